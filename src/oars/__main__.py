@@ -1,0 +1,3 @@
+from oars.cli import main
+
+main()

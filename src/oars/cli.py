@@ -1,0 +1,81 @@
+"""The `oars` command: Python, with `paddle` meaning oars."""
+
+import builtins
+import os
+import runpy
+import sys
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType, TracebackType
+from typing import NoReturn
+
+import _oars_alias
+from oars.alias import alias_as_paddle
+from oars.version import full_version
+
+USAGE = """usage: oars script.py [args]
+       oars -m module [args]
+       oars -c code [args]
+       oars --version
+
+Runs a Python program in which `import paddle` gives oars."""
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case ["-h" | "--help"]:
+            print(USAGE)
+        case ["-V" | "--version"]:
+            print(f"oars {full_version}")
+        case ["-m", module, *arguments]:
+            _prepare(["-m", *arguments], os.getcwd())
+            # What the interpreter itself calls for -m, with its messages and its sys.argv[0].
+            runpy._run_module_as_main(_oars_alias.real_name(module))  # type: ignore[attr-defined]
+        case ["-c", code, *arguments]:
+            exec(compile(code, "<string>", "exec"), vars(_prepare(["-c", *arguments], "")))
+        case [script, *arguments] if not script.startswith("-"):
+            _run_script(script, arguments)
+        case _:
+            _fail(USAGE)
+
+
+def _fail(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
+
+
+def _prepare(argv: list[str], folder: str) -> ModuleType:
+    """Set what Python sets for a program, and return its empty `__main__`."""
+    alias_as_paddle()
+    sys.argv[:] = argv
+    if not sys.flags.safe_path:
+        sys.path[0] = folder
+    sys.excepthook = _report
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
+    return module
+
+
+def _run_script(script: str, arguments: list[str]) -> None:
+    path = os.path.abspath(script)
+    if os.path.isdir(path) or path.endswith((".zip", ".pyz")):
+        _prepare([script, *arguments], path)
+        runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
+        return
+    try:
+        source = Path(path).read_bytes()
+    except OSError as error:
+        _fail(f"oars: cannot open {script!r}: {error.strerror}")
+    module = _prepare([script, *arguments], os.path.dirname(os.path.realpath(path)))
+    module.__file__, module.__loader__ = path, SourceFileLoader("__main__", path)
+    exec(compile(source, path, "exec"), vars(module))
+
+
+def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """Print an uncaught exception from the program's own first frame on."""
+    frame = trace
+    while frame is not None:
+        if frame.tb_frame.f_code.co_filename == __file__:
+            trace = frame.tb_next
+        frame = frame.tb_next
+    sys.__excepthook__(kind, error.with_traceback(trace), trace)

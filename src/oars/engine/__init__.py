@@ -1,0 +1,1 @@
+"""The machinery under Paddle's API. docs/architecture.md is the tour."""

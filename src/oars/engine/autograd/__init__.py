@@ -1,0 +1,1 @@
+"""Walking the tape, and keeping it right when tensors are written to."""

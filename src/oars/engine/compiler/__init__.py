@@ -1,0 +1,1 @@
+"""From a Graph to machine code: fusion, loop schedules, LLVM and the cache."""

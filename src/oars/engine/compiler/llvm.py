@@ -1,0 +1,71 @@
+"""From LLVM text to code in this process. llvmlite is slow to import, so that waits until now."""
+
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from oars.engine.compiler import cache
+from oars.engine.compiler.target import Target, host
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+def _optimised(source: str, target: Target) -> Any:
+    """A few clean-up passes are enough, since the vectors are explicit already."""
+    import llvmlite.binding as llvm
+
+    machine = _machine(target)
+    module = llvm.parse_assembly(source, llvm.create_context())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def assembly(source: str, target: Target) -> str:
+    return _machine(target).emit_assembly(_optimised(source, target))
+
+
+@functools.cache
+def _engine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+class Code:
+    """A function in executable memory, at `address` for as long as this object lives."""
+
+    def __init__(self, source: str, name: str, imports: Mapping[str, int] | None = None) -> None:
+        import llvmlite
+        import llvmlite.binding as llvm
+
+        target = host()
+        key = f"{llvmlite.__version__} {target}\n{source}"
+        code = cache.read(key)
+        if code is None:
+            code = _machine(target).emit_object(_optimised(source, target))
+            cache.write(key, code)
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for symbol, address in (imports or {}).items():
+            builder.import_symbol(symbol, address)
+        self._library = builder.export_symbol(name).link(_engine(), f"oars{next(_library_numbers)}")
+        self.address: int = self._library[name]

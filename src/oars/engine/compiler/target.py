@@ -1,0 +1,55 @@
+"""All that the code generator knows of a processor."""
+
+import functools
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    registers: int
+    converts_float16: bool
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+
+_X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+TARGETS = {
+    "x86-64": Target(_X86, "x86-64", "", 16, 16, False),
+    "avx2": Target(_X86, "x86-64-v3", "", 32, 16, True),
+    "avx512": Target(_X86, "x86-64-v4", "", 64, 32, True),
+    "aarch64": Target(_ARM, "generic", "+neon", 16, 32, True),
+}
+
+
+def named(name: str) -> Target:
+    if name not in TARGETS:
+        raise ValueError(f"unknown target {name!r}; choose from {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
+@functools.cache
+def host() -> Target:
+    """This processor or, with OARS_TARGET, a lesser one whose code it can run."""
+    import llvmlite.binding as llvm
+
+    triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    if not triple.startswith("x86_64"):
+        best = TARGETS["aarch64"]
+    elif features["avx512vl"] and features["avx512bw"] and features["avx512dq"]:
+        best = TARGETS["avx512"]
+    else:
+        best = TARGETS["avx2" if features["avx2"] and features["fma"] else "x86-64"]
+    cpu, listed = llvm.get_host_cpu_name(), features.flatten()
+    if name := os.environ.get("OARS_TARGET"):
+        chosen = named(name)
+        if chosen.triple != best.triple or chosen.vector_bytes > best.vector_bytes:
+            raise ValueError(f"OARS_TARGET={name}: this processor cannot run that code")
+        best, cpu, listed = chosen, chosen.cpu, chosen.features
+    return Target(triple, cpu, listed, best.vector_bytes, best.registers, best.converts_float16)

@@ -1,0 +1,1 @@
+"""Values and the rules that every other package shares."""

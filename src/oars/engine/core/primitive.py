@@ -1,0 +1,305 @@
+"""The record that defines a primitive, and what happens when one is called."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oars.engine.core.context import local
+from oars.engine.core.dtypes import BY_NUMPY, DType
+from oars.engine.core.shapes import Shape, broadcast_shapes
+from oars.engine.core.tape import Node, Parts, Results, check_saved, next_order
+from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.core.views import link_view
+
+PRIMITIVES: dict[str, Primitive] = {}
+_asarray = np.asarray
+
+
+class Spec(NamedTuple):
+    """All that a shape rule may know of a value. Tensors and tape nodes have these fields too."""
+
+    dims: Shape
+    dtype: DType
+
+
+class Kind(enum.Enum):
+    """A primitive's fusion class."""
+
+    ELEMENTWISE = enum.auto()  # broadcasts its inputs
+    VIEW = enum.auto()  # shows its input's memory
+    INDEXED = enum.auto()  # each element comes from its position: iota, pad, gather
+    REDUCTION = enum.auto()
+    CONTRACTION = enum.auto()
+    LIBRARY = enum.auto()  # always runs its reference
+    EFFECT = enum.auto()  # the same, and must run on every call, in order
+
+
+class Gradient:
+    """A rule for one input's gradient. Its parameters' names say what the tape must save.
+
+    They may name the primitive's inputs and params, and: `g`, the result's gradient; `out`, the
+    result; `like`, the Spec of this input; `specs`, those of all inputs; `position`, which input
+    this is. With several results, `g` and `out` are tuples, and `g` has None where none came.
+    Broadcasting is undone for the rule.
+    """
+
+    def __init__(self, function: Callable[..., Tensor | None], inputs: list[str]) -> None:
+        code = function.__code__
+        self.function = function
+        self.names = code.co_varnames[: code.co_argcount]
+        self.saves_out = "out" in self.names
+        self.needs_specs = "specs" in self.names
+        self.saves: list[tuple[str, int | slice]] = [
+            (name.lstrip("*"), slice(index, None) if name[0] == "*" else index)
+            for index, name in enumerate(inputs)
+            if name.lstrip("*") in self.names
+        ]
+
+
+class Primitive:
+    """One strict operation: no promotion, no defaults, and arguments that an op has checked.
+
+    `inputs` names the tensors, as in "x y" or "x *indices"; all else is a hashable keyword.
+    `rule` gives the result's Spec (a list, for several) from the inputs' Specs; `reference`
+    computes it with NumPy; `gradients` has a rule, or None, for each name in `inputs`; `lower` and
+    `lower_complex` emit it for a kernel, at about `cost` instructions.
+    """
+
+    put_back: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        name: str,
+        inputs: str,
+        kind: Kind = Kind.LIBRARY,
+        *,
+        rule: Callable[..., Any],
+        reference: Callable[..., Any],
+        gradients: Sequence[Callable[..., Tensor | None] | None] = (),
+        lower: Callable[..., Any] | None = None,
+        lower_complex: Callable[..., Any] | None = None,
+        cost: int = 1,
+    ) -> None:
+        assert name not in PRIMITIVES, f"two primitives are named {name}"
+        self.name, self.kind, self.rule, self.reference = name, kind, rule, reference
+        self.lower, self.lower_complex, self.cost = lower, lower_complex, cost
+        self.gradients = [rule and Gradient(rule, inputs.split()) for rule in gradients]
+        self.differentiable = any(self.gradients)
+        self.variadic = "*" in inputs
+        PRIMITIVES[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def gradient(self, position: int) -> Gradient | None:
+        gradients = self.gradients
+        return gradients[min(position, len(gradients) - 1)] if gradients else None
+
+    def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
+        return self.lower_complex if any(x.dtype.is_complex for x in inputs) else self.lower
+
+    def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
+        """How many elements a call touches, which decides between NumPy and generated code."""
+        if self.kind is Kind.ELEMENTWISE and len(inputs) > 1:
+            return math.prod(broadcast_shapes(*[x.array.shape for x in inputs]))
+        if self.kind is Kind.INDEXED:
+            return math.prod(self.rule(*inputs, **params).dims)
+        return inputs[0].array.size
+
+    def run_reference(self, arrays: Sequence[np.ndarray], params: dict[str, Any]) -> Any:
+        """The result as dense arrays, whatever the layout of the inputs."""
+        result = local.context.quietly(self.reference, *arrays, **params)
+        if isinstance(result, tuple):
+            return tuple(_asarray(each, order="C") for each in result)
+        return _asarray(result, order="C")
+
+    def __call__(self, *inputs: Tensor, **params: Any) -> Any:
+        context = local.context
+        if context.interpreter is not None:
+            result = context.interpreter.apply(self, inputs, params)
+        elif self.lowering(inputs) and self.work(inputs, params) >= context.compile_from:
+            result = context.compiler.compute(self, inputs, params)
+        else:
+            result = self.run_reference([x.array for x in inputs], params)
+        if isinstance(result, tuple):
+            out: Any = tuple(wrap(each, BY_NUMPY[each.dtype]) for each in result)
+        else:
+            out = wrap(result, BY_NUMPY[result.dtype])
+        if self.differentiable and context.grad_enabled:
+            self.record(inputs, params, out)
+        return out
+
+    def record(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> None:
+        """Put the call on the tape, if a gradient can flow through it."""
+        nodes: list[Node | None] = []
+        values, saved, needed, saves_out = params, [], False, False
+        for position, tensor in enumerate(inputs):
+            node = tensor._node if tensor._link is None else tensor.history
+            rule = node and (self.gradient(position) if self.variadic else self.gradients[position])
+            if rule is None:
+                nodes.append(None)
+                continue
+            nodes.append(node)
+            if not needed:
+                values, needed = params.copy(), True
+            for name, index in rule.saves:
+                if name not in values:
+                    values[name] = _save(inputs[index], saved)
+            if rule.needs_specs:
+                values["specs"] = tuple(Spec(x.dims, x.dtype) for x in inputs)
+            saves_out |= rule.saves_out
+        if not needed:
+            return
+        if saves_out:
+            values["out"] = _save(out, saved)
+        if type(out) is not tuple:
+            out._node = Application(self, nodes, values, saved, out)
+            return
+        step = Application(self, nodes, values, saved, out[0])
+        step.results, step.count = Results(), len(out)
+        for position, result in enumerate(out):
+            if result.dtype.is_inexact:
+                result._node = step.results.node(step, position, result)
+
+
+def _save(value: Any, saved: list[tuple[Tensor, int]]) -> Any:
+    """An alias, so that the tape holds memory and history but never the user's Tensor."""
+    if type(value) is tuple:
+        return tuple(_save(each, saved) for each in value)
+    alias = value.alias(value._node if value._link is None else value.history)
+    saved.append((alias, alias._storage.version))
+    return alias
+
+
+class Binary(Primitive):
+    """An elementwise primitive of two inputs. Its short cut is the path of most small ops."""
+
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+        context = local.context
+        a, b = x.array, y.array
+        if context.interpreter is not None or a.size >= context.compile_from:
+            return Primitive.__call__(self, x, y)
+        if b.ndim and a.shape != b.shape:
+            return Primitive.__call__(self, x, y)
+        result = _asarray(context.quietly(self.reference, a, b), None, "C")
+        out = wrap(result, BY_NUMPY[result.dtype])
+        if context.grad_enabled and self.differentiable:
+            self.record((x, y), {}, out)
+        return out
+
+
+class View(Primitive):
+    """A primitive whose result shares its input's memory.
+
+    `layout(dims, strides, **params)` gives the result's strides and its offset from the input's
+    first element, in the result's elements, or None if no strides can show it. `put_back(x, value,
+    **params)` is `x` with the viewed elements replaced, built from primitives. `axes(dims,
+    **params)` lets the view fuse with what made its input: for each input axis
+    it gives the result axis that runs along it, or None.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        rule: Callable[..., Spec],
+        reference: Callable[..., np.ndarray],
+        gradient: Callable[..., Tensor] | None,
+        layout: Callable[..., tuple[Shape, int] | None],
+        put_back: Callable[..., Tensor],
+        axes: Callable[..., Sequence[int | None] | None] | None = None,
+        lower_complex: Callable[..., Any] | None = None,
+    ) -> None:
+        super().__init__(name, "x", Kind.VIEW, rule=rule, reference=reference, gradients=[gradient])
+        self.lower_complex = lower_complex
+        self.layout, self.put_back, self.axes = layout, put_back, axes
+
+    def run_reference(self, arrays: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
+        return self.reference(*arrays, **params)
+
+    def __call__(self, x: Tensor, /, **params: Any) -> Tensor:  # type: ignore[override]
+        context = local.context
+        if context.interpreter is None:
+            result = self.reference(x.array, **params)
+        else:
+            result = context.interpreter.apply(self, (x,), params)
+        out = wrap(result, BY_NUMPY[result.dtype])
+        out._storage = x.storage
+        if self.differentiable:
+            node = x.history
+            if node is not None and context.grad_enabled:
+                self.record((x,), params, out)
+            if node is None or context.grad_enabled:
+                link_view(out, x, self, params)
+        return out
+
+
+class Reduction(Primitive):
+    """Folds `axes` down to size 1. `lower` combines two values, starting from `identity(dtype)`.
+
+    One that `widens` accumulates floats in double precision.
+    """
+
+    def __init__(
+        self, name: str, identity: Callable[[DType], float], widens: bool = False, **record: Any
+    ) -> None:
+        super().__init__(name, "x", Kind.REDUCTION, rule=_reduced, **record)
+        self.identity, self.widens = identity, widens
+
+
+def _reduced(x: Spec, axes: Shape, **_: Any) -> Spec:
+    return Spec(tuple(1 if axis in axes else size for axis, size in enumerate(x.dims)), x.dtype)
+
+
+class Application(Node):
+    """A primitive's call, on the tape. `values` holds its params and what its rules asked for."""
+
+    __slots__ = ("count", "primitive", "results", "saved", "values")
+
+    def __init__(
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Node | None],
+        values: dict[str, Any],
+        saved: list[tuple[Tensor, int]],
+        out: Tensor,
+    ) -> None:
+        # Node.__init__, spelled out: the call would be a tenth of a small op's cost.
+        self.inputs, self.dims, self.dtype = inputs, out.array.shape, out.dtype
+        self.order = next_order()
+        self.keeper = self.hooks = None
+        self.primitive, self.values = primitive, values
+        self.saved: list[tuple[Tensor, int]] | None = saved
+        self.results: Results | None = None
+        self.count = 1
+
+    def arguments(self, grad: Tensor | Parts) -> dict[str, Any]:
+        """What the gradient rules may ask for, by name."""
+        if self.saved != []:
+            check_saved(self.primitive.name, self.saved)
+        values = self.values.copy()
+        out = values.get("out")
+        if self.results is None:
+            values["g"] = grad
+            if out is not None:
+                values["out"] = out.alias(self)
+            return values
+        assert isinstance(grad, Parts)
+        values["g"] = tuple(grad.get(position) for position in range(self.count))
+        if out is not None:
+            values["out"] = tuple(
+                each.alias(self.results.node(self, position, each))
+                if each.dtype.is_inexact
+                else each
+                for position, each in enumerate(out)
+            )
+        return values
+
+    def release(self) -> None:
+        if self.saved:
+            self.saved, self.values = None, {}

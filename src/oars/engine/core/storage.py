@@ -1,0 +1,31 @@
+"""What tensors that share memory have in common: a count of the writes to it."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oars.engine.core.tensor import Tensor
+
+
+class Storage:
+    __slots__ = ("borrowers", "root", "version")
+
+    def __init__(self, root: Any) -> None:
+        self.root = root  # the array that all the others are views of
+        self.version = 0
+        self.borrowers: weakref.WeakValueDictionary[int, Tensor] | None = None
+
+    def lend(self, borrower: Tensor) -> None:
+        """Let `borrower` read this memory until the next write, and give it a copy then."""
+        if self.borrowers is None:
+            self.borrowers = weakref.WeakValueDictionary()
+        self.borrowers[id(borrower)] = borrower
+
+    def begin_write(self) -> None:
+        self.version += 1
+        if self.borrowers:
+            for borrower in list(self.borrowers.values()):
+                borrower.array, borrower._storage = borrower.array.copy(), None
+            self.borrowers = None

@@ -1,0 +1,90 @@
+"""The tape: a node for each value that a gradient can reach."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oars.engine.core.dtypes import DType
+    from oars.engine.core.shapes import Shape
+    from oars.engine.core.tensor import Tensor
+
+next_order = itertools.count().__next__
+
+
+class Node:
+    """One value's step on the tape. `order` grows with time, so inputs always come earlier."""
+
+    __slots__ = ("__weakref__", "dims", "dtype", "hooks", "inputs", "keeper", "order")
+
+    def __init__(self, inputs: Sequence[Node | None], dims: Shape, dtype: DType) -> None:
+        self.inputs = inputs
+        self.dims = dims
+        self.dtype = dtype
+        self.order = next_order()
+        self.keeper: weakref.ref[Tensor] | None = None  # the tensor whose .grad gets the gradient
+        self.hooks: dict[int, Callable[[Tensor], Tensor | None]] | None = None
+
+    def pull_back(self, grad: Any, wanted: Sequence[Node | None]) -> Sequence[Any]:
+        """A gradient (or None) for each input. `wanted` is `inputs` less those nobody asks for."""
+        return ()
+
+    def release(self) -> None:
+        """Let go of what was saved for `pull_back`."""
+
+
+class Leaf(Node):
+    __slots__ = ()
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__((), tensor.dims, tensor.dtype)
+        self.keeper = weakref.ref(tensor)
+
+
+class Parts(dict[int, "Tensor"]):
+    """The gradients of a step's several results, by position."""
+
+
+class Results:
+    """The nodes of a step's several results, held weakly since they point back at the step."""
+
+    __slots__ = ("_nodes",)
+
+    def __init__(self) -> None:
+        self._nodes: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
+
+    def node(self, step: Node, position: int, value: Tensor) -> Node:
+        node = self._nodes.get(position)
+        if node is None:
+            node = self._nodes[position] = _Result(step, position, value)
+        return node
+
+
+class _Result(Node):
+    __slots__ = ("position",)
+
+    def __init__(self, step: Node, position: int, value: Tensor) -> None:
+        super().__init__((step,), value.dims, value.dtype)
+        self.position = position
+
+    def pull_back(self, grad: Tensor, wanted: Sequence[Node | None]) -> Sequence[Parts]:
+        return (Parts({self.position: grad}),)
+
+
+def check_saved(name: str, saved: Sequence[tuple[Tensor, int]] | None) -> None:
+    """Raise unless the saved tensors are still there, at the versions they were saved at."""
+    if saved is None:
+        raise RuntimeError(
+            f"backward: what {name} saved was freed by an earlier backward pass; "
+            "give that pass retain_graph=True"
+        )
+    for tensor, version in saved:
+        storage = tensor._storage
+        if storage is not None and storage.version != version:
+            raise RuntimeError(
+                f"backward: {name} saved a tensor of shape {list(tensor.dims)} that has since been "
+                f"overwritten in place (version {storage.version}, saved at {version})"
+            )

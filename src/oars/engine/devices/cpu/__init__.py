@@ -1,0 +1,1 @@
+"""The host: its threads and its memory."""

@@ -1,0 +1,83 @@
+"""A kernel bound to sizes, ready to launch."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oars.engine import prims
+from oars.engine.compiler import schedule
+from oars.engine.compiler.body import Body, Operand, Reduce, Role
+from oars.engine.compiler.llvm import Code
+from oars.engine.compiler.loops import kernel_ir, loop_table, total_type
+from oars.engine.compiler.target import Target, host
+from oars.engine.core.shapes import Shape
+from oars.engine.devices.cpu.memory import empty
+from oars.engine.devices.cpu.threads import launcher
+from oars.engine.graph.graph import Node
+
+
+@functools.lru_cache(maxsize=4096)
+def _compiled(body: Body, chosen: schedule.Schedule, target: Target) -> Code:
+    return Code(kernel_ir(body, chosen, target), "kernel")
+
+
+class LoopKernel:
+    """Called with a plan's buffers by node id, it adds its results, and says if it gave up."""
+
+    def __init__(
+        self,
+        body: Body,
+        operands: Sequence[Operand],
+        nodes: Sequence[Node],
+        sizes: Shape,
+        reduced: Sequence[int],
+    ) -> None:
+        offsets, strides = zip(*[operand.bind(nodes, len(sizes)) for operand in operands])
+        self.body = body
+        self.schedule, loops, tiles = schedule.arrange(body, sizes, reduced, strides)
+        counts = [-(-loop.size // tile) for loop, tile in zip(loops, tiles)]
+        by_operand = list(zip(offsets, zip(*[loop.strides for loop in loops])))
+        table = loop_table([loop.size for loop in loops], tiles, by_operand)
+
+        self._buffers = [
+            nodes[o.node].root.id for o in operands if o.role in (Role.LOAD, Role.STORE)
+        ]
+        self._results: list[tuple[int, Shape, np.dtype]] = []
+        self._unfinished: list[Node] = []
+        blocks = [count for count, loop in zip(counts, loops) if loop.reduced]
+        stores = sorted((m.store, m.instruction) for m in body.members if m.store is not None)
+        for operand, number in stores:
+            node, instruction = nodes[operands[operand].node], body.instructions[number]
+            if self.schedule.split and isinstance(instruction, Reduce):
+                dims = (math.prod(blocks), *node.dims)
+                self._results.append((node.id, dims, total_type(instruction).numpy))
+                self._unfinished.append(node)
+            else:
+                self._results.append((node.id, node.dims, node.dtype.numpy))
+        for n in reversed(range(len(blocks))):
+            table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished]
+        self._job = np.array([0, math.prod(counts), *table], np.int64)
+
+    def source(self, target: Target) -> str:
+        return kernel_ir(self.body, self.schedule, target)
+
+    def load(self) -> None:
+        self._code = _compiled(self.body, self.schedule, host())
+        self._job[0], self._launch = self._code.address, launcher()
+
+    def __call__(self, buffers: list[Any]) -> bool:
+        for id, dims, dtype in self._results:
+            buffers[id] = empty(dims, dtype)
+        gave_up = self._launch(self._job, *[buffers[id] for id in self._buffers])
+        for node in self._unfinished:
+            buffers[node.id] = _combine_blocks(node, buffers[node.id])
+        return gave_up
+
+
+def _combine_blocks(node: Node, partials: np.ndarray) -> np.ndarray:
+    assert node.primitive is not None
+    total = node.primitive.run_reference([partials], node.params | {"axes": (0,)})
+    return prims.convert.run_reference([total], {"dtype": node.dtype}).reshape(node.dims)

@@ -1,0 +1,306 @@
+; Runs a kernel's tasks on a pool of threads that never touch Python objects or the GIL.
+;
+; Each thread has a queue: a range of tasks, claimed by counting `left` down. It drains its own
+; and then the others', so a sleeping or descheduled thread delays nothing that it has not begun.
+; The job's fields are read only after a claim, and they cannot change until that task is done.
+
+%Queue = type {
+  i64, ; 0 left
+  i64, ; 1 end of the range
+  i64, ; 2 asleep
+  ptr, ; 3 the lock that it sleeps on
+  ptr, ; 4 its pool
+  i64, ; 5 its number
+  [10 x i64]
+}
+%Pool = type {
+  i64, ; 0 threads
+  i64, ; 1 started
+  i64, ; 2 busy
+  ptr, ; 3 kernel
+  ptr, ; 4 table
+  ptr, ; 5 buffers
+  [10 x i64],
+  i64, ; 7 tasks done
+  i64, ; 8 gave up
+  [14 x i64],
+  [0 x %Queue]
+}
+
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyBool_FromLong(i64)
+declare ptr @PyThread_allocate_lock()
+declare i32 @PyThread_acquire_lock(ptr, i32)
+declare void @PyThread_release_lock(ptr)
+declare i64 @PyThread_start_new_thread(ptr, ptr)
+declare i32 @sched_yield()
+
+define internal ptr @data(ptr %array) alwaysinline {
+  %field = getelementptr i8, ptr %array, i64 $DATA_OFFSET
+  %data = load ptr, ptr %field
+  ret ptr %data
+}
+
+define internal void @drain(ptr %pool, i64 %own) nounwind {
+entry:
+  %threads = load i64, ptr %pool
+  br label %next_queue
+next_queue:
+  %visited = phi i64 [0, %entry], [%visited1, %emptied]
+  %done0 = phi i64 [0, %entry], [%done, %emptied]
+  %unwrapped = add i64 %own, %visited
+  %number = urem i64 %unwrapped, %threads
+  %queue = getelementptr %Pool, ptr %pool, i64 0, i32 10, i64 %number
+  br label %look
+look:
+  %done = phi i64 [%done0, %next_queue], [%done, %claim], [%done1, %run], [%done1, %give_up]
+  %left = load atomic i64, ptr %queue acquire, align 8
+  %some = icmp sgt i64 %left, 0
+  br i1 %some, label %claim, label %emptied
+claim:
+  %fewer = sub i64 %left, 1
+  %outcome = cmpxchg ptr %queue, i64 %left, i64 %fewer acquire acquire
+  %won = extractvalue {i64, i1} %outcome, 1
+  br i1 %won, label %run, label %look
+run:
+  %end_field = getelementptr %Queue, ptr %queue, i64 0, i32 1
+  %end = load i64, ptr %end_field
+  %task = sub i64 %end, %left
+  %kernel_field = getelementptr %Pool, ptr %pool, i64 0, i32 3
+  %table_field = getelementptr %Pool, ptr %pool, i64 0, i32 4
+  %buffers_field = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %kernel = load ptr, ptr %kernel_field
+  %table = load ptr, ptr %table_field
+  %buffers = load ptr, ptr %buffers_field
+  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task)
+  %done1 = add i64 %done, 1
+  %fine = icmp eq i32 %status, 0
+  br i1 %fine, label %look, label %give_up
+give_up:
+  %gave_up = getelementptr %Pool, ptr %pool, i64 0, i32 8
+  store atomic i64 1, ptr %gave_up monotonic, align 8
+  br label %look
+emptied:
+  %visited1 = add i64 %visited, 1
+  %more = icmp slt i64 %visited1, %threads
+  br i1 %more, label %next_queue, label %report
+report:
+  %total = getelementptr %Pool, ptr %pool, i64 0, i32 7
+  %ignored = atomicrmw add ptr %total, i64 %done release
+  ret void
+}
+
+define internal void @work(ptr %queue) nounwind {
+entry:
+  %asleep = getelementptr %Queue, ptr %queue, i64 0, i32 2
+  %lock_field = getelementptr %Queue, ptr %queue, i64 0, i32 3
+  %pool_field = getelementptr %Queue, ptr %queue, i64 0, i32 4
+  %number_field = getelementptr %Queue, ptr %queue, i64 0, i32 5
+  %lock = load ptr, ptr %lock_field
+  %pool = load ptr, ptr %pool_field
+  %number = load i64, ptr %number_field
+  br label %spin
+spin:
+  %spins = phi i64 [0, %entry], [0, %run], [%spins1, %wait], [0, %recheck], [0, %sleep]
+  %left = load atomic i64, ptr %queue acquire, align 8
+  %some = icmp sgt i64 %left, 0
+  br i1 %some, label %run, label %wait
+run:
+  call void @drain(ptr %pool, i64 %number)
+  br label %spin
+wait:
+  call void @relax(i64 %spins)
+  %spins1 = add i64 %spins, 1
+  %patient = icmp slt i64 %spins1, $SPINS
+  br i1 %patient, label %spin, label %announce
+announce:
+  store atomic i64 1, ptr %asleep seq_cst, align 8
+  %late = load atomic i64, ptr %queue seq_cst, align 8
+  %arrived = icmp sgt i64 %late, 0
+  br i1 %arrived, label %recheck, label %sleep
+recheck:
+  ; Whoever clears the flag decides: if the launcher did, it also releases the lock.
+  %was = atomicrmw xchg ptr %asleep, i64 0 seq_cst
+  %mine = icmp eq i64 %was, 1
+  br i1 %mine, label %spin, label %sleep
+sleep:
+  %locked = call i32 @PyThread_acquire_lock(ptr %lock, i32 1)
+  br label %spin
+}
+
+; Now and then, let another process have the core.
+define internal void @relax(i64 %spins) alwaysinline {
+  %phase = and i64 %spins, 255
+  %due = icmp eq i64 %phase, 255
+  br i1 %due, label %yield, label %pause
+yield:
+  %ignored = call i32 @sched_yield()
+  ret void
+pause:
+  $PAUSE
+  ret void
+}
+
+define internal void @start(ptr %pool) nounwind {
+entry:
+  %threads = load i64, ptr %pool
+  br label %next
+next:
+  %number = phi i64 [1, %entry], [%number1, %next]
+  %queue = getelementptr %Pool, ptr %pool, i64 0, i32 10, i64 %number
+  %lock_field = getelementptr %Queue, ptr %queue, i64 0, i32 3
+  %pool_field = getelementptr %Queue, ptr %queue, i64 0, i32 4
+  %number_field = getelementptr %Queue, ptr %queue, i64 0, i32 5
+  %lock = call ptr @PyThread_allocate_lock()
+  %locked = call i32 @PyThread_acquire_lock(ptr %lock, i32 1)
+  store ptr %lock, ptr %lock_field
+  store ptr %pool, ptr %pool_field
+  store i64 %number, ptr %number_field
+  %thread = call i64 @PyThread_start_new_thread(ptr @work, ptr %queue)
+  %number1 = add i64 %number, 1
+  %more = icmp slt i64 %number1, %threads
+  br i1 %more, label %next, label %done
+done:
+  ret void
+}
+
+define internal i64 @share(ptr %pool, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks) nounwind {
+entry:
+  %threads = load i64, ptr %pool
+  %kernel_field = getelementptr %Pool, ptr %pool, i64 0, i32 3
+  %table_field = getelementptr %Pool, ptr %pool, i64 0, i32 4
+  %buffers_field = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %total = getelementptr %Pool, ptr %pool, i64 0, i32 7
+  %gave_up = getelementptr %Pool, ptr %pool, i64 0, i32 8
+  store ptr %kernel, ptr %kernel_field
+  store ptr %table, ptr %table_field
+  store ptr %buffers, ptr %buffers_field
+  store atomic i64 0, ptr %total monotonic, align 8
+  store atomic i64 0, ptr %gave_up monotonic, align 8
+  br label %deal
+deal:
+  %number = phi i64 [0, %entry], [%number1, %dealt]
+  %begin = phi i64 [0, %entry], [%end, %dealt]
+  %number1 = add i64 %number, 1
+  %scaled = mul i64 %tasks, %number1
+  %raised = add i64 %scaled, %threads
+  %rounded_up = sub i64 %raised, 1
+  %end = udiv i64 %rounded_up, %threads
+  %count = sub i64 %end, %begin
+  %queue = getelementptr %Pool, ptr %pool, i64 0, i32 10, i64 %number
+  %end_field = getelementptr %Queue, ptr %queue, i64 0, i32 1
+  store i64 %end, ptr %end_field
+  store atomic i64 %count, ptr %queue seq_cst, align 8
+  %some = icmp sgt i64 %count, 0
+  br i1 %some, label %check, label %dealt
+check:
+  %asleep = getelementptr %Queue, ptr %queue, i64 0, i32 2
+  %was = atomicrmw xchg ptr %asleep, i64 0 seq_cst
+  %sleeping = icmp eq i64 %was, 1
+  br i1 %sleeping, label %wake, label %dealt
+wake:
+  %lock_field = getelementptr %Queue, ptr %queue, i64 0, i32 3
+  %lock = load ptr, ptr %lock_field
+  call void @PyThread_release_lock(ptr %lock)
+  br label %dealt
+dealt:
+  %more = icmp slt i64 %number1, %threads
+  br i1 %more, label %deal, label %help
+help:
+  call void @drain(ptr %pool, i64 0)
+  br label %await
+await:
+  %spins = phi i64 [0, %help], [%spins1, %wait]
+  %done = load atomic i64, ptr %total acquire, align 8
+  %finished = icmp eq i64 %done, %tasks
+  br i1 %finished, label %return, label %wait
+wait:
+  call void @relax(i64 %spins)
+  %spins1 = add i64 %spins, 1
+  br label %await
+return:
+  %status = load atomic i64, ptr %gave_up monotonic, align 8
+  ret i64 %status
+}
+
+define internal i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks) nounwind {
+entry:
+  br label %next
+next:
+  %task = phi i64 [0, %entry], [%task1, %next]
+  %before = phi i32 [0, %entry], [%any, %next]
+  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task)
+  %any = or i32 %before, %status
+  %task1 = add i64 %task, 1
+  %more = icmp slt i64 %task1, %tasks
+  br i1 %more, label %next, label %done
+done:
+  %result = zext i32 %any to i64
+  ret i64 %result
+}
+
+; launch(job, *arrays), by METH_FASTCALL. The job holds the kernel's address, the number of tasks,
+; and then the kernel's table. Returns whether the kernel gave up.
+define ptr @launch(ptr %self, ptr %arguments, i64 %count) nounwind {
+entry:
+  %pointers = alloca ptr, i64 %count
+  br label %unwrap
+unwrap:
+  %n = phi i64 [0, %entry], [%n1, %unwrap]
+  %argument = getelementptr ptr, ptr %arguments, i64 %n
+  %array = load ptr, ptr %argument
+  %data = call ptr @data(ptr %array)
+  %pointer = getelementptr ptr, ptr %pointers, i64 %n
+  store ptr %data, ptr %pointer
+  %n1 = add i64 %n, 1
+  %more = icmp slt i64 %n1, %count
+  br i1 %more, label %unwrap, label %choose
+choose:
+  %job = load ptr, ptr %pointers
+  %kernel = load ptr, ptr %job
+  %tasks_field = getelementptr i64, ptr %job, i64 1
+  %tasks = load i64, ptr %tasks_field
+  %table = getelementptr i64, ptr %job, i64 2
+  %buffers = getelementptr ptr, ptr %pointers, i64 1
+  %single = icmp eq i64 %tasks, 1
+  br i1 %single, label %short, label %long
+short:
+  %short_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 1)
+  br label %done
+long:
+  ; The GIL guards `started` and `busy`. A second Python thread runs its kernel by itself.
+  %pool = call ptr @data(ptr %self)
+  %started_field = getelementptr %Pool, ptr %pool, i64 0, i32 1
+  %busy_field = getelementptr %Pool, ptr %pool, i64 0, i32 2
+  %threads = load i64, ptr %pool
+  %busy = load i64, ptr %busy_field
+  %several = icmp sgt i64 %threads, 1
+  %idle = icmp eq i64 %busy, 0
+  %available = and i1 %several, %idle
+  br i1 %available, label %reserve, label %serial
+serial:
+  %serial_state = call ptr @PyEval_SaveThread()
+  %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  call void @PyEval_RestoreThread(ptr %serial_state)
+  br label %done
+reserve:
+  store i64 1, ptr %busy_field
+  %started = load i64, ptr %started_field
+  %running = icmp eq i64 %started, 1
+  br i1 %running, label %parallel, label %first_use
+first_use:
+  store i64 1, ptr %started_field
+  call void @start(ptr %pool)
+  br label %parallel
+parallel:
+  %state = call ptr @PyEval_SaveThread()
+  %parallel_status = call i64 @share(ptr %pool, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  call void @PyEval_RestoreThread(ptr %state)
+  store i64 0, ptr %busy_field
+  br label %done
+done:
+  %status = phi i64 [%short_status, %short], [%serial_status, %serial], [%parallel_status, %parallel]
+  %result = call ptr @PyBool_FromLong(i64 %status)
+  ret ptr %result
+}

@@ -1,0 +1,68 @@
+"""A bounded pool of large buffers: page faults on fresh memory cost more than a multiply does."""
+
+import math
+import weakref
+from collections import deque
+
+import numpy as np
+
+from oars.engine.core.shapes import Shape
+
+POOLED_FROM = 1 << 16  # bytes; malloc serves smaller ones well
+IDLE_LIMIT = 1 << 30  # bytes that wait for reuse
+_ALIGNMENT = 64
+
+
+class _Block(np.ndarray):
+    """Of its own type, so that views of a lent array keep that array alive, and not just this."""
+
+    start: int
+
+
+class _Loan(weakref.ref):
+    __slots__ = ("block",)
+    block: _Block
+
+
+# No lock guards these, since a buffer can come back at any allocation: each step on them is atomic.
+_idle: dict[int, deque[_Block]] = {}  # by size, the least recently asked for first
+_loans: dict[int, _Loan] = {}
+
+
+def _take_back(loan: _Loan) -> None:
+    del _loans[id(loan)]
+    _idle.setdefault(loan.block.size, deque()).append(loan.block)
+    if loan.block.size > IDLE_LIMIT // 64:
+        trim(IDLE_LIMIT)
+
+
+def idle_bytes() -> int:
+    return sum(size * len(blocks) for size, blocks in list(_idle.items()))
+
+
+def trim(limit: int = 0) -> None:
+    """Free idle buffers until at most `limit` bytes of them remain."""
+    excess = idle_bytes() - limit
+    for size, blocks in list(_idle.items()) if excess > 0 else ():
+        while excess > 0 and blocks:
+            blocks.popleft()
+            excess -= size
+
+
+def empty(dims: Shape, dtype: np.dtype) -> np.ndarray:
+    size = math.prod(dims) * dtype.itemsize
+    if size < POOLED_FROM:
+        return np.empty(dims, dtype)
+    grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
+    size = -(-size // grain) * grain + _ALIGNMENT
+    blocks = _idle[size] = _idle.pop(size, None) or deque()
+    try:
+        block = blocks.pop()  # the latest, which may still be in cache
+    except IndexError:
+        trim(IDLE_LIMIT)
+        block = _Block(size, np.uint8)
+        block.start = -block.ctypes.data % _ALIGNMENT
+    array = np.ndarray(dims, dtype, block, block.start)
+    loan = _Loan(array, _take_back)
+    loan.block, _loans[id(loan)] = block, loan
+    return array

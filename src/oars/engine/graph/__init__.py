@@ -1,0 +1,1 @@
+"""Graphs of primitives: tracing them, differentiating them and simplifying them."""

@@ -1,0 +1,16 @@
+"""The primitives, a file for each family.
+
+Gradient rules are written with primitives, reached through this package or through Tensor's
+operators, so they can be differentiated in their turn.
+"""
+
+from oars.engine.prims.arithmetic import *
+from oars.engine.prims.complex_parts import *
+from oars.engine.prims.conversion import *
+from oars.engine.prims.elementary import *
+from oars.engine.prims.indexed import *
+from oars.engine.prims.logic import *
+from oars.engine.prims.randomness import *
+from oars.engine.prims.reductions import *
+from oars.engine.prims.scans import *
+from oars.engine.prims.views import *

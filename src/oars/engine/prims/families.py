@@ -1,0 +1,53 @@
+"""Factories that supply what the primitives of a family share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oars.engine.core.dtypes import BY_NUMPY, DType
+from oars.engine.core.primitive import Binary, Kind, Primitive, Spec
+from oars.engine.core.shapes import broadcast_shapes
+
+
+def elementwise(
+    name: str,
+    inputs: str,
+    reference: Callable[..., Any],
+    gradients: Sequence[Callable[..., Any] | None] = (),
+    *,
+    dtype: Callable[[DType], DType] | None = None,
+    **lowering: Any,
+) -> Primitive:
+    """The inputs broadcast. The result has the last one's dtype, or what `dtype` makes of that."""
+
+    def rule(*specs: Spec) -> Spec:
+        last = specs[-1].dtype
+        return Spec(broadcast_shapes(*[x.dims for x in specs]), dtype(last) if dtype else last)
+
+    record = Binary if len(inputs.split()) == 2 else Primitive
+    return record(
+        name,
+        inputs,
+        Kind.ELEMENTWISE,
+        rule=rule,
+        reference=reference,
+        gradients=gradients,
+        **lowering,
+    )
+
+
+def widened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compute in double precision: NumPy's float32 functions and sums can be several ULP off."""
+
+    def reference(*arrays: np.ndarray, **params: Any) -> Any:
+        dtype = BY_NUMPY[arrays[0].dtype]
+        result = function(*[each.astype(dtype.wide.numpy, copy=False) for each in arrays], **params)
+        return result.astype((dtype if result.dtype.kind == "c" else dtype.real).numpy, copy=False)
+
+    return reference
+
+
+def same(x: Spec, *_: Spec, **__: Any) -> Spec:
+    """The rule of a primitive whose result is like its first input."""
+    return Spec(x.dims, x.dtype)

@@ -1,0 +1,68 @@
+"""Counter-based random bits: a hash of a key and a position, so they fuse and ignore threads."""
+
+import itertools
+import os
+from typing import Any
+
+import numpy as np
+
+from oars.engine.core import dtypes
+from oars.engine.core.lanes import I64, U64
+from oars.engine.core.primitive import Kind, Primitive, Spec
+from oars.engine.prims.families import elementwise
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+def _split_mix(key: Any, position: Any) -> Any:
+    """Steele, Lea and Flood's SplitMix64, on uint64 arrays or lanes."""
+    z = key + position * _GOLDEN
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+    return z ^ (z >> 31)
+
+
+random_bits = elementwise(
+    "random_bits",
+    "key position",
+    lambda key, position: _split_mix(key.view(U64), position.view(U64)).view(I64),
+    lower=lambda b, key, position: _split_mix(key.view(U64), position.view(U64)).view(I64),
+    cost=20,
+)
+
+
+class Generator:
+    """A seed, and a count of the keys drawn since."""
+
+    def __init__(self) -> None:
+        self.set_state((int.from_bytes(os.urandom(8)), 0))
+
+    def manual_seed(self, seed: int) -> "Generator":
+        self.set_state((seed, 0))
+        return self
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def get_state(self) -> tuple[int, int]:
+        state = self._seed, next(self._draws)
+        self.set_state(state)
+        return state
+
+    def set_state(self, state: tuple[int, int]) -> None:
+        self._seed, self._draws = int(state[0]), itertools.count(state[1])
+
+    def draw_key(self) -> np.ndarray:
+        stream = _split_mix(np.array([self._seed % 2**64], U64), np.ones(1, U64))
+        return _split_mix(stream, np.array([next(self._draws)], U64)).view(I64).reshape(())
+
+
+default_generator = Generator()
+
+next_key = Primitive(
+    "next_key",
+    "",
+    Kind.EFFECT,
+    rule=lambda: Spec((), dtypes.int64),
+    reference=default_generator.draw_key,
+)

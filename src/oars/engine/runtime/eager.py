@@ -1,0 +1,93 @@
+"""Large eager work: traced once for each signature, and then run as a plan."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oars.engine import prims
+from oars.engine.core.context import local
+from oars.engine.core.dtypes import get_default_dtype
+from oars.engine.core.errors import Untraceable
+from oars.engine.core.primitive import Primitive
+from oars.engine.core.shapes import broadcast_shapes
+from oars.engine.core.tensor import Tensor
+from oars.engine.graph.graph import Graph
+from oars.engine.graph.tracing import trace
+from oars.engine.runtime.bounded import BoundedCache
+from oars.engine.runtime.function import Function
+from oars.engine.runtime.plan import Plan
+from oars.engine.runtime.trees import outline, with_leaves
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def signature(x: Tensor) -> Hashable:
+    array = x.array
+    return array.shape, array.strides, x.dtype
+
+
+class EagerCompiler:
+    def __init__(self) -> None:
+        self.plans: BoundedCache[Plan] = BoundedCache(2048)
+        self.functions: BoundedCache[Function] = BoundedCache(2048)
+
+    def compute(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict) -> np.ndarray:
+        def plan() -> Plan:
+            graph = Graph()
+            nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in inputs]
+            graph.outputs = [graph.call(primitive, nodes, params)]
+            return Plan(graph)
+
+        key = (primitive, *map(signature, inputs), *params.items())
+        return self.plans.get(key, plan).run([x.array for x in inputs])[0]
+
+    def fuse(
+        self, key: Hashable, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        needs = local.context.grad_enabled and tuple(x.history is None for x in inputs)
+        key = (key, needs, *map(signature, inputs))
+        return self.functions.get(key, lambda: Function(trace(function, inputs)))(inputs)
+
+
+def fused(function: F) -> F:
+    """Run large calls as one plan. `function` must be pure, and return new tensors."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        context = local.context
+        if context.interpreter is not None or _work(args, kwargs) < context.compile_from:
+            return function(*args, **kwargs)
+        tensors: list[Tensor] = []
+        key = function, outline((args, kwargs), Tensor, tensors), get_default_dtype()
+
+        def traced(*stand_ins: Tensor) -> list[Tensor]:
+            positional, named = with_leaves((args, kwargs), Tensor, stand_ins)
+            result = function(*positional, **named)
+            return [_new(each) for each in (result if isinstance(result, tuple) else [result])]
+
+        try:
+            results = context.compiler.fuse(key, traced, tensors)
+        except Untraceable:  # it reads a tensor's value, such as an axis
+            return function(*args, **kwargs)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return call  # type: ignore[return-value]
+
+
+def _new(x: Tensor) -> Tensor:
+    root = x.array.node.root
+    is_new = root.primitive is not None and x.is_dense and x.array.size == root.size
+    return x if is_new else prims.copy(x)
+
+
+def _work(args: tuple, kwargs: dict[str, Any]) -> int:
+    shapes = [x.array.shape for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+    if len(shapes) < 2 or shapes.count(shapes[0]) == len(shapes):
+        return math.prod(shapes[0]) if shapes else -1
+    try:
+        return math.prod(broadcast_shapes(*shapes))
+    except ValueError:
+        return max(map(math.prod, shapes))

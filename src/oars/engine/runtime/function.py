@@ -1,0 +1,152 @@
+"""A Graph as a differentiable function of tensors: one plan, and one node on the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from oars.engine.core.context import local
+from oars.engine.core.tape import Node, Parts, Results, check_saved
+from oars.engine.core.tensor import Tensor, from_array, wrap
+from oars.engine.graph.derivatives import Derivative
+from oars.engine.graph.graph import Graph, ancestors, pick
+from oars.engine.runtime.bounded import BoundedCache
+from oars.engine.runtime.plan import Plan
+
+
+class Function:
+    """Its inputs must have the shapes, dtypes and strides that the Graph was traced with."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._splits: dict[tuple[bool, ...], _Split] = {}
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.graph)
+
+    def split(self, needs: tuple[bool, ...]) -> _Split:
+        if needs not in self._splits:
+            self._splits[needs] = _Split(Derivative(self.graph, needs))
+        return self._splits[needs]
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        context = local.context
+        if context.interpreter is not None:
+            return self._inlined(inputs)
+        nodes = [x.history for x in inputs] if context.grad_enabled else []
+        if not any(nodes):
+            return self.run(inputs)
+        split = self.split(tuple(node is not None for node in nodes))
+        results = split.forward.run(inputs)
+        if any(split.flowing):
+            step = _Call(split, nodes, inputs, results)
+            for position, flows in enumerate(split.flowing):
+                if flows:
+                    results[position]._node = step.results.node(step, position, results[position])
+        return results[: len(self.graph.outputs)]
+
+    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """The values alone. Results that share memory, with each other or an input, know it."""
+        plan = self.plan
+        results: list[Tensor] = []
+        owners = dict(enumerate(inputs))
+        for node, array in zip(plan.graph.outputs, plan.run([x.array for x in inputs])):
+            root = node.root
+            result = wrap(array if root.value is None else array.copy(), node.dtype)
+            if root.id in owners:
+                result._storage = owners[root.id].storage
+            elif root.value is None:
+                owners[root.id] = result
+                if node.size != root.size or not result.is_dense:
+                    result._storage = result.storage  # marks it as a view
+            results.append(result)
+        return results
+
+    def _inlined(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Call the primitives one by one, for the interpreter to see."""
+        values: dict[Any, Any] = dict(zip(self.graph.inputs, inputs))
+        for node in ancestors(self.graph.outputs, values):
+            sources = [values[each] for each in node.inputs]
+            if node.value is not None:
+                values[node] = from_array(node.value)
+            elif node.primitive is pick:
+                values[node] = sources[0][node.params["position"]]
+            elif node.primitive is not None:
+                values[node] = node.primitive(*sources, **node.params)
+        return [values[node] for node in self.graph.outputs]
+
+
+class _Split:
+    """The forward and backward functions for one choice of inputs that need gradients."""
+
+    def __init__(self, derivative: Derivative) -> None:
+        self.derivative = derivative
+        self.forward = Function(derivative.forward)
+        self.flowing = [node in derivative.differentiable for node in derivative.outputs]
+        inputs = derivative.graph.inputs
+        everything = inputs + derivative.outputs
+        places = {node: n for n, node in reversed(list(enumerate(everything)))}
+        self.kept = [places[node] for node in derivative.kept]
+        self.checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
+        self._backwards: BoundedCache[tuple[Function, list[int]]] = BoundedCache(16)
+
+    def backward(
+        self, kept: Sequence[Tensor], grads: Parts, wanted: tuple[bool, ...]
+    ) -> tuple[Function, list[int]]:
+        def derive() -> tuple[Function, list[int]]:
+            seeds = {position: grad.element_strides for position, grad in grads.items()}
+            strides = [each.element_strides for each in kept]
+            graph, reached = self.derivative.backward(strides, seeds, wanted)
+            return Function(graph), reached
+
+        layouts = [each.array.strides for each in (*kept, *grads.values())]
+        return self._backwards.get((wanted, *grads, *layouts), derive)
+
+
+class _Call(Node):
+    """A Function's call, on the tape.
+
+    Buffers that the primitives would have saved are checked for overwriting, just as they would
+    be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
+    """
+
+    __slots__ = ("kept", "results", "saved", "split")
+
+    def __init__(
+        self,
+        split: _Split,
+        nodes: Sequence[Node | None],
+        inputs: Sequence[Tensor],
+        results: Sequence[Tensor],
+    ) -> None:
+        super().__init__(nodes, (), results[0].dtype)
+        self.split, self.results = split, Results()
+        everything = [*inputs, *results]
+        checked = [everything[place].alias() for place in split.checked]
+        self.saved: list[tuple[Tensor, int]] | None = [(x, x.storage.version) for x in checked]
+        self.kept = [everything[place].alias() for place in split.kept]
+        for place, tensor in zip(split.kept, self.kept):
+            if place not in split.checked:
+                tensor.storage.lend(tensor)
+
+    def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+        check_saved("a compiled function", self.saved)
+        kept = self.kept
+        if local.context.grad_enabled:
+            kept = [x.alias(self._history(place, x)) for place, x in zip(self.split.kept, kept)]
+        mask = tuple(node is not None for node in wanted)
+        function, reached = self.split.backward(kept, grad, mask)
+        grads = dict(zip(reached, function([*kept, *grad.values()])))
+        return [grads.get(position) for position in range(len(wanted))]
+
+    def _history(self, place: int, value: Tensor) -> Node | None:
+        position = place - len(self.inputs)
+        if position < 0:
+            return self.inputs[place]
+        return self.results.node(self, position, value) if self.split.flowing[position] else None
+
+    def release(self) -> None:
+        if self.kept or self.saved:
+            self.saved, self.kept = None, []

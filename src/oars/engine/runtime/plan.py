@@ -1,0 +1,163 @@
+"""A Plan runs a Graph on arrays: a list of kernels and library calls.
+
+Its Structure (what is fused with what) is worked out once for all Graphs that differ in sizes
+only. Binding the sizes to it is cheap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oars.engine.compiler.body import INT32_LIMIT, Body, BodyWriter, Operand
+from oars.engine.compiler.fusion import (
+    Fusion,
+    is_reduction,
+    is_transparent,
+    reduction_loops,
+    rows_stay_in_cache,
+)
+from oars.engine.compiler.indexing import loop_sizes, moved_axes, view_axes
+from oars.engine.core.primitive import Kind
+from oars.engine.devices.cpu.kernels import LoopKernel
+from oars.engine.graph.graph import Graph, Node, evaluate
+from oars.engine.graph.passes import simplify
+from oars.engine.runtime.bounded import BoundedCache
+
+
+@dataclass(frozen=True)
+class Step:
+    """A Group, with nodes named by id. One without a `body` calls its node's reference."""
+
+    first: int  # its first member, whose shape gives the loops
+    body: Body | None
+    operands: Sequence[Operand]
+    reduced: tuple[int, ...]
+    fused: Sequence[int]
+    reads: Sequence[int]
+    writes: Sequence[int]
+    frees: list[int]  # the buffers that no later step reads
+    reason: str
+
+
+def structure_of(graph: Graph) -> list[Step]:
+    fusion, steps = Fusion(graph), []
+    for group in fusion.groups:
+        first = next(iter(group.members))
+        writer = BodyWriter(fusion, group, graph.nodes) if group.lowered else None
+        steps.append(
+            Step(
+                first.id,
+                writer and writer.body,
+                writer.operands if writer else (),
+                group.reduced,
+                [node.id for node in (writer.fused if writer else [first])],
+                sorted(node.id for node in group.reads),
+                [node.id for node in group.members if node in fusion.stored],
+                [],
+                group.reason,
+            )
+        )
+    needed = {node.root.id for node in graph.outputs}
+    for step in reversed(steps):
+        step.frees.extend(id for id in step.reads if id not in needed)
+        needed.update(step.reads)
+    return steps
+
+
+def fingerprint(graph: Graph) -> Hashable:
+    """All that a Structure's rightness depends on: never a size, but which sizes are equal."""
+    classes: dict[int, int] = {0: 0, 1: 1}
+    described: list[Any] = [node.id for node in graph.outputs]
+    for node in graph.nodes:
+        primitive = node.primitive
+        detail: tuple
+        dims = [classes.setdefault(size, len(classes)) for size in node.dims]
+        if primitive is None or primitive.kind in (Kind.LIBRARY, Kind.EFFECT, Kind.CONTRACTION):
+            detail = ()
+        elif primitive.kind is Kind.ELEMENTWISE:
+            detail = tuple(node.params.items())
+        elif is_reduction(node):
+            detail = node.params["axes"], rows_stay_in_cache(*reduction_loops(node))
+        else:
+            steps = [abs(step) > 1 for step in node.params.get("steps", ())]
+            axes = tuple(view_axes(node) or ()) if is_transparent(node) else None
+            detail = axes, moved_axes(node), *steps
+        described.append((primitive, node.dtype, detail, *dims, None, *[x.id for x in node.inputs]))
+    return (*described, max(classes) * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
+
+
+_structures: BoundedCache[list[Step]] = BoundedCache(1024)
+
+
+def array_of(node: Node, buffers: list[Any]) -> np.ndarray:
+    """The node's buffer, or its view of one."""
+    views = []
+    while node.root is not node:
+        views.append(node)
+        node = node.inputs[0]
+    array = buffers[node.id]
+    for view in reversed(views):
+        array = view.primitive.reference(array, **view.params)  # type: ignore[union-attr]
+    return array
+
+
+class LibraryCall:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def load(self) -> None:
+        pass
+
+    def __call__(self, buffers: list[Any]) -> bool:
+        node = self.node
+        assert node.primitive is not None
+        arrays = [array_of(source, buffers) for source in node.inputs]
+        buffers[node.id] = node.primitive.run_reference(arrays, node.params)
+        return False
+
+
+class Plan:
+    """Outputs that are views in the Graph are views in the result, perhaps of an input."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph = simplify(graph)
+        self.steps = _structures.get(fingerprint(graph), lambda: structure_of(graph))
+        self.calls = [self._bind(step) for step in self.steps]
+        self._constants = [node.value for node in graph.nodes]
+        self._program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
+
+    def _bind(self, step: Step) -> LoopKernel | LibraryCall:
+        nodes = self.graph.nodes
+        first = nodes[step.first]
+        if step.body is None:
+            return LibraryCall(first)
+        sizes = loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
+        return LoopKernel(step.body, step.operands, nodes, sizes, step.reduced)
+
+    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """`arrays` must have the shapes, dtypes and strides of the Graph's inputs."""
+        if self._program is None:
+            for call in self.calls:
+                call.load()
+            self._program = list(zip(self.calls, self.steps))
+        buffers = self._constants.copy()
+        buffers[: len(arrays)] = arrays  # simplify puts the inputs first
+        for run, step in self._program:
+            if run(buffers):
+                self._redo(step, buffers)
+            for id in step.frees:
+                buffers[id] = None
+        return [array_of(node, buffers) for node in self.graph.outputs]
+
+    def _redo(self, step: Step, buffers: list[Any]) -> None:
+        """A kernel met input that it leaves to the references, which may raise."""
+        nodes = self.graph.nodes
+        results = evaluate(
+            [nodes[id] for id in step.writes], {nodes[id]: buffers[id] for id in step.reads}
+        )
+        for id, result in zip(step.writes, results):
+            buffers[id] = result

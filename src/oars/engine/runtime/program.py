@@ -1,0 +1,271 @@
+"""Static mode: a Program is a list of op calls, replayed with real tensors when it runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oars.engine import prims
+from oars.engine.core.context import local, switched
+from oars.engine.core.dim import Dim, is_known, unknown
+from oars.engine.core.dtypes import BY_NUMPY, DType
+from oars.engine.core.primitive import Kind, Primitive
+from oars.engine.core.shapes import Shape
+from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.runtime.trees import leaves, map_leaves
+
+
+class Variable:
+    """Stands in for an array while a Program is built. `value` is known for constants only."""
+
+    is_dense = True
+
+    def __init__(self, shape: Shape, dtype: DType, value: np.ndarray | None = None) -> None:
+        self.shape, self.dtype, self.value = shape, dtype.numpy, value
+        self.name = ""
+        self.program: Program | None = None
+        self.stop_gradient: bool | None = None  # as the user set it, if at all
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        if self.value is None:
+            raise TypeError("a static value has no elements until an Executor runs its Program")
+        return np.array(self.value, dtype)
+
+    def __repr__(self) -> str:
+        return f"%{self.name}"
+
+
+class Value(Tensor):
+    """What ops return in static mode: a handle on a Program's Variable."""
+
+    def __init__(self, variable: Variable, stop_gradient: bool = True) -> None:
+        self.array, self.dtype = variable, BY_NUMPY[variable.dtype]
+        self._node = self._link = self._storage = None
+        Tensor.stop_gradient.fset(self, stop_gradient)  # type: ignore[attr-defined]
+
+    @property
+    def stop_gradient(self) -> bool:
+        return self._node is None
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        Tensor.stop_gradient.fset(self, stop)  # type: ignore[attr-defined]
+        self.array.stop_gradient = bool(stop)
+        self.array.program.version += 1
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.array.name
+
+    def __repr__(self) -> str:
+        described = f"shape={list(self.dims)}, dtype={self.dtype.label}"
+        return f"Value(name={self.name}, {described}, stop_gradient={self.stop_gradient})"
+
+    __str__ = __repr__
+
+
+class _Inference:
+    """The Interpreter that follows shapes and dtypes, and values where constants decide them."""
+
+    knows_sizes = False
+
+    def __init__(self) -> None:
+        self.guessed = False
+
+    def apply(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) -> Any:
+        spec = primitive.rule(*inputs, **params)
+        if isinstance(spec, list):
+            return tuple(Variable(*each) for each in spec)
+        values = [x.array.value if type(x.array) is Variable else None for x in inputs]
+        small = is_known(*spec.dims, *leaves(params)) and math.prod(spec.dims) <= _FOLLOW_LIMIT
+        if small and primitive.kind is not Kind.EFFECT and all(v is not None for v in values):
+            return Variable(*spec, primitive.run_reference(values, params))
+        return Variable(*spec)
+
+    def constant(self, array: np.ndarray) -> Variable:
+        return Variable(array.shape, BY_NUMPY[array.dtype], array)
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        if type(target.array) is Variable:
+            target.array.value = None
+
+    def guess(self, value: Any) -> Any:
+        self.guessed = True
+        return value
+
+
+_FOLLOW_LIMIT = 64  # elements; enough for any shape or list of axes
+
+
+@dataclass(eq=False)
+class Call:
+    """An op's call. Variables and Dims stand in its arguments for what running will supply."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    results: list[Variable]
+    grad_enabled: bool
+    has_effect: bool = False
+    needs_tape: bool = False
+
+    def reads(self) -> Iterator[Variable]:
+        pending = leaves((self.args, self.kwargs))
+        while pending:
+            leaf = pending.pop()
+            if isinstance(leaf, Variable):
+                yield leaf
+            elif isinstance(leaf, Dim):
+                pending += leaf.operands
+
+    def __str__(self) -> str:
+        def shown(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor | np.ndarray):
+                return _Shown(f"<{_type_of(getattr(leaf, 'array', leaf))}>")
+            return leaf
+
+        args, kwargs = map_leaves(shown, (self.args, self.kwargs))
+        arguments = ", ".join([*map(repr, args), *(f"{k}={v!r}" for k, v in kwargs.items())])
+        results = ", ".join(f"{each}: {_type_of(each)}" for each in self.results)
+        return f"{results}{' = ' if results else ''}{self.function.__name__}({arguments})"
+
+
+class _Shown(str):
+    __repr__ = str.__str__
+
+
+def _type_of(array: Any) -> str:
+    return f"{array.dtype.name}{list(array.shape)}"
+
+
+def _size_of(tensor: Tensor, axis: int) -> int:
+    return tensor.dims[axis]
+
+
+class Program:
+    """A recorded computation. Build it under `program_guard`, and run it with an Executor."""
+
+    def __init__(self) -> None:
+        self.feeds: list[Variable] = []
+        self.calls: list[Call] = []
+        self.version = 0  # changes whenever running would
+        self._numbers = itertools.count()
+
+    def variable(self, shape: Shape, dtype: DType, name: str | None = None) -> Variable:
+        """A new Variable. Each unknown size becomes a Dim that reads it from this Variable."""
+        variable = Variable(shape, dtype)
+        sizes = enumerate(shape)
+        variable.shape = tuple(n if is_known(n) else Dim(_size_of, (variable, a)) for a, n in sizes)  # type: ignore[misc]
+        variable.name, variable.program = name or str(next(self._numbers)), self
+        self.version += 1
+        return variable
+
+    def record(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
+        """Append a call, after running it on stand-ins to check it and to learn its results."""
+        inference = _Inference()
+        with switched(interpreter=inference, recording=False):
+            probes = map_leaves(_stand_in, (args, kwargs))
+            result = function(*probes[0], **probes[1])
+        call = self.append(function, args, kwargs)
+
+        def output(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
+            shape = tuple(unknown() for _ in leaf.dims) if inference.guessed else leaf.dims
+            call.results.append(self.variable(shape, leaf.dtype))
+            call.results[-1].value = None if inference.guessed else leaf.array.value
+            return Value(call.results[-1], leaf.stop_gradient)
+
+        return map_leaves(output, result)
+
+    def append(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Call:
+        def frozen(leaf: Any) -> Any:
+            if isinstance(leaf, Value):
+                return leaf.array
+            return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+
+        call = Call(function, *map_leaves(frozen, (args, kwargs)), [], local.context.grad_enabled)  # type: ignore[call-arg]
+        self.calls.append(call)
+        self.version += 1
+        return call
+
+    def variables(self) -> list[Variable]:
+        return [*self.feeds, *(result for call in self.calls for result in call.results)]
+
+    def calls_for(self, fetches: Sequence[Variable]) -> tuple[list[Call], set[Variable]]:
+        """The calls that `fetches` depend on or that have effects, and the Variables they need."""
+        needed, calls = set(fetches), []
+        for call in reversed(self.calls):
+            if call.has_effect or not needed.isdisjoint(call.results):
+                calls.append(call)
+                needed.difference_update(call.results)
+                needed.update(call.reads())
+        return calls[::-1], needed
+
+    def __str__(self) -> str:
+        lines = [f"{each}: {_type_of(each)} = data({each.name!r})" for each in self.feeds]
+        return "\n    ".join(["Program {", *lines, *map(str, self.calls)]) + "\n}"
+
+    __repr__ = __str__
+
+
+def _stand_in(leaf: Any) -> Any:
+    """A fresh tensor like `leaf`, so that inference can leave no mark on the real one."""
+    if not isinstance(leaf, Tensor):
+        return leaf
+    probe = wrap(Variable(leaf.dims, leaf.dtype, getattr(leaf.array, "value", None)), leaf.dtype)
+    probe.stop_gradient = leaf.stop_gradient
+    return probe
+
+
+def replay(calls: Sequence[Call], values: dict[Variable, Tensor]) -> None:
+    """Run `calls` on the tensors in `values`, and add their results to it."""
+
+    def resolved(leaf: Any) -> Any:
+        if isinstance(leaf, Dim):
+            assert leaf.function is not None
+            return leaf.function(*map(resolved, leaf.operands))
+        return values[leaf] if isinstance(leaf, Variable) else leaf
+
+    context, differentiable = local.context, any(call.needs_tape for call in calls)
+    with switched(recording=False, grad_enabled=False):
+        for call in calls:
+            context.grad_enabled = differentiable and call.grad_enabled
+            args, kwargs = map_leaves(resolved, (call.args, call.kwargs))
+            results = [x for x in leaves(call.function(*args, **kwargs)) if isinstance(x, Tensor)]
+            for variable, result in zip(call.results, results, strict=True):
+                values[variable] = with_flag(result, variable)
+
+
+def with_flag(tensor: Tensor, variable: Variable) -> Tensor:
+    """The tensor, or an alias of it with the stop_gradient that the user gave the Variable."""
+    if variable.stop_gradient in (None, tensor.stop_gradient):
+        return tensor
+    tensor = prims.detach(tensor)
+    tensor.stop_gradient = bool(variable.stop_gradient)
+    return tensor
+
+
+class Mode:
+    """Process-wide, as in Paddle."""
+
+    static = False
+    main = Program()
+    startup = Program()
+
+
+def is_recording() -> bool:
+    return Mode.static and local.context.recording

@@ -1,0 +1,1 @@
+"""Elementary functions for generated code, written once for every vector width."""

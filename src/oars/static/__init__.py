@@ -1,0 +1,23 @@
+"""Static mode: build a Program first, and run it afterwards."""
+
+from oars.engine.runtime.program import Program
+from oars.engine.runtime.program import Value as Variable
+from oars.static.building import (
+    data,
+    default_main_program,
+    default_startup_program,
+    program_guard,
+)
+from oars.static.derivatives import gradients
+from oars.static.executor import Executor
+
+__all__ = [
+    "Executor",
+    "Program",
+    "Variable",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "gradients",
+    "program_guard",
+]

@@ -1,0 +1,67 @@
+"""Gradients within a Program. They are one recorded call, which uses the tape on replay."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from oars.autograd.gradients import Seeds, Tensors, as_list, grad
+from oars.engine import prims
+from oars.engine.core.context import switched
+from oars.engine.core.shapes import differ
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.program import Mode, Value, is_recording
+from oars.engine.runtime.trees import leaves
+
+
+def _on_replay(
+    targets: list[Tensor], inputs: list[Tensor], seeds: Any, blocked: list[Tensor]
+) -> list[Tensor]:
+    found = grad(targets, inputs, seeds, create_graph=True, allow_unused=True, no_grad_vars=blocked)
+    return [prims.copy(prims.filled(x, 0)) if g is None else g for x, g in zip(inputs, found)]
+
+
+_on_replay.__name__ = "gradients"
+
+
+def gradients(
+    targets: Tensors,
+    inputs: Tensors,
+    target_gradients: Seeds = None,
+    no_grad_set: Collection[Tensor] | None = None,
+) -> list[Any]:
+    """Add the gradients of the sum of `targets` to the Program, one for each input.
+
+    An input that has `stop_gradient`, or that the targets are not computed from, gets None.
+
+    >>> oars.enable_static()
+    >>> with oars.static.program_guard(oars.static.Program()):
+    ...     x = oars.static.data("x", [])
+    ...     x.stop_gradient = False
+    ...     slopes = oars.static.gradients(x * x, x)
+    ...     print(oars.static.Executor().run(feed={"x": 3.0}, fetch_list=slopes)[0])
+    6.0
+    >>> oars.disable_static()
+    """
+    if not is_recording():
+        raise AssertionError("gradients: needs static mode; use grad on eager tensors")
+    targets, inputs = (
+        as_list(targets, "gradients", "targets"),
+        as_list(inputs, "gradients", "inputs"),
+    )
+    seeds = [target_gradients] if isinstance(target_gradients, Tensor) else target_gradients
+    if seeds is not None:
+        pairs = [(x.dims, seed.dims) for x, seed in zip(targets, seeds) if seed is not None]
+        if len(seeds) != len(targets) or any(differ(*pair) for pair in pairs):
+            raise ValueError("gradients: target_gradients must match targets in number and shapes")
+    program, sources = Mode.main, [x.array for x in targets]
+    upstream = {id(each) for each in sources}
+    for call in program.calls_for(sources)[0]:
+        upstream.update(map(id, leaves((call.args, call.kwargs))))
+    used = [x for x in inputs if not x.stop_gradient and upstream & {id(x), id(x.array)}]
+    with switched(grad_enabled=True):
+        call = program.append(_on_replay, (targets, used, seeds, list(no_grad_set or ())), {})
+    call.needs_tape = True
+    call.results = [program.variable(x.dims, x.dtype) for x in used]
+    found = {id(x): Value(result, stop_gradient=False) for x, result in zip(used, call.results)}
+    return [found.get(id(x)) for x in inputs]

@@ -1,0 +1,106 @@
+"""Differences, running sums and integrals along an axis."""
+
+from __future__ import annotations
+
+from oars.engine import prims
+from oars.engine.core import dtypes
+from oars.engine.core.dim import largest, smallest
+from oars.engine.core.dtypes import DTypeLike, as_dtype
+from oars.engine.core.promotion import promote
+from oars.engine.core.shapes import replaced
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import op
+from oars.tensor.arguments import IntLike, as_axis, as_scalar, as_working, common_dtype, drop_axes
+
+
+def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Views of all but the last, and all but the first, along an axis."""
+    size = largest(x.dims[axis] - 1, 0)
+    return prims.narrow(x, axis, 0, size), prims.narrow(x, axis, smallest(size, 1), size)
+
+
+@op(method=True, inplace=True)
+def cumsum(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Running sums along `axis`, or over all elements. Integers give int64.
+
+    >>> oars.cumsum(oars.to_tensor([1, 2, 3])).tolist()
+    [1, 3, 6]
+    """
+    x = prims.cast(x, as_dtype(dtype, x.dtype if x.dtype.is_inexact else dtypes.int64))
+    if axis is None:
+        return prims.cumulative_sum(prims.flattened(x), axis=0)
+    axis = as_axis(axis, x.ndim)
+    return prims.cumulative_sum(x, axis=axis) if x.ndim else prims.copy(x)
+
+
+def _areas(
+    y: Tensor, x: Tensor | None, dx: float | Tensor | None, axis: int
+) -> tuple[Tensor, int, dtypes.DType]:
+    """Each interval's area at working precision, the axis they lie along, and the result dtype."""
+    if x is not None and dx is not None:
+        raise ValueError("give x or dx, not both")
+    for what, each in (("y", y), ("x", y if x is None else x)):
+        if not isinstance(each, Tensor) or not each.dtype.is_inexact:
+            found = each.dtype.label if isinstance(each, Tensor) else type(each).__name__
+            raise TypeError(f"{what} must be a floating-point or complex Tensor, got {found}")
+        if not each.ndim:
+            raise ValueError(f"{what} must have at least one dimension")
+    axis = as_axis(axis, y.ndim)
+    behind = y.ndim - axis
+    if x is not None:
+        dtype = promote(y.dtype, 1, x.dtype, 1)
+        dims = x.dims + (1,) * (behind - 1) if x.ndim == 1 else x.dims
+        if len(dims) < behind or dims[-behind] != y.dims[axis]:
+            shapes = f"x has shape {list(x.dims)} and y {list(y.dims)}"
+            raise ValueError(f"x must have y's length along axis {axis}, but {shapes}")
+        left, right = neighbours(as_working(prims.reshape(x, dims=dims)), len(dims) - behind)
+        width = right - left
+    elif isinstance(dx, Tensor) and dx.ndim:
+        if dx.ndim > 1:
+            raise ValueError(f"dx must be a scalar or a row of steps, got shape {list(dx.dims)}")
+        dtype = common_dtype(y, dx) if dx.dtype.is_inexact else y.dtype
+        width = as_working(prims.reshape(dx, dims=replaced((1,) * behind, 0, dx.dims[0])))
+    else:
+        dtype = common_dtype(y, 1.0 if dx is None else dx)
+        width = as_scalar(
+            1.0 if dx is None else dx, dtypes.float32 if dtype.is_half else dtype, "dx"
+        )
+    left, right = neighbours(as_working(y), axis)
+    areas = (left + right) * (width * 0.5)
+    return areas, areas.ndim - behind, dtype
+
+
+@op(method=True, fuse=True)
+def trapezoid(
+    y: Tensor,
+    x: Tensor | None = None,
+    dx: float | Tensor | None = None,
+    axis: int = -1,
+    name: str | None = None,
+) -> Tensor:
+    """Integrate `y` along `axis`, sampled at the points `x` or at even steps of `dx` (or 1).
+
+    >>> oars.trapezoid(oars.to_tensor([1.0, 3.0, 3.0]), oars.to_tensor([0.0, 1.0, 5.0])).item()
+    14.0
+    """
+    areas, axis, dtype = _areas(y, x, dx, axis)
+    return drop_axes(prims.cast(prims.reduce_sum(areas, axes=(axis,)), dtype), (axis,))
+
+
+@op(method=True, fuse=True)
+def cumulative_trapezoid(
+    y: Tensor,
+    x: Tensor | None = None,
+    dx: float | Tensor | None = None,
+    axis: int = -1,
+    name: str | None = None,
+) -> Tensor:
+    """`trapezoid` from the first sample up to each later one.
+
+    >>> oars.cumulative_trapezoid(oars.to_tensor([1.0, 3.0, 3.0]), dx=2.0).tolist()
+    [4.0, 10.0]
+    """
+    areas, axis, dtype = _areas(y, x, dx, axis)
+    return prims.cast(prims.cumulative_sum(areas, axis=axis), dtype)

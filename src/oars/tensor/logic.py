@@ -1,0 +1,101 @@
+"""Logic on truth values and on bits."""
+
+from __future__ import annotations
+
+from oars.engine import prims
+from oars.engine.core import dtypes
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import op
+from oars.tensor.arguments import Operand, operands, require
+
+_BITS = dtypes.INTEGERS | {dtypes.bool}
+
+
+def _truth(x: Tensor) -> Tensor:
+    return prims.cast(x, dtypes.bool)
+
+
+@op(method=True, inplace=True, fuse=True)
+def logical_and(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Where both are non-zero.
+
+    >>> oars.logical_and(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
+    [False, False, True]
+    """
+    return prims.bitwise_and(_truth(x), _truth(y))
+
+
+@op(method=True, inplace=True)
+def bitwise_and(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """The bits where both are set.
+
+    >>> oars.bitwise_and(oars.to_tensor(12), oars.to_tensor(10)).item()
+    8
+    """
+    return prims.bitwise_and(*operands(x, y, _BITS))
+
+
+@op(method=True, inplace=True, fuse=True)
+def logical_or(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Where either is non-zero.
+
+    >>> oars.logical_or(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
+    [False, True, True]
+    """
+    return prims.bitwise_or(_truth(x), _truth(y))
+
+
+@op(method=True, inplace=True)
+def bitwise_or(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """The bits where either is set.
+
+    >>> oars.bitwise_or(oars.to_tensor(12), oars.to_tensor(10)).item()
+    14
+    """
+    return prims.bitwise_or(*operands(x, y, _BITS))
+
+
+@op(method=True, inplace=True, fuse=True)
+def logical_xor(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Where just one is non-zero.
+
+    >>> oars.logical_xor(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
+    [False, True, False]
+    """
+    return prims.bitwise_xor(_truth(x), _truth(y))
+
+
+@op(method=True, inplace=True)
+def bitwise_xor(
+    x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """The bits where just one is set.
+
+    >>> oars.bitwise_xor(oars.to_tensor(12), oars.to_tensor(10)).item()
+    6
+    """
+    return prims.bitwise_xor(*operands(x, y, _BITS))
+
+
+@op(method=True, inplace=True)
+def logical_not(x: Tensor, name: str | None = None) -> Tensor:
+    """Where `x` is zero.
+
+    >>> oars.logical_not(oars.to_tensor([0, 5])).tolist()
+    [True, False]
+    """
+    return prims.equal(x, prims.constant(0, x.dtype))
+
+
+@op(method=True, inplace=True, also="bitwise_invert", operators="__invert__")
+def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Every bit flipped.
+
+    >>> oars.bitwise_not(oars.to_tensor([0, 5])).tolist()
+    [-1, -6]
+    """
+    return prims.bitwise_not(require(x, _BITS))

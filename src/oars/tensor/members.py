@@ -1,0 +1,177 @@
+"""Tensor's members that are not ops: its description, and its elements as Python data."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oars.engine.autograd.writes import overwrite
+from oars.engine.core import dtypes
+from oars.engine.core.context import sizes_are_known, switched
+from oars.engine.core.dim import is_known
+from oars.engine.core.places import CPU, Place, PlaceLike, as_place
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import members
+from oars.tensor.conversion import as_array, as_tensor
+
+_numbers = itertools.count()
+
+
+class Size(list[int]):
+    """A shape. It is a list that also equals the tuple of its sizes."""
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == (list(other) if isinstance(other, tuple) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __add__(self, other: Any) -> Any:
+        return Size([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return Size(item) if isinstance(index, slice) else item
+
+    def __repr__(self) -> str:
+        return f"paddle.Size({super().__repr__()})"
+
+
+class ElementCount(int):
+    """`x.size` is the number of elements, and `x.size()` the shape."""
+
+    shape: Size
+
+    def __call__(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+
+def _elements(x: Tensor) -> np.ndarray:
+    """The values, in a dtype that NumPy turns into Python numbers."""
+    array = np.asarray(x.array)
+    return array.astype(np.float32) if x.dtype is dtypes.bfloat16 else array
+
+
+def _only_element(x: Tensor, purpose: str) -> Any:
+    elements = _elements(x)
+    if elements.size != 1:
+        raise AssertionError(f"{purpose} needs a tensor of one element, got shape {list(x.dims)}")
+    return elements.item()
+
+
+@members
+class Description(Tensor):
+    def __init__(self, value: Any = (), place: PlaceLike | None = None) -> None:
+        """A tensor with a copy of `value`; `to_tensor` has more options."""
+        as_place(place)
+        array = as_array(value.array if isinstance(value, Tensor) else value)
+        self.array, self.dtype = array, dtypes.BY_NUMPY[array.dtype]
+        self._node = self._link = self._storage = None
+
+    @property
+    def shape(self) -> list[int]:
+        """The sizes. In a static value, one that is unknown shows as -1."""
+        if type(self.array) is np.ndarray or not sizes_are_known():
+            return Size(self.array.shape)
+        return Size(size if is_known(size) else -1 for size in self.dims)
+
+    @property
+    def size(self) -> Any:
+        count = ElementCount(self.array.size if is_known(*self.dims) else -1)
+        count.shape = Size(self.shape)
+        return count
+
+    @property
+    def strides(self) -> list[int]:
+        return list(self.element_strides)
+
+    @property
+    def place(self) -> Place:
+        return CPU
+
+    @property
+    def name(self) -> str:
+        if "name" not in self.__dict__:
+            self.name = f"generated_tensor_{next(_numbers)}"
+        return self.__dict__["name"]
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.__dict__["name"] = name
+
+    def is_contiguous(self) -> bool:
+        return self.is_dense
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len: a zero-dim tensor has no length")
+        return self.dims[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[index] for index in range(len(self)))
+
+
+@members
+class PythonData(Tensor):
+    def numpy(self, _legacy: bool = False, /) -> np.ndarray:
+        """A copy of the elements. bfloat16 comes as its uint16 bit patterns."""
+        array = np.array(self.array, order="C")
+        return array.view(np.uint16) if self.dtype is dtypes.bfloat16 else array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a Tensor gives NumPy a copy; np.from_dlpack shares its memory")
+        if dtype is None or np.dtype(dtype) == np.uint16:
+            return np.asarray(self.numpy(), dtype)
+        return _elements(self).astype(dtype)
+
+    def item(self, *args: int) -> Any:
+        """The only element, or the one at a flat or full index, as a Python number."""
+        elements = _elements(self)
+        if not args and elements.size != 1:
+            raise ValueError(f"item: needs an index, or one element, got shape {list(self.dims)}")
+        return elements.item(*args)
+
+    def tolist(self) -> Any:
+        return _elements(self).tolist()
+
+    def set_value(self, value: Any) -> None:
+        """Overwrite the elements, off the tape, with data of the same shape and dtype."""
+        with switched(grad_enabled=False, recording=False):
+            source = as_tensor(value)
+            if (source.dims, source.dtype) != (self.dims, self.dtype):
+                raise ValueError(
+                    f"set_value: expected {self.dtype.label} of shape {list(self.dims)}, "
+                    f"got {source.dtype.label} of shape {list(source.dims)}"
+                )
+            overwrite(self, source)
+
+    def __bool__(self) -> bool:
+        return bool(_only_element(self, "a condition"))
+
+    def __int__(self) -> int:
+        return int(_only_element(self, "int()"))
+
+    def __float__(self) -> float:
+        return float(_only_element(self, "float()"))
+
+    def __complex__(self) -> complex:
+        return complex(_only_element(self, "complex()"))
+
+    def __index__(self) -> int:
+        if self.dtype.is_inexact or self.array.size != 1:
+            found = f"{self.dtype.label} of shape {list(self.dims)}"
+            raise TypeError(f"only a tensor of one integer can be an index, got {found}")
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        if self.ndim == 0 or (spec and self.array.size == 1):
+            return format(self.item(), spec) if type(self.array) is np.ndarray else str(self)
+        return format(str(self), spec)

@@ -1,0 +1,172 @@
+"""Sums, products and extremes over axes. `axis` is an int, a list of them, or None for all."""
+
+from __future__ import annotations
+
+import math
+
+from oars.engine import prims
+from oars.engine.core import dtypes
+from oars.engine.core.dtypes import DTypeLike, as_dtype
+from oars.engine.core.primitive import Reduction, Spec
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import op
+from oars.tensor.arguments import IntsLike, as_axes, drop_axes, require
+
+
+@op(method=True)
+def sum(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    dtype: DTypeLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The sum. bool and int32 give int64; floats accumulate in double precision.
+
+    >>> oars.sum(oars.to_tensor([[1, 2], [3, 4]]), axis=0).tolist()
+    [4, 6]
+    """
+    if isinstance(dtype, bool):  # sum(x, axis, keepdim), which Paddle takes too
+        dtype, keepdim = None, dtype
+    default = dtypes.int64 if x.dtype in (dtypes.bool, dtypes.int32) else x.dtype
+    axes = as_axes(axis, x.ndim)
+    return drop_axes(
+        prims.reduce_sum(prims.cast(x, as_dtype(dtype, default)), axes=axes), axes, keepdim
+    )
+
+
+@op(method=True, fuse=True)
+def mean(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """The average, in the dtype of `x`. It is finite even where the sum would overflow.
+
+    >>> oars.mean(oars.to_tensor([[1.0, 2.0], [3.0, 6.0]]), axis=1).tolist()
+    [1.5, 4.5]
+    """
+    x = prims.cast(x, as_dtype(dtype, x.dtype))
+    axes = as_axes(axis, x.ndim)
+    count = math.prod(x.dims[each] for each in axes)
+    if x.dtype.is_inexact:
+        average = prims.reduce_sum(prims.cast(x, x.dtype.wide), axes=axes)
+        average = prims.divide(average, prims.constant(count, average.dtype))
+    else:
+        total = prims.reduce_sum(prims.cast(x, dtypes.int64), axes=axes)
+        average = total.divide(count, rounding_mode="trunc") if x.dtype.is_integer else total
+    return drop_axes(prims.cast(average, x.dtype), axes, keepdim)
+
+
+@op(method=True)
+def prod(
+    x: Tensor,
+    axis: IntsLike | None = None,
+    keepdim: bool = False,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The product. Its gradient is right where elements are zero.
+
+    >>> oars.prod(oars.to_tensor([2, 3, 4])).item()
+    24
+    """
+    axes = as_axes(axis, x.ndim)
+    product = prims.reduce_product(prims.cast(x, as_dtype(dtype, x.dtype)), axes=axes)
+    return drop_axes(product, axes, keepdim)
+
+
+def _extreme(
+    primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool, share: bool
+) -> Tensor:
+    axes = as_axes(axis, require(x, dtypes.REALS).ndim)
+    for each in axes:
+        if x.dims[each] == 0:
+            raise ValueError(f"axis {each} of shape {list(x.dims)} is empty, so it has no extreme")
+    return drop_axes(primitive(x, axes=axes, share=share), axes, keepdim)
+
+
+@op(method=True)
+def max(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """The largest element. Each of several that tie gets the whole gradient.
+
+    >>> oars.max(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    [5, 4]
+    """
+    return _extreme(prims.reduce_max, x, axis, keepdim, share=False)
+
+
+@op(method=True)
+def min(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """The smallest element. Each of several that tie gets the whole gradient.
+
+    >>> oars.min(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    [1, 3]
+    """
+    return _extreme(prims.reduce_min, x, axis, keepdim, share=False)
+
+
+@op(method=True)
+def amax(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """The largest element. Several that tie share the gradient.
+
+    >>> oars.amax(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    [5, 4]
+    """
+    return _extreme(prims.reduce_max, x, axis, keepdim, share=True)
+
+
+@op(method=True)
+def amin(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """The smallest element. Several that tie share the gradient.
+
+    >>> oars.amin(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    [1, 3]
+    """
+    return _extreme(prims.reduce_min, x, axis, keepdim, share=True)
+
+
+def _truth(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool) -> Tensor:
+    axes = as_axes(axis, x.ndim)
+    if 0 in x.dims:
+        result = Spec(primitive.rule(x, axes=axes).dims, dtypes.bool)
+        folded = prims.copy(prims.filled(result, primitive.identity(dtypes.bool)))
+    else:
+        folded = primitive(prims.cast(x, dtypes.bool), axes=axes, share=False)
+    return drop_axes(folded, axes, keepdim)
+
+
+@op(method=True, fuse=True)
+def all(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Whether every element is non-zero.
+
+    >>> oars.all(oars.to_tensor([[1, 0], [2, 3]]), axis=1).tolist()
+    [False, True]
+    """
+    return _truth(prims.reduce_min, x, axis, keepdim)
+
+
+@op(method=True, fuse=True)
+def any(
+    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
+) -> Tensor:
+    """Whether some element is non-zero.
+
+    >>> oars.any(oars.to_tensor([[1, 0], [2, 3]]), axis=1).tolist()
+    [True, True]
+    """
+    return _truth(prims.reduce_max, x, axis, keepdim)

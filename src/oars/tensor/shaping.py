@@ -1,0 +1,171 @@
+"""The same elements in another shape or order. Most of these give views."""
+
+from __future__ import annotations
+
+import math
+
+from oars.engine import prims
+from oars.engine.core.context import local, sizes_are_known
+from oars.engine.core.dim import is_known, unknown
+from oars.engine.core.errors import Untraceable
+from oars.engine.core.shapes import broadcast_shapes, differ
+from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.core.views import Link
+from oars.engine.runtime.ops import op
+from oars.tensor.arguments import IntsLike, as_axes, as_axis, as_int, as_ints, as_shape
+
+
+@op(method=True, inplace="view", gathers="shape")
+def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
+    """A view in a new shape, if strides allow, else a copy. One size may be -1; 0 keeps a size.
+
+    >>> oars.reshape(oars.arange(6), [-1, 3]).tolist()
+    [[0, 1, 2], [3, 4, 5]]
+    """
+    asked, total = as_ints(shape, "shape"), math.prod(x.dims)
+    dims = list(asked)
+    if 0 in dims and not total == 0:  # noqa: SIM201 (an unknown total is not known to be 0)
+        dims = [x.dims[axis] if n == 0 and axis < x.ndim else n for axis, n in enumerate(dims)]
+    free = [axis for axis, size in enumerate(dims) if size < 0]
+    if len(free) > 1 or any(dims[axis] != -1 for axis in free):
+        raise ValueError(f"shape {list(asked)} may have one -1, and no other negative size")
+    if free:
+        dims[free[0]] = _left_over(x.dims, dims[: free[0]] + dims[free[0] + 1 :])
+    if math.prod(dims) != total:
+        raise ValueError(
+            f"shape {list(x.dims)} has {total} elements, so it cannot become {list(asked)}"
+        )
+    return prims.reshape(x, dims=tuple(dims))
+
+
+def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
+    """The size that -1 stands for. Sizes on both sides cancel, even unknown ones and zeros."""
+    left = list(old)
+    for size in list(taken):
+        if size in left:
+            left.remove(size)
+            taken.remove(size)
+    return math.prod(left) // (math.prod(taken) if 0 not in taken else 1)
+
+
+@op(method=True, inplace="view")
+def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
+    """A view whose axis `i` is axis `perm[i]` of `x`. `transpose(x, a, b)` swaps two axes.
+
+    >>> oars.transpose(oars.to_tensor([[1, 2, 3]]), [1, 0]).tolist()
+    [[1], [2], [3]]
+    """
+    if isinstance(perm, int) and isinstance(name, int):
+        first, second = as_axis(perm, x.ndim), as_axis(name, x.ndim)
+        perm = [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)]
+    order = tuple(as_axis(axis, x.ndim, guess=n) for n, axis in enumerate(as_ints(perm, "perm")))
+    if sorted(order) != list(range(x.ndim)):
+        raise ValueError(f"perm {list(order)} must name each of the {x.ndim} axes once")
+    return prims.transpose(x, perm=order)
+
+
+@op(method=True, inplace="view")
+def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
+    """A view with axes of size 1 inserted, one after another.
+
+    >>> oars.unsqueeze(oars.ones([3]), [0, -1]).shape
+    paddle.Size([1, 3, 1])
+    """
+    dims = list(x.dims)
+    for each in as_ints(axis, "axis"):
+        dims.insert(as_axis(each, len(dims) + 1), 1)
+    return prims.reshape(x, dims=tuple(dims))
+
+
+@op(method=True, inplace="view")
+def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
+    """A view without those of the given axes (by default, all) that have size 1.
+
+    >>> oars.squeeze(oars.ones([1, 3, 1]), 0).shape
+    paddle.Size([3, 1])
+    """
+    axes = as_axes(axis, x.ndim)
+    # A static tensor's rank must be known, so an unknown size that is named is taken to be 1.
+    dropped = [a for a in axes if x.dims[a] == 1 or (axis is not None and not is_known(x.dims[a]))]
+    if axis is not None and not is_known(*as_ints(axis)):
+        dropped = list(axes)
+    return prims.reshape(x, dims=tuple(n for a, n in enumerate(x.dims) if a not in dropped))
+
+
+@op(method=True, inplace="view", spellings={"start_dim": "start_axis", "end_dim": "stop_axis"})
+def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
+    """Merge the axes from `start_axis` to `stop_axis`, both included.
+
+    >>> oars.flatten(oars.ones([2, 3, 4]), 1).shape
+    paddle.Size([2, 12])
+    """
+    start, stop = as_axis(start_axis, x.ndim), as_axis(stop_axis, x.ndim) + 1
+    if start >= stop:
+        raise ValueError(f"start_axis {start_axis} comes after stop_axis {stop_axis}")
+    return prims.reshape(x, dims=(*x.dims[:start], math.prod(x.dims[start:stop]), *x.dims[stop:]))
+
+
+@op(method=True, also="broadcast_to", gathers="shape")
+def expand(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
+    """A copy broadcast to `shape`, in which -1 keeps a size.
+
+    >>> oars.expand(oars.to_tensor([1, 2]), [2, -1]).tolist()
+    [[1, 2], [1, 2]]
+    """
+    asked = as_ints(shape, "shape")
+    extra = len(asked) - x.ndim
+    dims = [x.dims[a - extra] if n == -1 and a >= extra >= 0 else n for a, n in enumerate(asked)]
+    return prims.copy(broadcast(x, as_shape(dims)))
+
+
+def broadcast(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """A checked view for use inside ops: `x` itself if it has that shape."""
+    if x.ndim > len(dims) or differ(broadcast_shapes(x.dims, dims), dims):
+        raise ValueError(f"shape {list(x.dims)} does not broadcast to {list(dims)}")
+    return x if x.dims == dims else prims.broadcast(x, dims=dims)
+
+
+@op(method=True)
+def as_strided(
+    x: Tensor, shape: IntsLike, stride: IntsLike, offset: int = 0, name: str | None = None
+) -> Tensor:
+    """A view of the memory under `x`, with strides in elements, from `offset` bytes into it.
+
+    >>> oars.as_strided(oars.arange(4), [3, 2], [1, 1]).tolist()
+    [[0, 1], [1, 2], [2, 3]]
+    """
+    dims, steps = as_shape(shape), as_ints(stride, "stride")
+    start, spare = divmod(as_int(offset, "offset"), x.dtype.itemsize)
+    if len(dims) != len(steps) or any(step < 0 for step in steps):
+        raise ValueError(
+            f"stride {list(steps)} must have a non-negative entry for each of {list(dims)}"
+        )
+    if start < 0 or spare:
+        raise ValueError(
+            f"offset {offset} must be a multiple of {x.dtype.itemsize} bytes, from 0 on"
+        )
+    memory = prims.flattened(_underlying(x))
+    last = start + sum((size - 1) * step for size, step in zip(dims, steps))
+    if 0 not in dims and last >= memory.dims[0]:
+        raise ValueError(f"the view would reach element {last} of memory that has {memory.dims[0]}")
+    return prims.strided(memory, dims=dims, steps=steps, offset=start)
+
+
+def _underlying(x: Tensor) -> Tensor:
+    """A dense tensor over all the memory that `x` is a view of, with a history to match."""
+    if not sizes_are_known():
+        return prims.reshape(x, dims=(unknown(),))
+    root = x.storage.root
+    if x.is_dense and x.array.size * x.dtype.itemsize == root.size * root.dtype.itemsize:
+        return x
+    if x._link is not None and x._link.origin.base.array is root and root.dtype == x.dtype.numpy:
+        whole = x._link.origin.base.alias(x._link.origin.base._node)
+        whole._link = Link(x._link.origin, None)
+        return whole
+    if local.context.interpreter is not None:
+        raise Untraceable("as_strided reaches outside its input")
+    if root.dtype != x.dtype.numpy or (x.history and local.context.grad_enabled):
+        raise ValueError("x is a part of memory that has another dtype or history; clone it first")
+    whole = wrap(root, x.dtype)
+    whole._storage = x.storage
+    return whole

@@ -1,0 +1,42 @@
+"""The small functions that Paddle's operator tests import from `op_test`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oars.engine.core import dtypes
+from oars.engine.core.places import CPU, Place
+
+
+def get_places(string_format: bool = False) -> list[Any]:
+    return ["cpu" if string_format else CPU]
+
+
+def get_device_place(device_id: int = 0) -> Place:
+    return CPU
+
+
+def is_custom_device() -> bool:
+    return False
+
+
+def convert_float_to_uint16(values: Any) -> np.ndarray:
+    """The bit patterns of the nearest bfloat16 values."""
+    return np.asarray(values, np.float32).astype(dtypes.bfloat16.numpy).view(np.uint16)
+
+
+def convert_uint16_to_float(bits: Any) -> np.ndarray:
+    return np.asarray(bits, np.uint16).view(dtypes.bfloat16.numpy).astype(np.float32)
+
+
+def skip_check_grad_ci(reason: str) -> Callable[[type], type]:
+    """Note why a test case need not check gradients. Any checks that it has still run."""
+    if not isinstance(reason, str):
+        raise AssertionError("skip_check_grad_ci: give the reason as a string")
+
+    def mark(case: Any) -> type:
+        case.no_need_check_grad = True
+        return case
+
+    return mark
