@@ -106,7 +106,11 @@ def as_axis(axis: Any, rank: int, guess: int = 0) -> int:
 
 def as_axes(axis: Any, rank: int) -> Shape:
     """Distinct axes in ascending order. None and an empty list mean all of them."""
-    given = () if axis is None else as_ints(axis, "axis")
+    if axis is None:
+        return tuple(range(rank))
+    if type(axis) is int and -rank <= axis < rank:
+        return (axis % rank,)
+    given = as_ints(axis, "axis")
     axes = sorted(as_axis(each, rank, guess=n) for n, each in enumerate(given))
     if len(set(axes)) != len(axes):
         raise ValueError(f"axis {list(given)} names an axis twice")
@@ -155,10 +159,11 @@ def would_lose(value: Any, dtype: DType) -> bool:
 
 
 def drop_axes(x: Tensor, axes: Shape, keepdim: bool = False) -> Tensor:
-    """Remove the axes that a reduction left at size 1, unless `keepdim`."""
+    """Remove the axes that a reduction has just left at size 1, unless `keepdim`."""
     if keepdim or not axes:
         return x
-    return prims.reshape(x, dims=tuple([n for axis, n in enumerate(x.dims) if axis not in axes]))
+    dims = tuple([size for axis, size in enumerate(x.array.shape) if axis not in axes])
+    return prims.reshape.apply(x, {"dims": dims}, temporary=True)
 
 
 def tensor_list(tensors: Any, what: str = "x") -> list[Tensor]:

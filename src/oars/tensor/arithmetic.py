@@ -9,24 +9,29 @@ from oars.engine.core import dtypes
 from oars.engine.core.context import sizes_are_known
 from oars.engine.core.dtypes import INTEGERS, NUMBERS, REALS, DType
 from oars.engine.core.errors import unsupported_dtype
-from oars.engine.core.primitive import Primitive
+from oars.engine.core.primitive import Binary
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
 from oars.engine.runtime.ops import op
 from oars.tensor import arguments
 from oars.tensor.arguments import Operand, as_operand, common_dtype, require, would_lose
 
+_PLAIN = (dtypes.float32, dtypes.float64)  # every op takes them, and no number promotes them
+
 
 def binary(
-    primitive: Primitive,
+    primitive: Binary,
     x: Any,
     y: Any,
     allowed: frozenset[DType] = dtypes.ALL,
     floats: bool = False,
 ) -> Tensor:
     """Promote and apply. With `floats`, a result that would be exact is float32 instead."""
-    if type(x) is type(y) is Tensor and x.dtype is y.dtype and x.dtype.is_floating_point:
-        return primitive(x, y)
+    if type(x) is Tensor and x.dtype in _PLAIN:
+        if type(y) is Tensor and y.dtype is x.dtype:
+            return primitive.apply(x, y)
+        if type(y) is float or type(y) is int:
+            return primitive.apply(x, prims.constant(y, x.dtype))
     dtype = common_dtype(x, y)
     if floats and not dtype.is_inexact:
         dtype = dtypes.float32
@@ -42,7 +47,7 @@ def binary(
 
 
 @fused
-def _through(wider: DType, dtype: DType, primitive: Primitive, x: Tensor, y: Tensor) -> Tensor:
+def _through(wider: DType, dtype: DType, primitive: Binary, x: Tensor, y: Tensor) -> Tensor:
     return prims.cast(primitive(prims.cast(x, wider), prims.cast(y, wider)), dtype)
 
 

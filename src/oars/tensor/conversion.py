@@ -26,12 +26,11 @@ def as_array(data: Any, dtype: DType | None = None) -> np.ndarray:
     array = np.asarray(data)
     if array.dtype.kind == "u" and array.itemsize == 2 and dtype in (None, dtypes.bfloat16):
         array = array.astype(np.uint16).view(dtypes.bfloat16.numpy)
-    if array.dtype.kind == "O" and dtype is not None and dtype.is_inexact and from_python:
-        if all(isinstance(leaf, int | float) for leaf in leaves(data)):
-            array = array.astype(np.float64)  # integers beyond 64 bits
-    if array.dtype.kind not in "biufc" and array.dtype not in dtypes.BY_NUMPY:
-        if array.dtype.kind == "O" and all(isinstance(leaf, int) for leaf in leaves(data)):
+    if array.dtype.kind == "O" and all(isinstance(leaf, int | float) for leaf in leaves(data)):
+        if dtype is None or not dtype.is_inexact:
             raise ValueError("an integer does not fit in int64")
+        array = array.astype(np.float64)
+    if array.dtype.kind not in "biufc" and array.dtype not in dtypes.BY_NUMPY:
         found = f"{type(data).__name__} with NumPy dtype {array.dtype}"
         raise TypeError(f"data must be numbers, a NumPy array or a Tensor, got {found}")
     if dtype is None:
@@ -142,7 +141,12 @@ def detach(x: Tensor) -> Tensor:
 
 
 @op(public=False)
-def _assigned(x: Any) -> Tensor:
+def copy_of(x: Any) -> Tensor:
+    """What `assign` records: a copy of a tensor, with its history, or of Python data.
+
+    >>> oars.tensor.conversion.copy_of([1.5]).tolist()
+    [1.5]
+    """
     return prims.copy(x) if isinstance(x, Tensor) else as_tensor(x)
 
 
@@ -153,4 +157,4 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     >>> oars.assign([1, 2], oars.zeros([2], "int64")).tolist()
     [1, 2]
     """
-    return _assigned(x, out=output)  # type: ignore[call-arg]
+    return copy_of(x, out=output)  # type: ignore[call-arg]

@@ -141,6 +141,8 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     >>> oars.arange(6).reshape([2, 3])[::-1, [0, 2]].tolist()
     [[3, 5], [0, 2]]
     """
+    if type(index) is int and type(x.array) is np.ndarray and x.ndim and 0 <= index < x.dims[0]:
+        return prims.row.apply(x, {"index": index})
     selection = select(x, index)
     if not selection.picks:
         return selection.view

@@ -54,7 +54,7 @@ def mean(
     count = math.prod(x.dims[each] for each in axes)
     if x.dtype.is_inexact:
         average = prims.reduce_sum(prims.cast(x, x.dtype.wide), axes=axes)
-        average = prims.divide(average, prims.constant(count, average.dtype))
+        average = average + math.nan if count == 0 else average / count
     else:
         total = prims.reduce_sum(prims.cast(x, dtypes.int64), axes=axes)
         average = total.divide(count, rounding_mode="trunc") if x.dtype.is_integer else total

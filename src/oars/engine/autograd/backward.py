@@ -26,7 +26,7 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
         found = list(_propagate(seeds, nodes, None, (), retain_graph))
         taken = {id(seed) for _, seed in seeds}
         for node, grad in found:
-            tensor = node.keeper and node.keeper()
+            tensor = node.keeper() if node.keeper else None
             if tensor is None or tensor._node is None or tensor.dims != grad.dims:
                 continue
             if tensor._grad is None:
@@ -55,9 +55,9 @@ def gradients(
             if not useful.isdisjoint(node.inputs):
                 useful.add(node)
         useful.intersection_update(nodes)
-        for position, node in enumerate(histories):
-            if node not in useful and not allow_unused:
-                why = "has stop_gradient=True" if node is None else "does not reach the outputs"
+        for position, history in enumerate(histories):
+            if history not in useful and not allow_unused:
+                why = "has stop_gradient=True" if history is None else "does not reach the outputs"
                 raise ValueError(f"grad: input {position} {why}; allow_unused=True gives it None")
         found: dict[Node | None, Tensor] = dict(
             _propagate(seeds, nodes, useful, targets, retain_graph)
@@ -122,7 +122,7 @@ def _propagate(
                 for position, part in grad.items():
                     earlier[position] = earlier[position] + part if position in earlier else part
             else:
-                pending[source] = prims.add(earlier, grad)
+                pending[source] = prims.add.apply(earlier, grad)
 
 
 def _hooked(node: Node, grad: Tensor) -> Tensor:

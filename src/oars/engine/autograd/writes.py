@@ -23,7 +23,8 @@ class _Write(Node):
 
     def pull_back(self, grad: Tensor, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
         written = view_of(grad, self.path)
-        return wanted[0] and with_view_replaced(grad, self.path, prims.filled(written, 0)), written
+        rest = with_view_replaced(grad, self.path, prims.filled(written, 0)) if wanted[0] else None
+        return rest, written
 
 
 def check_writable(target: Tensor) -> None:

@@ -69,7 +69,7 @@ class Evaluator:
             operands = [values[source] for source in instruction.sources]
             result = instruction.lower(self.b, *operands, **dict(instruction.params))
             if not any(result is operand for operand in operands) or instruction.params:
-                result = memory.rounded(self.b, result, instruction.dtype)
+                result = memory.rounded(self.b, result, instruction.dtype, not instruction.params)
             values[number] = result
 
     def _read(

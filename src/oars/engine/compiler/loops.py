@@ -286,6 +286,8 @@ class _Loops:
         def vector(cursor: Cursor, number: str) -> None:
             at, step = 0 if self.along_row else number, f.load("i64", self.step)
             f.store("i64", f.integer("add", step, 1), self.step)
+            if Pattern.TRANSPOSED in self.schedule.patterns:
+                self._prefetch_later_row(cursor)
             values = dict(hoisted)
             for each in numbers:
                 if each in given and each not in values:
@@ -303,6 +305,16 @@ class _Loops:
                     evaluator.store(member.store, values[root], cursor)
 
         self._vectors(cursor, vector)
+
+    def _prefetch_later_row(self, cursor: Cursor) -> None:
+        """A tile's rows end before the processor's own prefetcher has caught on."""
+        later = self.evaluator.advance(cursor, self.strides[-2], 2)
+        for pointer, (role, dtype), pattern in zip(
+            later, self.body.operands, self.schedule.patterns
+        ):
+            if pattern is Pattern.UNIT and role in (Role.LOAD, Role.STORE):
+                for offset in range(0, self.width * dtype.itemsize, 64):
+                    memory.prefetch(self.b, self.function.element("i8", pointer, offset))
 
     def _accumulate(self, member: Member, value: Value, at: Scalar) -> None:
         b, reduce, totals = self.b, self._reduce(member), self.totals[member.instruction]

@@ -1,5 +1,6 @@
 """Moves vectors between memory and registers, where dtypes take another form."""
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -64,12 +65,14 @@ def encode(b: VectorBuilder, x: Lanes, dtype: DType) -> Lanes:
     return x.to(U8) if dtype is dtypes.bool else x
 
 
-def rounded(b: VectorBuilder, x: Value, dtype: DType) -> Value:
+def rounded(b: VectorBuilder, x: Value, dtype: DType, from_same_type: bool = False) -> Value:
     """Half types round after each op, fused or not."""
     if isinstance(x, Pair) or not dtype.is_half:
         return x
     if dtype is dtypes.bfloat16:
-        return (conversion.bfloat16_bits(b, x) & 0xFFFF0000).view(F32)
+        # Rounding could carry a NaN's payload away, unless that came from a bfloat16 and is short.
+        quiet = x if from_same_type else b.select(x != x, math.nan, x)
+        return conversion.round_to_bfloat16(quiet)
     return decode(b, encode(b, x, dtype), dtype)
 
 
@@ -159,6 +162,13 @@ def _lane_pointers(b: VectorBuilder, address: Address, dtype: DType) -> list[tup
     return pointers
 
 
+def prefetch(b: VectorBuilder, pointer: str) -> None:
+    """Any address will do: a prefetch never faults."""
+    b.function.call(
+        "void", "llvm.prefetch.p0", ("ptr", pointer), ("i32", 0), ("i32", 3), ("i32", 1)
+    )
+
+
 def transpose_block(
     b: VectorBuilder, itemsize: int, source: str, source_stride: Scalar, to: str, to_stride: Scalar
 ) -> None:
@@ -171,6 +181,8 @@ def transpose_block(
 
     with b.lanes(BLOCK):
         rows = [load_row(b, row(source, source_stride, n), type) for n in range(BLOCK)]
+        for n in range(BLOCK):
+            prefetch(b, row(source, source_stride, n + 2 * BLOCK))
         for distance in (1, 2, 4):
             upper = [n + (BLOCK - distance) * bool(n & distance) for n in range(BLOCK)]
             for n in (n for n in range(BLOCK) if not n & distance):

@@ -17,7 +17,7 @@ SHORT_LOOP = 6  # shorter than this, a vector is better laid along another loop
 COLUMN_TILE = 1024  # columns whose running totals stay in the first-level cache
 MOST_BLOCKS = 64  # that a long reduction is split into
 BLOCK = 8  # the side of a square that is transposed in registers
-PACKED_ROWS, PACKED_BYTES = 32, 1024  # the tile that a transposed operand is copied into
+PACKED_ROWS, PACKED_BYTES = 64, 2048  # the tile that a transposed operand is copied into
 
 
 class Pattern(enum.Enum):
@@ -99,7 +99,7 @@ def _find_transposed(body: Body, outer: list[Loop], patterns: list[Pattern]) -> 
         found = [operand for operand in candidates if loop.strides[operand] == 1]
         if found and loop.size >= BLOCK:
             outer.append(outer.pop(position))
-            for operand in found[:4]:  # each takes a tile's room on the stack
+            for operand in found[:3]:  # each takes a tile's room on the stack
                 patterns[operand] = Pattern.TRANSPOSED
             return
 
@@ -130,10 +130,10 @@ def _tiles(body: Body, loops: list[Loop], patterns: list[Pattern]) -> list[int]:
         parts = max(min(blocks, loops[n].size), 1)
         tiles[n] = _even(loops[n].size, -(-loops[n].size // parts), n == len(loops) - 1)
         blocks //= parts
-    # Loops that move through memory fastest take their share of the budget first.
+    # Short loops are taken whole; the others share the budget, innermost first.
     room = budget // math.prod(min(tile or 1, loop.size) for loop, tile in zip(loops, tiles))
     free = [n for n, tile in enumerate(tiles) if not tile]
-    for n in sorted(reversed(free), key=lambda n: loops[n].size >= SHORT_LOOP):
+    for n in sorted(free, key=lambda n: (loops[n].size >= SHORT_LOOP, -n)):
         size = loops[n].size
         tiles[n] = size if size < SHORT_LOOP else _even(size, max(room, 1), n == len(loops) - 1)
         room //= min(tiles[n], size)

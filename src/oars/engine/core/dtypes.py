@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -27,17 +28,17 @@ class DType:
         self.is_inexact = category >= FLOATING
         self.is_half = category == FLOATING and self.itemsize == 2
 
-    @property
+    @cached_property
     def real(self) -> DType:
         """The type of one component of a complex number; any other type is its own."""
         return {complex64: float32, complex128: float64}.get(self, self)
 
-    @property
+    @cached_property
     def complex(self) -> DType:
         """The narrowest complex type that keeps this type's floating-point precision."""
         return complex128 if self.real is float64 else complex64
 
-    @property
+    @cached_property
     def wide(self) -> DType:
         """The double-precision type of this category; an exact type is its own."""
         return complex128 if self.is_complex else float64 if self.is_floating_point else self

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,12 +13,13 @@ import numpy as np
 from oars.engine.core.context import local
 from oars.engine.core.dtypes import BY_NUMPY, DType
 from oars.engine.core.shapes import Shape, broadcast_shapes
-from oars.engine.core.tape import Node, Parts, Results, check_saved, next_order
+from oars.engine.core.tape import Node, Parts, Results, check_saved, next_order, writes_to
 from oars.engine.core.tensor import Tensor, wrap
 from oars.engine.core.views import link_view
 
 PRIMITIVES: dict[str, Primitive] = {}
-_asarray = np.asarray
+_NOTHING: dict[str, Any] = {}
+_asarray, _new = np.asarray, object.__new__
 
 
 class Spec(NamedTuple):
@@ -52,6 +54,8 @@ class Gradient:
         code = function.__code__
         self.function = function
         self.names = code.co_varnames[: code.co_argcount]
+        assert self.names[0] == "g", "a gradient rule's first parameter is g"
+        self.takes = operator.itemgetter(*self.names) if self.names != ("g",) else None
         self.saves_out = "out" in self.names
         self.needs_specs = "specs" in self.names
         self.saves: list[tuple[str, int | slice]] = [
@@ -88,7 +92,7 @@ class Primitive:
         assert name not in PRIMITIVES, f"two primitives are named {name}"
         self.name, self.kind, self.rule, self.reference = name, kind, rule, reference
         self.lower, self.lower_complex, self.cost = lower, lower_complex, cost
-        self.gradients = [rule and Gradient(rule, inputs.split()) for rule in gradients]
+        self.gradients = [Gradient(rule, inputs.split()) if rule else None for rule in gradients]
         self.differentiable = any(self.gradients)
         self.variadic = "*" in inputs
         PRIMITIVES[name] = self
@@ -115,14 +119,18 @@ class Primitive:
         """The result as dense arrays, whatever the layout of the inputs."""
         result = local.context.quietly(self.reference, *arrays, **params)
         if isinstance(result, tuple):
-            return tuple(_asarray(each, order="C") for each in result)
-        return _asarray(result, order="C")
+            return tuple(_asarray(each, None, "C") for each in result)
+        return _asarray(result, None, "C")
 
     def __call__(self, *inputs: Tensor, **params: Any) -> Any:
         context = local.context
         if context.interpreter is not None:
             result = context.interpreter.apply(self, inputs, params)
-        elif self.lowering(inputs) and self.work(inputs, params) >= context.compile_from:
+        elif (
+            (self.lower or self.lower_complex)
+            and self.work(inputs, params) >= context.compile_from
+            and self.lowering(inputs)
+        ):
             result = context.compiler.compute(self, inputs, params)
         else:
             result = self.run_reference([x.array for x in inputs], params)
@@ -131,66 +139,94 @@ class Primitive:
         else:
             out = wrap(result, BY_NUMPY[result.dtype])
         if self.differentiable and context.grad_enabled:
-            self.record(inputs, params, out)
+            for x in inputs:
+                if x._node is not None or x._link is not None:
+                    self.record(inputs, params, out)
+                    break
         return out
 
     def record(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> None:
         """Put the call on the tape, if a gradient can flow through it."""
         nodes: list[Node | None] = []
-        values, saved, needed, saves_out = params, [], False, False
-        for position, tensor in enumerate(inputs):
+        saved: list[Tensor] = []
+        values, saves_out = params.copy(), False
+        for tensor in inputs:
             node = tensor._node if tensor._link is None else tensor.history
-            rule = node and (self.gradient(position) if self.variadic else self.gradients[position])
+            if node is None:
+                rule = None
+            else:
+                rule = self.gradient(len(nodes)) if self.variadic else self.gradients[len(nodes)]
+            nodes.append(node if rule else None)
             if rule is None:
-                nodes.append(None)
                 continue
-            nodes.append(node)
-            if not needed:
-                values, needed = params.copy(), True
             for name, index in rule.saves:
                 if name not in values:
                     values[name] = _save(inputs[index], saved)
-            if rule.needs_specs:
+            if rule.needs_specs and "specs" not in values:
                 values["specs"] = tuple(Spec(x.dims, x.dtype) for x in inputs)
-            saves_out |= rule.saves_out
-        if not needed:
+            saves_out = saves_out or rule.saves_out
+        if not any(nodes):
             return
         if saves_out:
             values["out"] = _save(out, saved)
         if type(out) is not tuple:
-            out._node = Application(self, nodes, values, saved, out)
+            out._node = Application(self, nodes, values, saved, writes_to(saved), out)
             return
-        step = Application(self, nodes, values, saved, out[0])
-        step.results, step.count = Results(), len(out)
+        step = Application(self, nodes, values, saved, writes_to(saved), out[0])
+        step.results = Results(len(out))
         for position, result in enumerate(out):
             if result.dtype.is_inexact:
                 result._node = step.results.node(step, position, result)
 
 
-def _save(value: Any, saved: list[tuple[Tensor, int]]) -> Any:
+def _save(value: Any, saved: list[Tensor]) -> Any:
     """An alias, so that the tape holds memory and history but never the user's Tensor."""
     if type(value) is tuple:
         return tuple(_save(each, saved) for each in value)
-    alias = value.alias(value._node if value._link is None else value.history)
-    saved.append((alias, alias._storage.version))
+    alias = _new(Tensor)
+    alias.array, alias.dtype, alias._link = value.array, value.dtype, None
+    alias._node = value._node if value._link is None else value.history
+    alias._storage = value._storage or value.storage
+    saved.append(alias)
     return alias
 
 
 class Binary(Primitive):
-    """An elementwise primitive of two inputs. Its short cut is the path of most small ops."""
+    """An elementwise primitive of two inputs.
 
-    def __call__(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+    Most small ops come through here, so it has a short cut. `apply` is the same as calling it,
+    but faster, since Python inlines a method and not `__call__`.
+    """
+
+    def __init__(self, *args: Any, **record: Any) -> None:
+        super().__init__(*args, **record)
+        self._saves_nothing = [rule and rule.names for rule in self.gradients] == [("g",)] * 2
+
+    def apply(self, x: Tensor, y: Tensor) -> Tensor:
         context = local.context
         a, b = x.array, y.array
-        if context.interpreter is not None or a.size >= context.compile_from:
+        if context.interpreter is not None or (
+            a.size * b.size >= context.compile_from
+            and (a.size >= context.compile_from or a.shape != b.shape)
+        ):
             return Primitive.__call__(self, x, y)
-        if b.ndim and a.shape != b.shape:
-            return Primitive.__call__(self, x, y)
-        result = _asarray(context.quietly(self.reference, a, b), None, "C")
-        out = wrap(result, BY_NUMPY[result.dtype])
-        if context.grad_enabled and self.differentiable:
-            self.record((x, y), {}, out)
+        try:
+            result = context.quietly(self.reference, a, b)
+        except ValueError:
+            broadcast_shapes(a.shape, b.shape)
+            raise
+        out = _new(Tensor)
+        out.array = result = result if result.ndim == 1 else _asarray(result, None, "C")
+        out.dtype = BY_NUMPY[result.dtype]
+        out._node = out._link = out._storage = None
+        if context.grad_enabled and (x._node or y._node or x._link or y._link):
+            if self._saves_nothing and not (x._link or y._link):
+                out._node = Application(self, (x._node, y._node), _NOTHING, (), 0, out)
+            elif self.differentiable:
+                self.record((x, y), _NOTHING, out)
         return out
+
+    __call__ = apply  # type: ignore[assignment]
 
 
 class View(Primitive):
@@ -223,18 +259,22 @@ class View(Primitive):
         return self.reference(*arrays, **params)
 
     def __call__(self, x: Tensor, /, **params: Any) -> Tensor:  # type: ignore[override]
+        return self.apply(x, params)
+
+    def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
+        """If `x` is a `temporary`, which nothing else will use, the result need not track it."""
         context = local.context
         if context.interpreter is None:
             result = self.reference(x.array, **params)
         else:
             result = context.interpreter.apply(self, (x,), params)
         out = wrap(result, BY_NUMPY[result.dtype])
-        out._storage = x.storage
+        out._storage = x._storage if temporary else x._storage or x.storage
         if self.differentiable:
-            node = x.history
+            node = x._node if x._link is None else x.history
             if node is not None and context.grad_enabled:
                 self.record((x,), params, out)
-            if node is None or context.grad_enabled:
+            if not temporary and (node is None or context.grad_enabled):
                 link_view(out, x, self, params)
         return out
 
@@ -259,29 +299,29 @@ def _reduced(x: Spec, axes: Shape, **_: Any) -> Spec:
 class Application(Node):
     """A primitive's call, on the tape. `values` holds its params and what its rules asked for."""
 
-    __slots__ = ("count", "primitive", "results", "saved", "values")
+    __slots__ = ("primitive", "results", "saved", "values", "writes")
 
     def __init__(
         self,
         primitive: Primitive,
         inputs: Sequence[Node | None],
         values: dict[str, Any],
-        saved: list[tuple[Tensor, int]],
+        saved: Sequence[Tensor],
+        writes: int,
         out: Tensor,
     ) -> None:
         # Node.__init__, spelled out: the call would be a tenth of a small op's cost.
         self.inputs, self.dims, self.dtype = inputs, out.array.shape, out.dtype
         self.order = next_order()
         self.keeper = self.hooks = None
-        self.primitive, self.values = primitive, values
-        self.saved: list[tuple[Tensor, int]] | None = saved
+        self.primitive, self.values, self.writes = primitive, values, writes
+        self.saved: Sequence[Tensor] | None = saved
         self.results: Results | None = None
-        self.count = 1
 
     def arguments(self, grad: Tensor | Parts) -> dict[str, Any]:
         """What the gradient rules may ask for, by name."""
-        if self.saved != []:
-            check_saved(self.primitive.name, self.saved)
+        if self.saved is None or self.saved:
+            check_saved(self.primitive.name, self.saved, self.writes)
         values = self.values.copy()
         out = values.get("out")
         if self.results is None:
@@ -290,7 +330,7 @@ class Application(Node):
                 values["out"] = out.alias(self)
             return values
         assert isinstance(grad, Parts)
-        values["g"] = tuple(grad.get(position) for position in range(self.count))
+        values["g"] = tuple(grad.get(position) for position in range(self.results.count))
         if out is not None:
             values["out"] = tuple(
                 each.alias(self.results.node(self, position, each))

@@ -14,7 +14,8 @@ def differ(a: Shape, b: Shape) -> bool:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    result = list(max(shapes, key=len))
+    longest: Shape = max(shapes, key=len)
+    result = list(longest)
     for shape in shapes:
         for axis in range(-len(shape), 0):
             size, other = shape[axis], result[axis]

@@ -51,9 +51,10 @@ class Parts(dict[int, "Tensor"]):
 class Results:
     """The nodes of a step's several results, held weakly since they point back at the step."""
 
-    __slots__ = ("_nodes",)
+    __slots__ = ("_nodes", "count")
 
-    def __init__(self) -> None:
+    def __init__(self, count: int) -> None:
+        self.count = count
         self._nodes: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
 
     def node(self, step: Node, position: int, value: Tensor) -> Node:
@@ -74,17 +75,24 @@ class _Result(Node):
         return (Parts({self.position: grad}),)
 
 
-def check_saved(name: str, saved: Sequence[tuple[Tensor, int]] | None) -> None:
-    """Raise unless the saved tensors are still there, at the versions they were saved at."""
+def writes_to(tensors: Sequence[Tensor]) -> int:
+    """Versions only grow, so this sum changes if any of the tensors is written to."""
+    total = 0
+    for tensor in tensors:
+        total += tensor._storage.version  # type: ignore[union-attr]
+    return total
+
+
+def check_saved(name: str, saved: Sequence[Tensor] | None, writes: int) -> None:
+    """Raise unless the saved tensors are still there, and `writes_to` them is as it was."""
     if saved is None:
         raise RuntimeError(
             f"backward: what {name} saved was freed by an earlier backward pass; "
             "give that pass retain_graph=True"
         )
-    for tensor, version in saved:
-        storage = tensor._storage
-        if storage is not None and storage.version != version:
-            raise RuntimeError(
-                f"backward: {name} saved a tensor of shape {list(tensor.dims)} that has since been "
-                f"overwritten in place (version {storage.version}, saved at {version})"
-            )
+    if writes_to(saved) != writes:
+        shapes = " or ".join(str(list(each.dims)) for each in saved if each.storage.version)
+        raise RuntimeError(
+            f"backward: {name} saved a tensor of shape {shapes} for its gradient, "
+            "and it has since been overwritten in place"
+        )

@@ -6,7 +6,7 @@ each of the others derives its own from that when it is next used.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from oars.engine.core.context import switched
 from oars.engine.core.tensor import Tensor
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from oars.engine.core.primitive import Primitive
 
 
-class Step(NamedTuple):
+class Step:
     """A view primitive, applied after `before`."""
 
-    before: Step | None
-    primitive: Primitive
-    params: dict[str, Any]
+    __slots__ = ("before", "params", "primitive")
+
+    def __init__(self, before: Step | None, primitive: Primitive, params: dict[str, Any]) -> None:
+        self.before, self.primitive, self.params = before, primitive, params
 
 
 def unrolled(step: Step | None) -> list[Step]:

@@ -128,7 +128,7 @@ class Derivative:
         wanted: list[Node | None] = []
         for position, source in enumerate(node.inputs):
             rule = primitive.gradient(position) if source in live else None
-            wanted.append(rule and source)
+            wanted.append(source if rule else None)
             for name, index in rule.saves if rule else ():
                 saved = node.inputs[index]
                 values[name] = (

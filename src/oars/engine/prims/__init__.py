@@ -6,11 +6,16 @@ operators, so they can be differentiated in their turn.
 
 from oars.engine.prims.arithmetic import *
 from oars.engine.prims.complex_parts import *
+from oars.engine.prims.contraction import *
 from oars.engine.prims.conversion import *
 from oars.engine.prims.elementary import *
+from oars.engine.prims.fourier import *
 from oars.engine.prims.indexed import *
+from oars.engine.prims.linalg import *
 from oars.engine.prims.logic import *
 from oars.engine.prims.randomness import *
 from oars.engine.prims.reductions import *
 from oars.engine.prims.scans import *
+from oars.engine.prims.sorting import *
+from oars.engine.prims.special import *
 from oars.engine.prims.views import *

@@ -10,7 +10,7 @@ from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.errors import zero_divisor
 from oars.engine.core.lanes import Builder, Lanes
-from oars.engine.core.primitive import Primitive
+from oars.engine.core.primitive import Binary, Primitive
 from oars.engine.core.tensor import Tensor
 from oars.engine.prims.families import elementwise, widened
 from oars.engine.vector_math import complex as pairs
@@ -30,11 +30,11 @@ def flat(g: Tensor) -> Tensor:
     return prims.filled(g, 0)
 
 
-add: Primitive = elementwise(
+add: Binary = elementwise(
     "add", "x y", np.add, [lambda g: g, lambda g: g], **_by_operator(operator.add)
 )
 
-subtract: Primitive = elementwise(
+subtract: Binary = elementwise(
     "subtract", "x y", np.subtract, [lambda g: g, lambda g: -g], **_by_operator(operator.sub)
 )
 
@@ -42,11 +42,11 @@ negative: Primitive = elementwise(
     "negative", "x", np.negative, [lambda g: -g], **_by_operator(operator.neg)
 )
 
-multiply: Primitive = elementwise(
+multiply: Binary = elementwise(
     "multiply",
     "x y",
     np.multiply,
-    [lambda g, y: multiply(g, prims.conj(y)), lambda g, x: multiply(g, prims.conj(x))],
+    [lambda g, y: multiply.apply(g, prims.conj(y)), lambda g, x: multiply.apply(g, prims.conj(x))],
     **_by_operator(operator.mul),
 )
 
@@ -58,7 +58,7 @@ square: Primitive = elementwise(
     **_by_operator(lambda x: x * x),
 )
 
-divide: Primitive = elementwise(
+divide: Binary = elementwise(
     "divide",
     "x y",
     np.divide,
@@ -80,7 +80,7 @@ def _refusing_zero(function: np.ufunc) -> Callable[..., Any]:
     return reference
 
 
-floor_divide: Primitive = elementwise(
+floor_divide: Binary = elementwise(
     "floor_divide",
     "x y",
     _refusing_zero(np.floor_divide),
@@ -89,7 +89,7 @@ floor_divide: Primitive = elementwise(
     cost=16,
 )
 
-remainder: Primitive = elementwise(
+remainder: Binary = elementwise(
     "remainder",
     "x y",
     _refusing_zero(np.remainder),
@@ -131,7 +131,7 @@ def _exponent_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     return g * prims.conj(out * prims.log(base))
 
 
-power: Primitive = elementwise(
+power: Binary = elementwise(
     "power",
     "x y",
     _power_arrays,
@@ -157,7 +157,7 @@ def lower_minimum(b: Builder, x: Lanes, y: Lanes) -> Lanes:
     return b.select(x != x, x, b.select(x < y, x, y))
 
 
-maximum: Primitive = elementwise(
+maximum: Binary = elementwise(
     "maximum",
     "x y",
     np.maximum,
@@ -169,7 +169,7 @@ maximum: Primitive = elementwise(
     cost=2,
 )
 
-minimum: Primitive = elementwise(
+minimum: Binary = elementwise(
     "minimum",
     "x y",
     np.minimum,

@@ -16,7 +16,8 @@ from oars.engine.vector_math import conversion
 
 def constant(value: Any, dtype: DType) -> Tensor:
     """A zero-dim tensor. As in a cast, integers wrap and floats overflow to infinity."""
-    if type(value) in (int, float) and dtype.is_inexact and -6e4 < value < 6e4:
+    kind = type(value)
+    if (kind is int or kind is float) and -6e4 < value < 6e4 and _takes_quietly(dtype, kind):
         return from_array(np.array(value, dtype.numpy))
     if isinstance(value, Dim):
         return unknown_number(value=value, dtype=dtype)
@@ -25,6 +26,10 @@ def constant(value: Any, dtype: DType) -> Tensor:
             raise ValueError(f"the integer {value} does not fit in int64")
         value = float(value)
     return from_array(convert.run_reference([np.array(value)], {"dtype": dtype}))
+
+
+def _takes_quietly(dtype: DType, kind: type) -> bool:
+    return dtype.is_inexact or (kind is int and dtype.itemsize >= 4)
 
 
 unknown_number = Primitive(  # only while a Program is built; on replay the Dim is a number
@@ -82,12 +87,14 @@ copy = elementwise(
     cost=0,
 )
 
-graft = elementwise(  # the value of x with the history of y: what a write under no_grad leaves
-    "graft",
-    "x y",
-    lambda x, y: x.copy(),
-    [None, lambda g: g],
-    lower=lambda b, x, y: x,
-    lower_complex=lambda b, x, y: x,
-    cost=0,
+graft: Primitive = (
+    elementwise(  # the value of x with the history of y: what a write under no_grad leaves
+        "graft",
+        "x y",
+        lambda x, y: x.copy(),
+        [None, lambda g: g],
+        lower=lambda b, x, y: x,
+        lower_complex=lambda b, x, y: x,
+        cost=0,
+    )
 )

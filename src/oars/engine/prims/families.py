@@ -18,7 +18,7 @@ def elementwise(
     *,
     dtype: Callable[[DType], DType] | None = None,
     **lowering: Any,
-) -> Primitive:
+) -> Any:
     """The inputs broadcast. The result has the last one's dtype, or what `dtype` makes of that."""
 
     def rule(*specs: Spec) -> Spec:
@@ -42,6 +42,8 @@ def widened(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def reference(*arrays: np.ndarray, **params: Any) -> Any:
         dtype = BY_NUMPY[arrays[0].dtype]
+        if dtype.wide is dtype:
+            return function(*arrays, **params)
         result = function(*[each.astype(dtype.wide.numpy, copy=False) for each in arrays], **params)
         return result.astype((dtype if result.dtype.kind == "c" else dtype.real).numpy, copy=False)
 

@@ -53,10 +53,10 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
 class _Reshape(View):
     """Copies first if no strides can show the new shape."""
 
-    def __call__(self, x: Tensor, /, **params: Any) -> Tensor:  # type: ignore[override]
+    def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
         if not x.is_dense and self.layout(x.dims, x.element_strides, **params) is None:
             x = prims.copy(x)
-        return View.__call__(self, x, **params)
+        return View.apply(self, x, params, temporary)
 
 
 def _reshape_layout(old: Shape, strides: Shape, dims: Shape) -> tuple[Shape, int] | None:
@@ -151,6 +151,21 @@ def narrow(x: Tensor, axis: int, start: int, size: int, step: int = 1) -> Tensor
         dims=replaced(x.dims, axis, size),
         steps=replaced((1,) * x.ndim, axis, step),
     )
+
+
+def _put_row(x: Tensor, value: Tensor, index: int) -> Tensor:
+    slab = reshape(value, dims=(1, *value.dims))
+    return prims.place(x, slab, starts=(index, *[0] * value.ndim))
+
+
+row: View = View(  # x[index] in one step, since eager loops ask for it so often
+    "row",
+    rule=lambda x, index: Spec(x.dims[1:], x.dtype),
+    reference=lambda x, index: x[index, ...],
+    gradient=lambda g, like, index: _put_row(prims.filled(like, 0), g, index),
+    layout=lambda old, strides, index: (strides[1:], index * strides[0]),
+    put_back=_put_row,
+)
 
 
 def reverse(x: Tensor, axis: int) -> Tensor:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from oars.engine.core.context import local
-from oars.engine.core.tape import Node, Parts, Results, check_saved
+from oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
 from oars.engine.core.tensor import Tensor, from_array, wrap
 from oars.engine.graph.derivatives import Derivative
 from oars.engine.graph.graph import Graph, ancestors, pick
@@ -112,7 +112,7 @@ class _Call(Node):
     be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
     """
 
-    __slots__ = ("kept", "results", "saved", "split")
+    __slots__ = ("kept", "results", "saved", "split", "writes")
 
     def __init__(
         self,
@@ -122,17 +122,18 @@ class _Call(Node):
         results: Sequence[Tensor],
     ) -> None:
         super().__init__(nodes, (), results[0].dtype)
-        self.split, self.results = split, Results()
+        self.split, self.results = split, Results(len(results))
         everything = [*inputs, *results]
         checked = [everything[place].alias() for place in split.checked]
-        self.saved: list[tuple[Tensor, int]] | None = [(x, x.storage.version) for x in checked]
+        self.saved: list[Tensor] | None = checked
+        self.writes = writes_to(checked)
         self.kept = [everything[place].alias() for place in split.kept]
         for place, tensor in zip(split.kept, self.kept):
             if place not in split.checked:
                 tensor.storage.lend(tensor)
 
     def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
-        check_saved("a compiled function", self.saved)
+        check_saved("a compiled function", self.saved, self.writes)
         kept = self.kept
         if local.context.grad_enabled:
             kept = [x.alias(self._history(place, x)) for place, x in zip(self.split.kept, kept)]

@@ -31,6 +31,7 @@ class Op:
     function: Callable[..., Any]
     public: bool  # as oars.<name>
     method: bool  # as Tensor.<name>
+    recorded: bool = False  # it is an op proper, and not derived from one or merely registered
 
 
 OPS: list[Op] = []
@@ -61,12 +62,12 @@ def op(
     def declare(function: F) -> F:
         wrapper = _wrapped(function, fuse, SPELLINGS | dict(spellings or {}), gathers)
         names = [function.__name__, *also.split()]
-        OPS.extend(Op(name, wrapper, public, method) for name in names)
+        OPS.extend(Op(name, wrapper, public, method, True) for name in names)
         OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
         if inplace:
             changer = in_place(wrapper, as_view=inplace == "view")
             OPS.extend(Op(f"{name}_", changer, public, True) for name in names)
-        return wrapper  # type: ignore[return-value]
+        return wrapper
 
     return declare
 

@@ -51,7 +51,7 @@ def structure_of(graph: Graph) -> list[Step]:
         steps.append(
             Step(
                 first.id,
-                writer and writer.body,
+                writer.body if writer else None,
                 writer.operands if writer else (),
                 group.reduced,
                 [node.id for node in (writer.fused if writer else [first])],

@@ -67,8 +67,12 @@ class Value(Tensor):
         self.array.program.version += 1
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return self.array.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.array.name = name
 
     def __repr__(self) -> str:
         described = f"shape={list(self.dims)}, dtype={self.dtype.label}"
@@ -89,10 +93,10 @@ class _Inference:
         spec = primitive.rule(*inputs, **params)
         if isinstance(spec, list):
             return tuple(Variable(*each) for each in spec)
-        values = [x.array.value if type(x.array) is Variable else None for x in inputs]
+        values: list[Any] = [x.array.value if type(x.array) is Variable else None for x in inputs]
         small = is_known(*spec.dims, *leaves(params)) and math.prod(spec.dims) <= _FOLLOW_LIMIT
         if small and primitive.kind is not Kind.EFFECT and all(v is not None for v in values):
-            return Variable(*spec, primitive.run_reference(values, params))
+            return Variable(spec.dims, spec.dtype, primitive.run_reference(values, params))
         return Variable(*spec)
 
     def constant(self, array: np.ndarray) -> Variable:

@@ -46,10 +46,10 @@ def _round_to_odd(b: Builder, x: Lanes) -> Lanes:
     return (bits | (back != x).to(U32)).view(F32)
 
 
-def bfloat16_bits(b: Builder, x: Lanes) -> Lanes:
-    """Round to nearest even. The result is in the upper half; the lower half is left over."""
+def round_to_bfloat16(x: Lanes) -> Lanes:
+    """To nearest, ties to even."""
     bits = x.bits
-    return b.select(x != x, bits | 0x400000, bits + 0x7FFF + ((bits >> 16) & 1))
+    return ((bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000).view(F32)
 
 
 def float16_bits(b: Builder, x: Lanes) -> Lanes:

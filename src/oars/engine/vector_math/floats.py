@@ -25,6 +25,16 @@ def polynomial(b: Builder, x: Lanes, table: Mapping[int, Sequence[float]]) -> La
 
 
 def horner(b: Builder, x: Lanes, coefficients: Sequence[float]) -> Lanes:
+    """Highest power first. A long one is two chains in x^2, as latency is what limits it."""
+    if len(coefficients) > 5:
+        *upper, constant = coefficients
+        square = x * x
+        odd, even = (_chain(b, square, upper[(len(upper) + n) % 2 :: 2]) for n in (0, 1))
+        return b.multiply_add(b.multiply_add(odd, x, even), x, constant)
+    return _chain(b, x, coefficients)
+
+
+def _chain(b: Builder, x: Lanes, coefficients: Sequence[float]) -> Lanes:
     result = x.like(coefficients[0])
     for coefficient in coefficients[1:]:
         result = b.multiply_add(result, x, coefficient)

@@ -55,7 +55,7 @@ def empty(dims: Shape, dtype: np.dtype) -> np.ndarray:
         return np.empty(dims, dtype)
     grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
     size = -(-size // grain) * grain + _ALIGNMENT
-    blocks = _idle[size] = _idle.pop(size, None) or deque()
+    blocks = _idle[size] = _idle.pop(size, deque())
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:

@@ -1,0 +1,47 @@
+"""The matrix product."""
+
+from __future__ import annotations
+
+import math
+
+from oars.engine import prims
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import op
+from oars.tensor.arguments import operands
+from oars.tensor.operators import define_operator
+
+
+@op(method=True)
+def matmul(
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The product of matrices, or of stacks of them. A vector counts as a row or a column.
+
+    >>> oars.matmul(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 10])).tolist()
+    [21, 43]
+    """
+    if not x.ndim or not y.ndim:
+        raise ValueError(
+            f"both operands need a dimension, got shapes {list(x.dims)} and {list(y.dims)}"
+        )
+    x, y = operands(x, y)
+    x = prims.swap_last(x) if transpose_x and x.ndim > 1 else x
+    y = prims.swap_last(y) if transpose_y and y.ndim > 1 else y
+    inner = y.dims[-2 if y.ndim > 1 else 0]
+    if x.dims[-1] != inner:
+        shapes = f"shapes {list(x.dims)} and {list(y.dims)}"
+        raise ValueError(f"{shapes} do not multiply ({x.dims[-1]} columns vs {inner} rows)")
+    if x.ndim > 1 and y.ndim > 1 and (x.ndim == 2 or y.ndim > 2):
+        return prims.matmul(x, y)
+    right = y if y.ndim > 1 else prims.reshape(y, dims=(inner, 1))
+    # A stack times one matrix is one tall product, and so is its gradient.
+    product = prims.matmul(prims.reshape(x, dims=(math.prod(x.dims[:-1]), x.dims[-1])), right)
+    dims = (*x.dims[:-1], *y.dims[:-2], *y.dims[1:][-1:])
+    return prims.reshape.apply(product, {"dims": dims}, temporary=True)
+
+
+define_operator("matmul", matmul)

@@ -1,0 +1,11 @@
+import numpy as np
+
+import oars
+from tests.ops.table import ALL, COMPLEX, FLOATS, OpCase, binary, unary
+
+CASES = [
+    OpCase(oars.real, np.real, COMPLEX, unary(), special=1),
+    OpCase(oars.imag, np.imag, COMPLEX, unary(), special=1),
+    OpCase(oars.complex, np.vectorize(complex, [complex]), FLOATS, binary(), special=2),
+    OpCase(oars.conj, lambda x: np.conj(x).astype(x.dtype), ALL, unary(), special=1),
+]
