@@ -8,7 +8,7 @@ from oars.engine import prims
 from oars.engine.core.context import local, sizes_are_known
 from oars.engine.core.dim import is_known, unknown
 from oars.engine.core.errors import Untraceable
-from oars.engine.core.shapes import broadcast_shapes, differ
+from oars.engine.core.shapes import Shape, broadcast_shapes, differ, replaced
 from oars.engine.core.tensor import Tensor, wrap
 from oars.engine.core.views import Link
 from oars.engine.runtime.ops import op
@@ -22,20 +22,25 @@ def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
     >>> oars.reshape(oars.arange(6), [-1, 3]).tolist()
     [[0, 1, 2], [3, 4, 5]]
     """
-    asked, total = as_ints(shape, "shape"), math.prod(x.dims)
-    dims = list(asked)
-    if 0 in dims and not total == 0:  # noqa: SIM201 (an unknown total is not known to be 0)
-        dims = [x.dims[axis] if n == 0 and axis < x.ndim else n for axis, n in enumerate(dims)]
+    dims = as_ints(shape, "shape")
+    if 0 in dims and 0 not in x.dims:
+        dims = tuple(x.dims[a] if n == 0 and a < x.ndim else n for a, n in enumerate(dims))
+    return prims.reshape(x, dims=resolved(x.dims, dims))
+
+
+def resolved(old: Shape, asked: Shape) -> Shape:
+    """`asked` with its -1 worked out, checked to have as many elements as `old`."""
+    dims, total = list(asked), math.prod(old)
     free = [axis for axis, size in enumerate(dims) if size < 0]
     if len(free) > 1 or any(dims[axis] != -1 for axis in free):
         raise ValueError(f"shape {list(asked)} may have one -1, and no other negative size")
     if free:
-        dims[free[0]] = _left_over(x.dims, dims[: free[0]] + dims[free[0] + 1 :])
+        dims[free[0]] = _left_over(old, dims[: free[0]] + dims[free[0] + 1 :])
     if math.prod(dims) != total:
         raise ValueError(
-            f"shape {list(x.dims)} has {total} elements, so it cannot become {list(asked)}"
+            f"shape {list(old)} has {total} elements, so it cannot become {list(asked)}"
         )
-    return prims.reshape(x, dims=tuple(dims))
+    return tuple(dims)
 
 
 def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
@@ -48,7 +53,12 @@ def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
     return math.prod(left) // (math.prod(taken) if 0 not in taken else 1)
 
 
-@op(method=True, inplace="view")
+@op(
+    method=True,
+    inplace="view",
+    also="swapaxes swapdims",
+    spellings={"dim0": "perm", "dim1": "name", "axis0": "perm", "axis1": "name"},
+)
 def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
     """A view whose axis `i` is axis `perm[i]` of `x`. `transpose(x, a, b)` swaps two axes.
 
@@ -103,6 +113,28 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
     if start >= stop:
         raise ValueError(f"start_axis {start_axis} comes after stop_axis {stop_axis}")
     return prims.reshape(x, dims=(*x.dims[:start], math.prod(x.dims[start:stop]), *x.dims[stop:]))
+
+
+@op(method=True)
+def ravel(input: Tensor) -> Tensor:
+    """All the elements along one axis: a view, if strides allow.
+
+    >>> oars.ravel(oars.to_tensor([[1, 2], [3, 4]])).tolist()
+    [1, 2, 3, 4]
+    """
+    return prims.flattened(input)
+
+
+@op(method=True, spellings={"sizes": "shape"})
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """A view in which one axis is divided into several. One size may be -1.
+
+    >>> oars.unflatten(oars.ones([2, 6]), 1, [-1, 2]).shape
+    paddle.Size([2, 3, 2])
+    """
+    axis = as_axis(axis, x.ndim)
+    sizes = resolved(x.dims[axis : axis + 1], as_ints(shape, "shape"))
+    return prims.reshape(x, dims=replaced(x.dims, axis, *sizes))
 
 
 @op(method=True, also="broadcast_to", gathers="shape")

@@ -56,6 +56,13 @@ CASES = [
     ),
     OpCase(oars.squeeze, np.squeeze, ALL, calls(((2, 1, 3), 1), ((1, 0, 1), (0, -1)))),
     OpCase(oars.flatten, flatten, ALL, calls(((2, 3, 2), 1), ((2, 3, 2), 0, 1), ((),), ((2, 0),))),
+    OpCase(oars.ravel, np.ravel, ALL, calls(((2, 3),), ((),), ((2, 0),))),
+    OpCase(
+        oars.unflatten,
+        lambda x, axis, shape: x.reshape(*x.shape[:axis], *shape, *x.shape[axis + 1 :]),
+        ALL,
+        calls(((2, 4), 1, [2, -1]), ((4, 2), 0, [np.array(2), 2]), ((0, 4), 1, [2, 2])),
+    ),
     OpCase(oars.expand, expand, ALL, calls(((3, 1), [2, -1, 2]), ((), [2]), ((1,), [0]))),
     OpCase(
         oars.as_strided,

@@ -13,9 +13,13 @@ class Untraceable(BaseException):
     """
 
 
+class IndexOutOfRange(IndexError, ValueError):
+    """Paddle raises one type or the other, depending on the op, and programs catch that one."""
+
+
 def name_op(error: BaseException, name: str) -> None:
     """Put `name` before the message. Of nested ops, the one that the user called comes last."""
-    if type(error) in _NAMED and len(error.args) == 1:
+    if type(error) in (*_NAMED, IndexOutOfRange) and len(error.args) == 1:
         rule = error.__dict__.setdefault("rule", error.args[0])
         error.args = (f"{name}: {rule}",)
 

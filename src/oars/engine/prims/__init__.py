@@ -15,6 +15,7 @@ from oars.engine.prims.linalg import *
 from oars.engine.prims.logic import *
 from oars.engine.prims.randomness import *
 from oars.engine.prims.reductions import *
+from oars.engine.prims.restriding import *
 from oars.engine.prims.scans import *
 from oars.engine.prims.sorting import *
 from oars.engine.prims.special import *

@@ -9,6 +9,7 @@ import numpy as np
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.dim import is_known, unknown
+from oars.engine.core.errors import IndexOutOfRange
 from oars.engine.core.lanes import Builder, Lanes
 from oars.engine.core.primitive import Kind, Primitive, Spec
 from oars.engine.core.shapes import Shape, broadcast_shapes, replaced
@@ -100,7 +101,7 @@ def check_indices(dims: Shape, indices: Sequence[np.ndarray]) -> None:
     for size, index in zip(dims, indices):
         for extreme in (index.min(), index.max()) if index.size else ():
             if not -size <= extreme < size:
-                raise IndexError(f"index {extreme} is out of range for an axis of size {size}")
+                raise IndexOutOfRange(f"index {extreme} is out of range for an axis of size {size}")
 
 
 def _gather_array(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
@@ -199,4 +200,28 @@ nonzero = Primitive(  # of a mask: a row of indices for each axis
     "x",
     rule=lambda x: Spec((len(x.dims), unknown()), dtypes.int64),
     reference=lambda x: np.argwhere(x).T.astype(np.int64),
+)
+
+
+def _bounded_array(x: np.ndarray, limit: int) -> np.ndarray:
+    outside = x[(x < 0) | (x >= limit)]
+    if outside.size:
+        raise IndexOutOfRange(f"indices must be from 0 to {limit - 1}, got {outside[0]}")
+    return x.copy()
+
+
+bounded = Primitive("bounded", "x", rule=same, reference=_bounded_array)  # a check on every run
+
+
+def _repeated_positions(counts: np.ndarray) -> np.ndarray:
+    if (counts < 0).any():
+        raise ValueError(f"repeats must not be negative, got {counts.min()}")
+    return np.arange(counts.size, dtype=np.int64).repeat(counts)
+
+
+repeated_positions = Primitive(  # each position of a vector, as often as the vector says there
+    "repeated_positions",
+    "counts",
+    rule=lambda counts: Spec((unknown(),), dtypes.int64),
+    reference=_repeated_positions,
 )

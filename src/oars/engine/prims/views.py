@@ -50,8 +50,8 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
     return x if source == destination else transpose(x, perm=tuple(perm))
 
 
-class _Reshape(View):
-    """Copies first if no strides can show the new shape."""
+class ViewOrCopy(View):
+    """Copies first if no strides can show the result."""
 
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
         if not x.is_dense and self.layout(x.dims, x.element_strides, **params) is None:
@@ -72,7 +72,7 @@ def _reshape_axes(old: Shape, dims: Shape) -> list[int | None] | None:
     return [None if size == 1 else next(targets) for size in old]
 
 
-reshape: View = _Reshape(
+reshape: View = ViewOrCopy(
     "reshape",
     rule=_with_dims,
     reference=lambda x, dims: x.reshape(dims),
