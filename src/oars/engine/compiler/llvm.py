@@ -2,13 +2,23 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from oars.engine.compiler import cache
 from oars.engine.compiler.target import Target, host
 
 _library_numbers = itertools.count()
+
+# Held while making Code, so that two threads never each make what should exist once.
+LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
+    )  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -22,24 +32,26 @@ def _machine(target: Target) -> Any:
     )
 
 
-def _optimised(source: str, target: Target) -> Any:
-    """A few clean-up passes are enough, since the vectors are explicit already."""
+@contextmanager
+def _optimised(source: str, target: Target) -> Iterator[Any]:
+    """LLVM's own vectorisers stay off, since the vectors are explicit already."""
     import llvmlite.binding as llvm
 
     machine = _machine(target)
-    module = llvm.parse_assembly(source, llvm.create_context())
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
-    module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
-    return module
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = target.triple, str(machine.target_data)
+        module.verify()
+        with llvm.create_pass_builder(machine, options) as builder:
+            builder.getModulePassManager().run(module, builder)
+        yield module
 
 
 def assembly(source: str, target: Target) -> str:
-    return _machine(target).emit_assembly(_optimised(source, target))
+    with LOCK, _optimised(source, target) as module:
+        return _machine(target).emit_assembly(module)
 
 
 @functools.cache
@@ -62,7 +74,8 @@ class Code:
         key = f"{llvmlite.__version__} {target}\n{source}"
         code = cache.read(key)
         if code is None:
-            code = _machine(target).emit_object(_optimised(source, target))
+            with _optimised(source, target) as module:
+                code = _machine(target).emit_object(module)
             cache.write(key, code)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol, address in (imports or {}).items():

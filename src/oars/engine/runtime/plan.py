@@ -21,6 +21,7 @@ from oars.engine.compiler.fusion import (
     rows_stay_in_cache,
 )
 from oars.engine.compiler.indexing import loop_sizes, moved_axes, view_axes
+from oars.engine.compiler.llvm import LOCK
 from oars.engine.core.primitive import Kind
 from oars.engine.devices.cpu.kernels import LoopKernel
 from oars.engine.graph.graph import Graph, Node, evaluate
@@ -138,15 +139,20 @@ class Plan:
         sizes = loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
         return LoopKernel(step.body, step.operands, nodes, sizes, step.reduced)
 
+    def _load(self) -> list[tuple[Callable[[list[Any]], bool], Step]]:
+        with LOCK:
+            if self._program is None:
+                for call in self.calls:
+                    call.load()
+                self._program = list(zip(self.calls, self.steps))
+            return self._program
+
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """`arrays` must have the shapes, dtypes and strides of the Graph's inputs."""
-        if self._program is None:
-            for call in self.calls:
-                call.load()
-            self._program = list(zip(self.calls, self.steps))
+        program = self._program or self._load()
         buffers = self._constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
-        for run, step in self._program:
+        for run, step in program:
             if run(buffers):
                 self._redo(step, buffers)
             for id in step.frees:
