@@ -14,7 +14,7 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
 from oars.engine.runtime.ops import op
 from oars.tensor import arguments
-from oars.tensor.arguments import Operand, as_operand, common_dtype, require, would_lose
+from oars.tensor.arguments import Operand, as_operand, common_dtype, operands, require, would_lose
 
 _PLAIN = (dtypes.float32, dtypes.float64)  # every op takes them, and no number promotes them
 
@@ -204,3 +204,75 @@ def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
     [0.25]
     """
     return divide(1, x)
+
+
+@op(method=True)
+def true_divide(input: Operand, other: Operand) -> Tensor:
+    """`input / other`, in floating point.
+
+    >>> oars.true_divide(oars.to_tensor([7]), oars.to_tensor([2])).tolist()
+    [3.5]
+    """
+    return divide(input, other)
+
+
+@op(method=True)
+def negative(x: Tensor, name: str | None = None) -> Tensor:
+    """`-x`. Unlike `neg`, it refuses booleans.
+
+    >>> oars.negative(oars.to_tensor([1, -2])).tolist()
+    [-1, 2]
+    """
+    return prims.negative(require(x, NUMBERS))
+
+
+@op(operators="__pos__")
+def positive(x: Tensor, name: str | None = None) -> Tensor:
+    """`+x`, which is `x` itself.
+
+    >>> oars.positive(oars.to_tensor([1, -2])).tolist()
+    [1, -2]
+    """
+    return require(x, NUMBERS)
+
+
+@op(method=True, fuse=True)
+def fmax(x: Operand, y: Operand, name: str | None = None) -> Tensor:
+    """The larger of each pair, ignoring NaN. A tie gives `x` the gradient.
+
+    >>> oars.fmax(oars.to_tensor([1.0, np.nan]), oars.to_tensor([0.0, 2.0])).tolist()
+    [1.0, 2.0]
+    """
+    x, y = operands(x, y, REALS)
+    return prims.select((x >= y) | (y != y), x, y)
+
+
+@op(method=True, fuse=True)
+def fmin(x: Operand, y: Operand, name: str | None = None) -> Tensor:
+    """The smaller of each pair, ignoring NaN. A tie gives `x` the gradient.
+
+    >>> oars.fmin(oars.to_tensor([1.0, np.nan]), oars.to_tensor([0.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
+    x, y = operands(x, y, REALS)
+    return prims.select((x <= y) | (y != y), x, y)
+
+
+@op(method=True, inplace=True)
+def gcd(x: Operand, y: Operand, name: str | None = None) -> Tensor:
+    """The greatest common divisor.
+
+    >>> oars.gcd(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
+    [6, 18]
+    """
+    return binary(prims.gcd, x, y, INTEGERS)
+
+
+@op(method=True, inplace=True)
+def lcm(x: Operand, y: Operand, name: str | None = None) -> Tensor:
+    """The least common multiple.
+
+    >>> oars.lcm(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
+    [36, 0]
+    """
+    return binary(prims.lcm, x, y, INTEGERS)

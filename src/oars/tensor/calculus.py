@@ -1,16 +1,23 @@
-"""Differences, running sums and integrals along an axis."""
+"""Differences and integrals along an axis."""
 
 from __future__ import annotations
 
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.dim import largest, smallest
-from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.promotion import promote
 from oars.engine.core.shapes import replaced
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
-from oars.tensor.arguments import IntLike, as_axis, as_scalar, as_working, common_dtype, drop_axes
+from oars.tensor.arguments import (
+    as_axis,
+    as_int,
+    as_scalar,
+    as_working,
+    common_dtype,
+    drop_axes,
+)
+from oars.tensor.joining import concat
 
 
 def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
@@ -19,20 +26,33 @@ def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return prims.narrow(x, axis, 0, size), prims.narrow(x, axis, smallest(size, 1), size)
 
 
-@op(method=True, inplace=True)
-def cumsum(
-    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+@op(method=True, fuse=True)
+def diff(
+    x: Tensor,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
-    """Running sums along `axis`, or over all elements. Integers give int64.
+    """Each element less the one before it, `n` times over. For booleans, whether they differ.
 
-    >>> oars.cumsum(oars.to_tensor([1, 2, 3])).tolist()
-    [1, 3, 6]
+    >>> oars.diff(oars.to_tensor([1, 4, 9, 16]), 2).tolist()
+    [2, 2]
     """
-    x = prims.cast(x, as_dtype(dtype, x.dtype if x.dtype.is_inexact else dtypes.int64))
-    if axis is None:
-        return prims.cumulative_sum(prims.flattened(x), axis=0)
+    n = as_int(n, "n")
+    if n < 1 or not x.ndim:
+        raise ValueError(f"n and the number of dimensions must be at least 1, got {n} and {x.ndim}")
     axis = as_axis(axis, x.ndim)
-    return prims.cumulative_sum(x, axis=axis) if x.ndim else prims.copy(x)
+    if prepend is not None or append is not None:
+        x = concat([each for each in (prepend, x, append) if each is not None], axis)
+    dtype, x = x.dtype, as_working(x) if x.dtype.is_half else x
+    for _ in range(n):
+        left, right = neighbours(x, axis)
+        x = right ^ left if dtype is dtypes.bool else right - left
+        if x.dims[axis] == 0:
+            break
+    return prims.cast(x, dtype)
 
 
 def _areas(

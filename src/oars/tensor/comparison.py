@@ -7,9 +7,10 @@ from typing import Any
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.primitive import Primitive
+from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
-from oars.tensor.arguments import Operand, as_operand, common_dtype, would_lose
+from oars.tensor.arguments import Operand, as_operand, as_scalar, common_dtype, operands, would_lose
 
 
 def _compare(primitive: Primitive, x: Any, y: Any) -> Tensor:
@@ -86,3 +87,63 @@ def greater_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     [False, True, True]
     """
     return _compare(prims.less_equal, y, x)
+
+
+@op(method=True, fuse=True)
+def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """Whether the shapes and all the elements are equal, as a zero-dim tensor.
+
+    >>> oars.equal_all(oars.to_tensor([1, 2]), oars.to_tensor([[1, 2]])).tolist()
+    False
+    """
+    return prims.constant(False, dtypes.bool) if differ(x.dims, y.dims) else equal(x, y).all()
+
+
+def _distance(x: Tensor, y: Tensor) -> Tensor:
+    """In float64. Integers are subtracted first, so that large neighbours stay apart."""
+    if x.dtype.is_inexact:
+        return abs(prims.cast(x, x.dtype.wide) - prims.cast(y, y.dtype.wide))
+    x, y = prims.cast(x, dtypes.int64), prims.cast(y, dtypes.int64)
+    wrapped = prims.cast(prims.maximum(x, y) - prims.minimum(x, y), dtypes.float64)
+    return prims.select(wrapped < 0, wrapped + 2.0**64, wrapped)
+
+
+@op(method=True, fuse=True)
+def isclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float | Tensor = 1e-05,
+    atol: float | Tensor = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Where `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself.
+
+    >>> oars.isclose(oars.to_tensor([100.0, 1.0]), oars.to_tensor([101.0, 2.0]), rtol=0.1).tolist()
+    [True, False]
+    """
+    if differ(x.dims, y.dims):
+        raise RuntimeError(f"the shapes must be equal, got {list(x.dims)} and {list(y.dims)}")
+    x, y = operands(prims.detach(x), prims.detach(y))
+    size = abs(prims.cast(y, dtypes.complex128 if y.dtype.is_complex else dtypes.float64))
+    allowed = as_scalar(atol, size.dtype, "atol") + as_scalar(rtol, size.dtype, "rtol") * size
+    distance = _distance(x, y)
+    close = (x == y) | (prims.is_finite(distance) & (distance <= allowed))
+    return close | ((x != x) & (y != y)) if equal_nan else close
+
+
+@op(method=True, fuse=True)
+def allclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float | Tensor = 1e-05,
+    atol: float | Tensor = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Whether `isclose` holds everywhere, as a zero-dim tensor.
+
+    >>> oars.allclose(oars.to_tensor([100.0]), oars.to_tensor([101.0]), rtol=0.1).tolist()
+    True
+    """
+    return isclose(x, y, rtol, atol, equal_nan).all()

@@ -6,7 +6,8 @@ from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
-from oars.tensor.arguments import Operand, operands, require
+from oars.tensor.arguments import Operand, common_dtype, operands, require
+from oars.tensor.arithmetic import binary
 
 _BITS = dtypes.INTEGERS | {dtypes.bool}
 
@@ -99,3 +100,36 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
     [-1, -6]
     """
     return prims.bitwise_not(require(x, _BITS))
+
+
+@op(method=True, inplace=True)
+def bitwise_left_shift(
+    x: Operand,
+    y: Operand,
+    is_arithmetic: bool = True,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`x << y`, the same for either kind of shift. A negative count shifts every bit out.
+
+    >>> oars.bitwise_left_shift(oars.to_tensor([3, -3]), oars.to_tensor(2)).tolist()
+    [12, -12]
+    """
+    return binary(prims.shift_left, x, y, dtypes.INTEGERS)
+
+
+@op(method=True, inplace=True)
+def bitwise_right_shift(
+    x: Operand,
+    y: Operand,
+    is_arithmetic: bool = True,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`x >> y`. An arithmetic shift brings in the sign bit, and a logical one zeros.
+
+    >>> oars.bitwise_right_shift(oars.to_tensor([-8], "int8"), 1, False).tolist()
+    [124]
+    """
+    signed = is_arithmetic and common_dtype(x, y) is not dtypes.uint8
+    return binary(prims.shift_right_signed if signed else prims.shift_right, x, y, dtypes.INTEGERS)

@@ -8,6 +8,7 @@ from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.primitive import Reduction, Spec
+from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import IntsLike, as_axes, drop_axes, require
@@ -33,6 +34,22 @@ def sum(
     return drop_axes(
         prims.reduce_sum(prims.cast(x, as_dtype(dtype, default)), axes=axes), axes, keepdim
     )
+
+
+@op(method=True)
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """Sum `x` down to the shape of `target`, undoing a broadcast.
+
+    >>> oars.reduce_as(oars.to_tensor([[1, 2], [3, 4]]), oars.zeros([2])).tolist()
+    [4, 6]
+    """
+    extra = x.ndim - target.ndim
+    kept = [(axis, size) for axis, size in enumerate(target.dims, extra) if not size == 1]  # noqa: SIM201
+    if extra < 0 or differ(tuple(x.dims[axis] for axis, _ in kept), tuple(n for _, n in kept)):
+        raise ValueError(f"target's shape {list(target.dims)} must broadcast to {list(x.dims)}")
+    axes = tuple(axis for axis in range(x.ndim) if axis not in dict(kept))
+    total = sum(x, axes, keepdim=True) if axes else prims.copy(x)
+    return drop_axes(total, tuple(range(extra)))
 
 
 @op(method=True, fuse=True)

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 import oars
@@ -17,6 +19,7 @@ from tests.ops.table import (
 )
 
 NONZERO = {"nonzero": True}
+WIDE = {"low": -11, "high": 11}
 POSITIVE = {"low": 0.5, "high": 3}
 
 
@@ -76,4 +79,11 @@ CASES = [
     OpCase(oars.abs, np.abs, ALL, unary(), special=1),
     OpCase(oars.square, np.square, ALL, unary(), same_dtype, special=1),
     OpCase(oars.reciprocal, lambda x: 1 / x, NUMBERS, unary(**NONZERO), special=1),
+    OpCase(oars.true_divide, np.divide, NUMBERS, binary(y=NONZERO)),
+    OpCase(oars.negative, np.negative, NUMBERS, unary()),
+    OpCase(oars.positive, np.positive, NUMBERS, unary()),
+    OpCase(oars.fmax, np.fmax, BOOL + REALS, binary()),
+    OpCase(oars.fmin, np.fmin, BOOL + REALS, binary()),
+    OpCase(oars.gcd, np.vectorize(math.gcd, [int]), INTS, binary(WIDE, WIDE), same_dtype, order=0),
+    OpCase(oars.lcm, np.vectorize(math.lcm, [int]), INTS, binary(WIDE, WIDE), same_dtype, order=0),
 ]

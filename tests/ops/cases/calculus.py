@@ -15,17 +15,15 @@ def curves(draw):
     yield Sample(draw(0, 3))
 
 
-def runs(draw):
-    return [
-        Sample(draw(2, 3), axis=1),
-        Sample(draw(2, 3)),
-        Sample(draw(2, 0), axis=0),
-        Sample(draw()),
-    ]
+def steps(draw):
+    yield Sample(draw(2, 4))
+    yield Sample(draw(4, 2), 2, 0)
+    yield Sample(draw(2, 2), prepend=draw(2, 1), append=draw(2, 2))
+    yield Sample(draw(2), 5)
 
 
 CASES = [
     OpCase(oars.trapezoid, np.trapezoid, INEXACT, curves),
     OpCase(oars.cumulative_trapezoid, scipy.integrate.cumulative_trapezoid, INEXACT, curves),
-    OpCase(oars.cumsum, np.cumsum, ALL, runs, lambda dtype: dtype if dtype in INEXACT else "int64"),
+    OpCase(oars.diff, np.diff, ALL, steps),
 ]

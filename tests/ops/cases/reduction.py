@@ -8,6 +8,7 @@ from tests.ops.table import (
     NUMBERS,
     REALS,
     OpCase,
+    Sample,
     over_axes,
     reducing,
     same_dtype,
@@ -16,6 +17,16 @@ from tests.ops.table import (
 
 def summed_dtype(dtype):
     return "int64" if dtype in ("bool", "int32") else dtype
+
+
+def targets(draw):
+    shapes = [((2, 2, 3), (2, 1)), ((2, 3), (3,)), ((3,), ()), ((0, 2), (1, 2))]
+    return [Sample(draw(*shape), np.zeros(target, np.int64)) for shape, target in shapes]
+
+
+def reduce_as(x, target):
+    total = x.sum(tuple(range(x.ndim - target.ndim)))
+    return total.sum(tuple(np.flatnonzero(np.array(target.shape) == 1)), keepdims=True)
 
 
 CASES = [
@@ -37,4 +48,5 @@ CASES = [
     OpCase(oars.amin, reducing(np.min), BOOL + REALS, over_axes(empty=False)),
     OpCase(oars.all, reducing(np.all), ALL, over_axes(), order=0),
     OpCase(oars.any, reducing(np.any), ALL, over_axes(), order=0),
+    OpCase(oars.reduce_as, reduce_as, ALL, targets, summed_dtype),
 ]

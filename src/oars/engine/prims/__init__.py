@@ -5,9 +5,12 @@ operators, so they can be differentiated in their turn.
 """
 
 from oars.engine.prims.arithmetic import *
+from oars.engine.prims.bounds import *
 from oars.engine.prims.complex_parts import *
 from oars.engine.prims.contraction import *
 from oars.engine.prims.conversion import *
+from oars.engine.prims.derived import *
+from oars.engine.prims.digits import *
 from oars.engine.prims.elementary import *
 from oars.engine.prims.fourier import *
 from oars.engine.prims.indexed import *
