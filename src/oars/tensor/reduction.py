@@ -97,62 +97,36 @@ def prod(
     return drop_axes(product, axes, keepdim)
 
 
-def _extreme(
-    primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool, share: bool
-) -> Tensor:
+def _extreme(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool) -> Tensor:
     axes = as_axes(axis, require(x, dtypes.REALS).ndim)
     for each in axes:
         if x.dims[each] == 0:
             raise ValueError(f"axis {each} of shape {list(x.dims)} is empty, so it has no extreme")
-    return drop_axes(primitive(x, axes=axes, share=share), axes, keepdim)
+    return drop_axes(primitive(x, axes=axes, share=True), axes, keepdim)
 
 
-@op(method=True)
+@op(method=True, also="amax")
 def max(
-    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
-) -> Tensor:
-    """The largest element. Each of several that tie gets the whole gradient.
-
-    >>> oars.max(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
-    [5, 4]
-    """
-    return _extreme(prims.reduce_max, x, axis, keepdim, share=False)
-
-
-@op(method=True)
-def min(
-    x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
-) -> Tensor:
-    """The smallest element. Each of several that tie gets the whole gradient.
-
-    >>> oars.min(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
-    [1, 3]
-    """
-    return _extreme(prims.reduce_min, x, axis, keepdim, share=False)
-
-
-@op(method=True)
-def amax(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """The largest element. Several that tie share the gradient.
 
-    >>> oars.amax(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    >>> oars.max(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [5, 4]
     """
-    return _extreme(prims.reduce_max, x, axis, keepdim, share=True)
+    return _extreme(prims.reduce_max, x, axis, keepdim)
 
 
-@op(method=True)
-def amin(
+@op(method=True, also="amin")
+def min(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
     """The smallest element. Several that tie share the gradient.
 
-    >>> oars.amin(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
+    >>> oars.min(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [1, 3]
     """
-    return _extreme(prims.reduce_min, x, axis, keepdim, share=True)
+    return _extreme(prims.reduce_min, x, axis, keepdim)
 
 
 def _truth(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool) -> Tensor:

@@ -44,8 +44,6 @@ CASES = [
     OpCase(oars.prod, reducing(np.prod), NUMBERS, over_axes(low=-2, high=2), same_dtype),
     OpCase(oars.max, reducing(np.max), BOOL + REALS, over_axes(empty=False)),
     OpCase(oars.min, reducing(np.min), BOOL + REALS, over_axes(empty=False)),
-    OpCase(oars.amax, reducing(np.max), BOOL + REALS, over_axes(empty=False)),
-    OpCase(oars.amin, reducing(np.min), BOOL + REALS, over_axes(empty=False)),
     OpCase(oars.all, reducing(np.all), ALL, over_axes(), order=0),
     OpCase(oars.any, reducing(np.any), ALL, over_axes(), order=0),
     OpCase(oars.reduce_as, reduce_as, ALL, targets, summed_dtype),
