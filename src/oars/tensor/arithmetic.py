@@ -216,6 +216,12 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
     return divide(input, other)
 
 
+def _signable(x: Tensor) -> Tensor:
+    if x.dtype is dtypes.bool:
+        raise TypeError("x must hold numbers, got dtype bool")
+    return x
+
+
 @op(method=True)
 def negative(x: Tensor, name: str | None = None) -> Tensor:
     """`-x`. Unlike `neg`, it refuses booleans.
@@ -223,7 +229,7 @@ def negative(x: Tensor, name: str | None = None) -> Tensor:
     >>> oars.negative(oars.to_tensor([1, -2])).tolist()
     [-1, 2]
     """
-    return prims.negative(require(x, NUMBERS))
+    return prims.negative(_signable(x))
 
 
 @op(operators="__pos__")
@@ -233,7 +239,7 @@ def positive(x: Tensor, name: str | None = None) -> Tensor:
     >>> oars.positive(oars.to_tensor([1, -2])).tolist()
     [1, -2]
     """
-    return require(x, NUMBERS)
+    return _signable(x)
 
 
 @op(method=True, fuse=True)

@@ -48,7 +48,16 @@ def _is_whole(value: Any) -> bool:
     return not isinstance(number, float) or (number.is_integer() and abs(number) < 2**63)
 
 
-def _affine(x: Tensor, factor: Any, bias: Any, bias_last: bool = True) -> Tensor:
+def _check_coefficients(x: Tensor, **coefficients: Any) -> None:
+    for what, each in coefficients.items():
+        is_complex = (
+            each.dtype.is_complex if isinstance(each, Tensor) else isinstance(each, complex)
+        )
+        if is_complex and not x.dtype.is_complex:
+            raise TypeError(f"{what} is complex, but the result has dtype {x.dtype.label}")
+
+
+def _affine(x: Tensor, factor: Any, bias: Any, bias_last: bool) -> Tensor:
     """In the dtype of `x`. For integers it is exact if it can be, and else truncated last."""
     if x.dtype.is_inexact:
         dtype = dtypes.float32 if x.dtype.is_half else x.dtype
@@ -77,6 +86,7 @@ def scale(
     """
     if act is not None and act not in _ACTIVATIONS:
         raise ValueError(f"act must be None or one of {', '.join(_ACTIVATIONS)}, got {act!r}")
+    _check_coefficients(x, scale=scale, bias=bias)
     result = _affine(x, scale, bias, bias_after_scale)
     return result if act is None else _ACTIVATIONS[act](result)
 
@@ -104,6 +114,7 @@ def lerp(x: Tensor, y: Tensor, weight: float | Tensor, name: str | None = None) 
     [12.5]
     """
     x, y = operands(x, y)
+    _check_coefficients(x, weight=weight)
     dtype, x, y = inexact_dtype(x), as_working(x), as_working(y)
     weight = as_operand(weight, x.dtype)
     spans = prims.is_finite(y - x)

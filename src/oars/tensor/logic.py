@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
 from oars.engine import prims
 from oars.engine.core import dtypes
+from oars.engine.core.primitive import Binary
 from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.ops import op
+from oars.engine.runtime.mutation import in_place
+from oars.engine.runtime.ops import OPS, Op, op
 from oars.tensor.arguments import Operand, common_dtype, operands, require
 from oars.tensor.arithmetic import binary
 
@@ -26,7 +33,7 @@ def logical_and(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return prims.bitwise_and(_truth(x), _truth(y))
 
 
-@op(method=True, inplace=True)
+@op(method=True)
 def bitwise_and(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
@@ -48,7 +55,7 @@ def logical_or(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return prims.bitwise_or(_truth(x), _truth(y))
 
 
-@op(method=True, inplace=True)
+@op(method=True)
 def bitwise_or(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
@@ -70,7 +77,7 @@ def logical_xor(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return prims.bitwise_xor(_truth(x), _truth(y))
 
 
-@op(method=True, inplace=True)
+@op(method=True)
 def bitwise_xor(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
@@ -92,7 +99,7 @@ def logical_not(x: Tensor, name: str | None = None) -> Tensor:
     return prims.equal(x, prims.constant(0, x.dtype))
 
 
-@op(method=True, inplace=True, also="bitwise_invert", operators="__invert__")
+@op(method=True, also="bitwise_invert", operators="__invert__")
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """Every bit flipped.
 
@@ -100,6 +107,12 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
     [-1, -6]
     """
     return prims.bitwise_not(require(x, _BITS))
+
+
+def _shift(primitive: Binary, x: Operand, y: Operand) -> Tensor:
+    if isinstance(x, float) or isinstance(y, float):
+        raise TypeError("the operands must be integers, got a float")
+    return binary(primitive, x, y, dtypes.INTEGERS)
 
 
 @op(method=True, inplace=True)
@@ -115,7 +128,7 @@ def bitwise_left_shift(
     >>> oars.bitwise_left_shift(oars.to_tensor([3, -3]), oars.to_tensor(2)).tolist()
     [12, -12]
     """
-    return binary(prims.shift_left, x, y, dtypes.INTEGERS)
+    return _shift(prims.shift_left, x, y)
 
 
 @op(method=True, inplace=True)
@@ -132,4 +145,26 @@ def bitwise_right_shift(
     [124]
     """
     signed = is_arithmetic and common_dtype(x, y) is not dtypes.uint8
-    return binary(prims.shift_right_signed if signed else prims.shift_right, x, y, dtypes.INTEGERS)
+    return _shift(prims.shift_right_signed if signed else prims.shift_right, x, y)
+
+
+def _define_in_place(name: str, function: Callable[..., Tensor]) -> None:
+    """Paddle gives these in-place forms no `out`, so `name` directly follows the operands."""
+    parameters = inspect.signature(function).parameters
+    signature = inspect.Signature(
+        [each for key, each in parameters.items() if key != "out"], return_annotation="Tensor"
+    )
+
+    @functools.wraps(function)
+    def without_out(*args: Any, **kwargs: Any) -> Tensor:
+        return function(*args[: len(signature.parameters) - 1], **kwargs)
+
+    without_out.__signature__ = signature  # type: ignore[attr-defined]
+    OPS.append(Op(name, in_place(without_out, as_view=False), public=True, method=True))
+
+
+_define_in_place("bitwise_and_", bitwise_and)
+_define_in_place("bitwise_or_", bitwise_or)
+_define_in_place("bitwise_xor_", bitwise_xor)
+_define_in_place("bitwise_not_", bitwise_not)
+_define_in_place("bitwise_invert_", bitwise_not)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oars.engine import prims
-from oars.engine.core.primitive import Primitive
+from oars.engine.core.primitive import Binary, Primitive
 from oars.engine.core.tensor import Tensor
 from oars.engine.prims.families import elementwise, widened
 from oars.engine.vector_math import complex as pairs
@@ -87,7 +87,7 @@ def _over_squared_radius(value: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return value / scale / prims.select(origin, 1, x * x + y * y) / scale
 
 
-atan2: Primitive = elementwise(
+atan2: Binary = elementwise(
     "atan2",
     "y x",
     widened(np.arctan2),
