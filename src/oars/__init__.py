@@ -1,6 +1,6 @@
 """oars runs PaddlePaddle programs unchanged, on machine code that it generates through LLVM."""
 
-from oars import autograd, base, device, static, tensor, version
+from oars import autograd, base, device, linalg, static, tensor, version
 from oars.alias import alias_as_paddle
 from oars.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from oars.device import (

@@ -12,14 +12,17 @@ from oars.engine.prims.conversion import *
 from oars.engine.prims.derived import *
 from oars.engine.prims.digits import *
 from oars.engine.prims.elementary import *
+from oars.engine.prims.factorisations import *
 from oars.engine.prims.fourier import *
 from oars.engine.prims.indexed import *
 from oars.engine.prims.linalg import *
 from oars.engine.prims.logic import *
+from oars.engine.prims.matrices import *
 from oars.engine.prims.randomness import *
 from oars.engine.prims.reductions import *
 from oars.engine.prims.restriding import *
 from oars.engine.prims.scans import *
 from oars.engine.prims.sorting import *
 from oars.engine.prims.special import *
+from oars.engine.prims.spectra import *
 from oars.engine.prims.views import *
