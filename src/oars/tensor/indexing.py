@@ -159,31 +159,33 @@ def _fitted(value: Any, like: Any) -> Tensor:
     return broadcast(value, like.dims)
 
 
-def _write(x: Tensor, index: Any, value: Any) -> None:
-    if isinstance(index, Tensor) and index.dtype is dtypes.bool and not differ(index.dims, x.dims):
+def _write(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> None:
+    is_mask = isinstance(index, Tensor) and index.dtype is dtypes.bool
+    if is_mask and not accumulate and not differ(index.dims, x.dims):
         value = as_tensor(value, x.dtype)
         if not value.ndim:  # no size depends on the mask, so this can be compiled
             overwrite(x, prims.where(prims.copy(index) if index is x else index, value, x))
             return
     selection = view, picks, _ = select(x, index)
     if not picks:
-        overwrite(view, _fitted(value, view))
+        updates = _fitted(value, view)
+        overwrite(view, prims.add(view, updates) if accumulate else updates)
         return
     dims = broadcast_shapes(*[pick.dims for pick in picks]) + view.dims[len(picks) :]
     updates = _fitted(value, Spec(tuple(dims[axis] for axis in selection.order), x.dtype))
     updates = prims.transpose(updates, perm=prims.inverse_permutation(selection.order))
-    overwrite(view, prims.scatter(view, updates, *picks))
+    overwrite(view, (prims.scatter_add if accumulate else prims.scatter)(view, updates, *picks))
 
 
 @op(public=False)
-def with_item(x: Tensor, index: Any, value: Any) -> Tensor:
-    """A copy of `x` in which `[index]` has been set.
+def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Tensor:
+    """A copy of `x` in which `[index]` has been set to `value`, or has had it added.
 
     >>> oars.tensor.indexing.with_item(oars.zeros([3]), 1, 5).tolist()
     [0.0, 5.0, 0.0]
     """
     result = prims.copy(x)
-    _write(result, index, value)
+    _write(result, index, value, accumulate)
     return result
 
 
@@ -205,3 +207,24 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     except Exception as error:
         name_op(error, "setitem")
         raise
+
+
+@register(method=True, public=False)
+def fill_(x: Tensor, value: complex | Tensor) -> Tensor:
+    """Set every element to `value`, and return `x`.
+
+    >>> oars.zeros([2], "int64").fill_(7).tolist()
+    [7, 7]
+    """
+    x[...] = value
+    return x
+
+
+@register(method=True, public=False)
+def zero_(x: Tensor) -> Tensor:
+    """Set every element to 0, and return `x`.
+
+    >>> oars.ones([2], "int64").zero_().tolist()
+    [0, 0]
+    """
+    return fill_(x, 0)

@@ -22,6 +22,7 @@ from oars.engine.prims.randomness import *
 from oars.engine.prims.reductions import *
 from oars.engine.prims.restriding import *
 from oars.engine.prims.scans import *
+from oars.engine.prims.scatter_reductions import *
 from oars.engine.prims.sorting import *
 from oars.engine.prims.special import *
 from oars.engine.prims.spectra import *
