@@ -14,7 +14,7 @@ from oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from oars.engine.core.primitive import Spec, View
 from oars.engine.core.shapes import dense_strides, differ
 from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.ops import op
+from oars.engine.runtime.ops import members, op
 from oars.tensor.arguments import IntsLike, as_axis, as_int, as_ints, as_shape, require
 from oars.tensor.shaping import as_strided, resolved
 
@@ -168,3 +168,10 @@ def set(
     dims = source.dims if shape is None else as_shape(shape)
     steps = dense_strides(dims) if stride is None else stride
     return as_strided(prims.detach(source), dims, steps, offset)
+
+
+@members
+class Sharing(Tensor):
+    def _is_shared_buffer_with(self, other: Tensor) -> bool:
+        """Whether both are views of one buffer, be it of different parts."""
+        return self.storage is other.storage

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.dim import Dim, is_known, unknown
-from oars.engine.core.dtypes import DTypeLike, as_dtype
+from oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
@@ -193,25 +195,41 @@ def arange(
 ) -> Tensor:
     """From `start` up to but not including `end`. With one argument, from 0 up to that.
 
+    For an integer dtype, the three numbers are truncated first.
+
     >>> oars.arange(1, 8, 3).tolist()
     [1, 4, 7]
     """
     given = (0, start, step) if end is None else (start, end, step)
-    first, last, stride = numbers = [as_number(each) for each in given]
-    whole = not any(map(_is_float, given))
+    numbers, whole = [as_number(each) for each in given], not any(map(_is_float, given))
+    dtype = as_dtype(dtype, dtypes.int64 if whole else None)
+    if is_known(*numbers):
+        if not all(map(math.isfinite, numbers)):
+            raise ValueError(f"start, end and step must be finite, got {numbers}")
+        if dtype.is_integer:
+            numbers, whole = [int(each) for each in numbers], True
+    first, last, stride = numbers
     if stride == 0:
-        raise ValueError("step must not be 0")
+        raise ValueError(f"step must not be 0 as {dtype.label}, got {step}")
     if not is_known(*numbers):
         count = unknown()
-    elif not all(map(math.isfinite, numbers)):
-        raise ValueError(f"start, end and step must be finite, got {numbers}")
     else:
-        count = max(-((first - last) // stride) if whole else math.ceil((last - first) / stride), 0)
+        count = max(-((first - last) // stride) if whole else _count(first, last, stride, dtype), 0)
     values = prims.cast(prims.iota(size=count), dtypes.int64 if whole else dtypes.float64)
     if isinstance(first, Dim) or (first, stride) != (0, 1):
         values = values * stride + first
-    result = prims.cast(values, as_dtype(dtype, dtypes.int64 if whole else None))
-    return placed(result, device, requires_grad, pin_memory)
+    return placed(prims.cast(values, dtype), device, requires_grad, pin_memory)
+
+
+def _count(first: float, last: float, stride: float, dtype: DType) -> int:
+    """Where `last` lies on a step, rounding decides if it is reached: as in Paddle, `dtype`'s."""
+    steps = (last - first) / stride
+    if dtype is dtypes.float32:
+        with np.errstate(all="ignore"):
+            rounded = float((np.float32(last) - np.float32(first)) / np.float32(stride))
+        if abs(rounded - steps) < 0.01:  # else float32 is too coarse to count with
+            steps = rounded
+    return math.ceil(steps)
 
 
 def _is_float(value: Any) -> bool:
@@ -231,16 +249,17 @@ def linspace(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`num` evenly spaced values, with both ends exact.
+    """`num` evenly spaced values, with both ends exact. An integer dtype truncates them first.
 
     >>> oars.linspace(0, 1, 3).tolist()
     [0.0, 0.5, 1.0]
     """
-    dtype, count = as_dtype(dtype), as_int(num, "num")
+    dtype, count = as_dtype(dtype), as_int(int(num) if isinstance(num, float) else num, "num")
     if count < 0:
         raise ValueError(f"num must not be negative, got {count}")
     wide = dtypes.complex128 if dtype.is_complex else dtypes.float64
-    first, last = (prims.detach(as_scalar(each, wide)) for each in (start, stop))
+    ends = (as_scalar(each, dtypes.int64 if dtype.is_integer else wide) for each in (start, stop))
+    first, last = (prims.detach(prims.cast(end, wide)) for end in ends)
     steps = prims.cast(prims.iota(size=count), dtypes.float64)
     values = prims.select(steps == count - 1, last, first + steps * ((last - first) / (count - 1)))
     return placed(prims.cast(prims.select(steps == 0, first, values), dtype), device, requires_grad)

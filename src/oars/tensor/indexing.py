@@ -1,4 +1,8 @@
-"""`x[index]` and `x[index] = value`, by NumPy's rules."""
+"""`x[index]` and `x[index] = value`.
+
+The rules are NumPy's, except that, as in Paddle, single integers take effect first. So they never
+move the axes of index tensors: `x[0, :, picks]` is `x[0][:, picks]`.
+"""
 
 from __future__ import annotations
 
@@ -83,21 +87,18 @@ def _slice(item: slice, size: int) -> tuple[int, int, int]:
 def select(x: Tensor, index: Any) -> Selection:
     items = [_item(item) for item in (index if isinstance(index, tuple) else (index,))]
     spare = x.ndim - sum(map(_width, items))
-    gaps = [position for position, item in enumerate(items) if item is ...]
-    if spare < 0 or len(gaps) > 1:
-        problem = "has more than one ellipsis" if spare >= 0 else f"names {x.ndim - spare} axes"
-        raise IndexError(f"the index {problem}, for a tensor of shape {list(x.dims)}")
+    gaps = sum(item is ... for item in items)
+    if spare < 0:
+        raise IndexError(f"the index names {x.ndim - spare} axes, of shape {list(x.dims)}")
+    if gaps > 1:
+        raise ValueError(f"an index may have one ellipsis, got {gaps}")
     if not gaps:
         items.append(...)
-    advanced = any(isinstance(item, Tensor) for item in items)
     windows: list[tuple[int, int, int]] = []
     dims: list[int] = []
     picks: dict[int, Tensor] = {}  # by axis of the view
-    marks: list[tuple[int, int]] = []  # each advanced item's place in the index and in the view
-    for position, item in enumerate(items):
+    for item in items:
         sizes = x.dims[len(windows) :][: spare if item is ... else _width(item)]
-        if advanced and isinstance(item, Tensor | int | Dim):
-            marks.append((position, len(dims)))
         if isinstance(item, int | Dim):
             if item < -sizes[0] or item >= sizes[0]:
                 where = f"axis {len(windows)} of shape {list(x.dims)}"
@@ -117,9 +118,11 @@ def select(x: Tensor, index: Any) -> Selection:
         view = prims.reshape(view, dims=tuple(dims))
     if not picks:
         return Selection(view, [], 0)
-    perm = (*picks, *(axis for axis in range(len(dims)) if axis not in picks))
-    together = marks[-1][0] - marks[0][0] == len(marks) - 1
-    return Selection(prims.transpose(view, perm=perm), [*picks.values()], marks[0][1] * together)
+    rest = [axis for axis in range(len(dims)) if axis not in picks]
+    # The picked axes stay in place if no other axis lies between them, and else come first.
+    places = {sum(other < axis for other in rest) for axis, pick in picks.items() if pick.ndim}
+    view = prims.transpose(view, perm=(*picks, *rest))
+    return Selection(view, [*picks.values()], places.pop() if len(places) == 1 else 0)
 
 
 def _picks(item: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:

@@ -95,13 +95,15 @@ def put_along_axis(
 
     `reduce` is "assign", "add", "mul", "mean", "amax" or "amin". Without `include_self`, an
     element that receives any value leaves its own out. The mean of integers is rounded down.
+    Indices that are longer than `axis` do not broadcast.
 
     >>> oars.put_along_axis(oars.to_tensor([1, 2]), oars.to_tensor([1, 1]), 3, 0, "mul").tolist()
     [1, 18]
     """
     if not arr.ndim:
         raise ValueError("a zero-dim tensor has no axis to index")
-    picks = along_axis(arr.dims, indices, as_axis(axis, arr.ndim), broadcast)
+    overlong = any(asked > size for asked, size in zip(indices.dims, arr.dims))
+    picks = along_axis(arr.dims, indices, as_axis(axis, arr.ndim), broadcast and not overlong)
     dims, updates = broadcast_shapes(*[pick.dims for pick in picks]), as_updates(values, arr)
     stretch = broadcast or not updates.ndim
     updates = shaping.broadcast(updates, dims) if stretch else _corner(updates, dims)

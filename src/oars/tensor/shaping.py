@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 
 from oars.engine import prims
 from oars.engine.core.context import local, sizes_are_known
@@ -65,7 +66,7 @@ def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
     >>> oars.transpose(oars.to_tensor([[1, 2, 3]]), [1, 0]).tolist()
     [[1], [2], [3]]
     """
-    if isinstance(perm, int) and isinstance(name, int):
+    if isinstance(perm, Integral) and isinstance(name, Integral):
         first, second = as_axis(perm, x.ndim), as_axis(name, x.ndim)
         perm = [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)]
     order = tuple(as_axis(axis, x.ndim, guess=n) for n, axis in enumerate(as_ints(perm, "perm")))
@@ -94,7 +95,8 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     >>> oars.squeeze(oars.ones([1, 3, 1]), 0).shape
     paddle.Size([3, 1])
     """
-    axes = as_axes(axis, x.ndim)
+    named = enumerate(() if axis is None else as_ints(axis, "axis"))
+    axes = as_axes(list({as_axis(each, x.ndim, guess=n) for n, each in named}), x.ndim)
     # A static tensor's rank must be known, so an unknown size that is named is taken to be 1.
     dropped = [a for a in axes if x.dims[a] == 1 or (axis is not None and not is_known(x.dims[a]))]
     if axis is not None and not is_known(*as_ints(axis)):

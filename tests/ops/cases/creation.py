@@ -20,7 +20,9 @@ CASES = [
     making(oars.empty, np.zeros, ALL, *SHAPES),
     making(oars.ones, np.ones, ALL, *SHAPES),
     making(oars.full, np.full, ALL, ([2, 3], 7), ([], np.array(2.0))),
-    making(oars.arange, np.arange, REALS, (5,), (9, 2, -3), (0.5, 3, 0.75), (3, 1), (np.array(4),)),
+    making(
+        oars.arange, np.arange, REALS, (5,), (9, 2, -3), (1.0, 7.0, 2.0), (3, 1), (np.array(4),)
+    ),
     making(
         oars.linspace, np.linspace, REALS, (0, 10, 4), (3, 1, 1), (0, 1, 0), (0, 1, np.array(3))
     ),

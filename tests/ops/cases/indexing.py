@@ -11,7 +11,6 @@ INDICES = [
     np.s_[2:1],
     np.s_[:, PICKS],
     np.s_[PICKS[:, None], :, np.array([[0, 1]])],
-    np.s_[0, :, [1, 0]],
     np.s_[:, 1, [1, 0]],
     np.s_[:, MASK],
     np.s_[np.array(1), np.array(1) :],
