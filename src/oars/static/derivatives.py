@@ -8,7 +8,8 @@ from typing import Any
 from oars.autograd.gradients import Seeds, Tensors, as_list, grad
 from oars.engine import prims
 from oars.engine.core.context import switched
-from oars.engine.core.shapes import differ
+from oars.engine.core.dim import is_known
+from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.program import Mode, Value, is_recording
 from oars.engine.runtime.trees import leaves
@@ -52,7 +53,7 @@ def gradients(
     seeds = [target_gradients] if isinstance(target_gradients, Tensor) else target_gradients
     if seeds is not None:
         pairs = [(x.dims, seed.dims) for x, seed in zip(targets, seeds) if seed is not None]
-        if len(seeds) != len(targets) or any(differ(*pair) for pair in pairs):
+        if len(seeds) != len(targets) or any(_conflict(*pair) for pair in pairs):
             raise ValueError("gradients: target_gradients must match targets in number and shapes")
     program, sources = Mode.main, [x.array for x in targets]
     upstream = {id(each) for each in sources}
@@ -65,3 +66,8 @@ def gradients(
     call.results = [program.variable(x.dims, x.dtype) for x in used]
     found = {id(x): Value(result, stop_gradient=False) for x, result in zip(used, call.results)}
     return [found.get(id(x)) for x in inputs]
+
+
+def _conflict(a: Shape, b: Shape) -> bool:
+    """`differ`, for use outside an op, where comparing an unknown size raises."""
+    return len(a) != len(b) or any(is_known(m, n) and m != n for m, n in zip(a, b))
