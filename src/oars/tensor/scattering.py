@@ -155,9 +155,9 @@ def scatter(
     """
     if isinstance(index, int):  # the second form, whose arguments came under the first one's names
         dim, index, src, reduce = index, updates, overwrite if src is None else src, reduce or name
-    if dim is not None:
+    if dim is not None and src is not None:
         return put_along_axis(x, index, src, dim, reduce or "assign", broadcast=False)
-    if updates is None or src is not None or reduce is not None:
+    if updates is None or any(each is not None for each in (dim, src, reduce)):
         raise TypeError("give either index and updates, or dim, index and src")
     if not x.ndim:
         raise ValueError("a zero-dim tensor has no rows to replace")

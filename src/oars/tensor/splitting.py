@@ -35,7 +35,7 @@ def _cut_axis(x: Tensor, axis: IntLike) -> int:
     return as_axis(axis, x.ndim)
 
 
-def _count(value: IntLike) -> int:
+def _count(value: IntsLike) -> int:
     count = as_int(value, "the number of pieces")
     if count < 1:
         raise ValueError(f"the number of pieces must be positive, got {count}")

@@ -114,7 +114,7 @@ def _wrapped(
     def standardise(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
         """Replace other spellings in `kwargs`, and take `out` away from the arguments."""
         if len(args) == 2 and "index" in kwargs and parameters[1] == "index":
-            args, kwargs["dim"] = args[:1], args[1]  # gather(x, dim, index=...) and its kin
+            kwargs["dim"], args = args[-1], args[:1]  # gather(x, dim, index=...) and its kin
         for spelling in spellings.keys() & kwargs.keys():
             if spellings[spelling] in kwargs:
                 raise ValueError(f"{name}: got both {spellings[spelling]} and its alias {spelling}")
