@@ -6,6 +6,7 @@ operators, so they can be differentiated in their turn.
 
 from oars.engine.prims.arithmetic import *
 from oars.engine.prims.bounds import *
+from oars.engine.prims.checks import *
 from oars.engine.prims.complex_parts import *
 from oars.engine.prims.contraction import *
 from oars.engine.prims.conversion import *
