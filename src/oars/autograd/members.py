@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ import numpy as np
 from oars.autograd.gradients import backward
 from oars.engine import prims
 from oars.engine.autograd.writes import overwrite
-from oars.engine.core.context import local, switched
-from oars.engine.core.errors import Untraceable
-from oars.engine.core.tape import Leaf
+from oars.engine.core.context import switched
+from oars.engine.core.primitive import Application
+from oars.engine.core.tape import Leaf, Node
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import members
+from oars.tensor.memory import not_while_tracing
 
 _hook_numbers = itertools.count()
 
@@ -30,9 +32,19 @@ class HookHandle:
         return self._hooks.pop(self._number, None) is not None
 
 
-def _not_while_tracing(what: str) -> None:
-    if local.context.interpreter is not None:
-        raise Untraceable(f"it uses {what}")
+@dataclass(frozen=True)
+class GradNode:
+    """A read-only look at one step on the tape."""
+
+    _node: Node
+
+    def name(self) -> str:
+        node = self._node
+        return node.primitive.name if isinstance(node, Application) else type(node).__name__
+
+    @property
+    def next_functions(self) -> list[GradNode]:
+        return [GradNode(node) for node in self._node.inputs if node is not None]
 
 
 @members
@@ -40,12 +52,12 @@ class Gradients(Tensor):
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up, for a leaf or a tensor that retains its gradient."""
-        _not_while_tracing(".grad")
+        not_while_tracing("it uses .grad")
         return self._grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
-        _not_while_tracing(".grad")
+        not_while_tracing("it uses .grad")
         if grad is not None and (grad.dims, grad.dtype) != (self.dims, self.dtype):
             raise ValueError(
                 f"grad: expected {self.dtype.label} of shape {list(self.dims)}, "
@@ -54,6 +66,8 @@ class Gradients(Tensor):
         with switched(grad_enabled=False):
             self._grad = grad if grad is None else prims.copy(grad)
 
+    grad_ = grad
+
     @property
     def requires_grad(self) -> bool:
         return not self.stop_gradient
@@ -61,6 +75,24 @@ class Gradients(Tensor):
     @requires_grad.setter
     def requires_grad(self, required: bool) -> None:
         self.stop_gradient = not required
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad_: expected True or False, got {requires_grad!r}")
+        self.stop_gradient = not requires_grad
+        return self
+
+    def detach_(self) -> Tensor:
+        """Drop this tensor's history for good; setting stop_gradient only pauses it."""
+        if isinstance(self.array, np.ndarray):
+            not_while_tracing("it detaches a tensor from outside")
+        self.stop_gradient, self._paused = True, None
+        return self
+
+    @property
+    def grad_fn(self) -> Any:
+        """The step on the tape that this tensor's gradient goes to, or None."""
+        return self.history and GradNode(self.history)
 
     @property
     def is_leaf(self) -> bool:
@@ -82,7 +114,7 @@ class Gradients(Tensor):
 
     def retain_grads(self) -> None:
         """Have `backward` fill `.grad`, though this is no leaf."""
-        _not_while_tracing("retain_grads")
+        not_while_tracing("it uses retain_grads")
         if self.history is not None:
             self.history.keeper = weakref.ref(self)
 
@@ -99,7 +131,7 @@ class Gradients(Tensor):
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
         """Call `hook` with this tensor's gradient; what it returns, if anything, replaces that."""
-        _not_while_tracing("a gradient hook")
+        not_while_tracing("it uses a gradient hook")
         node = self.history
         if node is None:
             raise RuntimeError("register_hook: the tensor has stop_gradient=True")

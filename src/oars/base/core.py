@@ -1,15 +1,41 @@
 """Aliases for names of Paddle's C++ module."""
 
-from oars.device import is_compiled_with_cuda, is_compiled_with_rocm, is_compiled_with_xpu
-from oars.engine.core.dtypes import DType as DataType
-from oars.engine.core.places import CPUPlace, CUDAPlace, Place
+from types import SimpleNamespace
 
-__all__ = [
-    "CPUPlace",
-    "CUDAPlace",
-    "DataType",
-    "Place",
-    "is_compiled_with_cuda",
-    "is_compiled_with_rocm",
-    "is_compiled_with_xpu",
-]
+from oars.device import (
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_custom_device,
+    is_compiled_with_ipu,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
+from oars.device.cuda import device_count as get_cuda_device_count
+from oars.engine.core import dtypes
+from oars.engine.core.dtypes import DType as DataType
+from oars.engine.core.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    Place,
+    XPUPlace,
+)
+from oars.engine.core.tensor import Tensor
+from oars.tensor.memory import DenseTensor, VarType
+
+eager = SimpleNamespace(Tensor=Tensor)
+
+# Paddle has an old and a new enumeration of dtypes. Here both are the one class of dtypes.
+VarDesc = SimpleNamespace(VarType=DataType)
+for _dtype in dtypes.ALL:
+    setattr(DataType, _dtype.name, _dtype)
+    setattr(DataType, _dtype.name.replace("BFLOAT", "BF").replace("FLOAT", "FP"), _dtype)
+DataType.DENSE_TENSOR = DataType.LOD_TENSOR = VarType.DENSE_TENSOR  # type: ignore[attr-defined]
+
+
+def set_prim_eager_enabled(enabled: bool) -> None:
+    """Paddle's switch for higher derivatives through primitives. oars always has those."""
+
+
+_set_prim_all_enabled = _set_prim_backward_enabled = set_prim_eager_enabled

@@ -2,7 +2,9 @@
 
 from contextlib import AbstractContextManager
 
+from oars.autograd import grad, no_grad
 from oars.engine.core.places import PlaceLike, as_place
+from oars.static.building import in_dynamic_mode as enabled
 from oars.static.building import mode_guard
 
 

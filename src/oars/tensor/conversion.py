@@ -63,6 +63,11 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
     return from_array(as_array(data, dtype))
 
 
+def are_sizes(args: tuple) -> bool:
+    """Whether a constructor's arguments are a shape, as in `Tensor(2, 3)`, and not data."""
+    return bool(args) and all(type(each) is int for each in args)
+
+
 def _holds_tensors(data: list | tuple) -> bool:
     kinds = set(map(type, data))
     if any(issubclass(kind, Tensor | Dim) for kind in kinds):

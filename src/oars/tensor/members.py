@@ -11,12 +11,14 @@ import numpy as np
 
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core import dtypes
-from oars.engine.core.context import sizes_are_known, switched
+from oars.engine.core.context import local, sizes_are_known, switched
 from oars.engine.core.dim import is_known
+from oars.engine.core.errors import Untraceable
 from oars.engine.core.places import CPU, Place, PlaceLike, as_place
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import members
-from oars.tensor.conversion import as_array, as_tensor
+from oars.tensor.arguments import as_shape
+from oars.tensor.conversion import are_sizes, as_tensor, to_tensor
 
 _numbers = itertools.count()
 
@@ -53,9 +55,16 @@ class ElementCount(int):
         return self.shape if dim is None else self.shape[dim]
 
 
+def _readable(x: Tensor) -> Any:
+    """The array. While tracing, only a stand-in knows whether its elements will stay the same."""
+    if local.context.interpreter is not None and type(x.array) is np.ndarray:
+        raise Untraceable("Python code reads a tensor's value")
+    return x.array
+
+
 def _elements(x: Tensor) -> np.ndarray:
     """The values, in a dtype that NumPy turns into Python numbers."""
-    array = np.asarray(x.array)
+    array = np.asarray(_readable(x))
     return array.astype(np.float32) if x.dtype is dtypes.bfloat16 else array
 
 
@@ -68,12 +77,39 @@ def _only_element(x: Tensor, purpose: str) -> Any:
 
 @members
 class Description(Tensor):
-    def __init__(self, value: Any = (), place: PlaceLike | None = None) -> None:
-        """A tensor with a copy of `value`; `to_tensor` has more options."""
-        as_place(place)
-        array = as_array(value.array if isinstance(value, Tensor) else value)
-        self.array, self.dtype = array, dtypes.BY_NUMPY[array.dtype]
+    def __init__(
+        self,
+        *args: Any,
+        value: Any = (),
+        place: PlaceLike | None = None,
+        device: PlaceLike | None = None,
+        name: str | None = None,
+        persistable: bool = False,
+        stop_gradient: bool = True,
+    ) -> None:
+        """A copy of an array or tensor; float32 from a list; or float32 zeros, given sizes."""
+        if are_sizes(args):
+            value = np.zeros(as_shape(args), np.float32)
+        elif len(args) > 2:
+            raise TypeError(f"Tensor: expected sizes, or data and a place, got {len(args)} values")
+        elif args:
+            value, place = args[0], args[1] if args[1:] else place
+        as_place(device or place)
+        with switched(recording=False):
+            made = to_tensor(value, "float32" if isinstance(value, list | tuple) else None)
+        self.array, self.dtype = made.array, made.dtype
         self._node = self._link = self._storage = None
+        if name is not None:
+            self.name = name
+        if persistable:
+            self.persistable = True
+        if not stop_gradient:
+            self.stop_gradient = False
+
+    def dim(self) -> int:
+        return self.ndim
+
+    ndimension = dim
 
     @property
     def shape(self) -> list[int]:
@@ -106,6 +142,15 @@ class Description(Tensor):
     def name(self, name: str) -> None:
         self.__dict__["name"] = name
 
+    @property
+    def persistable(self) -> bool:
+        """Whether the tensor is part of a model's state, as a parameter is."""
+        return self.__dict__.get("persistable", False)
+
+    @persistable.setter
+    def persistable(self, persistable: bool) -> None:
+        self.__dict__["persistable"] = persistable
+
     def is_contiguous(self) -> bool:
         return self.is_dense
 
@@ -122,7 +167,7 @@ class Description(Tensor):
 class PythonData(Tensor):
     def numpy(self, _legacy: bool = False, /) -> np.ndarray:
         """A copy of the elements. bfloat16 comes as its uint16 bit patterns."""
-        array = np.array(self.array, order="C")
+        array = np.array(_readable(self), order="C")
         return array.view(np.uint16) if self.dtype is dtypes.bfloat16 else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
