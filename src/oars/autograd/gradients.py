@@ -19,7 +19,7 @@ def as_list(tensors: Any, caller: str, what: str) -> list[Tensor]:
     found = list(tensors) if isinstance(tensors, list | tuple | set) else [tensors]
     if not found or not all(isinstance(each, Tensor) for each in found):
         kinds = ", ".join(type(each).__name__ for each in found) or "nothing"
-        raise ValueError(f"{caller}: {what} must be one or more Tensors, got {kinds}")
+        raise AssertionError(f"{caller}: {what} must be one or more Tensors, got {kinds}")
     return found
 
 
@@ -28,7 +28,7 @@ def seeded(outputs: Tensors, seeds: Seeds, caller: str) -> list[tuple[Tensor, Te
     outputs = as_list(outputs, caller, "the outputs")
     given = [seeds] if isinstance(seeds, Tensor) else list(seeds or [None] * len(outputs))
     if len(given) != len(outputs):
-        raise ValueError(f"{caller}: got {len(given)} gradients for {len(outputs)} outputs")
+        raise AssertionError(f"{caller}: got {len(given)} gradients for {len(outputs)} outputs")
     pairs = []
     for output, seed in zip(outputs, given):
         if isinstance(output, Value):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import math
 import operator
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from oars.engine.core.tensor import Tensor, wrap
 from oars.engine.core.views import link_view
 
 PRIMITIVES: dict[str, Primitive] = {}
+RECORDERS: dict[int, Callable[..., Application]] = {}  # by thread, to use for `Application`
 _NOTHING: dict[str, Any] = {}
 _asarray, _new = np.asarray, object.__new__
 
@@ -169,10 +171,11 @@ class Primitive:
             return
         if saves_out:
             values["out"] = _save(out, saved)
+        recorder = RECORDERS.get(threading.get_ident(), Application) if RECORDERS else Application
         if type(out) is not tuple:
-            out._node = Application(self, nodes, values, saved, writes_to(saved), out)
+            out._node = recorder(self, nodes, values, saved, writes_to(saved), out)
             return
-        step = Application(self, nodes, values, saved, writes_to(saved), out[0])
+        step = recorder(self, nodes, values, saved, writes_to(saved), out[0])
         step.results = Results(len(out))
         for position, result in enumerate(out):
             if result.dtype.is_inexact:
