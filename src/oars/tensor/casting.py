@@ -60,7 +60,9 @@ class Moving(Tensor):
         >>> oars.ones([1]).to("cpu", "int8").dtype
         paddle.int8
         """
-        targets = [x for x in (*args, device, dtype, other) if not isinstance(x, bool | None)]
+        targets: list[Any] = [
+            x for x in (*args, device, dtype, other) if not isinstance(x, bool | None)
+        ]
         flags = [x for x in args if isinstance(x, bool)]  # blocking, then copy
         if not args and not targets and not copy:
             raise TypeError("to: expected a device, a dtype or a Tensor")

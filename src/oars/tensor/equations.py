@@ -19,6 +19,7 @@ from oars.engine.core.shapes import broadcast_shapes
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import as_axis, as_int, as_ints, drop_axes, tensor_list
+from oars.tensor.diagonals import diagonal
 
 Labels: TypeAlias = tuple[str | int, ...]  # an int counts the axes of an ellipsis from its end
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
@@ -96,7 +97,7 @@ def _simplified(term: _Term, sizes: dict[str | int, int]) -> _Term:
         labels = tuple(labels[axis] for axis in kept)
     while repeated := [label for label in labels if labels.count(label) > 1]:
         pair = [axis for axis, label in enumerate(labels) if label == repeated[0]][:2]
-        x = x.diagonal(0, *pair)
+        x = diagonal(x, 0, pair[0], pair[1])
         labels = (*(label for axis, label in enumerate(labels) if axis not in pair), repeated[0])
     return _Term(x, labels)
 

@@ -9,7 +9,7 @@ _FIXED: dict[str, Any] = {
     "FLAGS_set_to_1d": False,
     "FLAGS_use_stride_kernel": True,
 }
-_flags = _FIXED | {
+_flags: dict[str, Any] = _FIXED | {
     f"FLAGS_{name}": default
     for name, default in {
         "allocator_strategy": "auto_growth",
