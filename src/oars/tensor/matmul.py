@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from oars.engine import prims
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
@@ -35,11 +33,10 @@ def matmul(
     if x.dims[-1] != inner:
         shapes = f"shapes {list(x.dims)} and {list(y.dims)}"
         raise ValueError(f"{shapes} do not multiply ({x.dims[-1]} columns vs {inner} rows)")
-    if x.ndim > 1 and y.ndim > 1 and (x.ndim == 2 or y.ndim > 2):
+    if x.ndim > 1 and y.ndim > 1:
         return prims.matmul(x, y)
-    right = y if y.ndim > 1 else prims.reshape(y, dims=(inner, 1))
-    # A stack times one matrix is one tall product, and so is its gradient.
-    product = prims.matmul(prims.reshape(x, dims=(math.prod(x.dims[:-1]), x.dims[-1])), right)
+    left = x if x.ndim > 1 else prims.reshape(x, dims=(1, inner))
+    product = prims.matmul(left, y if y.ndim > 1 else prims.reshape(y, dims=(inner, 1)))
     dims = (*x.dims[:-1], *y.dims[:-2], *y.dims[1:][-1:])
     return prims.reshape.apply(product, {"dims": dims}, temporary=True)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oars.engine import prims
-from oars.engine.compiler.fusion import Fusion, Group, is_reduction
+from oars.engine.compiler.fusion import Fusion, Group, is_product, is_reduction
 from oars.engine.compiler.indexing import (
     Index,
     affine,
@@ -213,6 +213,10 @@ class BodyWriter:
         if lower is None:  # a view, which only moves the index
             return self._value(node.inputs[0], input_index(node, 0, index))
         self.fused[node] = None
+        if is_product(node):  # the first member of its group, and so the first operand
+            wide = dtypes.float32 if node.dtype.is_half else node.dtype
+            total = self._read(Operand(Role.LOAD), wide)
+            return self._emit(Apply(node.dtype, lower, (total,), (("dtype", node.dtype),)))
         if primitive is prims.iota:
             return self._read(Operand(Role.POSITION, at=index), dtypes.int64)
         if primitive is prims.gather:

@@ -65,6 +65,10 @@ def is_reduction(node: Node) -> bool:
     return node.primitive is not None and node.primitive.kind is Kind.REDUCTION
 
 
+def is_product(node: Node) -> bool:
+    return node.primitive is not None and node.primitive.kind is Kind.CONTRACTION
+
+
 def rows_stay_in_cache(sizes: Shape, reduced: tuple[int, ...]) -> bool:
     """Whether a kernel may go on to use its reductions' results. If not, it may split its rows."""
     row = math.prod(sizes[loop] for loop in reduced)
@@ -93,8 +97,8 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
             continue
         for source in set(node.inputs):
             readers[source].append(node)
-        if not is_lowered(node):
-            anchors[node] = "it has no generated code"
+        if not is_lowered(node) or is_product(node):
+            anchors[node] = "it is a product" if is_lowered(node) else "it has no generated code"
             for source in node.inputs:
                 anchors.setdefault(source.root, f"{node.primitive} needs it in memory")
         elif is_reduction(node):
@@ -173,16 +177,18 @@ class Fusion:
         return found
 
     def _place(self, node: Node) -> None:
-        if not is_lowered(node):
-            group = self._new_group((), False, self.anchors[node])
-            self._add(group, node, (), {(source, None) for source in node.inputs})
+        if not is_lowered(node) or is_product(node):
+            group = self._new_group(loop_sizes(node.dims), is_lowered(node), self.anchors[node])
+            index = plain_index(node.dims, range(len(node.dims)))
+            self._add(group, node, index, {(source, None) for source in node.inputs})
             return
         dims = node.inputs[0].dims if is_reduction(node) else node.dims
         index = plain_index(dims, range(len(dims)))
         reads = self._reads(node, index)
         buffers = {source.root for source, _ in reads if source.size > 1}
         producers = {self.group_of[x.root] for x, _ in reads if x.root in self.group_of}
-        neighbours = {g for g in self._groups[-LOOKBACK:] if not buffers.isdisjoint(g.reads)}
+        recent = self._groups[-LOOKBACK:]
+        neighbours = {g for g in recent if g.lowered and not buffers.isdisjoint(g.reads)}
         reasons = []
         for group in sorted(producers | neighbours, key=lambda g: (g not in producers, -g.number)):
             reason = self._join(group, node, dims, reads)
@@ -200,6 +206,11 @@ class Fusion:
             return f"it follows {next(iter(group.members)).primitive}, which has no generated code"
         sizes, index = loop_sizes(dims), plain_index(dims, range(len(dims)))
         per_row = sizes != group.sizes
+        if is_product(next(iter(group.members))):
+            if is_reduction(node):
+                return "a product's epilogue cannot reduce"
+            if group.members.keys().isdisjoint(source.root for source, _ in reads):
+                return "it does not use the product"
         if is_reduction(node):
             if per_row or group.reduced not in ((), reduction_loops(node)[1]):
                 return "it reduces other axes"

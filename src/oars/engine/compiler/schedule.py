@@ -44,19 +44,21 @@ class Loop(NamedTuple):
     strides: tuple[int, ...]  # by operand
 
 
+def pattern_of(stride: int) -> Pattern:
+    return Pattern(stride) if 0 <= stride <= 2 else Pattern.STRIDED
+
+
 def arrange(
     body: Body, sizes: Shape, reduced: Sequence[int], strides: Sequence[Sequence[int]]
 ) -> tuple[Schedule, list[Loop], list[int]]:
     """The Schedule, its loops, and how much of each loop one task takes."""
     loops = [Loop(size, n in reduced, by) for n, (size, by) in enumerate(zip(sizes, zip(*strides)))]
-    loops = _merged(_in_memory_order(body, loops)) or [Loop(1, False, (0,) * len(strides))]
+    loops = merged(_in_memory_order(body, loops)) or [Loop(1, False, (0,) * len(strides))]
     vector = loops[-1]
     if vector.size < SHORT_LOOP:
         vector = next((loop for loop in reversed(loops) if loop.size >= 4 * SHORT_LOOP), vector)
     outer = sorted((loop for loop in loops if loop is not vector), key=lambda loop: loop.reduced)
-    patterns = [
-        Pattern(stride) if 0 <= stride <= 2 else Pattern.STRIDED for stride in vector.strides
-    ]
+    patterns = [pattern_of(stride) for stride in vector.strides]
     if not reduced and vector.size >= BLOCK:
         _find_transposed(body, outer, patterns)
     loops = [*outer, vector]
@@ -74,14 +76,14 @@ def _in_memory_order(body: Body, loops: list[Loop]) -> list[Loop]:
     return loops
 
 
-def _merged(loops: list[Loop]) -> list[Loop]:
-    merged: list[Loop] = []
+def merged(loops: list[Loop]) -> list[Loop]:
+    result: list[Loop] = []
     for loop in loops:
         continued = tuple(stride * loop.size for stride in loop.strides)
-        if merged and merged[-1][1:] == (loop.reduced, continued):
-            loop = loop._replace(size=loop.size * merged.pop().size)
-        merged.append(loop)
-    return merged
+        if result and result[-1][1:] == (loop.reduced, continued):
+            loop = loop._replace(size=loop.size * result.pop().size)
+        result.append(loop)
+    return result
 
 
 def _find_transposed(body: Body, outer: list[Loop], patterns: list[Pattern]) -> None:

@@ -1,10 +1,17 @@
-"""Simplifies a Graph for compiling. Every rewrite here gives the same bits, NaN and -0 included."""
+"""Simplifies a Graph for compiling. No rewrite changes a value, beyond the order of a sum."""
+
+from typing import Any
+
+import numpy as np
 
 from oars.engine import prims
-from oars.engine.core.primitive import Kind, Reduction
+from oars.engine.core import dtypes
+from oars.engine.core.primitive import Kind, Primitive, Reduction
+from oars.engine.core.shapes import is_dense, replaced
 from oars.engine.graph.graph import Graph, Node, ancestors
 
 _FOLD_LIMIT = 4096  # elements; a larger constant is cheaper to compute than to load
+_FEW_PARTS = 4  # a kernel tests every element against each part of a concatenation
 
 
 def simplify(graph: Graph) -> Graph:
@@ -13,7 +20,12 @@ def simplify(graph: Graph) -> Graph:
     copies = {node: simple.input(node.dims, node.dtype, node.strides) for node in graph.inputs}
     for node in ancestors(graph.outputs, copies):
         copies[node] = _rewritten(simple, node, [copies[each] for each in node.inputs])
-    simple.outputs = [copies[node] for node in graph.outputs]
+    for node in graph.outputs:
+        # Callers count on each result's strides, and a rewrite may have made a view of a dense one.
+        result = copies[node]
+        if is_dense(node.dims, node.strides) and not is_dense(result.dims, result.strides):
+            result = simple.call(prims.copy, [result], {})
+        simple.outputs.append(result)
     return simple
 
 
@@ -30,10 +42,66 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
         inputs = list(inputs[0].inputs)
         if inputs[0].dims == node.dims:
             return inputs[0]
+    if primitive is prims.matmul and _is_skinny(node):
+        return _product_as_sum(graph, inputs[0], inputs[1])
+    if primitive is prims.concatenate and len(inputs) <= _FEW_PARTS and node.size:
+        return _concatenation_as_places(graph, node, inputs)
+    if primitive.kind is Kind.ELEMENTWISE and any(
+        each.primitive is prims.broadcast for each in inputs
+    ):
+        # Compute on the few elements that there are, and broadcast the result.
+        inputs = [each.inputs[0] if each.primitive is prims.broadcast else each for each in inputs]
+        small = _called(graph, primitive, inputs, node.params)
+        return (
+            small
+            if small.dims == node.dims
+            else graph.call(prims.broadcast, [small], {"dims": node.dims})
+        )
+    return _called(graph, primitive, inputs, node.params)
+
+
+def _called(graph: Graph, primitive: Primitive, inputs: list[Node], params: dict[str, Any]) -> Node:
+    node = graph.call(primitive, inputs, params)
     values = [each.value for each in inputs if each.value is not None]
     if len(values) == len(inputs) and _is_foldable(node):
-        return graph.constant(primitive.run_reference(values, node.params))
-    return graph.call(primitive, inputs, node.params)
+        return graph.constant(primitive.run_reference(values, params))
+    return node
+
+
+def _is_skinny(product: Node) -> bool:
+    """Too thin to fill a register tile, so that memory limits it and a plain reduction is best."""
+    return product.dtype.is_floating_point and (
+        min(product.dims[-2:]) <= 2 or product.inputs[0].dims[-1] == 1
+    )
+
+
+def _product_as_sum(graph: Graph, x: Node, y: Node) -> Node:
+    def call(primitive: Primitive, *inputs: Node, **params: Any) -> Node:
+        return graph.call(primitive, inputs, params)
+
+    dtype = x.dtype
+    if dtype.is_half:
+        x, y = (call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
+    x = call(prims.reshape, x, dims=(*x.dims, 1))
+    y = call(prims.reshape, y, dims=(*y.dims[:-2], 1, *y.dims[-2:]))
+    total = call(prims.multiply, x, y)
+    if total.dims[-2] != 1:
+        total = call(prims.reduce_sum, total, axes=(len(total.dims) - 2,))
+    else:  # a sum starts from +0, so it is never -0
+        total = call(prims.add, total, graph.constant(np.zeros((), total.dtype.numpy)))
+    total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
+    return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
+
+
+def _concatenation_as_places(graph: Graph, node: Node, parts: list[Node]) -> Node:
+    axis, start = node.params["axis"], 0
+    zero = graph.constant(np.zeros((), node.dtype.numpy))
+    whole = graph.call(prims.broadcast, [zero], {"dims": node.dims})
+    for part in (each for each in parts if each.size):
+        starts = replaced((0,) * len(node.dims), axis, start)
+        whole = graph.call(prims.place, [whole, part], {"starts": starts})
+        start += part.dims[axis]
+    return whole
 
 
 def _only_copies(node: Node) -> bool:

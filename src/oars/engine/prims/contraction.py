@@ -1,5 +1,9 @@
 """Matrix products."""
 
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from oars.engine import prims
@@ -28,11 +32,27 @@ def _product_array(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.matmul(x, y)
 
 
-matmul: Primitive = Primitive(  # of stacks of matrices, whose leading axes broadcast
+def _right_gradient(g: Tensor, x: Tensor, like: Spec) -> Tensor:
+    if len(like.dims) == 2 and x.ndim > 2:  # one long product, not a stack of them to be summed
+        x, g = (prims.reshape(t, dims=(math.prod(t.dims[:-1]), t.dims[-1])) for t in (x, g))
+    return matmul(adjoint(x), g)
+
+
+class _Product(Primitive):
+    def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
+        return self.lower if inputs[0].dtype.is_floating_point else None
+
+    def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
+        x, y = inputs
+        return math.prod(_product(x, y).dims) * x.dims[-1] // 8  # type: ignore[arg-type]
+
+
+matmul: Primitive = _Product(  # of stacks of matrices, whose leading axes broadcast
     "matmul",
     "x y",
     Kind.CONTRACTION,
     rule=_product,
     reference=_product_array,
-    gradients=[lambda g, y: matmul(g, adjoint(y)), lambda g, x: matmul(adjoint(x), g)],
+    gradients=[lambda g, y: matmul(g, adjoint(y)), _right_gradient],
+    lower=lambda b, total, dtype: total,  # the sum comes from a kernel of its own; this rounds it
 )

@@ -48,7 +48,7 @@ def _log1p_array(x: np.ndarray) -> np.ndarray:
 
 
 def _bell(x: Tensor) -> Tensor:
-    return prims.conj(exp(-x * x)) * (2 / math.sqrt(math.pi))
+    return prims.conj(exp(-(x * x))) * (2 / math.sqrt(math.pi))
 
 
 exp: Primitive = analytic(

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oars.engine.compiler.body import INT32_LIMIT, Body, BodyWriter, Operand
 from oars.engine.compiler.fusion import (
     Fusion,
+    is_product,
     is_reduction,
     is_transparent,
     reduction_loops,
@@ -22,8 +24,10 @@ from oars.engine.compiler.fusion import (
 )
 from oars.engine.compiler.indexing import loop_sizes, moved_axes, view_axes
 from oars.engine.compiler.llvm import LOCK
+from oars.engine.compiler.target import Target
 from oars.engine.core.primitive import Kind
 from oars.engine.devices.cpu.kernels import LoopKernel
+from oars.engine.devices.cpu.products import ProductKernel
 from oars.engine.graph.graph import Graph, Node, evaluate
 from oars.engine.graph.passes import simplify
 from oars.engine.runtime.bounded import BoundedCache
@@ -110,6 +114,9 @@ class LibraryCall:
     def __init__(self, node: Node) -> None:
         self.node = node
 
+    def sources(self, target: Target) -> list[str]:
+        return []
+
     def load(self) -> None:
         pass
 
@@ -124,6 +131,9 @@ class LibraryCall:
 class Plan:
     """Outputs that are views in the Graph are views in the result, perhaps of an input."""
 
+    # While a profiler is on, each step runs through this.
+    timer: ClassVar[Callable[[Plan, Step, Callable[[], bool]], bool] | None] = None
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph = simplify(graph)
         self.steps = _structures.get(fingerprint(graph), lambda: structure_of(graph))
@@ -131,11 +141,13 @@ class Plan:
         self._constants = [node.value for node in graph.nodes]
         self._program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
 
-    def _bind(self, step: Step) -> LoopKernel | LibraryCall:
+    def _bind(self, step: Step) -> LoopKernel | ProductKernel | LibraryCall:
         nodes = self.graph.nodes
         first = nodes[step.first]
         if step.body is None:
             return LibraryCall(first)
+        if is_product(first):
+            return ProductKernel(step.body, step.operands, nodes, first)
         sizes = loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
         return LoopKernel(step.body, step.operands, nodes, sizes, step.reduced)
 
@@ -149,15 +161,22 @@ class Plan:
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """`arrays` must have the shapes, dtypes and strides of the Graph's inputs."""
-        program = self._program or self._load()
+        program, timer = self._program or self._load(), Plan.timer
         buffers = self._constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
         for run, step in program:
-            if run(buffers):
+            if run(buffers) if timer is None else timer(self, step, partial(run, buffers)):
                 self._redo(step, buffers)
             for id in step.frees:
                 buffers[id] = None
         return [array_of(node, buffers) for node in self.graph.outputs]
+
+    def fused_names(self, step: Step) -> list[str]:
+        return [str(self.graph.nodes[id].primitive) for id in sorted(step.fused)]
+
+    def bytes_moved(self, step: Step) -> int:
+        """Each buffer that the step reads or writes, counted once and whole."""
+        return sum(self.graph.nodes[id].bytes for id in (*step.reads, *step.writes))
 
     def _redo(self, step: Step, buffers: list[Any]) -> None:
         """A kernel met input that it leaves to the references, which may raise."""

@@ -20,7 +20,7 @@ from oars.engine.graph.graph import Node
 
 
 @functools.lru_cache(maxsize=4096)
-def _compiled(body: Body, chosen: schedule.Schedule, target: Target) -> Code:
+def compiled_loops(body: Body, chosen: schedule.Schedule, target: Target) -> Code:
     return Code(kernel_ir(body, chosen, target), "kernel")
 
 
@@ -61,11 +61,11 @@ class LoopKernel:
             table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished]
         self._job = np.array([0, math.prod(counts), *table], np.int64)
 
-    def source(self, target: Target) -> str:
-        return kernel_ir(self.body, self.schedule, target)
+    def sources(self, target: Target) -> list[str]:
+        return [kernel_ir(self.body, self.schedule, target)]
 
     def load(self) -> None:
-        self._code = _compiled(self.body, self.schedule, host())
+        self._code = compiled_loops(self.body, self.schedule, host())
         self._job[0], self._launch = self._code.address, launcher()
 
     def __call__(self, buffers: list[Any]) -> bool:

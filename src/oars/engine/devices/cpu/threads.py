@@ -28,6 +28,7 @@ class _MethodDef(ctypes.Structure):
     )
 
 
+@functools.cache
 def thread_count() -> int:
     if text := os.environ.get("OARS_NUM_THREADS"):
         if not (text.isdecimal() and 1 <= int(text) <= MOST_THREADS):
