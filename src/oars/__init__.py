@@ -8,9 +8,12 @@ from oars import (
     base,
     device,
     framework,
+    jit,
     linalg,
     namespaces,
+    nn,
     pir,
+    profiler,
     static,
     tensor,
     utils,
@@ -60,6 +63,7 @@ from oars.engine.core.places import (
     XPUPlace,
 )
 from oars.engine.core.tensor import Tensor
+from oars.nn.parameter import ParamAttr, create_parameter
 from oars.static.building import disable_static, enable_static, in_dynamic_mode
 from oars.tensor import *
 from oars.tensor.members import Size

@@ -4,12 +4,7 @@ import pytest
 import oars
 from oars import static
 
-
-@pytest.fixture(autouse=True)
-def program():
-    oars.enable_static()
-    with static.program_guard(main := static.Program(), static.Program()):
-        yield main
+pytestmark = pytest.mark.usefixtures("program")
 
 
 def run(fetch, **feed):

@@ -2,6 +2,7 @@
 
 from oars.engine.runtime.program import Program
 from oars.engine.runtime.program import Value as Variable
+from oars.static import nn
 from oars.static.building import (
     data,
     default_main_program,
@@ -10,9 +11,11 @@ from oars.static.building import (
 )
 from oars.static.derivatives import gradients
 from oars.static.executor import Executor
+from oars.static.input_spec import InputSpec
 
 __all__ = [
     "Executor",
+    "InputSpec",
     "Program",
     "Variable",
     "data",

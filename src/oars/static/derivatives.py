@@ -62,7 +62,7 @@ def gradients(
             raise ValueError("gradients: target_gradients must match targets in number and shapes")
     program, sources = Mode.main, [x.array for x in targets]
     upstream = {id(each) for each in sources}
-    for call in program.calls_for(sources)[0]:
+    for call in program.calls_for(sources):
         upstream.update(map(id, leaves((call.args, call.kwargs))))
     used = [x for x in inputs if not x.stop_gradient and upstream & {id(x), id(x.array)}]
     with switched(grad_enabled=True):

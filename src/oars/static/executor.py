@@ -12,8 +12,9 @@ from oars.engine.core import dtypes
 from oars.engine.core.context import switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.places import PlaceLike, as_place
-from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.program import Mode, Program, Value, Variable, replay, with_flag
+from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.runtime.program import Mode, Program, Value, Variable
+from oars.engine.runtime.replay import Runner, with_flag
 from oars.engine.runtime.trees import leaves
 from oars.tensor.conversion import as_tensor
 
@@ -55,10 +56,12 @@ class Executor:
         fetches = [
             _fetched(program, each) for each in leaves([] if fetch_list is None else fetch_list)
         ]
-        calls, needed = program.calls_for([x for x in fetches if isinstance(x, Variable)])
+        variables = [each for each in fetches if isinstance(each, Variable)]
+        key = (len(program.calls), Mode.flags_set, *variables)
+        runner = program.runners.get(key, lambda: Runner(program.calls_for(variables), variables))
         with switched(recording=False, grad_enabled=False):
-            values = {each: _fed(program, each, feed or {}) for each in needed}
-            replay(calls, values)
+            values = {each: _fed(program, each, feed or {}) for each in runner.feeds}
+            runner(values)
             results = [values[each] if isinstance(each, Variable) else each for each in fetches]
             return [each.numpy() if return_numpy else prims.copy(each) for each in results]
 
@@ -83,7 +86,10 @@ def _fed(program: Program, variable: Variable, feed: Mapping[str, Any]) -> Tenso
     given = feed[name]
     if given is None:
         raise TypeError(f"run: the feed for {name!r} is None")
-    tensor = as_tensor(given, None if isinstance(given, Tensor | np.ndarray) else dtype)
+    if type(given) is np.ndarray and given.dtype == dtype.numpy and given.flags.carray:
+        tensor = wrap(given, dtype)  # a Program never writes to its feeds, so no copy is needed
+    else:
+        tensor = as_tensor(given, None if isinstance(given, Tensor | np.ndarray) else dtype)
     sizes = zip(variable.shape, tensor.dims)
     fits = tensor.ndim == variable.ndim and all(a == b for a, b in sizes if is_known(a))
     if not fits or tensor.dtype is not dtype:

@@ -76,7 +76,7 @@ def numeric_gradients(
         point = points[position]
         found.append(np.zeros_like(point))
         for index in np.ndindex(point.shape):
-            step = STEP * float(np.clip(abs(point[index]), 0.01, None))
+            step = STEP * float(np.clip(abs(point[index]), 0.25, None))
             for direction in (1, 1j) if point.dtype.kind == "c" else (1,):
                 sides = [outputs_at(position, index, s * step * direction) for s in (1, -1)]
                 rise = sum(np.vdot(w, up - down).real for w, up, down in zip(weights, *sides))

@@ -14,8 +14,7 @@ from oars.engine.core import dtypes
 from oars.engine.core.context import compile_from, switched
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
-from oars.engine.graph.tracing import trace
-from oars.engine.runtime.function import Function
+from oars.engine.runtime.capture import Captured
 from oars.engine.runtime.trees import leaves
 from oars.static.building import mode_guard
 from oars.tensor.conversion import to_tensor
@@ -66,10 +65,12 @@ def on_strided_inputs(
         return [x.numpy() for x in results_of(function, [scattered(each) for each in arrays])]
 
 
-def statically(function: TensorFunction, arrays: Arrays, unknown: bool = False) -> list[np.ndarray]:
+def statically(
+    function: TensorFunction, arrays: Arrays, unknown: bool = False, path: str = "0"
+) -> list[np.ndarray]:
     """Also checks that the shapes and dtypes which the Program promised are those that came."""
     program, feed = static.Program(), {f"input{n}": each for n, each in enumerate(arrays)}
-    with mode_guard(static=True), static.program_guard(program, static.Program()):
+    with mode_guard(static=True), static.program_guard(program, static.Program()), jit(path):
         inputs = [
             static.data(name, [-1 if unknown else size for size in each.shape], each.dtype)
             for name, each in feed.items()
@@ -93,10 +94,10 @@ def decomposed(function: TensorFunction, arrays: Arrays) -> list[np.ndarray]:
 
     def planned(*inputs: Tensor) -> list[Tensor]:
         try:
-            graph = trace(lambda *stand_ins: results_of(function, stand_ins), inputs)
+            captured = Captured(lambda *stand_ins: results_of(function, stand_ins), inputs)
         except Untraceable:
             return results_of(function, inputs)
-        return Function(graph)(inputs)
+        return captured(inputs)
 
     return eagerly(planned, arrays, "always")
 
@@ -105,6 +106,7 @@ MODES: dict[str, Callable[[TensorFunction, Arrays], list[np.ndarray]]] = {
     "eager": eagerly,
     "static": statically,
     "compiled": compiled,
+    "compiled static": lambda function, arrays: statically(function, arrays, path="always"),
     "strided": on_strided_inputs,
     "compiled strided": lambda function, arrays: on_strided_inputs(function, arrays, "always"),
 }

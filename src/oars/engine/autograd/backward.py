@@ -46,6 +46,8 @@ def gradients(
     allow_unused: bool = True,
 ) -> list[Tensor | None]:
     """The gradient of each input, or None where the seeds do not depend on it."""
+    if local.context.interpreter is not None:
+        local.context.interpreter.before_gradients()
     histories = [x.history for x in inputs]
     targets = {node for node in histories if node is not None}
     with switched(grad_enabled=create_graph):

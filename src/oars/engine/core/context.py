@@ -34,6 +34,9 @@ class Interpreter(Protocol):
     def write(self, target: Tensor, value: Tensor) -> None:
         """Overwrite the elements of `target`."""
 
+    def before_gradients(self) -> None:
+        """The tape is about to be walked."""
+
     def guess(self, value: Any) -> Any:
         """Take `value` in place of one that is unknown, or raise if that would be wrong."""
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oars.engine import prims
+from oars.engine.core import tape
 from oars.engine.core.context import local, switched
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Kind, Primitive
@@ -22,10 +23,11 @@ from oars.engine.graph.graph import Graph, Node, ancestors, evaluate, pick
 class Memory:
     """A buffer while tracing. A write gives it a new node, so the Graph stays pure."""
 
-    __slots__ = ("node", "tracer")
+    __slots__ = ("node", "on_tape", "tracer")
 
     def __init__(self, tracer: Tracer, node: Node) -> None:
         self.tracer, self.node = tracer, node
+        self.on_tape = False  # whether a write to it has changed a history
 
 
 class TracedArray:
@@ -84,6 +86,7 @@ class Tracer:
     def __init__(self, graph: Graph | None = None) -> None:
         self.graph = graph or Graph()
         self.differentiable: set[Node] = set()
+        self.walked_tape = False  # whether the function itself took gradients
         self._literal = False
 
     @contextmanager
@@ -106,7 +109,8 @@ class Tracer:
         node = self.graph.input(like.dims, like.dtype, like.element_strides)
         tensor = self.tensor(node)
         if like.history is not None:
-            tensor.stop_gradient = False
+            is_leaf = isinstance(like.history, tape.Leaf)
+            tensor._node = tape.Leaf(tensor) if is_leaf else tape.Node((), like.dims, like.dtype)
             self.differentiable.add(node)
         return tensor
 
@@ -157,10 +161,14 @@ class Tracer:
             hidden or any(step.primitive is prims.detach for step in unrolled(array.path))
         ):
             raise Untraceable("a detached tensor is given a history in place")
+        memory.on_tape |= not hidden and not self.differentiable.isdisjoint([new, memory.node])
         with self.literally():
             old = self.tensor(memory.node)
             updated = prims.copy(with_view_replaced(old, array.path, self.tensor(new)))
             memory.node = (prims.graft(updated, old) if hidden else updated).array.node
+
+    def before_gradients(self) -> None:
+        self.walked_tape = True
 
     def guess(self, value: Any) -> Any:
         raise Untraceable("Python code reads a tensor's value")

@@ -32,6 +32,10 @@ def assign_to(target: Tensor, value: Tensor) -> Tensor:
     """Make `target` hold `value`: in its own memory if shape and dtype allow, else in new."""
     if is_recording():
         if isinstance(target, Value):
+            if Mode.main.in_block and target.array.block is not Mode.main.calls:
+                raise ValueError(
+                    "a branch or loop cannot assign to a value from outside; return it"
+                )
             target.array, target.dtype, target._node = value.array, value.dtype, value._node
         else:
             Mode.main.append(_update, (target, value), {}).has_effect = True

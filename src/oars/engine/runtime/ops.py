@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oars.engine.autograd.writes import check_writable
 from oars.engine.core.context import local
 from oars.engine.core.errors import name_op
 from oars.engine.core.tensor import Tensor
@@ -56,7 +57,8 @@ def op(
     argument, and "view" makes that argument the result. `fuse` runs a large call as one plan; such
     an op must return new tensors. `also` lists other names for it, `operators` the special methods
     that it serves as, and `spellings` other keywords for its parameters. The parameter that
-    it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`.
+    it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
+    is honoured here, so the function itself ignores it.
     """
 
     def declare(function: F) -> F:
@@ -102,7 +104,9 @@ def _wrapped(
         parameters.index("out") if "out" in parameters[: code.co_argcount] else sys.maxsize
     )
     gathered = parameters.index(gathers) if gathers else sys.maxsize
-    plain_count = min(out_position, gathered + 1)  # more positional arguments need a closer look
+    switch = parameters.index("inplace") if "inplace" in parameters else sys.maxsize
+    # More positional arguments than this need a closer look.
+    plain_count = min(out_position, gathered + 1, switch)
 
     def check_tensors(args: tuple, kwargs: dict[str, Any]) -> None:
         given = dict(zip(parameters[: code.co_argcount], args)) | kwargs
@@ -122,6 +126,11 @@ def _wrapped(
         if len(args) > gathered + 1 and isinstance(args[gathered + 1], int | Tensor | np.integer):
             args = (*args[:gathered], list(args[gathered:]))
         check_tensors(args, kwargs)
+        if switch < sys.maxsize and (
+            kwargs.pop("inplace", False) or any(args[switch : switch + 1])
+        ):
+            check_writable(target := args[0] if args else kwargs[parameters[0]])
+            return (*args[:switch], False, *args[switch + 1 :])[: len(args)], target
         if len(args) > out_position:
             return (*args[:out_position], None, *args[out_position + 1 :]), args[out_position]
         return args, kwargs.pop("out", None)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from oars.engine import prims
 from oars.engine.core.context import local, switched
 from oars.engine.core.dim import Dim, is_known, unknown
 from oars.engine.core.dtypes import BY_NUMPY, DType
 from oars.engine.core.primitive import Kind, Primitive
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.runtime.bounded import BoundedCache
 from oars.engine.runtime.trees import leaves, map_leaves
 
 
@@ -28,7 +29,7 @@ class Variable:
     def __init__(self, shape: Shape, dtype: DType, value: np.ndarray | None = None) -> None:
         self.shape, self.dtype, self.value = shape, dtype.numpy, value
         self.name = ""
-        self.program: Program | None = None
+        self.block: list[Call] | None = None  # the calls among which it was made
         self.stop_gradient: bool | None = None  # as the user set it, if at all
 
     @property
@@ -64,7 +65,7 @@ class Value(Tensor):
     def stop_gradient(self, stop: bool) -> None:
         Tensor.stop_gradient.fset(self, stop)  # type: ignore[attr-defined]
         self.array.stop_gradient = bool(stop)
-        self.array.program.version += 1
+        Mode.flags_set += 1
 
     @property
     def name(self) -> str:
@@ -106,6 +107,9 @@ class _Inference:
         if type(target.array) is Variable:
             target.array.value = None
 
+    def before_gradients(self) -> None:
+        pass
+
     def guess(self, value: Any) -> Any:
         self.guessed = True
         return value
@@ -114,7 +118,7 @@ class _Inference:
 _FOLLOW_LIMIT = 64  # elements; enough for any shape or list of axes
 
 
-@dataclass(eq=False)
+@dataclasses.dataclass(eq=False)
 class Call:
     """An op's call. Variables and Dims stand in its arguments for what running will supply."""
 
@@ -165,7 +169,8 @@ class Program:
     def __init__(self) -> None:
         self.feeds: list[Variable] = []
         self.calls: list[Call] = []
-        self.version = 0  # changes whenever running would
+        self._own_calls = self.calls
+        self.runners: BoundedCache[Any] = BoundedCache(32)  # the Executor's, by what is fetched
         self._numbers = itertools.count()
 
     def variable(self, shape: Shape, dtype: DType, name: str | None = None) -> Variable:
@@ -173,8 +178,7 @@ class Program:
         variable = Variable(shape, dtype)
         sizes = enumerate(shape)
         variable.shape = tuple(n if is_known(n) else Dim(_size_of, (variable, a)) for a, n in sizes)  # type: ignore[misc]
-        variable.name, variable.program = name or str(next(self._numbers)), self
-        self.version += 1
+        variable.name, variable.block = name or str(next(self._numbers)), self.calls
         return variable
 
     def record(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
@@ -203,27 +207,58 @@ class Program:
 
         call = Call(function, *map_leaves(frozen, (args, kwargs)), [], local.context.grad_enabled)  # type: ignore[call-arg]
         self.calls.append(call)
-        self.version += 1
         return call
+
+    @property
+    def in_block(self) -> bool:
+        """Whether calls are going to a branch or a loop's body."""
+        return self.calls is not self._own_calls
 
     def variables(self) -> list[Variable]:
         return [*self.feeds, *(result for call in self.calls for result in call.results)]
 
-    def calls_for(self, fetches: Sequence[Variable]) -> tuple[list[Call], set[Variable]]:
-        """The calls that `fetches` depend on or that have effects, and the Variables they need."""
+    def calls_for(self, fetches: Sequence[Variable]) -> list[Call]:
+        """The calls that have effects, and those that they or `fetches` depend on."""
         needed, calls = set(fetches), []
         for call in reversed(self.calls):
             if call.has_effect or not needed.isdisjoint(call.results):
                 calls.append(call)
-                needed.difference_update(call.results)
                 needed.update(call.reads())
-        return calls[::-1], needed
+        return calls[::-1]
+
+    def clone(self, for_test: bool = False) -> Program:
+        """A copy with the same values, to which calls can be added separately.
+
+        With `for_test`, ops that take `training` get False, and updates made from gradients go.
+        """
+        program = Program()
+        program.feeds, program._numbers = self.feeds.copy(), self._numbers
+        from_gradients: set[Variable] = set()
+        for call in self.calls:
+            if for_test and (call.needs_tape or not from_gradients.isdisjoint(call.reads())):
+                from_gradients.update(call.results)
+                if call.has_effect:
+                    continue
+            program.calls.append(_for_inference(call) if for_test else call)
+        return program
 
     def __str__(self) -> str:
         lines = [f"{each}: {_type_of(each)} = data({each.name!r})" for each in self.feeds]
-        return "\n    ".join(["Program {", *lines, *map(str, self.calls)]) + "\n}"
+        return (
+            "\n    ".join(["Program {", *lines, *"\n".join(map(str, self.calls)).splitlines()])
+            + "\n}"
+        )
 
     __repr__ = __str__
+
+
+def _for_inference(call: Call) -> Call:
+    signature = inspect.signature(call.function)
+    if "training" not in signature.parameters:
+        return call
+    bound = signature.bind(*call.args, **call.kwargs)
+    bound.arguments["training"] = False
+    return dataclasses.replace(call, args=bound.args, kwargs=bound.kwargs)
 
 
 def _stand_in(leaf: Any) -> Any:
@@ -235,38 +270,11 @@ def _stand_in(leaf: Any) -> Any:
     return probe
 
 
-def replay(calls: Sequence[Call], values: dict[Variable, Tensor]) -> None:
-    """Run `calls` on the tensors in `values`, and add their results to it."""
-
-    def resolved(leaf: Any) -> Any:
-        if isinstance(leaf, Dim):
-            assert leaf.function is not None
-            return leaf.function(*map(resolved, leaf.operands))
-        return values[leaf] if isinstance(leaf, Variable) else leaf
-
-    context, differentiable = local.context, any(call.needs_tape for call in calls)
-    with switched(recording=False, grad_enabled=False):
-        for call in calls:
-            context.grad_enabled = differentiable and call.grad_enabled
-            args, kwargs = map_leaves(resolved, (call.args, call.kwargs))
-            results = [x for x in leaves(call.function(*args, **kwargs)) if isinstance(x, Tensor)]
-            for variable, result in zip(call.results, results, strict=True):
-                values[variable] = with_flag(result, variable)
-
-
-def with_flag(tensor: Tensor, variable: Variable) -> Tensor:
-    """The tensor, or an alias of it with the stop_gradient that the user gave the Variable."""
-    if variable.stop_gradient in (None, tensor.stop_gradient):
-        return tensor
-    tensor = prims.detach(tensor)
-    tensor.stop_gradient = bool(variable.stop_gradient)
-    return tensor
-
-
 class Mode:
     """Process-wide, as in Paddle."""
 
     static = False
+    flags_set = 0  # counts changes of stop_gradient, each of which outdates the plans
     main = Program()
     startup = Program()
 

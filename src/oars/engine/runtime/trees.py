@@ -32,20 +32,26 @@ def with_leaves(tree: Any, kind: type, replacements: Any) -> Any:
     return map_leaves(lambda leaf: next(remaining) if isinstance(leaf, kind) else leaf, tree)
 
 
-def outline(tree: Any, kind: type, found: list[Any]) -> Any:
+def outline(
+    tree: Any, kind: type, found: list[Any], other: Callable[[Any], Any] = lambda x: x
+) -> Any:
     """A hashable description of `tree`, but for its leaves of type `kind`, which go to `found`.
 
     Values that compare equal but act differently (1, 1.0 and True; 0.0 and -0.0) are kept apart.
+    `other` describes the leaves that are neither floats nor arrays.
     """
     if isinstance(tree, kind):
         found.append(tree)
         return kind
     if isinstance(tree, tuple | list):
-        return (type(tree), *[outline(item, kind, found) for item in tree])
+        return (type(tree), *[outline(item, kind, found, other) for item in tree])
     if isinstance(tree, dict):
-        return (type(tree), *[(key, outline(item, kind, found)) for key, item in tree.items()])
+        return (
+            type(tree),
+            *[(key, outline(item, kind, found, other)) for key, item in tree.items()],
+        )
     if isinstance(tree, slice):
-        return slice, outline((tree.start, tree.stop, tree.step), kind, found)
+        return slice, outline((tree.start, tree.stop, tree.step), kind, found, other)
     if isinstance(tree, np.ndarray | np.generic):
         return type(tree), tree.dtype, tree.shape, tree.tobytes()
-    return type(tree), (repr(tree) if isinstance(tree, float | complex) else tree)
+    return type(tree), (repr(tree) if isinstance(tree, float | complex) else other(tree))

@@ -1,0 +1,191 @@
+"""Traces any function of tensors, with all that it reaches and changes, into a callable plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oars.engine import prims
+from oars.engine.autograd.writes import overwrite
+from oars.engine.core import tape
+from oars.engine.core.context import switched
+from oars.engine.core.errors import Untraceable
+from oars.engine.core.tensor import Tensor
+from oars.engine.core.views import Step, view_of
+from oars.engine.graph.tracing import Memory, TracedArray, Tracer
+from oars.engine.runtime.eager import signature
+from oars.engine.runtime.function import Function
+from oars.engine.runtime.trees import leaves, map_leaves
+
+
+def state_of(x: Tensor) -> Any:
+    """All that a trace may depend on, short of the tensor's values."""
+    return signature(x), type(x.history) is tape.Leaf, x._node is None
+
+
+class _Outsider:
+    """A real tensor that the traced function reached, and how to undo what tracing does to it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor, self.state = tensor, state_of(tensor)
+        self._node, self._link, self._version = tensor._node, tensor._link, tensor.storage.version
+        if self._link:
+            self._base, self._epoch = self._link.origin.base._node, self._link.origin.epoch
+
+    def restore(self) -> None:
+        tensor = self.tensor
+        tensor._node, tensor._link, tensor.storage.version = self._node, self._link, self._version
+        if link := self._link:
+            link.origin.base._node = self._base
+            link.epoch = link.origin.epoch = self._epoch
+
+
+class _Capturer(Tracer):
+    """Makes each real tensor that is used one more input of the Graph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.memories: list[Memory] = []  # by input
+        self.outsiders: list[_Outsider] = []
+        self._known: dict[Any, TracedArray] = {}
+
+    def input(self, like: Tensor) -> Tensor:
+        tensor = super().input(like)
+        self.memories.append(tensor.array.memory)
+        return tensor
+
+    def array_of(self, tensor: Tensor) -> TracedArray:
+        if type(tensor.array) is not np.ndarray:
+            return super().array_of(tensor)
+        # The tape's aliases of a tensor have its array and its history.
+        alias = id(tensor.array), tensor.history
+        array = self._known.get(id(tensor)) or self._known.get(alias)
+        if array is None:
+            array = self._known[id(tensor)] = self._known[alias] = self.input(tensor).array
+            self.outsiders.append(_Outsider(tensor))
+        return array
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        if type(target.array) is np.ndarray:
+            self.array_of(target)
+            if not any(each.tensor is target for each in self.outsiders):
+                raise Untraceable("it writes to one of two tensors that share memory")
+        super().write(target, value)
+
+
+class _Result(NamedTuple):
+    """Where a returned tensor comes from: a view of an input or of one of the Graph's outputs."""
+
+    source: int  # among the inputs, and then the outputs
+    path: Step | None
+    stop_gradient: bool
+
+
+class Captured:
+    """A function's trace. Tensors that it reached by itself are inputs by reference."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> None:
+        tracer = _Capturer()
+        try:
+            with switched(interpreter=tracer, recording=False):
+                stand_ins = [tracer.input(x) for x in arguments]
+                arrays = [x.array for x in stand_ins]
+                self._describe_results(tracer, function(*stand_ins))
+            if any(x.array is not array for x, array in zip(stand_ins, arrays)):
+                raise Untraceable("it changes an argument's shape or dtype in place")
+        finally:
+            for outsider in reversed(tracer.outsiders):
+                outsider.restore()
+        self.outsiders = [each.tensor for each in tracer.outsiders]
+        self._states = [each.state for each in tracer.outsiders]
+        graph = tracer.graph
+        self._writes: list[tuple[int, bool]] = []
+        for position, (memory, node) in enumerate(zip(tracer.memories, graph.inputs)):
+            if memory.node is not node:
+                self._writes.append((position, memory.on_tape))
+                graph.outputs.append(memory.node)
+        written = {position for position, _ in self._writes}
+        # What the function set stop_gradient to, for the arguments where it did.
+        self.flags = {
+            n: new.stop_gradient
+            for n, (old, new) in enumerate(zip(arguments, stand_ins))
+            if new.stop_gradient != old.stop_gradient and n not in written
+        }
+        self._walked_tape = tracer.walked_tape
+        self.function = Function(graph)
+
+    def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
+        tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}
+        arrays = [tracer.array_of(x) for x in tensors.values()]
+        sources = {memory: position for position, memory in enumerate(tracer.memories)}
+        users = [array.memory for array in arrays]
+        outputs, first = tracer.graph.outputs, len(sources)
+        self._results: list[_Result] = []
+        for tensor, array in zip(tensors.values(), arrays):
+            memory, path = array.memory, array.path
+            if memory not in sources and users.count(memory) == 1:
+                sources[memory], path = first + len(outputs), None
+                node = tracer.read(tensor)
+                whole = array.is_dense and node.size == node.root.size
+                outputs.append(node if whole else tracer.call(prims.copy, [node], {}))
+            elif memory not in sources:
+                sources[memory] = first + len(outputs)
+                outputs.append(memory.node)
+            self._results.append(_Result(sources[memory], path, tensor.stop_gradient))
+        places = {key: _Place(n) for n, key in enumerate(tensors)}
+        self.tree = map_leaves(lambda leaf: places.get(id(leaf), leaf), tree)
+
+    def is_current(self) -> bool:
+        """Whether the tensors that it reached still have the shapes and flags that it saw."""
+        return list(map(state_of, self.outsiders)) == self._states
+
+    def suits(self, arguments: Sequence[Tensor]) -> bool:
+        """False if the inputs are related in a way that the Graph, where they are apart, misses."""
+        inputs = [*arguments, *self.outsiders]
+        if self._writes:
+            storages = [x.storage for x in inputs]
+            if any(storages.count(storages[position]) > 1 for position, _ in self._writes):
+                return False
+        return not (self._walked_tape and _share_history(inputs))
+
+    def __call__(self, arguments: Sequence[Tensor]) -> Any:
+        inputs = [*arguments, *self.outsiders]
+        outputs = self.function(inputs)
+        count = len(outputs) - len(self._writes)
+        # The compiler merges equal values, but distinct tensors must not share memory.
+        taken = {x._storage for x in inputs}
+        for position, output in enumerate(outputs):
+            if output._storage is not None and output._storage in taken:
+                outputs[position] = prims.copy(output)
+            taken.add(output._storage)
+        for (position, on_tape), value in zip(self._writes, outputs[count:]):
+            with switched(grad_enabled=on_tape):
+                overwrite(inputs[position], value)
+        sources, results = inputs + outputs, []
+        for source, path, stop_gradient in self._results:
+            result = view_of(sources[source], path) if path else sources[source]
+            results.append(prims.detach(result) if stop_gradient and result.history else result)
+        return map_leaves(lambda leaf: results[leaf] if type(leaf) is _Place else leaf, self.tree)
+
+
+class _Place(int):
+    """Stands for a tensor in the result's tree."""
+
+
+def _share_history(inputs: Sequence[Tensor]) -> bool:
+    """Whether a gradient can flow from one of the tensors to another."""
+    nodes = [x.history for x in inputs if x.history is not None]
+    targets = set(nodes)
+    seen: set[tape.Node | None] = {None}
+    pending = [source for node in nodes for source in node.inputs]
+    earliest = min((node.order for node in nodes), default=0)
+    while pending:
+        node = pending.pop()
+        if node in targets:
+            return True
+        if node is not None and node not in seen and node.order > earliest:
+            seen.add(node)
+            pending += node.inputs
+    return len(targets) < len(nodes)

@@ -1,0 +1,42 @@
+"""What initializers share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from oars.engine import prims
+from oars.engine.autograd.writes import overwrite
+from oars.engine.core.context import switched
+from oars.engine.core.dtypes import DType
+from oars.engine.core.shapes import Shape
+from oars.engine.core.tensor import Tensor
+
+
+class Initializer(ABC):
+    """Called on a tensor, it overwrites the elements."""
+
+    @abstractmethod
+    def values(self, dims: Shape, dtype: DType) -> Tensor: ...
+
+    def __call__(self, param: Tensor, block: Any = None) -> None:
+        with switched(recording=False, grad_enabled=False):
+            overwrite(param, prims.cast(self.values(param.dims, param.dtype), param.dtype))
+
+
+_defaults: dict[bool, Initializer | None] = {False: None, True: None}
+
+
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Use these, and not each layer's own default, wherever a ParamAttr names no initializer."""
+    if not all(isinstance(each, Initializer | None) for each in (weight_init, bias_init)):
+        raise TypeError(
+            f"set_global_initializer: expected initializers, got {weight_init!r}, {bias_init!r}"
+        )
+    _defaults.update({False: weight_init, True: bias_init})
+
+
+def global_default(is_bias: bool) -> Initializer | None:
+    return _defaults[bool(is_bias)]

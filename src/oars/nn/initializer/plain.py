@@ -1,0 +1,56 @@
+"""Initializers whose values do not depend on the shape."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from oars.engine.core.dtypes import DType
+from oars.engine.core.shapes import Shape
+from oars.engine.core.tensor import Tensor
+from oars.nn.initializer.base import Initializer
+from oars.tensor.conversion import to_tensor
+from oars.tensor.creation import full
+from oars.tensor.random import gaussian, uniform
+from oars.tensor.shaping import reshape
+
+
+@dataclass(eq=False)
+class Constant(Initializer):
+    """One value everywhere."""
+
+    value: float = 0.0
+
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        return full(dims, self.value, dtype)
+
+
+@dataclass(eq=False)
+class Assign(Initializer):
+    """The given array, list or tensor."""
+
+    value: Any
+    name: str | None = None
+
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        return reshape(to_tensor(self.value, dtype), dims)
+
+
+@dataclass(eq=False)
+class Normal(Initializer):
+    mean: float = 0.0
+    std: float = 1.0
+    name: str | None = None
+
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        return gaussian(dims, dtype) * self.std + self.mean
+
+
+@dataclass(eq=False)
+class Uniform(Initializer):
+    low: float = -1.0
+    high: float = 1.0
+    name: str | None = None
+
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        return uniform(dims, dtype, self.low, self.high)

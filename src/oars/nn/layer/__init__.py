@@ -1,0 +1,1 @@
+"""Layers, a module for each family."""

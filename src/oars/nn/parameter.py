@@ -1,0 +1,125 @@
+"""Parameters: tensors that are trained, and how a layer asks for one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oars.engine.core.context import local, switched
+from oars.engine.core.dtypes import DTypeLike, as_dtype
+from oars.engine.core.errors import Untraceable
+from oars.engine.core.tensor import Tensor
+from oars.nn import initializer
+from oars.tensor.arguments import IntsLike, as_shape
+from oars.utils import unique_name
+
+
+class Parameter(Tensor):
+    """A tensor that a Layer lists and an optimizer updates. It shares the memory of `data`.
+
+    Even in static mode it is an eager tensor, which Programs hold by reference.
+    """
+
+    persistable = True
+    regularizer: Any = None
+    need_clip = True
+    is_distributed = False
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        if local.context.interpreter is not None:
+            raise Untraceable("it creates a parameter")
+        data = Tensor(np.empty(0, np.float32)) if data is None else data
+        self.array, self.dtype, self._storage = data.array, data.dtype, data.storage
+        self._node = self._link = None
+        self.stop_gradient = not requires_grad
+        self.optimize_attr = {"learning_rate": 1.0}
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, **attributes: Any) -> Parameter:
+        parameter = cls(tensor)
+        for name, value in attributes.items():
+            setattr(parameter, name, value)
+        return parameter
+
+    @property
+    def trainable(self) -> bool:
+        return not self.stop_gradient
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self.stop_gradient = not trainable
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+
+class ParamAttr:
+    """How to make a parameter. `learning_rate` multiplies the optimizer's.
+
+    >>> frozen = oars.ParamAttr(initializer=oars.nn.initializer.Constant(2), trainable=False)
+    >>> weight = oars.nn.Linear(1, 1, weight_attr=frozen).weight
+    >>> weight.item(), weight.stop_gradient
+    (2.0, True)
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        initializer: Callable[..., Any] | None = None,
+        learning_rate: float = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: bool = True,
+        need_clip: bool = True,
+    ) -> None:
+        if not isinstance(name, str | None) or name == "":
+            raise ValueError(f"ParamAttr: name must be a non-empty string or None, got {name!r}")
+        self.name, self.initializer, self.learning_rate = name, initializer, learning_rate
+        self.regularizer, self.trainable, self.need_clip = regularizer, trainable, need_clip
+        self.do_model_average = do_model_average
+
+    @staticmethod
+    def _to_attr(attr: Any) -> Any:
+        """From a name, an initializer, True or None. False, for no parameter, stays False."""
+        if attr is False or isinstance(attr, ParamAttr):
+            return attr
+        if attr is None or attr is True or isinstance(attr, str):
+            return ParamAttr(attr if isinstance(attr, str) else None)
+        if not isinstance(attr, initializer.Initializer):
+            raise TypeError(f"expected a ParamAttr, a name or an initializer, got {attr!r}")
+        return ParamAttr(initializer=attr)
+
+
+def create_parameter(
+    shape: IntsLike,
+    dtype: DTypeLike | None,
+    name: str | None = None,
+    attr: Any = None,
+    is_bias: bool = False,
+    default_initializer: Callable[..., Any] | None = None,
+) -> Any:
+    """A new Parameter, or None if `attr` is False. By default weights are Xavier and biases 0.
+
+    >>> oars.create_parameter([2], "float32", is_bias=True).tolist()
+    [0.0, 0.0]
+    """
+    attr = ParamAttr._to_attr(ParamAttr(name) if attr is None else attr)
+    if attr is False:
+        return None
+    dtype = as_dtype(dtype)
+    parameter = Parameter(Tensor(np.zeros(as_shape(shape), dtype.numpy)), attr.trainable)
+    kind = "b" if is_bias else "w"
+    parameter.name = attr.name or unique_name.generate(
+        f"{unique_name.generate('create_parameter')}.{kind}"
+    )
+    parameter.optimize_attr = {"learning_rate": attr.learning_rate}
+    parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip
+    fill = attr.initializer or initializer.global_default(is_bias) or default_initializer
+    if fill is None and dtype.is_inexact and not is_bias:
+        fill = initializer.XavierUniform()
+    if fill is not None:
+        with switched(recording=False, grad_enabled=False):
+            fill(parameter)
+    return parameter
