@@ -7,7 +7,7 @@ from oars.engine.graph.tracing import trace
 
 
 def test_constructors():
-    made = [oars.Tensor(2, 3), oars.Tensor([1]), oars.Tensor(), oars.LongTensor(2)]
+    made = [oars.Tensor(2, np.int64(3)), oars.Tensor([1]), oars.Tensor(), oars.LongTensor(2)]
     made += [oars.Tensor(np.arange(2), oars.CPUPlace()), oars.BoolTensor([2]), oars.tensor(1)]
     dtypes = ["float32"] * 3 + ["int64", "int64", "bool", "int64"]
     assert [x.shape for x in made] == [[2, 3], [1], [0], [2], [2], [1], []]

@@ -65,7 +65,7 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
 
 def are_sizes(args: tuple) -> bool:
     """Whether a constructor's arguments are a shape, as in `Tensor(2, 3)`, and not data."""
-    return bool(args) and all(type(each) is int for each in args)
+    return bool(args) and all(type(each) is int or isinstance(each, np.integer) for each in args)
 
 
 def _holds_tensors(data: list | tuple) -> bool:
