@@ -109,6 +109,6 @@ class saved_tensors_hooks:
             return Application(primitive, inputs, values, saved, writes, out)
         # The hooks see the inputs in their own order, as in Paddle, and not in that of the rules.
         places = dict(save for rule in primitive.gradients if rule for save in rule.saves)
-        names = sorted(places, key=lambda name: getattr(places[name], "start", places[name]))  # type: ignore[arg-type, return-value]
+        names = sorted(places, key=lambda name: getattr(places[name], "start", places[name]))  # type: ignore[arg-type]
         values, kept = pack({name: values[name] for name in (*names, *values) if name in values})
         return _PackedApplication(primitive, inputs, values, kept, writes_to(kept), out)
