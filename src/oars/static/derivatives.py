@@ -25,11 +25,6 @@ def _on_replay(
 _on_replay.__name__ = "gradients"
 
 
-def _disagree(a: Shape, b: Shape) -> bool:
-    """Outside an op an unknown size cannot be compared, so only known ones count."""
-    return len(a) != len(b) or any(is_known(m, n) and m != n for m, n in zip(a, b))
-
-
 def gradients(
     targets: Tensors,
     inputs: Tensors,
