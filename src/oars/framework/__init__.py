@@ -13,5 +13,5 @@ from oars.engine.core.dtypes import DType as dtype
 from oars.engine.core.dtypes import get_default_dtype, set_default_dtype
 from oars.engine.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, CustomPlace, XPUPlace
 from oars.static.building import disable_static, enable_static, in_dynamic_mode
-from oars.tensor.random import seed
+from oars.tensor.random_state import seed
 from oars.utils.flags import disable_signal_handler, get_flags, set_flags

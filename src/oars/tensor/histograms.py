@@ -181,7 +181,7 @@ def histogramdd(
             edges.append(_given_edges(each, points.dtype))
         else:
             ends = _range(columns[axis], None if ranges is None else ranges[2 * axis :][:2])
-            edges.append(_even_edges(ends, each, points.dtype, margin=0))
+            edges.append(_even_edges(ends, as_int(each, "bins"), points.dtype, margin=0))
     weights = None if weights is None else _as_weights(weights, x.dims[:-1])
     dtype = as_inexact(x).dtype
     totals = prims.cast(_totals(columns, edges, weights, density), dtype)

@@ -17,7 +17,6 @@ from oars.tensor.arguments import (
     IntsLike,
     as_axes,
     as_inexact,
-    as_ints,
     as_number,
     as_working,
     require,
@@ -81,7 +80,7 @@ def _median(x: Tensor, axis: IntsLike | None, keepdim: bool, mode: str, skip_nan
     exact = mode == "avg" and not x.dtype.is_inexact
     rows, dims = _as_rows(prims.cast(x, dtypes.float64 if exact else dtype), axis, keepdim)
     position = _sorted_position(rows, 0.5, skip_nan)
-    if mode == "min" and axis is not None and len(as_ints(axis, "axis")) == 1:
+    if mode == "min" and axis is not None and not isinstance(axis, list | tuple):
         index = _at(prims.argsort(rows, axis=1, descending=False, count=rows.dims[1]), position)
         results = prims.pick_along(rows, index, 1), index
         return tuple(prims.reshape(each, dims=dims) for each in results)

@@ -12,7 +12,7 @@ from oars.engine.core.places import PlaceLike
 from oars.engine.core.shapes import Shape, broadcast_shapes
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
-from oars.engine.runtime.ops import op, register
+from oars.engine.runtime.ops import op
 from oars.tensor.arguments import (
     IntsLike,
     Operand,
@@ -25,20 +25,7 @@ from oars.tensor.arguments import (
 )
 from oars.tensor.creation import placed
 
-_PRECISION = {dtypes.float16: 11, dtypes.bfloat16: 8, dtypes.float32: 24, dtypes.float64: 53}
-
-
-@register()
-def seed(seed: int) -> prims.Generator:
-    """Start the random numbers afresh.
-
-    >>> _ = oars.seed(7)
-    >>> first = oars.rand([3])
-    >>> _ = oars.seed(7)
-    >>> oars.rand([3]).tolist() == first.tolist()
-    True
-    """
-    return prims.default_generator.manual_seed(int(seed))
+PRECISION = {dtypes.float16: 11, dtypes.bfloat16: 8, dtypes.float32: 24, dtypes.float64: 53}
 
 
 def fresh_keys(dims: Shape) -> Tensor:
@@ -60,9 +47,9 @@ def bits(keys: Tensor) -> Tensor:
 @fused
 def unit_uniform(keys: Tensor, dtype: DType) -> Tensor:
     """Multiples of the dtype's precision in [0, 1), so that none rounds up to 1."""
-    if dtype not in _PRECISION:
+    if dtype not in PRECISION:
         raise unsupported_dtype(dtype, dtypes.FLOATS, "the result")
-    count = 1 << _PRECISION[dtype]
+    count = 1 << PRECISION[dtype]
     whole = bits(keys) & (count - 1)
     return prims.cast(whole if count > 2**31 else prims.cast(whole, dtypes.int32), dtype) * (
         1 / count
@@ -82,12 +69,13 @@ def _box_muller(radius_keys: Tensor, angle_keys: Tensor, dtype: DType) -> Tensor
     radius = prims.sqrt(prims.log1p(-unit_uniform(radius_keys, working)) * -2)
     angle = unit_uniform(angle_keys, working) * math.tau
     if dtype.is_complex:
+        radius = radius * math.sqrt(0.5)
         return prims.make_complex(radius * prims.cos(angle), radius * prims.sin(angle))
     return prims.cast(radius * prims.cos(angle), dtype)
 
 
 def gaussian(dims: Shape, dtype: DType) -> Tensor:
-    """Normal numbers with mean 0 and variance 1, in each part if they are complex."""
+    """Normal numbers with mean 0 and variance 1, which the parts of a complex number share."""
     return _box_muller(fresh_keys(dims), fresh_keys(dims), dtype)
 
 
@@ -173,9 +161,7 @@ def randn(
     >>> oars.randn([2, 3]).shape
     paddle.Size([2, 3])
     """
-    drawn = gaussian(as_shape(shape), as_dtype(dtype))
-    drawn = drawn * math.sqrt(0.5) if drawn.dtype.is_complex else drawn
-    return placed(drawn, device, requires_grad, pin_memory)
+    return placed(gaussian(as_shape(shape), as_dtype(dtype)), device, requires_grad, pin_memory)
 
 
 @op()
@@ -204,6 +190,8 @@ def normal(
     >>> oars.normal(oars.to_tensor([1.0, 2.0]), 0.0).tolist()
     [1.0, 2.0]
     """
+    if isinstance(mean, Tensor) and isinstance(std, Tensor) and mean.array.size == std.array.size:
+        std = prims.reshape(std, dims=mean.dims)  # Paddle pairs them off, whatever their shapes
     given = [each for each in (mean, std) if isinstance(each, Tensor)]
     if given:
         dims = broadcast_shapes(*[each.dims for each in given])
@@ -213,7 +201,21 @@ def normal(
     else:
         dims, dtype = as_shape(shape), as_dtype(None)
     dtype = dtype.complex if isinstance(mean, complex) else dtype
-    return gaussian(dims, dtype) * as_operand(std, dtype) + as_operand(mean, dtype)
+    working = dtypes.float32 if dtype.is_half else dtype
+    drawn = gaussian(dims, working) * as_operand(std, working) + as_operand(mean, working)
+    return prims.cast(drawn, dtype)
+
+
+@op()
+def log_normal(
+    mean: Operand = 1.0, std: Operand = 2.0, shape: IntsLike | None = None, name: str | None = None
+) -> Tensor:
+    """Numbers whose logarithm is `normal(mean, std, shape)`.
+
+    >>> oars.log_normal(0.0, 0.0, [2]).tolist()
+    [1.0, 1.0]
+    """
+    return prims.exp(normal(mean, std, shape))
 
 
 @op()
@@ -237,3 +239,75 @@ def randint(
         raise ValueError(f"{dtype.label} does not hold the integers in [{first}, {end})")
     low_end, last = (prims.constant(each, dtypes.int64) for each in (first, end - 1))
     return _integers_between(fresh_keys(as_shape(shape)), low_end, last, dtype)
+
+
+@op()
+def randperm(
+    n: int,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """The integers from 0 to `n - 1` in a random order.
+
+    >>> sorted(oars.randperm(4).tolist())
+    [0, 1, 2, 3]
+    """
+    (size,), dtype = as_shape([n]), as_dtype(dtype, dtypes.int64)
+    if dtype.is_integer and size > 0 and would_lose(size - 1, dtype):
+        raise ValueError(f"{dtype.label} does not hold the integers up to {size - 1}")
+    order = prims.permutation(prims.next_key(), size=size)
+    return placed(prims.cast(order, dtype), device, requires_grad, pin_memory)
+
+
+@op()
+def rand_like(
+    input: Tensor,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`rand` in the shape, and by default the dtype, of `input`.
+
+    >>> oars.rand_like(oars.ones([2, 3])).shape
+    paddle.Size([2, 3])
+    """
+    return rand(input.dims, dtype or input.dtype, device=device, requires_grad=requires_grad)
+
+
+@op()
+def randn_like(
+    x: Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`randn` in the shape, and by default the dtype, of `x`.
+
+    >>> oars.randn_like(oars.ones([2, 3])).shape
+    paddle.Size([2, 3])
+    """
+    return randn(x.dims, dtype or x.dtype, device=device, requires_grad=requires_grad)
+
+
+@op()
+def randint_like(
+    x: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`randint` in the shape, and by default the dtype, of `x`.
+
+    >>> oars.randint_like(oars.ones([2]), 4, 5).tolist()
+    [4.0, 4.0]
+    """
+    return randint(low, high, x.dims, dtype or x.dtype)

@@ -2,13 +2,15 @@
 
 import itertools
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oars.engine.core import dtypes
 from oars.engine.core.lanes import I64, U64
 from oars.engine.core.primitive import Kind, Primitive, Spec
+from oars.engine.prims.arithmetic import flat
 from oars.engine.prims.families import elementwise
 
 _GOLDEN = 0x9E3779B97F4A7C15
@@ -31,11 +33,27 @@ random_bits = elementwise(
 )
 
 
+class GeneratorState(NamedTuple):
+    seed: int
+    draws: int
+
+    def current_seed(self) -> int:
+        return self.seed
+
+
 class Generator:
     """A seed, and a count of the keys drawn since."""
 
     def __init__(self) -> None:
-        self.set_state((int.from_bytes(os.urandom(8)), 0))
+        self.seed()
+
+    def seed(self) -> int:
+        """Start from an unpredictable seed, and return it."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def random(self) -> int:
+        """64 random bits."""
+        return int(self.draw_key().view(U64))
 
     def manual_seed(self, seed: int) -> "Generator":
         self.set_state((seed, 0))
@@ -44,8 +62,8 @@ class Generator:
     def initial_seed(self) -> int:
         return self._seed
 
-    def get_state(self) -> tuple[int, int]:
-        state = self._seed, next(self._draws)
+    def get_state(self) -> GeneratorState:
+        state = GeneratorState(self._seed, next(self._draws))
         self.set_state(state)
         return state
 
@@ -65,4 +83,42 @@ next_key = Primitive(
     Kind.EFFECT,
     rule=lambda: Spec((), dtypes.int64),
     reference=default_generator.draw_key,
+)
+
+
+def _seeded(key: np.ndarray) -> "np.random.Generator":
+    return np.random.default_rng(int(key) % 2**64)
+
+
+permutation = Primitive(
+    "permutation",
+    "key",
+    rule=lambda key, size: Spec((size,), dtypes.int64),
+    reference=lambda key, size: _seeded(key).permutation(size),
+)
+
+
+def _sampler(name: str, parameters: str, draw: Callable[..., Any], **record: Any) -> Primitive:
+    """A distribution that is drawn by rejection, and so cannot be a formula over random bits."""
+    return Primitive(
+        name,
+        f"key {parameters}",
+        rule=lambda key, first, *others: Spec(first.dims, first.dtype),
+        reference=lambda key, *arrays: np.asarray(draw(_seeded(key), *arrays), arrays[0].dtype),
+        **record,
+    )
+
+
+def _poisson(generator: "np.random.Generator", rate: np.ndarray) -> np.ndarray:
+    fits = rate < 1e18  # in NumPy's int64 result; beyond that, the distribution is normal
+    counts = generator.poisson(np.where(fits, rate, 0))
+    if fits.all():
+        return counts
+    return np.where(fits, counts, rate * (1 + generator.normal(size=rate.shape) / np.sqrt(rate)))
+
+
+poisson = _sampler("poisson", "rate", _poisson, gradients=[None, flat])
+binomial = _sampler("binomial", "count p", lambda generator, *arrays: generator.binomial(*arrays))
+standard_gamma = _sampler(
+    "standard_gamma", "shape", lambda generator, shape: generator.gamma(shape)
 )
