@@ -1,0 +1,81 @@
+"""Times oars beside Paddle, PyTorch and JAX, each in a process of its own, and prints a table.
+
+python benchmarks/compare.py PEERS_PYTHON [size]
+
+Rounds alternate between the libraries, and a figure is the best round's median, in milliseconds.
+PyTorch and oars compile the formulas marked so; JAX compiles all of them, and Paddle none.
+"""
+
+import importlib
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+from formulas import FORMULAS, arrays
+from timing import clean_environment, seconds
+
+ROUNDS = 2
+
+
+def tape_library(name):
+    xp = importlib.import_module(name)
+    lib = SimpleNamespace(xp=xp, softmax=xp.nn.functional.softmax, silu=xp.nn.functional.silu)
+    make, grad = (xp.tensor, xp.autograd.grad) if name == "torch" else (xp.to_tensor, xp.grad)
+    compilers = {"torch": lambda f: xp.compile(f), "oars": lambda f: xp.jit.to_static(f)}
+
+    def prepare(formula, values):
+        tensors = [make(each).requires_grad_(formula.gradient) for each in values]
+
+        def function(*inputs):
+            return formula.function(lib, *inputs)
+
+        run = compilers[name](function) if formula.compiled and name in compilers else function
+        return lambda: grad(run(*tensors), tensors) if formula.gradient else run(*tensors)
+
+    return prepare
+
+
+def jax_library():
+    jax = importlib.import_module("jax")
+    jax.config.update("jax_enable_x64", True)
+    lib = SimpleNamespace(xp=jax.numpy, softmax=jax.nn.softmax, silu=jax.nn.silu)
+
+    def prepare(formula, values):
+        def function(inputs):
+            return formula.function(lib, *inputs)
+
+        run = jax.jit(jax.value_and_grad(function) if formula.gradient else function)
+        tensors = [jax.numpy.asarray(each) for each in values]
+        return lambda: jax.block_until_ready(run(tensors))
+
+    return prepare
+
+
+def measure(library, size):
+    prepare = jax_library() if library == "jax" else tape_library(library)
+    return [seconds(prepare(each, arrays(each, size))) for each in FORMULAS.values()]
+
+
+def main(peers_python, size="1024"):
+    libraries = {"oars": sys.executable} | dict.fromkeys(("paddle", "torch", "jax"), peers_python)
+    rounds = {library: [] for library in libraries}
+    for _ in range(ROUNDS):
+        for library, python in libraries.items():
+            command = [python, __file__, "--measure", library, size]
+            output = subprocess.check_output(command, env=clean_environment(), text=True)
+            rounds[library].append(json.loads(output.splitlines()[-1]))
+    print(
+        "| Formula | oars | Paddle | PyTorch | JAX | Fastest peer / oars |\n|---|--:|--:|--:|--:|--:|"
+    )
+    for number, name in enumerate(FORMULAS):
+        times = [min(each[number] for each in rounds[library]) * 1e3 for library in libraries]
+        cells = " | ".join(f"{each:.2f}" for each in times)
+        print(f"| {name} | {cells} | {min(times[1:]) / times[0]:.2f} |")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measure(sys.argv[2], int(sys.argv[3]))))
+    else:
+        main(*sys.argv[1:] or sys.exit(__doc__))
