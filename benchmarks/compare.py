@@ -65,9 +65,7 @@ def main(peers_python, size="1024"):
             command = [python, __file__, "--measure", library, size]
             output = subprocess.check_output(command, env=clean_environment(), text=True)
             rounds[library].append(json.loads(output.splitlines()[-1]))
-    print(
-        "| Formula | oars | Paddle | PyTorch | JAX | Fastest peer / oars |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Formula | oars | Paddle | PyTorch | JAX | Best peer / oars |\n|---|" + "--:|" * 5)
     for number, name in enumerate(FORMULAS):
         times = [min(each[number] for each in rounds[library]) * 1e3 for library in libraries]
         cells = " | ".join(f"{each:.2f}" for each in times)

@@ -9,12 +9,9 @@ from oars import (
     device,
     fft,
     framework,
-    jit,
     linalg,
     namespaces,
-    nn,
     pir,
-    profiler,
     signal,
     static,
     tensor,
@@ -65,7 +62,7 @@ from oars.engine.core.places import (
     XPUPlace,
 )
 from oars.engine.core.tensor import Tensor
-from oars.nn.parameter import ParamAttr, create_parameter
+from oars.lazy import __getattr__
 from oars.static.building import disable_static, enable_static, in_dynamic_mode
 from oars.tensor import *
 from oars.tensor.members import Size

@@ -92,6 +92,7 @@ def grad(
 
     With `create_graph`, the results can be differentiated again. An input that the outputs do not
     depend on is an error or, with `allow_unused`, gets None. Nothing flows through `no_grad_vars`.
+    The graph can be used again, unless `retain_graph` is False.
 
     >>> x = oars.to_tensor(3.0, stop_gradient=False)
     >>> (slope,) = oars.grad(x**3, x, create_graph=True)
@@ -106,7 +107,7 @@ def grad(
         isinstance(no_grad_vars, list | tuple | set) and not no_grad_vars
     )
     blocked = [] if nothing else as_list(no_grad_vars, "grad", "no_grad_vars")
-    retain = create_graph if retain_graph is None else retain_graph
+    retain = retain_graph is None or retain_graph  # Paddle programs count on the graph staying
     with switched(recording=False):
         seeds = seeded(outputs, grad_outputs, "grad")
         return engine.gradients(seeds, inputs, retain, create_graph, blocked, allow_unused)

@@ -20,7 +20,7 @@ from oars.tensor.shaping import as_strided, resolved
 
 
 def _shared(primitive: View, x: Tensor, what: str, **params: object) -> Tensor:
-    if not x.is_dense and primitive.layout(x.dims, x.element_strides, **params) is None:
+    if not x.is_row_major and primitive.layout(x.dims, x.element_strides, **params) is None:
         raise ValueError(
             f"shape {list(x.dims)} with strides {x.strides} has no view as {what}; clone it first"
         )

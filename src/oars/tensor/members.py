@@ -152,7 +152,7 @@ class Description(Tensor):
         self.__dict__["persistable"] = persistable
 
     def is_contiguous(self) -> bool:
-        return self.is_dense
+        return self.is_row_major
 
     def __len__(self) -> int:
         if not self.ndim:

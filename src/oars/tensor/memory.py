@@ -57,7 +57,7 @@ def dense(x: Tensor) -> Tensor:
     >>> oars.ones([2, 3]).transpose([1, 0]).contiguous().strides
     [2, 1]
     """
-    return x if x.is_dense else prims.copy(x)
+    return x if x.is_row_major else prims.copy(x)
 
 
 class VarType(enum.Enum):
@@ -114,6 +114,9 @@ class Layout(Tensor):
     def is_sparse(self) -> bool:
         """Every tensor here is dense, and whole in this process."""
         return False
+
+    def is_dense(self) -> bool:
+        return True
 
     is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist = is_sparse
 

@@ -190,7 +190,7 @@ def _underlying(x: Tensor) -> Tensor:
     if not sizes_are_known():
         return prims.reshape(x, dims=(unknown(),))
     root = x.storage.root
-    if x.is_dense and x.array.size * x.dtype.itemsize == root.size * root.dtype.itemsize:
+    if x.is_row_major and x.array.size * x.dtype.itemsize == root.size * root.dtype.itemsize:
         return x
     if x._link is not None and x._link.origin.base.array is root and root.dtype == x.dtype.numpy:
         whole = x._link.origin.base.alias(x._link.origin.base._node)

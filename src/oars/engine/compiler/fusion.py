@@ -132,7 +132,9 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
     if cost > BROADCAST_COST and repeated:
         return "it is costly and is broadcast"
     # A value that is much larger than all it is made from is cheaper to recompute than to store.
-    if cost > REUSE_COST and len(readers) > 1 and largest_load * 8 > node.size:
+    # And one reader that takes it at neighbouring places finds all that it is made from in cache.
+    limit = REUSE_COST if len(set(readers)) > 1 else 2 * REUSE_COST
+    if cost > limit and len(readers) > 1 and largest_load * 8 > node.size:
         return "it is costly and is used more than once"
     return None
 

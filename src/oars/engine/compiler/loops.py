@@ -6,11 +6,12 @@ passed over once per stage. Vectors lie either along the row, or across neighbou
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from oars.engine.compiler import memory
-from oars.engine.compiler.body import Body, Member, Reduce, Role
+from oars.engine.compiler.body import Apply, Body, Member, Reduce, Role
 from oars.engine.compiler.elements import Evaluator, needed, splat
 from oars.engine.compiler.ir import Function, Scalar
 from oars.engine.compiler.memory import Value, joined, parts
@@ -45,9 +46,11 @@ def total_type(reduce: Reduce) -> DType:
 
 
 def lane_count(body: Body, target: Target) -> int:
-    """Two registers of the widest type, which gives the processor two chains to overlap."""
-    widest = max(lane_type(each.dtype).itemsize for each in body.instructions)
-    return min(2 * target.vector_bytes // widest, 32)
+    """Two registers of the type that most work is in, which the processor can overlap."""
+    work: Counter[int] = Counter()
+    for each in body.instructions:
+        work[max(lane_type(each.dtype).itemsize, 4)] += each.cost if isinstance(each, Apply) else 1
+    return 2 * target.vector_bytes // work.most_common(1)[0][0]
 
 
 def kernel_ir(body: Body, schedule: Schedule, target: Target) -> str:
@@ -85,6 +88,7 @@ class _Loops:
         self.heap: list[str] = []
         cursor = self._find_box()
         self._reserve_stores()
+        self.busiest_stage = self._busiest_stage()
         kept = [n for n in range(self.rank - 1) if not schedule.reduced[n]]
         if Pattern.TRANSPOSED in schedule.patterns:
             self._nest(kept[:-1], cursor, self._packed_tile)
@@ -164,6 +168,15 @@ class _Loops:
                     with b.lanes(self.width):
                         store = _Store(b, body.instructions[number].dtype, self._allocate_row)
                     self.earlier[number] = before[number], store
+
+    def _busiest_stage(self) -> int | None:
+        """Of several passes over a row, the one with the most arithmetic to hide loads behind."""
+        costs = {}
+        for stage in filter(self._in_stage, range(self.stages)):
+            given = [*self.per_row, *(n for n, (made, _) in self.earlier.items() if made < stage)]
+            numbers = set(needed(self.body, self._roots(self._in_stage(stage)), given)) - set(given)
+            costs[stage] = sum(getattr(self.body.instructions[n], "cost", 1) for n in numbers)
+        return max(costs, key=costs.__getitem__) if len(costs) > 1 else None
 
     def _allocate_row(self, vector: str) -> str:
         f = self.function
@@ -287,7 +300,9 @@ class _Loops:
             at, step = 0 if self.along_row else number, f.load("i64", self.step)
             f.store("i64", f.integer("add", step, 1), self.step)
             if Pattern.TRANSPOSED in self.schedule.patterns:
-                self._prefetch_later_row(cursor)
+                self._prefetch(cursor, self.rank - 2, 2)
+            elif self.along_row and self.rank == 2 and stage == self.busiest_stage:
+                self._prefetch(cursor, 0, 1)
             values = dict(hoisted)
             for each in numbers:
                 if each in given and each not in values:
@@ -306,9 +321,9 @@ class _Loops:
 
         self._vectors(cursor, vector)
 
-    def _prefetch_later_row(self, cursor: Cursor) -> None:
-        """A tile's rows end before the processor's own prefetcher has caught on."""
-        later = self.evaluator.advance(cursor, self.strides[-2], 2)
+    def _prefetch(self, cursor: Cursor, loop: int, distance: int) -> None:
+        """Ask for a later row, where the processor's own prefetcher would be late or idle."""
+        later = self.evaluator.advance(cursor, self.strides[loop], distance)
         for pointer, (role, dtype), pattern in zip(
             later, self.body.operands, self.schedule.patterns
         ):

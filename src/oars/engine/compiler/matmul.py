@@ -22,8 +22,8 @@ from oars.engine.core.lanes import Lanes
 from oars.engine.vector_math.conversion import lane_type
 
 STRIP = 6  # rows of a tile
-SLAB = 512  # the most of the shared axis that is packed at once
-PANEL_BYTES = 256 << 10  # all of a task's panels
+SLAB = 384  # the most of the shared axis that is packed at once
+PANEL_BYTES = 192 << 10  # all of a task's panels
 TOTAL_BYTES = 512 << 10  # a task's running totals, when there are several slabs
 UNROLL = 4
 

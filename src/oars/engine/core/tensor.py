@@ -49,10 +49,10 @@ class Tensor(TensorMethods):
         return tuple(stride // self.dtype.itemsize for stride in self.array.strides)
 
     @property
-    def is_dense(self) -> bool:
+    def is_row_major(self) -> bool:
         """Whether the elements lie side by side in row-major order, as every new result's do."""
         array = self.array
-        return array.flags.c_contiguous if type(array) is np.ndarray else array.is_dense
+        return array.flags.c_contiguous if type(array) is np.ndarray else array.is_row_major
 
     @property
     def storage(self) -> Storage:

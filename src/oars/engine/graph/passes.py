@@ -11,6 +11,7 @@ from oars.engine.core.shapes import is_dense, replaced
 from oars.engine.graph.graph import Graph, Node, ancestors
 
 _FOLD_LIMIT = 4096  # elements; a larger constant is cheaper to compute than to load
+_SEARCH_LIMIT = 32  # nodes
 _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenation
 
 
@@ -51,13 +52,51 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
     ):
         # Compute on the few elements that there are, and broadcast the result.
         inputs = [each.inputs[0] if each.primitive is prims.broadcast else each for each in inputs]
-        small = _called(graph, primitive, inputs, node.params)
+        small = _elementwise(graph, primitive, inputs, node.params)
         return (
             small
             if small.dims == node.dims
             else graph.call(prims.broadcast, [small], {"dims": node.dims})
         )
-    return _called(graph, primitive, inputs, node.params)
+    if primitive is prims.reduce_sum and (rows := _rows_within(inputs[0], node.params["axes"])):
+        return _sum_by_rows(graph, inputs[0], rows, node.params["axes"])
+    return _elementwise(graph, primitive, inputs, node.params)
+
+
+def _elementwise(
+    graph: Graph, primitive: Primitive, inputs: list[Node], params: dict[str, Any]
+) -> Node:
+    is_power = primitive is prims.power and inputs[0].dtype is dtypes.float32
+    if is_power and primitive.rule(*inputs).dims != inputs[0].dims:  # take each logarithm once
+        inputs = [graph.call(prims.wide_log2, inputs[:1], {}), *inputs]
+        primitive = prims.power_from_log2
+    return _called(graph, primitive, inputs, params)
+
+
+def _rows_within(x: Node, axes: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes of a reduction that `x` is computed from, if they are some but not all of `axes`."""
+    pending, seen = [x], set[Node]()
+    while pending and len(seen) < _SEARCH_LIMIT:
+        node = pending.pop()
+        seen.add(node)
+        if isinstance(node.primitive, Reduction):
+            rows = node.params["axes"]
+            if node.inputs[0].dims == x.dims and set(rows) < set(axes) and len(x.dims) - 1 in rows:
+                return rows
+        elif node.primitive and (
+            node.primitive.kind is Kind.ELEMENTWISE or node.primitive is prims.reshape
+        ):
+            pending += sorted(set(node.inputs) - seen, key=lambda each: (-each.size, each.id))
+    return ()
+
+
+def _sum_by_rows(graph: Graph, x: Node, rows: tuple[int, ...], axes: tuple[int, ...]) -> Node:
+    """Summing each row first lets that join the kernel which has the row in cache."""
+    total = graph.call(prims.convert, [x], {"dtype": x.dtype.wide})
+    for some in (rows, axes):
+        if any(total.dims[axis] != 1 for axis in some):
+            total = graph.call(prims.reduce_sum, [total], {"axes": some})
+    return graph.call(prims.convert, [total], {"dtype": x.dtype})
 
 
 def _called(graph: Graph, primitive: Primitive, inputs: list[Node], params: dict[str, Any]) -> Node:

@@ -63,7 +63,7 @@ class TracedArray:
         return tuple(stride * self.dtype.itemsize for stride in self._node.strides)
 
     @property
-    def is_dense(self) -> bool:
+    def is_row_major(self) -> bool:
         return is_dense(self.shape, self._node.strides)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:

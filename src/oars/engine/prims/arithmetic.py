@@ -15,7 +15,7 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.prims.families import elementwise, widened
 from oars.engine.vector_math import complex as pairs
 from oars.engine.vector_math import division
-from oars.engine.vector_math.power import power as lower_power
+from oars.engine.vector_math import power as powers
 
 
 def _by_operator(function: Callable[..., Any]) -> dict[str, Any]:
@@ -139,9 +139,27 @@ power: Binary = elementwise(
         lambda g, x, y: _in_floats(_base_gradient, g, x, y),
         lambda g, x, out: _in_floats(_exponent_gradient, g, x, out),
     ],
-    lower=lower_power,
+    lower=powers.power,
     lower_complex=pairs.power,
     cost=60,
+)
+
+
+# The halves of a float32 power. The compiler splits one whose base is broadcast.
+wide_log2 = elementwise(
+    "wide_log2",
+    "x",
+    lambda x: np.log2(np.abs(x), dtype=np.float64),
+    dtype=lambda _: dtypes.float64,
+    lower=powers.wide_log2,
+    cost=30,
+)
+power_from_log2 = elementwise(
+    "power_from_log2",
+    "log2 x y",
+    lambda log2, x, y: _power_arrays(x, y),
+    lower=powers.power_from_log2,
+    cost=30,
 )
 
 

@@ -54,7 +54,7 @@ class ViewOrCopy(View):
     """Copies first if no strides can show the result."""
 
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
-        if not x.is_dense and self.layout(x.dims, x.element_strides, **params) is None:
+        if not x.is_row_major and self.layout(x.dims, x.element_strides, **params) is None:
             x = prims.copy(x)
         return View.apply(self, x, params, temporary)
 

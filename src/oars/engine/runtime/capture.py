@@ -128,7 +128,7 @@ class Captured:
             if memory not in sources and users.count(memory) == 1:
                 sources[memory], path = first + len(outputs), None
                 node = tracer.read(tensor)
-                whole = array.is_dense and node.size == node.root.size
+                whole = array.is_row_major and node.size == node.root.size
                 outputs.append(node if whole else tracer.call(prims.copy, [node], {}))
             elif memory not in sources:
                 sources[memory] = first + len(outputs)

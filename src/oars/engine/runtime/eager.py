@@ -18,7 +18,6 @@ from oars.engine.graph.graph import Graph
 from oars.engine.graph.tracing import trace
 from oars.engine.runtime.bounded import BoundedCache
 from oars.engine.runtime.function import Function
-from oars.engine.runtime.plan import Plan
 from oars.engine.runtime.trees import outline, with_leaves
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,18 +30,18 @@ def signature(x: Tensor) -> Hashable:
 
 class EagerCompiler:
     def __init__(self) -> None:
-        self.plans: BoundedCache[Plan] = BoundedCache(2048)
+        self.primitives: BoundedCache[Function] = BoundedCache(2048)
         self.functions: BoundedCache[Function] = BoundedCache(2048)
 
     def compute(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict) -> np.ndarray:
-        def plan() -> Plan:
+        def alone() -> Function:
             graph = Graph()
             nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in inputs]
             graph.outputs = [graph.call(primitive, nodes, params)]
-            return Plan(graph)
+            return Function(graph)
 
         key = (primitive, *map(signature, inputs), *params.items())
-        return self.plans.get(key, plan).run([x.array for x in inputs])[0]
+        return self.primitives.get(key, alone).plan.run([x.array for x in inputs])[0]
 
     def fuse(
         self, key: Hashable, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]
@@ -79,7 +78,7 @@ def fused(function: F) -> F:
 
 def _new(x: Tensor) -> Tensor:
     root = x.array.node.root
-    is_new = root.primitive is not None and x.is_dense and x.array.size == root.size
+    is_new = root.primitive is not None and x.is_row_major and x.array.size == root.size
     return x if is_new else prims.copy(x)
 
 

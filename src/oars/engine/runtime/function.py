@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oars.engine.core.context import local
 from oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
@@ -12,7 +12,9 @@ from oars.engine.core.tensor import Tensor, from_array, wrap
 from oars.engine.graph.derivatives import Derivative
 from oars.engine.graph.graph import Graph, ancestors, pick
 from oars.engine.runtime.bounded import BoundedCache
-from oars.engine.runtime.plan import Plan
+
+if TYPE_CHECKING:
+    from oars.engine.runtime.plan import Plan
 
 
 class Function:
@@ -24,6 +26,10 @@ class Function:
 
     @cached_property
     def plan(self) -> Plan:
+        from oars.engine.runtime.plan import (
+            Plan,
+        )  # the whole compiler, which small work never needs
+
         return Plan(self.graph)
 
     def split(self, needs: tuple[bool, ...]) -> _Split:
@@ -59,7 +65,7 @@ class Function:
                 result._storage = owners[root.id].storage
             elif root.value is None:
                 owners[root.id] = result
-                if node.size != root.size or not result.is_dense:
+                if node.size != root.size or not result.is_row_major:
                     result._storage = result.storage  # marks it as a view
             results.append(result)
         return results

@@ -24,7 +24,7 @@ from oars.engine.runtime.trees import leaves, map_leaves
 class Variable:
     """Stands in for an array while a Program is built. `value` is known for constants only."""
 
-    is_dense = True
+    is_row_major = True
 
     def __init__(self, shape: Shape, dtype: DType, value: np.ndarray | None = None) -> None:
         self.shape, self.dtype, self.value = shape, dtype.numpy, value

@@ -25,20 +25,28 @@ _TWO_THIRDS = 2 / 3, 3.700743415417188e-17
 def power(b: Builder, x: Lanes, y: Lanes) -> Lanes:
     if not x.is_float:
         return _integer_power(b, x, y)
-    magnitude = (_power_float32 if x.type == F32 else _power_float64)(b, abs(x), y)
-    ordinary = (x > 0) & (x < math.inf) & (abs(y) < math.inf)
-    return b.rarely(~ordinary, lambda: _special_values(b, x, y, magnitude), magnitude)
+    if x.type == F32:
+        return power_from_log2(b, wide_log2(b, x), x, y)
+    return _with_special_values(b, x, y, _power_float64(b, abs(x), y))
 
 
-def _power_float32(b: Builder, x: Lanes, y: Lanes) -> Lanes:
-    """In double lanes, where short polynomials leave the final rounding as the main error."""
-    mantissa, exponent = split_normal(x.to(F64))
+def wide_log2(b: Builder, x: Lanes) -> Lanes:
+    """Of a float32's magnitude, in double lanes, where a short polynomial is precise enough."""
+    mantissa, exponent = split_normal(abs(x).to(F64))
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    log2 = b.multiply_add(s, horner(b, s * s, coefficients.POW_LOG[4]), exponent)
+    return b.multiply_add(s, horner(b, s * s, coefficients.POW_LOG[4]), exponent)
+
+
+def power_from_log2(b: Builder, log2: Lanes, x: Lanes, y: Lanes) -> Lanes:
     product = clamp(b, y.to(F64) * log2, -200.0, 200.0)
     n, integer = nearest_integer(b, product, 1.0)
     fraction = horner(b, product - n, (*coefficients.POW_EXP2[4], 1.0))
-    return (fraction * power_of_two(integer, fraction)).to(F32)
+    return _with_special_values(b, x, y, (fraction * power_of_two(integer, fraction)).to(F32))
+
+
+def _with_special_values(b: Builder, x: Lanes, y: Lanes, magnitude: Lanes) -> Lanes:
+    ordinary = (x > 0) & (x < math.inf) & (abs(y) < math.inf)
+    return b.rarely(~ordinary, lambda: _special_values(b, x, y, magnitude), magnitude)
 
 
 def _log_in_two_parts(b: Builder, x: Lanes) -> tuple[Lanes, Lanes]:

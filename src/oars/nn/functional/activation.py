@@ -11,6 +11,8 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import as_axes, as_working, require
 
+__all__ = ["gelu", "log_softmax", "silu", "softmax"]
+
 
 def _below_peak(
     x: Tensor, axis: int, dtype: DTypeLike | None

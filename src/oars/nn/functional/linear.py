@@ -6,6 +6,8 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.matmul import matmul
 
+__all__ = ["linear"]
+
 
 @op(public=False, fuse=True)
 def linear(

@@ -12,6 +12,8 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import as_ints, as_working, require
 
+__all__ = ["layer_norm"]
+
 
 def standardised(x: Tensor, axes: Shape, epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
     """`x` at mean 0 and variance 1 over `axes`, and the mean and variance that it had."""

@@ -21,6 +21,8 @@ from oars.tensor.arguments import IntsLike
 from oars.tensor.conversion import as_tensor
 from oars.utils import unique_name
 
+__all__ = ["Layer"]
+
 _REGISTRIES = ("_parameters", "_sub_layers", "_buffers")
 _hook_numbers = itertools.count()
 

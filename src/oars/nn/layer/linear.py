@@ -8,6 +8,8 @@ from oars.engine.core.tensor import Tensor
 from oars.nn.functional.linear import linear
 from oars.nn.layer.base import Layer
 
+__all__ = ["Linear"]
+
 
 class Linear(Layer):
     """`x @ weight + bias`. The weight is [in_features, out_features].

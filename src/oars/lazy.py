@@ -1,0 +1,17 @@
+"""Top-level names whose modules load on first use, as subpackages do, to keep the import quick."""
+
+import importlib
+from typing import Any
+
+# name: the module that has it
+HOMES = {
+    "ParamAttr": "oars.nn.parameter",
+    "create_parameter": "oars.nn.parameter",
+    "layer_norm": "oars.nn.functional",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in HOMES:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(HOMES[name]), name)
