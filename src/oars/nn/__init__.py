@@ -2,5 +2,6 @@
 
 from oars.nn import functional, initializer
 from oars.nn.layer.base import *
+from oars.nn.layer.containers import *
 from oars.nn.layer.linear import *
 from oars.nn.parameter import Parameter

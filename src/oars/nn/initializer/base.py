@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 from oars.engine import prims
@@ -13,15 +12,18 @@ from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
 
 
-class Initializer(ABC):
-    """Called on a tensor, it overwrites the elements."""
+class Initializer:
+    """Called on a tensor, it overwrites the elements. Subclasses define `values` or `forward`."""
 
-    @abstractmethod
-    def values(self, dims: Shape, dtype: DType) -> Tensor: ...
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} defines neither values nor forward")
+
+    def forward(self, param: Tensor, block: Any = None) -> None:
+        overwrite(param, prims.cast(self.values(param.dims, param.dtype), param.dtype))
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         with switched(recording=False, grad_enabled=False):
-            overwrite(param, prims.cast(self.values(param.dims, param.dtype), param.dtype))
+            self.forward(param, block)
 
 
 _defaults: dict[bool, Initializer | None] = {False: None, True: None}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-from oars.engine.core.dtypes import DType
+from oars.engine.core.dtypes import DType, float64
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
 from oars.nn.initializer.base import Initializer
@@ -13,6 +14,8 @@ from oars.tensor.conversion import to_tensor
 from oars.tensor.creation import full
 from oars.tensor.random import gaussian, uniform
 from oars.tensor.shaping import reshape
+
+_ALMOST_ONE = math.nextafter(1, 0)
 
 
 @dataclass(eq=False)
@@ -54,3 +57,24 @@ class Uniform(Initializer):
 
     def values(self, dims: Shape, dtype: DType) -> Tensor:
         return uniform(dims, dtype, self.low, self.high)
+
+
+@dataclass(eq=False)
+class TruncatedNormal(Initializer):
+    """A normal distribution kept within [a, b]. Those are values, not multiples of `std`."""
+
+    mean: float = 0.0
+    std: float = 1.0
+    a: float = -2.0
+    b: float = 2.0
+    name: str | None = None
+
+    def values(self, dims: Shape, dtype: DType) -> Tensor:
+        if self.a > self.b or self.std < 0:
+            raise ValueError(f"TruncatedNormal: expected a <= b and std >= 0, got {self}")
+        scale = self.std * math.sqrt(2)
+        low, high = (math.erf((end - self.mean) / (scale or 1)) for end in (self.a, self.b))
+        drawn = uniform(dims, float64, 0, 1) * (high - low) + low
+        return (drawn.clip(-_ALMOST_ONE, _ALMOST_ONE).erfinv() * scale + self.mean).clip(
+            self.a, self.b
+        )
