@@ -16,6 +16,7 @@ from oars.engine.prims.elementary import *
 from oars.engine.prims.factorisations import *
 from oars.engine.prims.fourier import *
 from oars.engine.prims.indexed import *
+from oars.engine.prims.lattices import *
 from oars.engine.prims.linalg import *
 from oars.engine.prims.logic import *
 from oars.engine.prims.matrices import *

@@ -1,5 +1,11 @@
 """The functions under the layers."""
 
 from oars.nn.functional.activation import *
+from oars.nn.functional.alignment_losses import *
+from oars.nn.functional.binary_losses import *
+from oars.nn.functional.class_losses import *
 from oars.nn.functional.linear import *
+from oars.nn.functional.margin_losses import *
 from oars.nn.functional.norm import *
+from oars.nn.functional.regression_losses import *
+from oars.nn.functional.tree_losses import *
