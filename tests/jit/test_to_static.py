@@ -342,3 +342,30 @@ def test_the_cache_is_bounded():
     for size in range(2, 200):
         double(oars.ones([size]))
     assert len(double._variants) <= static_function.SIGNATURES
+
+
+@pytest.mark.parametrize("size", [5, 70001])
+def test_writes_made_by_the_kernels_themselves(size):
+    def update(weight, velocity, other, grad):
+        velocity.copy_(velocity * 0.5 + grad)
+        weight.subtract_(velocity)
+        other.add_(other.flip(0))  # each element is read after its mirror image is written
+        return weight * 2
+
+    compiled, start = to_static(update), np.arange(4.0 * size).reshape(4, size)
+    results = []
+    for function in (update, compiled):
+        tensors = [oars.to_tensor(row) for row in start]
+        results.append(
+            [function(*tensors).numpy() for _ in range(2)] + [x.numpy() for x in tensors]
+        )
+    np.testing.assert_array_equal(*results)
+    assert sorted(compiled.captured_for(tuple(tensors), {})[0]._direct.values()) == [0, 1]
+
+
+def test_a_direct_write_is_seen_by_the_tape():
+    factor = oars.ones([4])
+    product = leaf([1.0] * 4) * factor
+    to_static(lambda x: x.scale_(2))(factor)
+    with pytest.raises(RuntimeError, match="overwritten in place"):
+        product.backward()

@@ -1,5 +1,6 @@
 """Arithmetic on shapes and strides. Strides count elements."""
 
+import functools
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -38,6 +39,7 @@ def replaced(shape: Sequence[int], axis: int, *sizes: int) -> Shape:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
+@functools.lru_cache(maxsize=4096)
 def dense_strides(shape: Shape) -> Shape:
     strides, step = [], 1
     for size in reversed(shape):

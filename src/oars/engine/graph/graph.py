@@ -15,6 +15,8 @@ from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Kind, Primitive, Spec, View
 from oars.engine.core.shapes import Shape, dense_strides
 
+_ELEMENTWISE = Kind.ELEMENTWISE
+
 pick = Primitive(  # one of a call's several results
     "pick",
     "results",
@@ -98,7 +100,7 @@ class Graph:
             return node
         spec = primitive.rule(*inputs, **params)
         specs = spec if isinstance(spec, list) else [spec]
-        if not all(is_known(*each.dims) for each in specs):
+        if primitive.kind is not _ELEMENTWISE and not all(is_known(*x.dims) for x in specs):
             raise Untraceable(f"the shape of {primitive.name}'s result depends on the data")
         layout = None
         if isinstance(primitive, View):

@@ -11,6 +11,7 @@ from oars.engine.core.shapes import is_dense, replaced
 from oars.engine.graph.graph import Graph, Node, ancestors
 
 _FOLD_LIMIT = 4096  # elements; a larger constant is cheaper to compute than to load
+_REWRITTEN = (prims.copy, prims.graft, prims.power)
 _SEARCH_LIMIT = 32  # nodes
 _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenation
 
@@ -34,6 +35,13 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
     primitive = node.primitive
     if primitive is None:
         return graph.add_like(node, inputs)
+    is_plain = primitive.kind is Kind.ELEMENTWISE and primitive not in _REWRITTEN
+    if (
+        is_plain
+        and inputs[0].value is None
+        and prims.broadcast not in [x.primitive for x in inputs]
+    ):
+        return graph.call(primitive, inputs, node.params)  # most nodes, so they come first
     if primitive is prims.detach or _shows_the_same(node, inputs):
         return inputs[0]
     if _only_copies(node):

@@ -22,8 +22,12 @@ def elementwise(
     """The inputs broadcast. The result has the last one's dtype, or what `dtype` makes of that."""
 
     def rule(*specs: Spec) -> Spec:
-        last = specs[-1].dtype
-        return Spec(broadcast_shapes(*[x.dims for x in specs]), dtype(last) if dtype else last)
+        dims, last = specs[0].dims, specs[-1].dtype
+        for other in specs[1:]:
+            if other.dims and other.dims != dims:
+                dims = broadcast_shapes(*[x.dims for x in specs])
+                break
+        return Spec(dims, dtype(last) if dtype else last)
 
     record = Binary if len(inputs.split()) == 2 else Primitive
     return record(

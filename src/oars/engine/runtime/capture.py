@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from oars.engine import prims
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core import tape
-from oars.engine.core.context import switched
+from oars.engine.core.context import local, switched
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
 from oars.engine.core.views import Step, view_of
@@ -113,6 +114,7 @@ class Captured:
             for n, (old, new) in enumerate(zip(arguments, stand_ins))
             if new.stop_gradient != old.stop_gradient and n not in written
         }
+        self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         self.function = Function(graph)
 
@@ -145,14 +147,35 @@ class Captured:
         """False if the inputs are related in a way that the Graph, where they are apart, misses."""
         inputs = [*arguments, *self.outsiders]
         if self._writes:
-            storages = [x.storage for x in inputs]
-            if any(storages.count(storages[position]) > 1 for position, _ in self._writes):
+            users = Counter(x.storage for x in inputs)
+            if any(users[inputs[position].storage] > 1 for position, _ in self._writes):
                 return False
         return not (self._walked_tape and _share_history(inputs))
 
+    def _direct_writes(self, inputs: Sequence[Tensor]) -> dict[int, int]:
+        """The writes that kernels can make themselves: none if a backward pass is to follow."""
+        context = local.context
+        if context.interpreter is not None or (
+            context.grad_enabled and any(x.history for x in inputs)
+        ):
+            return {}
+        if self._direct is None:
+            from oars.engine.runtime.donation import direct_writes  # loads the compiler
+
+            first = len(self.function.graph.outputs) - len(self._writes)
+            plain = {n: at for n, (at, on_tape) in enumerate(self._writes, first) if not on_tape}
+            self._direct = direct_writes(self.function.plan, plain)
+        writeable = all(
+            inputs[position].array.flags.writeable for position in self._direct.values()
+        )
+        return self._direct if writeable else {}
+
     def __call__(self, arguments: Sequence[Tensor]) -> Any:
         inputs = [*arguments, *self.outsiders]
-        outputs = self.function(inputs)
+        direct = self._direct_writes(inputs) if self._writes else {}
+        for position in direct.values():
+            inputs[position].storage.begin_write()
+        outputs = self.function.run(inputs, direct) if direct else self.function(inputs)
         count = len(outputs) - len(self._writes)
         # The compiler merges equal values, but distinct tensors must not share memory.
         taken = {x._storage for x in inputs}
@@ -160,9 +183,10 @@ class Captured:
             if output._storage is not None and output._storage in taken:
                 outputs[position] = prims.copy(output)
             taken.add(output._storage)
-        for (position, on_tape), value in zip(self._writes, outputs[count:]):
-            with switched(grad_enabled=on_tape):
-                overwrite(inputs[position], value)
+        for output, (position, on_tape) in enumerate(self._writes, count):
+            if output not in direct:
+                with switched(grad_enabled=on_tape):
+                    overwrite(inputs[position], outputs[output])
         sources, results = inputs + outputs, []
         for source, path, stop_gradient in self._results:
             result = view_of(sources[source], path) if path else sources[source]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -53,12 +53,14 @@ class Function:
                     results[position]._node = step.results.node(step, position, results[position])
         return results[: len(self.graph.outputs)]
 
-    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def run(
+        self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None = None
+    ) -> list[Tensor]:
         """The values alone. Results that share memory, with each other or an input, know it."""
         plan = self.plan
         results: list[Tensor] = []
         owners = dict(enumerate(inputs))
-        for node, array in zip(plan.graph.outputs, plan.run([x.array for x in inputs])):
+        for node, array in zip(plan.graph.outputs, plan.run([x.array for x in inputs], direct)):
             root = node.root
             result = wrap(array if root.value is None else array.copy(), node.dtype)
             if root.id in owners:

@@ -6,7 +6,7 @@ only. Binding the sizes to it is cheap.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -73,15 +73,21 @@ def structure_of(graph: Graph) -> list[Step]:
     return steps
 
 
+_OPAQUE = (Kind.LIBRARY, Kind.EFFECT, Kind.CONTRACTION)
+
+
 def fingerprint(graph: Graph) -> Hashable:
     """All that a Structure's rightness depends on: never a size, but which sizes are equal."""
     classes: dict[int, int] = {0: 0, 1: 1}
+    shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
     described: list[Any] = [node.id for node in graph.outputs]
     for node in graph.nodes:
         primitive = node.primitive
         detail: tuple
-        dims = [classes.setdefault(size, len(classes)) for size in node.dims]
-        if primitive is None or primitive.kind in (Kind.LIBRARY, Kind.EFFECT, Kind.CONTRACTION):
+        dims = shapes.get(node.dims)
+        if dims is None:
+            dims = shapes[node.dims] = tuple(classes.setdefault(n, len(classes)) for n in node.dims)
+        if primitive is None or primitive.kind in _OPAQUE:
             detail = ()
         elif primitive.kind is Kind.ELEMENTWISE:
             detail = tuple(node.params.items())
@@ -91,7 +97,7 @@ def fingerprint(graph: Graph) -> Hashable:
             steps = [abs(step) > 1 for step in node.params.get("steps", ())]
             axes = tuple(view_axes(node) or ()) if is_transparent(node) else None
             detail = axes, moved_axes(node), *steps
-        described.append((primitive, node.dtype, detail, *dims, None, *[x.id for x in node.inputs]))
+        described.append((primitive, node.dtype, detail, dims, *[x.id for x in node.inputs]))
     return (*described, max(classes) * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
 
 
@@ -159,11 +165,18 @@ class Plan:
                 self._program = list(zip(self.calls, self.steps))
             return self._program
 
-    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """`arrays` must have the shapes, dtypes and strides of the Graph's inputs."""
+    def run(
+        self, arrays: Sequence[np.ndarray], direct: Mapping[int, int] | None = None
+    ) -> list[np.ndarray]:
+        """`arrays` must have the shapes, dtypes and strides of the Graph's inputs.
+
+        `direct` comes from `direct_writes`: those outputs are computed in those inputs' memory.
+        """
         program, timer = self._program or self._load(), Plan.timer
         buffers = self._constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
+        for position, input_id in direct.items() if direct else ():
+            buffers[self.graph.outputs[position].id] = arrays[input_id]
         for run, step in program:
             if run(buffers) if timer is None else timer(self, step, partial(run, buffers)):
                 self._redo(step, buffers)

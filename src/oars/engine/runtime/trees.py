@@ -5,19 +5,22 @@ from typing import Any
 
 import numpy as np
 
+_SEQUENCES = (tuple, list)
+_CONTAINERS = (*_SEQUENCES, dict, slice)
+
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """A copy of `tree` with `function` applied to everything that is not a container."""
-    if isinstance(tree, tuple | list):
+    if not isinstance(tree, _CONTAINERS):
+        return function(tree)
+    if isinstance(tree, _SEQUENCES):
         items = [map_leaves(function, item) for item in tree]
         return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
     if isinstance(tree, dict):
         mapped = tree.copy()
         mapped.update({key: map_leaves(function, item) for key, item in tree.items()})
         return mapped
-    if isinstance(tree, slice):
-        return slice(*map_leaves(function, (tree.start, tree.stop, tree.step)))
-    return function(tree)
+    return slice(*map_leaves(function, (tree.start, tree.stop, tree.step)))
 
 
 def leaves(tree: Any) -> list[Any]:
@@ -43,7 +46,7 @@ def outline(
     if isinstance(tree, kind):
         found.append(tree)
         return kind
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, _SEQUENCES):
         return (type(tree), *[outline(item, kind, found, other) for item in tree])
     if isinstance(tree, dict):
         return (

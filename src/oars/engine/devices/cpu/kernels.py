@@ -70,7 +70,8 @@ class LoopKernel:
 
     def __call__(self, buffers: list[Any]) -> bool:
         for id, dims, dtype in self._results:
-            buffers[id] = empty(dims, dtype)
+            if buffers[id] is None:  # unless it is to overwrite an input
+                buffers[id] = empty(dims, dtype)
         gave_up = self._launch(self._job, *[buffers[id] for id in self._buffers])
         for node in self._unfinished:
             buffers[node.id] = _combine_blocks(node, buffers[node.id])
