@@ -77,12 +77,13 @@ def test_code_is_emitted_for_each_target(name, register):
     assert all(register in kernel.assembly for kernel in report.kernels)
 
 
-@pytest.mark.parametrize("name", ["x86-64", "avx2"])
-def test_narrower_vectors_give_right_results(name):
-    if not target.host().is_x86 or target.named(name).vector_bytes >= target.host().vector_bytes:
-        pytest.skip("needs a processor with wider vectors than these")
+@pytest.mark.parametrize("name", ["x86-64", "avx2", "avx512"])
+def test_other_vector_widths_give_right_results(name):
+    if target.named(name).vector_bytes == target.host().vector_bytes:
+        pytest.skip("the rest of the suite runs at this width")
     files = [
-        f"tests/engine/test_{each}.py" for each in ("vector_math", "matmul", "random_programs")
+        f"tests/engine/test_{each}.py"
+        for each in ("vector_math", "matmul", "schedules", "random_programs")
     ]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", *files],

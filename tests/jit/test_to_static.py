@@ -369,3 +369,27 @@ def test_a_direct_write_is_seen_by_the_tape():
     to_static(lambda x: x.scale_(2))(factor)
     with pytest.raises(RuntimeError, match="overwritten in place"):
         product.backward()
+
+
+def test_state_that_is_never_read_causes_no_trace(traces, monkeypatch):
+    net, x = to_static(Net().eval()), oars.ones([1, 2])
+    for step in range(3):
+        net.steps_taken = step
+        monkeypatch.setitem(globals(), "inner", step)  # forward has an attribute of this name
+        net(x)
+    assert len(traces) == 1
+
+
+def test_attributes_that_are_read_by_a_computed_name():
+    options = types.SimpleNamespace(k1=1)
+    scale, x = to_static(lambda x, n: x * getattr(options, f"k{n}")), oars.ones([])
+    assert scale(x, 1).item() == 1
+    options.k1 = 4
+    assert scale(x, 1).item() == 4
+
+
+def test_an_iterator_is_never_frozen():
+    numbers = iter(range(9))
+    shifted = to_static(lambda x: x + next(numbers))
+    with pytest.warns(UserWarning, match="iterator"):
+        assert [shifted(oars.zeros([])).item() for _ in range(3)] == [0, 1, 2]

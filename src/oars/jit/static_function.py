@@ -23,7 +23,8 @@ from oars.engine.runtime.bounded import BoundedCache
 from oars.engine.runtime.capture import Captured, state_of
 from oars.engine.runtime.program import is_recording
 from oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
-from oars.jit.watch import PLAIN, Watch
+from oars.jit.spots import PLAIN
+from oars.jit.watch import Watch
 from oars.static.input_spec import InputSpec
 from oars.tensor.conversion import to_tensor
 

@@ -22,6 +22,7 @@ Operand: TypeAlias = Tensor | complex
 IntLike: TypeAlias = int | Tensor
 IntsLike: TypeAlias = int | Tensor | Sequence[int | Tensor]
 NUMBERS = (int, float, complex, np.number, np.bool_, Dim)
+_REAL_CATEGORIES = (dtypes.INTEGER, dtypes.FLOATING)
 
 
 def require(x: Tensor, allowed: frozenset[DType], what: str = "x") -> Tensor:
@@ -120,7 +121,10 @@ def as_axes(axis: Any, rank: int) -> Shape:
 def as_scalar(value: Any, dtype: DType, what: str = "the value") -> Tensor:
     """A number or a one-element tensor, as a zero-dim tensor. A tensor keeps its gradient."""
     if not isinstance(value, Tensor):
-        return prims.constant(as_number(value, what), dtype)
+        number = as_number(value, what)
+        if isinstance(number, complex) and number.imag and dtype.category in _REAL_CATEGORIES:
+            raise TypeError(f"{what} is {number}, which {dtype.label} cannot hold")
+        return prims.constant(number, dtype)
     if value.array.size != 1:
         raise ValueError(f"{what} must have one element, got shape {list(value.dims)}")
     return prims.cast(prims.reshape(value, dims=()) if value.ndim else value, dtype)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,11 @@ def named(name: str) -> Target:
 
 @functools.cache
 def host() -> Target:
-    """This processor or, with OARS_TARGET, a lesser one whose code it can run."""
+    """This processor or, with OARS_TARGET, another.
+
+    For one whose instructions this processor lacks, the kernels take its vector width and tiles,
+    and LLVM spells them in what there is. So every target's loops can be tested anywhere.
+    """
     import llvmlite.binding as llvm
 
     triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
@@ -49,7 +53,7 @@ def host() -> Target:
     cpu, listed = llvm.get_host_cpu_name(), features.flatten()
     if name := os.environ.get("OARS_TARGET"):
         chosen = named(name)
-        if chosen.triple != best.triple or chosen.vector_bytes > best.vector_bytes:
-            raise ValueError(f"OARS_TARGET={name}: this processor cannot run that code")
-        best, cpu, listed = chosen, chosen.cpu, chosen.features
+        if chosen.triple == best.triple and chosen.vector_bytes <= best.vector_bytes:
+            best, cpu, listed = chosen, chosen.cpu, chosen.features
+        best = replace(chosen, converts_float16=best.converts_float16)
     return Target(triple, cpu, listed, best.vector_bytes, best.registers, best.converts_float16)

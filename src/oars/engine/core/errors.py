@@ -17,6 +17,9 @@ class IndexOutOfRange(IndexError, ValueError):
     """Paddle raises one type or the other, depending on the op, and programs catch that one."""
 
 
+IndexOutOfRange.__name__ = "IndexError"  # what a log should show
+
+
 def name_op(error: BaseException, name: str) -> None:
     """Put `name` before the message. Of nested ops, the one that the user called comes last."""
     if type(error) in (*_NAMED, IndexOutOfRange) and len(error.args) == 1:

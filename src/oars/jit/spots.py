@@ -1,0 +1,145 @@
+"""Snapshots of mutable Python things, which can tell if those have changed, and put them back."""
+
+from __future__ import annotations
+
+import operator
+import pickle
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+PLAIN = (int, float, complex, str, bytes, bool, type(None))
+ABSENT = object()
+
+
+def _same(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and type(a) in PLAIN and repr(a) == repr(b))
+
+
+def _all_same(now: list[Any], before: list[Any]) -> bool:
+    return len(now) == len(before) and (
+        all(map(operator.is_, now, before)) or all(map(_same, now, before))
+    )
+
+
+class Spot:
+    """A mutable thing, and what it held."""
+
+    def __init__(self, holder: Any) -> None:
+        self.holder = holder
+        self.held = self.read()
+
+    def read(self) -> list[Any]:
+        """A list, deque or set."""
+        return list(self.holder)
+
+    def restore(self) -> None:
+        self.holder.clear()
+        (self.holder.update if isinstance(self.holder, set) else self.holder.extend)(self.held)
+
+    def unchanged(self) -> bool:
+        return _all_same(self.read(), self.held)
+
+    def remainder(self) -> Spot | None:
+        """A watch on as much of it as has not changed."""
+        return None
+
+
+class DictSpot(Spot):
+    def read(self) -> list[Any]:
+        return [*self.holder, *self.holder.values()]
+
+    def _items(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self.held, self.held[len(self.held) // 2 :])
+
+    def restore(self) -> None:
+        self.holder.clear()
+        self.holder.update(self._items())
+
+    def remainder(self) -> Spot:
+        return KeysSpot(self.holder, [k for k, v in self._items() if _same(self.holder.get(k), v)])
+
+
+class KeysSpot(Spot):
+    """Some entries of a namespace, which may be absent."""
+
+    def __init__(self, holder: Mapping[str, Any], keys: Iterable[str], owner: Any = None) -> None:
+        self.keys, self.owner = list(keys), owner
+        super().__init__(holder)
+
+    def read(self) -> list[Any]:
+        return [self.holder.get(key, ABSENT) for key in self.keys]
+
+    def restore(self) -> None:
+        for key, now, before in zip(self.keys, self.read(), self.held):
+            if now is before:
+                continue
+            if self.owner is not None:
+                delattr(self.owner, key) if before is ABSENT else setattr(self.owner, key, before)
+            elif before is ABSENT:
+                del self.holder[key]
+            else:
+                self.holder[key] = before
+
+    def remainder(self) -> Spot:
+        kept = [key for key, now, was in zip(self.keys, self.read(), self.held) if _same(now, was)]
+        return KeysSpot(self.holder, kept, self.owner)
+
+
+class Slots(Mapping[str, Any]):
+    """The attributes of a cell, or of an object with `__slots__`, as a namespace."""
+
+    def __init__(self, owner: Any, names: list[str]) -> None:
+        self._owner, self._names = owner, names
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return getattr(self._owner, name)
+        except (AttributeError, ValueError):  # an empty cell raises the latter
+            raise KeyError(name) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class ArraySpot(Spot):
+    def read(self) -> list[Any]:
+        return [self.holder.tobytes()]
+
+    def unchanged(self) -> bool:
+        return self.read() == self.held
+
+    def restore(self) -> None:
+        self.holder[...] = np.frombuffer(self.held[0], self.holder.dtype).reshape(self.holder.shape)
+
+
+class GeneratorSpot(Spot):
+    """A random generator of Python or NumPy. Only drawing from it while tracing matters."""
+
+    def read(self) -> list[Any]:
+        holder = self.holder
+        if isinstance(holder, np.random.Generator):
+            return [holder.bit_generator.state]
+        return [holder.getstate() if hasattr(holder, "getstate") else holder.get_state()]
+
+    def unchanged(self) -> bool:
+        return pickle.dumps(self.read()) == pickle.dumps(self.held)
+
+    def restore(self) -> None:
+        holder, (state,) = self.holder, self.held
+        if isinstance(holder, np.random.Generator):
+            holder.bit_generator.state = state
+        else:
+            holder.setstate(state) if hasattr(holder, "setstate") else holder.set_state(state)
+
+
+class CountSpot(Spot):
+    def read(self) -> list[Any]:
+        return [len(self.holder)]
+
+    def restore(self) -> None:
+        """Putting back the dict that it counts does that."""
