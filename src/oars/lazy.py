@@ -6,6 +6,10 @@ from typing import Any
 # name: the module that has it
 HOMES = {
     "ParamAttr": "oars.nn.parameter",
+    "adaptive_avg_pool1d": "oars.nn.functional",
+    "conv1d": "oars.nn.functional",
+    "conv2d": "oars.nn.functional",
+    "conv3d": "oars.nn.functional",
     "create_parameter": "oars.nn.parameter",
     "layer_norm": "oars.nn.functional",
 }

@@ -10,6 +10,7 @@ from oars.engine.prims.checks import *
 from oars.engine.prims.complex_parts import *
 from oars.engine.prims.contraction import *
 from oars.engine.prims.conversion import *
+from oars.engine.prims.convolution import *
 from oars.engine.prims.derived import *
 from oars.engine.prims.digits import *
 from oars.engine.prims.elementary import *
