@@ -1,0 +1,51 @@
+"""Kernels run with every buffer against a page that must not be touched.
+
+A stray access kills the process, so this runs other test files in one of their own, as a plug-in.
+"""
+
+import ctypes
+import math
+import mmap
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from oars.engine.devices.cpu import kernels, products
+from oars.engine.runtime.plan import Plan
+
+SIDE = "OARS_TEST_GUARD"
+
+
+def guarded(dims, dtype):
+    size, page = math.prod(dims) * dtype.itemsize, mmap.PAGESIZE
+    room = -(-size // page) * page
+    pages = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for start in (0, page + room):
+        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + start), page, 0)
+    return np.ndarray(dims, dtype, pages, page + (room - size) * (os.environ[SIDE] == "after"))
+
+
+def moved(array):
+    if not array.flags.c_contiguous:
+        return array
+    copy = guarded(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def pytest_configure():
+    run = Plan.run
+    kernels.empty = products.empty = guarded
+    Plan.run = lambda plan, arrays, direct=None: run(plan, [*map(moved, arrays)])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_kernels_stay_inside_their_buffers(side):
+    files = [f"tests/engine/test_{each}.py" for each in ("matmul", "schedules", "random_programs")]
+    command = [sys.executable, "-m", "pytest", "-qx", "-p", "tests.engine.test_bounds", *files]
+    done = subprocess.run(command, env=os.environ | {SIDE: side}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr[:2000]
