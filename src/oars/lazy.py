@@ -5,6 +5,10 @@ from typing import Any
 
 # name: the module that has it
 HOMES = {
+    "save": "oars.formats.checkpoints",
+    "load": "oars.formats.checkpoints",
+    "async_save": "oars.formats.checkpoints",
+    "clear_async_save_task_queue": "oars.formats.checkpoints",
     "ParamAttr": "oars.nn.parameter",
     "adaptive_avg_pool1d": "oars.nn.functional",
     "conv1d": "oars.nn.functional",

@@ -63,6 +63,12 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
     return from_array(as_array(data, dtype))
 
 
+def tensor_if_numeric(array: np.ndarray) -> Any:
+    """A tensor with a copy of `array`, or `array` itself if no tensor has its dtype."""
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+    return from_array(as_array(array)) if dtype in dtypes.BY_NUMPY or dtype == np.uint16 else array
+
+
 def are_sizes(args: tuple) -> bool:
     """Whether a constructor's arguments are a shape, as in `Tensor(2, 3)`, and not data."""
     return bool(args) and all(type(each) is int or isinstance(each, np.integer) for each in args)

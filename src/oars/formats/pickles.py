@@ -1,0 +1,113 @@
+"""The two pickle layouts of `.pdparams` and `.pdopt` files.
+
+A state dict is stored as a dict of bare arrays with a table of the tensors' names. In anything
+else, each tensor is stored as a pair of its name and its array.
+"""
+
+import copy
+import pickle
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from oars.engine.core import dtypes
+from oars.engine.core.tensor import Tensor
+from oars.engine.prims import GeneratorState
+from oars.engine.runtime.program import Program
+from oars.engine.runtime.trees import leaves, map_leaves
+from oars.nn.layer.base import Layer
+from oars.tensor.conversion import tensor_if_numeric
+from oars.tensor.members import Size
+
+NAME_TABLE = "StructuredToParameterName@@"
+PIECE_TABLE = "UnpackBigParamInfor@@"
+PIECE_BYTES = 2**30 - 1  # Paddle cuts larger arrays up under protocols 2 and 3
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Tensor):
+            return tuple, ((obj.name, obj.numpy()),)
+        if isinstance(obj, Size):
+            return list, (list(obj),)
+        if isinstance(obj, GeneratorState):  # as a call, which PlainUnpickler can stand in for
+            return GeneratorState, tuple(obj)
+        if isinstance(obj, Layer | Program):
+            raise ValueError(f"save: cannot store a {type(obj).__name__}; save its state_dict()")
+        return NotImplemented
+
+
+def _is_state_dict(obj: Any) -> bool:
+    def is_entry(value: Any) -> bool:
+        if isinstance(value, dict):
+            return not any(isinstance(leaf, Tensor) for leaf in leaves(value))
+        return isinstance(value, Tensor)
+
+    return isinstance(obj, dict) and all(map(is_entry, obj.values()))
+
+
+def _cut_up(state: dict[Any, Any]) -> None:
+    for key, array in list(state.items()):
+        if isinstance(array, np.ndarray) and array.size > (step := PIECE_BYTES // array.itemsize):
+            pieces = np.split(state.pop(key).ravel(), range(step, array.size, step))
+            named = {f"{key}@@.{n}": piece for n, piece in enumerate(pieces)}
+            state.update(named)
+            entry = {"OriginShape": array.shape, "slices": list(named)}
+            state.setdefault(PIECE_TABLE, {})[key] = entry
+
+
+def write_pickle(file: BinaryIO, obj: Any, protocol: int) -> None:
+    if _is_state_dict(obj):
+        tensors = {key: value for key, value in obj.items() if isinstance(value, Tensor)}
+        obj = dict(obj) | {key: tensor.numpy() for key, tensor in tensors.items()}
+        obj[NAME_TABLE] = {key: tensor.name for key, tensor in tensors.items()}
+        if protocol < 4:
+            _cut_up(obj)
+    _Pickler(file, protocol).dump(obj)
+
+
+def _is_pair(item: Any) -> bool:
+    return type(item) is tuple and [type(part) for part in item] == [str, np.ndarray]
+
+
+def _with_pairs(function: Callable[[np.ndarray, str], Any], tree: Any) -> Any:
+    if _is_pair(tree):
+        return function(tree[1], tree[0])
+    if isinstance(tree, dict):
+        mapped = copy.copy(tree)
+        for key, item in tree.items():
+            mapped[key] = _with_pairs(function, item)
+        return mapped
+    if isinstance(tree, list | tuple):
+        items = [_with_pairs(function, item) for item in tree]
+        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    return tree
+
+
+def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = False) -> Any:
+    """What was saved, from what a file holds."""
+
+    def revived(item: Any, name: str | None = None) -> Any:
+        if not isinstance(item, np.ndarray):
+            return item
+        if return_numpy:
+            return item.view(np.uint16) if item.dtype == dtypes.bfloat16.numpy else item
+        tensor = tensor_if_numeric(item)
+        if name and tensor is not item:
+            tensor.name = name
+        return tensor
+
+    if isinstance(stored, dict):
+        for key, entry in stored.pop(PIECE_TABLE, {}).items():
+            pieces = [stored.pop(name) for name in entry["slices"]]
+            stored[key] = np.concatenate(pieces).reshape(entry["OriginShape"])
+        if NAME_TABLE in stored:
+            names = stored[NAME_TABLE] if keep_name_table else stored.pop(NAME_TABLE)
+            for key in names.keys() & stored.keys():
+                stored[key] = revived(stored[key], names[key])
+            return stored
+    pairs: list[str] = []
+    _with_pairs(lambda _, name: pairs.append(name), stored)
+    # With no mark of which arrays were tensors, Paddle takes all of them to be.
+    return _with_pairs(revived, stored) if pairs else map_leaves(revived, stored)
