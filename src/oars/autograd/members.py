@@ -16,7 +16,7 @@ from oars.engine.autograd.writes import overwrite
 from oars.engine.core.context import switched
 from oars.engine.core.primitive import Application
 from oars.engine.core.tape import Leaf, Node
-from oars.engine.core.tensor import Tensor
+from oars.engine.core.tensor import Tensor, wrap
 from oars.engine.runtime.ops import members
 from oars.tensor.memory import not_while_tracing
 
@@ -53,6 +53,8 @@ class Gradients(Tensor):
     def grad(self) -> Tensor | None:
         """What `backward` has added up, for a leaf or a tensor that retains its gradient."""
         not_while_tracing("it uses .grad")
+        if self._grad is None and self._grad_is_zero:
+            self._grad = wrap(np.zeros(self.dims, self.dtype.numpy), self.dtype)
         return self._grad
 
     @grad.setter
@@ -65,6 +67,7 @@ class Gradients(Tensor):
             )
         with switched(grad_enabled=False):
             self._grad = grad if grad is None else prims.copy(grad)
+        self._grad_is_zero = False
 
     grad_ = grad
 
@@ -120,12 +123,18 @@ class Gradients(Tensor):
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         """Fill `.grad` with zeros, or drop it."""
-        if self.grad is not None and set_to_zero:
-            with switched(grad_enabled=False):
-                self._grad = prims.detach(self.grad) if self.grad.history else self.grad
-                overwrite(self._grad, prims.filled(self, 0))
-        else:
+        not_while_tracing("it uses .grad")
+        self._grad_is_zero = set_to_zero and (self._grad_is_zero or self._grad is not None)
+        if not set_to_zero:
             self._grad = None
+        elif self._grad is not None and self._grad._storage is None:
+            # Let it go: zeros need writing only if it lives on, in someone else's hands.
+            survivor, self._grad = weakref.ref(self._grad), None
+            self._grad = survivor()
+        if self._grad is not None:
+            with switched(grad_enabled=False):
+                self._grad = prims.detach(self._grad) if self._grad.history else self._grad
+                overwrite(self._grad, prims.filled(self, 0))
 
     clear_grad = clear_gradient
 

@@ -1,13 +1,14 @@
 """Neural networks."""
 
 from oars.nn import functional, initializer
+from oars.nn.clip import *
 from oars.nn.layer import loss
 from oars.nn.layer.base import *
 from oars.nn.layer.containers import *
 from oars.nn.layer.conv import *
 from oars.nn.layer.linear import *
 from oars.nn.layer.loss import *
-from oars.nn.layer.tree_loss import *
 from oars.nn.layer.padding import *
 from oars.nn.layer.pooling import *
+from oars.nn.layer.tree_loss import *
 from oars.nn.parameter import Parameter

@@ -9,7 +9,7 @@ from oars.static.building import (
     default_startup_program,
     program_guard,
 )
-from oars.static.derivatives import gradients
+from oars.static.derivatives import append_backward, gradients
 from oars.static.executor import Executor
 from oars.static.input_spec import InputSpec
 
@@ -18,6 +18,7 @@ __all__ = [
     "InputSpec",
     "Program",
     "Variable",
+    "append_backward",
     "data",
     "default_main_program",
     "default_startup_program",

@@ -78,6 +78,7 @@ def _record(
     call.results = [each.array for each in results]
     call.has_effect = any(each.has_effect for each in inner)
     call.needs_tape = any(each.needs_tape for each in inner)
+    call.preludes = tuple(prelude for each in inner for prelude in each.preludes)
     return results
 
 

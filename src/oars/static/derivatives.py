@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from oars.autograd.gradients import Seeds, Tensors, as_list, grad
@@ -66,6 +66,46 @@ def gradients(
     call.results = [program.variable(x.dims, x.dtype) for x in used]
     found = {id(x): Value(result, stop_gradient=False) for x, result in zip(used, call.results)}
     return [found.get(id(x)) for x in inputs]
+
+
+def append_backward(
+    loss: Tensor,
+    parameter_list: Sequence[Tensor | str] | None = None,
+    no_grad_set: Collection[Tensor | str] | None = None,
+    callbacks: Any = None,
+    checkpoints: Any = None,
+    distop_context: Any = None,
+) -> list[tuple[Tensor, Tensor]]:
+    """Add the gradients of `loss` to the Program, and pair each with its parameter.
+
+    Parameters may be given by name. The default is every trainable one that `loss` depends on.
+
+    >>> oars.enable_static()
+    >>> with oars.static.program_guard(oars.static.Program()):
+    ...     w = oars.create_parameter([], "float32", is_bias=True)
+    ...     [(_, slope)] = oars.static.append_backward(3 * w)
+    ...     print(oars.static.Executor().run(fetch_list=[slope])[0])
+    3.0
+    >>> oars.disable_static()
+    """
+    if callbacks:
+        raise ValueError("append_backward: callbacks are not supported")
+    known = Mode.main.all_parameters()
+    named: dict[str, Tensor] = {each.name: Value(each) for each in Mode.main.variables()}
+    named |= {each.name: each for each in known}
+
+    def found(given: Collection[Tensor | str]) -> list[Tensor]:
+        if absent := [each for each in given if isinstance(each, str) and each not in named]:
+            raise ValueError(f"append_backward: the Program has nothing named {absent[0]!r}")
+        return [named[each] if isinstance(each, str) else each for each in given]
+
+    blocked = found(no_grad_set or ())
+    skipped = set(map(id, blocked))
+    parameters = [x for x in found(parameter_list or known) if id(x) not in skipped]
+    if not parameters:
+        return []
+    pairs = zip(parameters, gradients(loss, parameters, no_grad_set=blocked))
+    return [(parameter, slope) for parameter, slope in pairs if slope is not None]
 
 
 def _conflict(a: Shape, b: Shape) -> bool:

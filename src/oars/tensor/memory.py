@@ -47,6 +47,7 @@ def _take_memory(x: Tensor, source: Tensor, caller: str) -> None:
     x.array, x.dtype, x._storage, x._link = array, source.dtype, source.storage, None
     if not fits:
         x._node = x._paused = x._grad = None
+        x._grad_is_zero = False
         x.stop_gradient = stop
 
 

@@ -31,6 +31,7 @@ class Tensor(TensorMethods):
     _link: Link | None  # to the tensors whose history a write to this one changes
     _storage: Storage | None  # made when first shared
     _grad: Tensor | None = None
+    _grad_is_zero = False  # a `_grad` of None stands for zeros that nobody has looked at yet
     _paused: Node | None = None  # the history to resume when stop_gradient is cleared
 
     __array_priority__ = 100  # makes `ndarray * tensor` ask the tensor

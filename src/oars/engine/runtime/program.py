@@ -129,6 +129,8 @@ class Call:
     grad_enabled: bool
     has_effect: bool = False
     needs_tape: bool = False
+    # Called before each run, even of a plan, to bring the tensors that it holds up to date.
+    preludes: tuple[Callable[[], None], ...] = ()
 
     def reads(self) -> Iterator[Variable]:
         pending = leaves((self.args, self.kwargs))
@@ -216,6 +218,17 @@ class Program:
 
     def variables(self) -> list[Variable]:
         return [*self.feeds, *(result for call in self.calls for result in call.results)]
+
+    def all_parameters(self) -> list[Tensor]:
+        """The parameters that the calls use, in the order of their first use."""
+        held = leaves([(call.args, call.kwargs) for call in self.calls])
+        return list(
+            {id(x): x for x in held if isinstance(x, Tensor) and hasattr(x, "trainable")}.values()
+        )
+
+    def global_block(self) -> Program:
+        """A Program is its own outermost block."""
+        return self
 
     def calls_for(self, fetches: Sequence[Variable]) -> list[Call]:
         """The calls that have effects, and those that they or `fetches` depend on."""

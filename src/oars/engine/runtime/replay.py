@@ -94,9 +94,12 @@ class Runner:
     def __init__(self, calls: Sequence[Call], fetches: Sequence[Variable]) -> None:
         self.feeds = free_variables(calls, fetches)
         self._taping = any(call.needs_tape for call in calls)
+        self._preludes = [prelude for call in calls for prelude in call.preludes]
         self._stretches = [_Stretch(calls, set(fetches))] if calls else []
 
     def __call__(self, values: Values) -> None:
+        for prelude in self._preludes:
+            prelude()
         compiling = local.context.compile_from != COMPILE_FROM["0"]
         pending, done = self._stretches[::-1], []
         while pending:
