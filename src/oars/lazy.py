@@ -15,6 +15,7 @@ HOMES = {
     "conv2d": "oars.nn.functional",
     "conv3d": "oars.nn.functional",
     "create_parameter": "oars.nn.parameter",
+    "group_norm": "oars.nn.functional",
     "layer_norm": "oars.nn.functional",
 }
 

@@ -11,4 +11,11 @@ from oars.nn.layer.loss import *
 from oars.nn.layer.padding import *
 from oars.nn.layer.pooling import *
 from oars.nn.layer.tree_loss import *
+from oars.nn.layer.activation import *
+from oars.nn.layer.base import *
+from oars.nn.layer.distance import *
+from oars.nn.layer.dropout import *
+from oars.nn.layer.linear import *
+from oars.nn.layer.norm import *
+from oars.nn.layer.shaping import *
 from oars.nn.parameter import Parameter

@@ -35,6 +35,15 @@ clip: Primitive = elementwise(
     cost=2,
 )
 
+relu: Primitive = elementwise(
+    "relu",
+    "x",
+    lambda x: abs(np.maximum(x, x.dtype.type(0))),  # NumPy's maximum may keep -0
+    # From the result, which the next layer keeps anyway, so that x can be freed.
+    [lambda g, out: prims.select(out > 0, g, 0)],
+    lower=lambda b, x: b.select(x <= 0, 0, x),
+)
+
 
 def _leaders(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
     extreme = (np.maximum if largest else np.minimum).accumulate(x, axis)

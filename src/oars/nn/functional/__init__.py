@@ -6,6 +6,7 @@ from oars.nn.functional.alignment_losses import *
 from oars.nn.functional.binary_losses import *
 from oars.nn.functional.class_losses import *
 from oars.nn.functional.conv import *
+from oars.nn.functional.labels import *
 from oars.nn.functional.linear import *
 from oars.nn.functional.margin_losses import *
 from oars.nn.functional.norm import *
@@ -13,3 +14,8 @@ from oars.nn.functional.padding import *
 from oars.nn.functional.pooling import *
 from oars.nn.functional.regression_losses import *
 from oars.nn.functional.tree_losses import *
+from oars.nn.functional.piecewise import *
+from oars.nn.functional.random_activation import *
+from oars.nn.functional.random_classes import *
+from oars.nn.functional.random_dropout import *
+from oars.nn.functional.similarity import *
