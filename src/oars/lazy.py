@@ -9,6 +9,7 @@ HOMES = {
     "load": "oars.formats.checkpoints",
     "async_save": "oars.formats.checkpoints",
     "clear_async_save_task_queue": "oars.formats.checkpoints",
+    "LazyGuard": "oars.nn.parameter",
     "ParamAttr": "oars.nn.parameter",
     "adaptive_avg_pool1d": "oars.nn.functional",
     "conv1d": "oars.nn.functional",
@@ -24,3 +25,14 @@ def __getattr__(name: str) -> Any:
     if name not in HOMES:
         raise AttributeError(name)
     return getattr(importlib.import_module(HOMES[name]), name)
+
+
+def names_from(home: str, *names: str) -> Any:
+    """A `__getattr__` for another module that has some of `home`'s names."""
+
+    def find(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(home), name)
+
+    return find

@@ -3,6 +3,7 @@
 from oars.device import get_default_place as _current_expected_place
 from oars.engine.core.dtypes import as_dtype as convert_np_dtype_to_dtype_
 from oars.engine.runtime.program import is_recording as in_pir_mode
+from oars.lazy import names_from
 from oars.static import (
     Program,
     Variable,
@@ -21,3 +22,5 @@ def use_pir_api() -> bool:
 
 
 in_dynamic_or_pir_mode = use_pir_api
+
+__getattr__ = names_from("oars.nn.parameter", "Parameter", "EagerParamBase")

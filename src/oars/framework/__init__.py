@@ -12,6 +12,9 @@ from oars.base.framework import (
 from oars.engine.core.dtypes import DType as dtype
 from oars.engine.core.dtypes import get_default_dtype, set_default_dtype
 from oars.engine.core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, CustomPlace, XPUPlace
+from oars.lazy import names_from
 from oars.static.building import disable_static, enable_static, in_dynamic_mode
 from oars.tensor.random_state import seed
 from oars.utils.flags import disable_signal_handler, get_flags, set_flags
+
+__getattr__ = names_from("oars.nn.parameter", "ParamAttr", "Parameter", "EagerParamBase")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from oars.engine.core.context import local, switched
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.errors import Untraceable
-from oars.engine.core.tensor import Tensor
+from oars.engine.core.tensor import Tensor, from_array
+from oars.engine.runtime.program import Value
 from oars.nn import initializer
 from oars.tensor.arguments import IntsLike, as_shape
 from oars.utils import unique_name
@@ -19,29 +21,52 @@ from oars.utils import unique_name
 class Parameter(Tensor):
     """A tensor that a Layer lists and an optimizer updates. It shares the memory of `data`.
 
+    `Parameter(shape, dtype)` holds zeros instead. Other keywords become attributes.
     Even in static mode it is an eager tensor, which Programs hold by reference.
     """
 
     persistable = True
     regularizer: Any = None
     need_clip = True
+    do_model_average = True
     is_distributed = False
+    _init_func: Callable[..., Any] | None = None  # put off by a LazyGuard
 
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+    def __init__(self, data: Any = None, requires_grad: Any = True, **attributes: Any) -> None:
         if local.context.interpreter is not None:
             raise Untraceable("it creates a parameter")
-        data = Tensor(np.empty(0, np.float32)) if data is None else data
+        if not isinstance(requires_grad, bool | int):
+            attributes["dtype"], requires_grad = requires_grad, True
+        if "dtype" in attributes:
+            shape = as_shape(attributes.pop("shape", data))
+            data = from_array(np.zeros(shape, as_dtype(attributes.pop("dtype")).numpy))
+        elif data is None:
+            data = from_array(np.empty(0, np.float32))
+        elif not isinstance(data, Tensor):
+            raise TypeError(f"Parameter: expected a Tensor, or a shape and a dtype, got {data!r}")
+        elif isinstance(data, Value):
+            raise TypeError("Parameter: a Program's value has no memory; use create_parameter")
         self.array, self.dtype, self._storage = data.array, data.dtype, data.storage
         self._node = self._link = None
         self.stop_gradient = not requires_grad
         self.optimize_attr = {"learning_rate": 1.0}
+        for name, value in attributes.items():
+            setattr(self, name, value)
 
     @classmethod
     def from_tensor(cls, tensor: Tensor, **attributes: Any) -> Parameter:
-        parameter = cls(tensor)
-        for name, value in attributes.items():
-            setattr(parameter, name, value)
-        return parameter
+        return cls(tensor, **attributes)
+
+    def _is_initialized(self) -> bool:
+        return self._init_func is None
+
+    def initialize(self) -> None:
+        """Run the initializer that a LazyGuard put off."""
+        if self._init_func is None:
+            raise AssertionError(f"initialize: {self.name} is not waiting to be initialized")
+        with switched(recording=False, grad_enabled=False):
+            self._init_func(self)
+        del self._init_func
 
     @property
     def trainable(self) -> bool:
@@ -53,6 +78,26 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+EagerParamBase = Parameter
+_is_lazy = ContextVar("is_lazy", default=False)
+
+
+class LazyGuard:
+    """Parameters made within it hold zeros, which take no memory yet, until `initialize()`.
+
+    >>> with oars.LazyGuard():
+    ...     weight = oars.nn.Linear(1, 1, oars.nn.initializer.Constant(2)).weight
+    >>> weight.item(), weight.initialize(), weight.item()
+    (0.0, None, 2.0)
+    """
+
+    def __enter__(self) -> None:
+        self._token = _is_lazy.set(True)
+
+    def __exit__(self, *_: object) -> None:
+        _is_lazy.reset(self._token)
 
 
 class ParamAttr:
@@ -109,17 +154,19 @@ def create_parameter(
     if attr is False:
         return None
     dtype = as_dtype(dtype)
-    parameter = Parameter(Tensor(np.zeros(as_shape(shape), dtype.numpy)), attr.trainable)
+    parameter = Parameter(shape=shape, dtype=dtype, trainable=attr.trainable)
     kind = "b" if is_bias else "w"
     parameter.name = attr.name or unique_name.generate(
         f"{unique_name.generate('create_parameter')}.{kind}"
     )
     parameter.optimize_attr = {"learning_rate": attr.learning_rate}
     parameter.regularizer, parameter.need_clip = attr.regularizer, attr.need_clip
+    parameter.do_model_average = attr.do_model_average
     fill = attr.initializer or initializer.global_default(is_bias) or default_initializer
-    if fill is None and dtype.is_inexact and not is_bias:
-        fill = initializer.XavierUniform()
-    if fill is not None:
-        with switched(recording=False, grad_enabled=False):
-            fill(parameter)
+    is_drawn = dtype.is_inexact and not is_bias
+    parameter._init_func = (
+        fill or (initializer.XavierUniform if is_drawn else initializer.Constant)()
+    )
+    if not _is_lazy.get():
+        parameter.initialize()
     return parameter

@@ -2,6 +2,7 @@
 
 from oars.engine.runtime.program import Program
 from oars.engine.runtime.program import Value as Variable
+from oars.lazy import names_from
 from oars.static import nn
 from oars.static.building import (
     data,
@@ -25,3 +26,5 @@ __all__ = [
     "gradients",
     "program_guard",
 ]
+
+__getattr__ = names_from("oars.nn.parameter", "create_parameter")
