@@ -39,7 +39,7 @@ class Executor:
     def run(
         self,
         program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
+        feed: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
@@ -50,6 +50,8 @@ class Executor:
     ) -> list[Any]:
         """Compute `fetch_list` (values, or their names) from `feed`. Other feeds are ignored."""
         program = Mode.main if program is None else program
+        if isinstance(feed, list) and len(feed) == 1:  # a DataLoader gives one for each place
+            feed = feed[0]
         if not isinstance(program, Program) or not isinstance(feed, Mapping | None):
             found = f"{type(program).__name__} and {type(feed).__name__}"
             raise TypeError(f"run: expected a Program and a dict to feed, got {found}")
