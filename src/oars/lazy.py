@@ -5,6 +5,11 @@ from typing import Any
 
 # name: the module that has it
 HOMES = {
+    "autocast": "oars.amp",
+    "is_autocast_enabled": "oars.amp",
+    "get_autocast_dtype": "oars.amp",
+    "get_autocast_cpu_dtype": "oars.amp",
+    "get_autocast_gpu_dtype": "oars.amp",
     "save": "oars.formats.checkpoints",
     "load": "oars.formats.checkpoints",
     "async_save": "oars.formats.checkpoints",
