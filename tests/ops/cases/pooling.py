@@ -5,7 +5,7 @@ import numpy as np
 
 from oars.nn import functional as F
 from tests.ops.cases.convolution import calls, pairs, with_formats
-from tests.ops.table import FLOATS, INEXACT, OpCase
+from tests.ops.table import FLOATS, INEXACT, OpCase, Sample
 
 # The forms for 1 and 3 axes share all their code with the one for 2, which tries every dtype.
 PLAIN = ("float32", "float64")
@@ -67,6 +67,19 @@ def norm(x, norm_type, **geometry):
     return over_windows(x, axes, lambda window, _: np.linalg.norm(window, norm_type))
 
 
+def unpooled(x, indices, kernel_size):
+    result = np.zeros((*x.shape[:2], *np.multiply(x.shape[2:], kernel_size)))
+    for plane in np.ndindex(x.shape[:2]):
+        result[plane].put(indices[plane], x[plane])
+    return result
+
+
+def unpooling(function, *sizes):
+    shape = (1, 2, *sizes)
+    indices = np.array([[3, 0], [1, 2]], "int32").reshape(shape)
+    return OpCase(function, unpooled, PLAIN, lambda draw: [Sample(draw(*shape), indices, 2)])
+
+
 OVERLAPPING = ((1, 1, 3, 4), {"kernel_size": 3, "stride": 2, "padding": 1})
 RAGGED = ((1, 3, 3, 2), {"kernel_size": 2, "ceil_mode": True, "data_format": "NHWC"})
 WIDE = ((1, 1, 17), {"kernel_size": 15, "stride": 3, "padding": 2})
@@ -117,4 +130,7 @@ CASES = [
         calls((UNEVEN[0], UNEVEN[1] | {"return_mask": True})),
     ),
     OpCase(F.adaptive_max_pool3d, maximum(adaptive), PLAIN, calls(HALVED)),
+    unpooling(F.max_unpool1d, 2),
+    unpooling(F.max_unpool2d, 2, 1),
+    unpooling(F.max_unpool3d, 1, 1, 2),
 ]

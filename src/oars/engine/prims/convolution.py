@@ -76,7 +76,7 @@ def _is_depthwise(w: Shape, groups: int) -> bool:
 
 def _tap(w: np.ndarray, tap: Shape) -> np.ndarray:
     """One tap of each depthwise filter, shaped to scale [channels, batch, *counts]."""
-    return w[:, 0, *tap].reshape(-1, *[1] * (w.ndim - 1))
+    return w.T[tap[::-1]].reshape(-1, *[1] * (w.ndim - 1))
 
 
 def _convolve(

@@ -222,7 +222,7 @@ def lp_pool1d(
     5.0
     """
     if isinstance(padding, bool):  # PyTorch's order, which Paddle takes too
-        padding, ceil_mode = 0, padding
+        padding, ceil_mode = False, padding
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)
 
 
@@ -243,5 +243,5 @@ def lp_pool2d(
     3.0
     """
     if isinstance(padding, bool):  # PyTorch's order, which Paddle takes too
-        padding, ceil_mode = 0, padding
+        padding, ceil_mode = False, padding
     return _Pool(2, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)

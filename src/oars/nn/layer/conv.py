@@ -13,6 +13,7 @@ from oars.nn.functional import conv
 from oars.nn.functional.padding import pad
 from oars.nn.functional.spatial import PaddingLike, as_padding, has_channels_last, per_axis
 from oars.nn.initializer import Normal
+from oars.nn.layer.applying import spelled
 from oars.nn.layer.base import Layer
 from oars.tensor.arguments import IntsLike
 
@@ -116,8 +117,8 @@ class _ConvNd(Layer):
 class _Plain(_ConvNd):
     _transposed = False
 
-    def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
-        x = input if x is None else x
+    @spelled(input="x")
+    def forward(self, x: Tensor) -> Tensor:
         if self._padding_mode == "zeros":
             return self._convolve(x, self._padding)
         margins = self._reversed_padding_repeated_twice

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from oars.engine.core.tensor import Tensor
 from oars.nn.functional.padding import pad
+from oars.nn.layer.applying import spelled
 from oars.nn.layer.base import Layer
 from oars.tensor.arguments import IntsLike
 
@@ -56,8 +57,8 @@ class _PadnD(Layer):
         self.padding = [padding] * 2 * self._rank if isinstance(padding, int) else padding
         self._mode, self.value, self._data_format, self._name = mode, value, data_format, name
 
-    def forward(self, x: Any = None, *, input: Any = None) -> Tensor:
-        x = input if x is None else x
+    @spelled(input="x")
+    def forward(self, x: Tensor) -> Tensor:
         return pad(
             x, self.padding, self._mode, self.value, self._data_format, pad_from_left_axis=False
         )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from oars.engine.core.tensor import Tensor
 from oars.nn import functional as F
 from oars.nn.functional.adaptive_pooling import OutputSize
 from oars.nn.functional.spatial import PaddingLike
+from oars.nn.layer.applying import spelled
 from oars.nn.layer.settings import Settings, alias, calls
 from oars.tensor.arguments import IntsLike
 
@@ -24,6 +26,8 @@ __all__ = [
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
+    "FractionalMaxPool2D",
+    "FractionalMaxPool3D",
     "LPPool1D",
     "LPPool1d",
     "LPPool2D",
@@ -31,6 +35,12 @@ __all__ = [
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "MaxUnPool1D",
+    "MaxUnPool2D",
+    "MaxUnPool3D",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
 ]
 
 
@@ -200,6 +210,73 @@ class AdaptiveMaxPool3D(_Sized):
     name: str | None = None
 
 
+@calls(F.fractional_max_pool2d)
+class FractionalMaxPool2D(_Sized):
+    """`fractional_max_pool2d` as a layer."""
+
+    output_size: OutputSize
+    kernel_size: IntsLike | None = None
+    random_u: float | None = None
+    return_mask: bool = False
+    name: str | None = None
+
+
+@calls(F.fractional_max_pool3d)
+class FractionalMaxPool3D(_Sized):
+    """`fractional_max_pool3d` as a layer."""
+
+    output_size: OutputSize
+    kernel_size: IntsLike | None = None
+    random_u: float | None = None
+    return_mask: bool = False
+    name: str | None = None
+
+
+class _Unpool(_Windowed):
+    @spelled(input="x")
+    def forward(  # type: ignore[override]
+        self, x: Tensor, indices: Tensor, output_size: IntsLike | None = None
+    ) -> Tensor:
+        size = {} if output_size is None else {"output_size": output_size}
+        return self._function(x, indices, **self._options() | size)
+
+
+@calls(F.max_unpool1d)
+class MaxUnPool1D(_Unpool):
+    """`max_unpool1d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCL"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
+@calls(F.max_unpool2d)
+class MaxUnPool2D(_Unpool):
+    """`max_unpool2d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCHW"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
+@calls(F.max_unpool3d)
+class MaxUnPool3D(_Unpool):
+    """`max_unpool3d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCDHW"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
 LPPool1d = LPPool1D
 LPPool2d = LPPool2D
 AdaptiveAvgPool1d = AdaptiveAvgPool1D
@@ -208,3 +285,6 @@ AdaptiveAvgPool3d = AdaptiveAvgPool3D
 AdaptiveMaxPool1d = AdaptiveMaxPool1D
 AdaptiveMaxPool2d = AdaptiveMaxPool2D
 AdaptiveMaxPool3d = AdaptiveMaxPool3D
+MaxUnpool1d = MaxUnPool1D
+MaxUnpool2d = MaxUnPool2D
+MaxUnpool3d = MaxUnPool3D

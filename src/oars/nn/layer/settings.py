@@ -1,51 +1,40 @@
-"""Layers that only hold the settings for a function."""
+"""A shorter way to write an `Applying` layer that has many options: as a list of fields."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
-from oars.nn.layer.base import Layer
+from oars.nn.layer.applying import Applying, spelled
 
 T = TypeVar("T", bound="type[Settings]")
 
 
-class Settings(Layer):
+class Settings(Applying):
     """Passes its fields, by name, to the function that it `calls`."""
 
-    _function: ClassVar[Callable[..., Any]]
-    _fields: ClassVar[tuple[str, ...]]
-
-    def __post_init__(self) -> None:
-        super().__init__()
-
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields}
-
-    def forward(self, x: Any = None, *, input: Any = None) -> Any:
-        return type(self)._function(input if x is None else x, **self._settings())
-
-    def extra_repr(self) -> str:
-        given = self._settings().items()
-        return ", ".join(f"{name}={value}" for name, value in given if value is not None)
+    @spelled(input="x")
+    def forward(self, x: Any) -> Any:
+        return super().forward(x)
 
 
 @dataclass_transform(eq_default=False)
 def calls(function: Callable[..., Any], **spellings: str) -> Callable[[T], T]:
-    """Make a constructor from a class's annotations. `spellings` are other keywords for them."""
+    """Make a constructor from a class's annotations. `spellings` are other names for them."""
 
     def declare(cls: Any) -> Any:
-        construct = dataclasses.dataclass(cls, eq=False, repr=False).__init__
+        def start(self: Settings) -> None:
+            fields = {each.name: getattr(self, each.name) for each in dataclasses.fields(cls)}
+            Applying.__init__(self, function, **fields)
 
-        @functools.wraps(construct)
-        def respelled(self: Settings, *args: Any, **kwargs: Any) -> None:
-            others = {spellings[key]: kwargs.pop(key) for key in spellings.keys() & kwargs.keys()}
-            construct(self, *args, **kwargs, **others)
-
-        cls.__init__, cls._function = respelled, function
-        cls._fields = tuple(field.name for field in dataclasses.fields(cls))
+        cls.__post_init__ = start
+        cls.__init__ = spelled(**spellings)(
+            dataclasses.dataclass(cls, eq=False, repr=False).__init__
+        )
+        # A default left on the class would hide a tensor, which a Layer keeps among its buffers.
+        for name in vars(cls).keys() & cls.__dataclass_fields__.keys():
+            delattr(cls, name)
         for spelling, name in spellings.items():
             setattr(cls, spelling, alias(name))
         return cls
