@@ -36,7 +36,7 @@ __all__ = [
 
 def _classes(
     label: Tensor, x: Tensor, axis: int, ignore_index: int | None = None
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor]:
     """Checked labels with `axis` at size 1, and where they are to be ignored."""
     dims = replaced(x.dims, axis, 1)
     if differ(label.dims, dims if label.ndim == x.ndim else replaced(x.dims, axis)):
@@ -45,13 +45,22 @@ def _classes(
             f"have shape {list(replaced(x.dims, axis))} or {list(dims)}, got {list(label.dims)}"
         )
     label = prims.reshape(label, dims=dims)
-    ignored = None if ignore_index is None else prims.cast(label, dtypes.int64) == ignore_index
+    ignored = prims.constant(False, dtypes.bool)
+    if ignore_index is not None:
+        ignored = prims.cast(label, dtypes.int64) == ignore_index
     return as_indices(label, x.dims[axis], "labels", ignored), ignored
 
 
 def _log_of_probabilities(x: Tensor) -> Tensor:
     """At 0 the gradient is cut, or classes that are not the label would get 0 / 0."""
     return prims.select(x == 0, -math.inf, prims.log(prims.select(x == 0, 1, x)))
+
+
+def _expected(values: Tensor, target: Tensor, axis: int) -> Tensor:
+    """The value of the target's class, or their average under a target that is a distribution."""
+    if target.dtype.is_integer:
+        return picked(values, target, axis)
+    return prims.reduce_sum(times(target, values), axes=(axis,))
 
 
 def _weighted_mean(loss: Tensor, weights: Tensor, dtype: DType) -> Tensor:
@@ -93,32 +102,25 @@ def cross_entropy(
     (x,) = working(dtype, input)
     is_index = label.ndim < x.ndim or (label.dtype.is_integer and label.dims[axis:][:1] == (1,))
     soft = not is_index if label_smoothing else soft_label
-    ignored = None
     if soft:
         check_same_shape(input=input, label=label)
-        target = prims.cast(label, x.dtype)
+        target, ignored = prims.cast(label, x.dtype), prims.constant(False, dtypes.bool)
     else:
-        classes, ignored = _classes(label, x, axis, ignore_index)
-        assert ignored is not None
+        target, ignored = _classes(label, x, axis, ignore_index)
         x = prims.select(ignored, 1, x)  # padding may hold anything, even NaN
-        target = prims.cast(prims.positions(x.dims, axis) == classes, x.dtype)
-    log_p = log_softmax(x, axis) if use_softmax else _log_of_probabilities(x)
+        if label_smoothing:
+            target = prims.cast(prims.positions(x.dims, axis) == target, x.dtype)
     if label_smoothing:
         target = target * (1 - label_smoothing) + label_smoothing / largest(x.dims[axis], 1)
-    if soft or label_smoothing:
-        loss = 0 - prims.reduce_sum(times(target, log_p), axes=(axis,))
-    else:
-        loss = 0 - picked(log_p, classes, axis)
-    weights = prims.filled(loss, 1)
+    log_p = log_softmax(x, axis) if use_softmax else _log_of_probabilities(x)
+    loss = prims.select(ignored, 0, 0 - _expected(log_p, target, axis))
+    weights = prims.constant(1, x.dtype)
     if weight is not None:
         along = replaced((1,) * x.ndim, axis, x.dims[axis])
-        by_class = prims.reshape(class_weights(weight, x, axis), dims=along)
-        weights = prims.reduce_sum(target * by_class, axes=(axis,))
-    if ignored is not None:
-        weights = prims.select(ignored, 0, weights)
-    loss = times(weights, loss)
+        weights = _expected(prims.reshape(class_weights(weight, x, axis), dims=along), target, axis)
+        loss = times(weights, loss)
     if reduction == "mean" and (weight is not None or ignore_index >= 0) and 0 not in x.dims:
-        return _weighted_mean(loss, weights, dtype)
+        return _weighted_mean(loss, prims.select(ignored, prims.filled(loss, 0), weights), dtype)
     keepdim = label.ndim == x.ndim or label_smoothing > 0
     return reduced(drop_axes(loss, (axis,), keepdim), reduction, dtype)
 
@@ -165,7 +167,6 @@ def nll_loss(
     dtype = result_dtype(input, weight)
     (x,) = working(dtype, input)
     classes, ignored = _classes(label, x, 1, ignore_index)
-    assert ignored is not None
     weights = prims.cast(~ignored, x.dtype)
     if weight is not None:
         weights = weights * prims.gather(class_weights(weight, x, 1), classes)
