@@ -6,6 +6,8 @@ import math
 import numbers
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
 from oars.optimizer.optimizer import Clip, Decay, Group, Optimizer, Parameters, Rate
@@ -284,7 +286,9 @@ class NAdam(_WithProducts):
         changed = _moments(grad, state, s)
         fading, power2 = state["momentum_decay_pow"] * 0.96, state["beta2_pow"] * s.beta2
         # 0.96 ** steps underflows float32 after 2,000 steps; beta2's power counts for longer.
-        steps = maximum(fading.log() / math.log(0.96), (power2.log() / s.beta2.log()).nan_to_num())
+        tiny = float(np.finfo(weight.dtype.numpy).tiny)
+        logs = fading.clip(min=tiny).log(), power2.clip(min=tiny).log()
+        steps = maximum(logs[0] / math.log(0.96), logs[1] / s.beta2.log())
         now, coming = (
             s.beta1 * (1 - 0.96 ** (n * s.momentum_decay) / 2) for n in (steps, steps + 1)
         )

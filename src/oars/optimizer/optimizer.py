@@ -229,7 +229,8 @@ class Optimizer:
         clip = self._setting(group, "grad_clip")
         if clip is not None and type(clip).__module__ != ClipGradBase.__module__:
             pairs, clip = clip(pairs), None  # a user's own may read values or keep state
-        parameters, members, written = [parameter for parameter, _ in pairs], [], []
+        parameters, members = [parameter for parameter, _ in pairs], []
+        written: list[Tensor] = []
         for parameter in parameters:
             state, regularizer = self._state_of(parameter, group), self._regularizer_of(parameter)
             slope = None if regularizer is None else regularizer.slope
@@ -294,23 +295,24 @@ class Optimizer:
         """Resume from a `state_dict`, which is copied. If it does not fit, nothing changes."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"set_state_dict: expected a dict, got {type(state_dict).__name__}")
+        loaded, resumed = Loaded(state_dict), []
+        owners: dict[int, tuple[Tensor, Group]] = {id(p): (p, {}) for p, _ in self._states.values()}
+        owners |= {id(p): (p, group) for group in self._groups() for p in group["params"]}
         with switched(recording=False, grad_enabled=False):
-            loaded, groups = Loaded(state_dict), {id(p): (p, {}) for p, _ in self._states.values()}
-            groups |= {id(p): (p, group) for group in self._groups() for p in group["params"]}
-            fresh = {key: self._fresh_state(*pair) for key, pair in groups.items()}
-            found = {key: self._claim(loaded, p, fresh[key]) for key, (p, _) in groups.items()}
-            for key, (parameter, _) in self._states.items():
-                if found[key] is None:
+            for parameter, group in owners.values():
+                fresh = self._fresh_state(parameter, group)
+                state = self._claim(loaded, parameter, fresh)
+                if state is not None or id(parameter) in self._states:
+                    resumed.append((parameter, state or fresh, state is None))
+            for parameter, _, is_absent in resumed:
+                if is_absent:
                     loaded.require_all_claimed(parameter.name)
-                    found[key] = fresh[key]
             self._resume_schedule(state_dict.get("LR_Scheduler"))
             self._loaded = loaded
-            for key, state in found.items():
-                if state is not None:  # in place, for the Programs that hold the accumulators
-                    for name, kept in self._states.setdefault(key, (groups[key][0], state))[
-                        1
-                    ].items():
-                        overwrite(kept, state[name])
+            for parameter, state, _ in resumed:
+                _, kept = self._states.setdefault(id(parameter), (parameter, state))
+                for name, value in state.items():
+                    overwrite(kept[name], value)  # in place, since Programs hold the accumulators
 
     load_state_dict = set_state_dict
 
