@@ -59,7 +59,8 @@ def test_what_overrides_the_mode(layer, moves):
 @pytest.mark.parametrize("rows", [0, 1])
 def test_too_small_a_batch_passes_through(rows):
     layer = nn.BatchNorm1D(2)
-    assert layer(oars.to_tensor(BATCH[:rows])).tolist() == BATCH[:rows].tolist()
+    (y := layer(oars.to_tensor(BATCH[:rows]))).sum().backward()
+    assert (y.tolist(), layer.bias.grad.tolist()) == (BATCH[:rows].tolist(), [0, 0])
     assert statistics(layer) == ([0, 0], [1, 1])
 
 

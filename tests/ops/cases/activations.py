@@ -76,7 +76,9 @@ CASES = [
     OpCase(F.celu, celu, FLOATS, lambda draw: [Sample(draw(2, 3), 2.0), Sample(draw(), 1.0)]),
     OpCase(F.softplus, softplus, FLOATS, lambda draw: [Sample(draw(9), 2, 3), Sample(draw())]),
     OpCase(F.prelu, prelu, FLOATS, with_slopes),
-    OpCase(F.maxout, maxout, FLOATS, lambda d: [Sample(d(1, 6, 2, 1), 3), Sample(d(2, 1, 1, 4), 2, -1)]),
+    OpCase(
+        F.maxout, maxout, FLOATS, lambda d: [Sample(d(1, 6, 2, 1), 3), Sample(d(2, 1, 1, 4), 2, -1)]
+    ),
     OpCase(F.glu, glu, FLOATS, lambda draw: [Sample(draw(2, 4)), Sample(draw(2, 3), 0)]),
     OpCase(F.swiglu, swiglu, FLOATS, lambda draw: [Sample(draw(2, 4)), Sample(draw(3), draw(3))]),
     OpCase(

@@ -35,7 +35,9 @@ def with_and_without_size(draw):
 
 CASES = [
     OpCase(F.embedding, embedding, FLOATS, tables),
-    OpCase(F.embedding_renorm_, renormalised, FLOATS, lambda d: [Sample(IDS, d(4, 2), 1.5)], order=0),
+    OpCase(
+        F.embedding_renorm_, renormalised, FLOATS, lambda d: [Sample(IDS, d(4, 2), 1.5)], order=0
+    ),
     OpCase(F.one_hot, lambda x, count=4: np.eye(count)[x], INTS, with_and_without_size, order=0),
     OpCase(
         F.sequence_mask,
@@ -54,7 +56,10 @@ CASES = [
         F.bilinear,
         lambda x, y, weight, bias=0: np.sum(x @ weight * y, -1).T + bias,
         FLOATS,
-        lambda d: [Sample(d(2, 2), d(2, 1), d(2, 2, 1), d(1, 2)), Sample(d(3, 2), d(3, 4), d(5, 2, 4))],
+        lambda d: [
+            Sample(d(2, 2), d(2, 1), d(2, 2, 1), d(1, 2)),
+            Sample(d(3, 2), d(3, 4), d(5, 2, 4)),
+        ],
         slack=4,
     ),
 ]

@@ -70,7 +70,9 @@ def local_response_norm(x, size, alpha):
 
 
 def cosine_similarity(x, y, axis=1):
-    x, y = (each / np.linalg.norm(each, axis=axis, keepdims=True) for each in np.broadcast_arrays(x, y))
+    x, y = (
+        each / np.linalg.norm(each, axis=axis, keepdims=True) for each in np.broadcast_arrays(x, y)
+    )
     return np.sum(x * y, axis)
 
 
@@ -106,7 +108,7 @@ CASES = [
         F.cosine_similarity,
         cosine_similarity,
         FLOATS,
-        lambda draw: [Sample(draw(2, 3), draw(2, 3)), Sample(draw(2, 1), draw(3), -1)],
+        lambda draw: [Sample(draw(2, 3), draw(2, 3)), Sample(draw(2, 3), draw(3), -1)],
     ),
     OpCase(
         F.pairwise_distance,

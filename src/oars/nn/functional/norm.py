@@ -183,7 +183,9 @@ def batch_norm(
     if use_global_stats or (use_global_stats is None and not training):
         return _by_given_moments(x, *running, weight, bias, axis, epsilon)
     if math.prod(replaced(x.dims, axis, 1)) < 2:
-        return prims.copy(x)  # as in Paddle, since one value has no spread to measure
+        # One value has no spread to measure. As in Paddle, x passes and the parameters get zeros.
+        unused = _by_given_moments(x, *running, weight, bias, axis, epsilon)
+        return prims.select(prims.constant(True, dtypes.bool), x, unused)
     result, mean, variance = _by_own_moments(x, running, weight, bias, axis, epsilon, momentum)
     with switched(grad_enabled=False):
         assign_to(running_mean, mean)

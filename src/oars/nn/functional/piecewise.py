@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oars.engine import prims
 from oars.engine.core import dtypes
+from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.mutation import in_place
 from oars.engine.runtime.ops import op
@@ -62,7 +63,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     [[-2.0, -8.0]]
     """
     working = working_floats(x)
-    if weight.dims in ((), (1,)):
+    if not differ((weight.array.size,), (1,)):
         slope = prims.reshape(prims.cast(weight, working.dtype), dims=())
     else:
         slope = per_channel(weight, working, channel_axis(x, data_format), "weight")

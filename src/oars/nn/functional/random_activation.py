@@ -9,7 +9,6 @@ from oars.nn.functional.activation import softmax, working_floats
 from oars.nn.functional.piecewise import leaky_relu
 from oars.tensor.arguments import as_axis
 from oars.tensor.random import fresh_keys, unit_uniform
-from oars.tensor.search import argmax
 
 __all__ = ["gumbel_softmax", "rrelu"]
 
@@ -53,6 +52,6 @@ def gumbel_softmax(
     uniform = unit_uniform(fresh_keys(x.dims), working.dtype) + 2**-60  # never 0
     soft = softmax((working - prims.log(-prims.log(uniform))) / temperature, axis)
     if hard and x.ndim and 0 not in x.dims:
-        chosen = prims.positions(x.dims, axis) == argmax(soft, axis, keepdim=True)
+        chosen = prims.positions(x.dims, axis) == soft.argmax(axis, keepdim=True)
         soft = soft - prims.detach(soft) + prims.cast(chosen, soft.dtype)
     return prims.cast(soft, x.dtype)

@@ -349,8 +349,9 @@ class GroupNorm(_Normalising):
         super().__init__(dtype=dtype)
         self._num_groups, self._num_channels = num_groups, num_channels
         self._epsilon, self._data_format = epsilon, data_format
-        attrs = (weight_attr, bias_attr) if affine else (False, False)
-        self.weight, self.bias = self._affine(num_channels, *attrs, device)
+        if not affine:
+            weight_attr = bias_attr = False
+        self.weight, self.bias = self._affine(num_channels, weight_attr, bias_attr, device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(
@@ -386,10 +387,12 @@ class LayerNorm(_Normalising):
         super().__init__(dtype=dtype)
         self._normalized_shape = list(as_ints(normalized_shape, "normalized_shape"))
         self._epsilon = epsilon
-        attrs = (
-            (weight_attr, bias_attr if bias else False) if elementwise_affine else (False, False)
+        self.weight, self.bias = self._affine(
+            math.prod(self._normalized_shape),
+            weight_attr if elementwise_affine else False,
+            bias_attr if elementwise_affine and bias else False,
+            device,
         )
-        self.weight, self.bias = self._affine(math.prod(self._normalized_shape), *attrs, device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
