@@ -28,8 +28,8 @@ def write_safetensors(file: BinaryIO, state: Any) -> None:
         if not isinstance(key, str) or not isinstance(value, Tensor | np.ndarray):
             found = f"a {type(value).__name__} under {key!r}"
             raise ValueError(f"save: safetensors holds only tensors under strings, got {found}")
-        is_tensor = isinstance(value, Tensor)
-        arrays[key] = value.numpy().view(value.dtype.numpy) if is_tensor else value.copy("C")
+        array = value.numpy().view(value.dtype.numpy) if isinstance(value, Tensor) else value
+        arrays[key] = np.asarray(array, order="C")
     file.write(safetensors.numpy.save(arrays))
 
 

@@ -1,0 +1,72 @@
+"""Which pixels each new pixel is mixed from, and with what weights.
+
+Pixel n covers the interval from n to n + 1. The filters are OpenCV's, which do not widen when an
+image shrinks.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+Taps: TypeAlias = tuple[np.ndarray, np.ndarray]  # indices and weights, a row for each tap
+
+
+def _cubic(distance: np.ndarray) -> np.ndarray:
+    near = (1.25 * distance - 2.25) * distance**2 + 1
+    return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
+
+
+# name: (radius, the weight at a distance)
+FILTERS: dict[str, tuple[int, Callable[[np.ndarray], np.ndarray]]] = {
+    "bilinear": (1, lambda distance: 1 - distance),
+    "bicubic": (2, _cubic),
+    "lanczos": (4, lambda distance: np.sinc(distance) * np.sinc(distance / 4)),
+}
+
+
+def _taps_at(positions: np.ndarray, interpolation: str) -> Taps:
+    if interpolation == "nearest":
+        return np.floor(positions)[None].astype(np.int64), np.ones((1, len(positions)))
+    if interpolation not in FILTERS:
+        raise ValueError(
+            f"interpolation must be nearest, {', '.join(FILTERS)} or, to resize, area; "
+            f"got {interpolation!r}"
+        )
+    radius, weight = FILTERS[interpolation]
+    indices = np.floor(positions - 0.5) + np.arange(1 - radius, 1 + radius)[:, None]
+    weights = weight(abs(indices + 0.5 - positions))
+    return indices.astype(np.int64), weights / weights.sum(axis=0)
+
+
+def resizing_taps(old: int, new: int, interpolation: str) -> Taps:
+    """Along one axis. Beyond the border, the last pixel repeats."""
+    step = old / new
+    starts = np.arange(new) * old / new
+    if interpolation == "area":
+        indices = starts.astype(np.int64) + np.arange(int(step) + 2)[:, None]
+        overlaps = np.minimum(indices + 1, starts + step) - np.maximum(indices, starts)
+        weights = overlaps.clip(0) / step
+    else:
+        offset = 0 if interpolation == "nearest" else step / 2
+        indices, weights = _taps_at(starts + offset, interpolation)
+    return indices.clip(0, old - 1), weights
+
+
+def warping_taps(
+    matrix: np.ndarray, old: tuple[int, int], new: tuple[int, int], interpolation: str
+) -> Iterator[Taps]:
+    """One tap at a time, over flattened images. A tap that falls outside has no weight."""
+    ys, xs = np.indices(new).reshape(2, -1) + 0.5
+    x, y, depth = matrix @ [xs, ys, np.ones_like(xs)]
+    axes = []
+    for position, size in zip((y, x), old):
+        with np.errstate(all="ignore"):  # a perspective's horizon maps to infinity
+            position = np.nan_to_num(position / depth, nan=-size - 8).clip(-8, size + 8)
+        indices, weights = _taps_at(position, interpolation)
+        axes.append(
+            list(zip(indices.clip(0, size - 1), weights * (indices >= 0) * (indices < size)))
+        )
+    for row, row_weight in axes[0]:
+        for column, column_weight in axes[1]:
+            yield row * old[1] + column, row_weight * column_weight
