@@ -136,3 +136,10 @@ print(os.wait()[1])"""
 def test_the_demo_finds_the_spectrum():
     done = python("-m", "oars", EXAMPLES / "fit_spectrum.py")
     assert done.stdout.endswith("amplitude 3.0000  slope 1.7000\n"), done.stderr
+
+
+def test_the_physics_informed_network_nears_burgers_solution(tmp_path):
+    done = python("-m", "oars", EXAMPLES / "pinn_burgers.py", tmp_path / "u.png", "--steps=150")
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) < 0.2
+    assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -96,3 +98,11 @@ def test_a_state_under_other_names_is_kept_but_never_silently_skipped():
     assert "w_moment1_0" in rule.state_dict()
     with pytest.raises(AssertionError, match="nothing for other"):
         descend(rule, [w])
+
+
+def test_a_deep_copy_trains_on_alike():
+    original = begun()
+    twin = deepcopy(original)
+    for w, rule in (original, twin):
+        descend(rule, [w])
+    assert twin[0].tolist() == original[0].tolist()

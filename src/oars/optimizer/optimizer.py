@@ -74,7 +74,7 @@ class Optimizer:
         self.regularization = self._as_regularizer(weight_decay)
         self._parameter_list: Any = None if parameters is None else list(parameters)
         self._param_groups: Any = self._parameter_list
-        self._states: dict[int, tuple[Tensor, State]] = {}  # by the parameter's id
+        self._states: dict[Tensor, State] = {}
         self._loaded = Loaded({})
         if self._parameter_list and isinstance(self._parameter_list[0], dict):
             self._param_groups = []
@@ -121,7 +121,7 @@ class Optimizer:
         if given is None or isinstance(given, set):
             raise TypeError(f'{type(self).__name__}: a group needs a list under "params"')
         params = param_group["params"] = [given] if isinstance(given, Tensor) else list(given)
-        if not set(map(id, params)).isdisjoint(map(id, self._parameters())):
+        if not set(params).isdisjoint(self._parameters()):
             raise ValueError(f"{type(self).__name__}: a parameter is in more than one group")
         param_group.setdefault("grad_clip", self._grad_clip)
         self._set_group_decay(param_group)
@@ -201,12 +201,10 @@ class Optimizer:
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
         """Take a step with these gradients or, in static mode, add one to the Program."""
-        pending = {id(pair[0]): pair for pair in params_grads if pair[1] is not None}
+        pending = {parameter: grad for parameter, grad in params_grads if grad is not None}
         for group in self._groups():
-            self._step_group(
-                group, [pending.pop(id(p)) for p in group["params"] if id(p) in pending]
-            )
-        self._step_group({}, list(pending.values()))
+            self._step_group(group, [(p, pending.pop(p)) for p in group["params"] if p in pending])
+        self._step_group({}, list(pending.items()))
         return []
 
     def minimize(
@@ -268,20 +266,20 @@ class Optimizer:
         return loaded.claim(parameter.name, fresh, self._saved_shapes(parameter.dims))
 
     def _state_of(self, parameter: Tensor, group: Group) -> State:
-        if id(parameter) not in self._states:
+        if parameter not in self._states:
             with switched(recording=False, grad_enabled=False):
                 fresh = self._fresh_state(parameter, group)
                 state = self._claim(self._loaded, parameter, fresh)
             if state is None:
                 self._loaded.require_all_claimed(parameter.name)
-            self._states[id(parameter)] = parameter, state or fresh
-        return self._states[id(parameter)][1]
+            self._states[parameter] = state or fresh
+        return self._states[parameter]
 
     def state_dict(self) -> dict[str, Any]:
         """The accumulators, under keys that start with their parameter's name, and the schedule."""
         entries, masters = dict(self._loaded.entries), dict(self._loaded.masters)
         with switched(recording=False, grad_enabled=False):
-            for parameter, state in self._states.values():
+            for parameter, state in self._states.items():
                 entries |= saved(parameter.name, state, self._saved_shapes(parameter.dims))
                 if MASTER in state:
                     masters[parameter.name] = entries.pop(state[MASTER].name)
@@ -296,13 +294,13 @@ class Optimizer:
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"set_state_dict: expected a dict, got {type(state_dict).__name__}")
         loaded, resumed = Loaded(state_dict), []
-        owners: dict[int, tuple[Tensor, Group]] = {id(p): (p, {}) for p, _ in self._states.values()}
-        owners |= {id(p): (p, group) for group in self._groups() for p in group["params"]}
+        owners: dict[Tensor, Group] = {parameter: {} for parameter in self._states}
+        owners |= {p: group for group in self._groups() for p in group["params"]}
         with switched(recording=False, grad_enabled=False):
-            for parameter, group in owners.values():
+            for parameter, group in owners.items():
                 fresh = self._fresh_state(parameter, group)
                 state = self._claim(loaded, parameter, fresh)
-                if state is not None or id(parameter) in self._states:
+                if state is not None or parameter in self._states:
                     resumed.append((parameter, state or fresh, state is None))
             for parameter, _, is_absent in resumed:
                 if is_absent:
@@ -310,7 +308,7 @@ class Optimizer:
             self._resume_schedule(state_dict.get("LR_Scheduler"))
             self._loaded = loaded
             for parameter, state, _ in resumed:
-                _, kept = self._states.setdefault(id(parameter), (parameter, state))
+                kept = self._states.setdefault(parameter, state)
                 for name, value in state.items():
                     overwrite(kept[name], value)  # in place, since Programs hold the accumulators
 
