@@ -2,9 +2,12 @@
 
 from oars.nn import functional, initializer
 from oars.nn.clip import *
+from oars.nn.decode import *
 from oars.nn.layer import loss
 from oars.nn.layer.activation import *
+from oars.nn.layer.attention import *
 from oars.nn.layer.base import *
+from oars.nn.layer.cells import *
 from oars.nn.layer.containers import *
 from oars.nn.layer.conv import *
 from oars.nn.layer.distance import *
@@ -16,5 +19,8 @@ from oars.nn.layer.norm import *
 from oars.nn.layer.padding import *
 from oars.nn.layer.pooling import *
 from oars.nn.layer.shaping import *
+from oars.nn.layer.rnn import *
+from oars.nn.layer.shaping import *
+from oars.nn.layer.transformer import *
 from oars.nn.layer.tree_loss import *
 from oars.nn.parameter import Parameter

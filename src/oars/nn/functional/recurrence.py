@@ -1,0 +1,99 @@
+"""The built-in cells' recurrence: one op, so that its length may be unknown until it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oars.engine import prims
+from oars.engine.core import dtypes
+from oars.engine.core.dim import is_known
+from oars.engine.core.shapes import differ
+from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.eager import fused
+from oars.engine.runtime.ops import op
+from oars.engine.runtime.trees import leaves
+from oars.nn.functional import relu
+from oars.nn.functional.linear import linear
+from oars.tensor import arange, sigmoid, stack, tanh, where
+from oars.tensor.arguments import as_working, require
+
+
+def _gates(x: Tensor, count: int) -> list[Tensor]:
+    width = x.dims[-1] // count
+    return [x[..., start : start + width] for start in range(0, count * width, width)]
+
+
+# Each rule takes the input's and the state's parts of the gates, and then the states.
+def _lstm(given: Tensor, recalled: Tensor, h: Tensor, c: Tensor) -> Any:
+    admit, keep, candidate, emit = _gates(given + recalled, 4)
+    c = sigmoid(keep) * c + sigmoid(admit) * tanh(candidate)
+    return sigmoid(emit) * tanh(c), c
+
+
+def _gru(given: Tensor, recalled: Tensor, h: Tensor) -> Tensor:
+    (reset, keep, new), (old_reset, old_keep, old) = _gates(given, 3), _gates(recalled, 3)
+    candidate = tanh(new + sigmoid(reset + old_reset) * old)
+    return candidate + sigmoid(keep + old_keep) * (h - candidate)
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    "LSTM": fused(_lstm),
+    "GRU": fused(_gru),
+    "RNN_TANH": lambda given, recalled, h: tanh(given + recalled),
+    "RNN_RELU": lambda given, recalled, h: relu(given + recalled),
+}
+
+
+def time_steps(x: Tensor) -> list[Tensor]:
+    """The slices along the first axis.
+
+    A slice's gradient is as large as what it was cut from, so halving costs T log T, and not T^2.
+    """
+    count = x.dims[0]
+    if count <= 4:
+        return [x[step] for step in range(count)]
+    return time_steps(x[: count // 2]) + time_steps(x[count // 2 :])
+
+
+@op(public=False)
+def recurrence(
+    x: Tensor,
+    states: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    mode: str,
+    lengths: Tensor | None = None,
+    reverse: bool = False,
+) -> tuple[Tensor, ...]:
+    """Run a cell along the first axis of `x`, and return the outputs and then the last states.
+
+    `weights` are the input's and the state's matrices, their biases, and perhaps a projection.
+    Past its length, a sequence's states stand still.
+
+    >>> one, zero = oars.ones([1, 1]), oars.zeros([1])
+    >>> recurrence(oars.ones([3, 1, 1]), [one], [one, one, zero, zero], "RNN_RELU")[1].item()
+    4.0
+    """
+    dtype = require(x, dtypes.FLOATS, "the input").dtype
+    to_gates, from_state, bias, state_bias, *projection = map(as_working, weights)
+    widths = [from_state.dims[1], from_state.dims[0] // 4][: 1 + (mode == "LSTM")]
+    expected, found = [(*x.dims[1:-1], width) for width in widths], [s.dims for s in states]
+    if x.dims[-1] != to_gates.dims[1]:
+        raise ValueError(f"expected {to_gates.dims[1]} input features, got {x.dims[-1]}")
+    if len(found) != len(expected) or any(map(differ, found, expected)):
+        raise ValueError(f"expected states of shapes {expected}, got {found}")
+    if lengths is not None and differ(lengths.dims, x.dims[1:-1]):
+        raise ValueError(f"expected a length for each of {x.dims[1]} rows, got {lengths.dims}")
+    if not is_known(x.dims[0]) or x.dims[0] == 0:  # no step to take yet, so only shapes matter
+        outputs = linear(x, prims.cast(to_gates[: widths[0]].T, dtype))
+        return outputs, *(prims.copy(each) + outputs.sum() for each in states)
+
+    steps = time_steps(linear(as_working(x), to_gates.T, bias))
+    states, from_state = [as_working(each) for each in states], from_state.T
+    if lengths is not None:
+        is_live = (arange(len(steps)).unsqueeze(-1) < lengths.astype(dtypes.int64)).unsqueeze(-1)
+    for time in range(len(steps))[:: -1 if reverse else 1]:
+        new = leaves(_RULES[mode](steps[time], linear(states[0], from_state, state_bias), *states))
+        steps[time] = new[0] = linear(new[0], *projection) if projection else new[0]
+        states = new if lengths is None else [where(is_live[time], *s) for s in zip(new, states)]
+    return tuple(prims.cast(each, dtype) for each in (stack(steps), *states))
