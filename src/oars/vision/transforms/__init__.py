@@ -3,6 +3,8 @@
 from oars.vision.transforms.functional import *
 from oars.vision.transforms.transforms import *
 
+# ruff: noqa: F405
+# Listed, or a star import would pass on the submodule `transforms` in place of this package.
 __all__ = [
     "BaseTransform",
     "BrightnessTransform",
