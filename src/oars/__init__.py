@@ -61,7 +61,7 @@ from oars.engine.core.places import (
     XPUPinnedPlace,
     XPUPlace,
 )
-from oars.engine.core.tensor import Tensor
+from oars.engine.core.tensor import EagerTensor as Tensor
 from oars.lazy import __getattr__
 from oars.static.building import disable_static, enable_static, in_dynamic_mode
 from oars.tensor import *

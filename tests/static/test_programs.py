@@ -112,5 +112,6 @@ def test_a_value_of_another_program_is_refused():
 
 
 def test_a_static_value_has_no_elements():
+    assert not isinstance(static.data("y", []), oars.Tensor)
     with pytest.raises(TypeError, match="until an Executor runs"):
         bool(static.data("x", []) > 0)

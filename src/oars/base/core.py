@@ -21,7 +21,7 @@ from oars.engine.core.places import (
     Place,
     XPUPlace,
 )
-from oars.engine.core.tensor import Tensor
+from oars.engine.core.tensor import EagerTensor as Tensor
 from oars.tensor.memory import DenseTensor, VarType
 
 eager = SimpleNamespace(Tensor=Tensor)

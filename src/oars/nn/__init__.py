@@ -18,7 +18,6 @@ from oars.nn.layer.loss import *
 from oars.nn.layer.norm import *
 from oars.nn.layer.padding import *
 from oars.nn.layer.pooling import *
-from oars.nn.layer.shaping import *
 from oars.nn.layer.rnn import *
 from oars.nn.layer.shaping import *
 from oars.nn.layer.transformer import *

@@ -11,14 +11,14 @@ import numpy as np
 from oars.engine.core.context import local, switched
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.errors import Untraceable
-from oars.engine.core.tensor import Tensor, from_array
+from oars.engine.core.tensor import EagerTensor, Tensor, from_array
 from oars.engine.runtime.program import Value
 from oars.nn import initializer
 from oars.tensor.arguments import IntsLike, as_shape
 from oars.utils import unique_name
 
 
-class Parameter(Tensor):
+class Parameter(EagerTensor):
     """A tensor that a Layer lists and an optimizer updates. It shares the memory of `data`.
 
     `Parameter(shape, dtype)` holds zeros instead. Other keywords become attributes.

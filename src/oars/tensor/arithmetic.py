@@ -27,8 +27,8 @@ def binary(
     floats: bool = False,
 ) -> Tensor:
     """Promote and apply. With `floats`, a result that would be exact is float32 instead."""
-    if type(x) is Tensor and x.dtype in _PLAIN:
-        if type(y) is Tensor and y.dtype is x.dtype:
+    if isinstance(x, Tensor) and x.dtype in _PLAIN:
+        if isinstance(y, Tensor) and y.dtype is x.dtype:
             return primitive.apply(x, y)
         if type(y) is float or type(y) is int:
             return primitive.apply(x, prims.constant(y, x.dtype))

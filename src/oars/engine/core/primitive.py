@@ -15,7 +15,7 @@ from oars.engine.core.context import local
 from oars.engine.core.dtypes import BY_NUMPY, DType
 from oars.engine.core.shapes import Shape, broadcast_shapes
 from oars.engine.core.tape import Node, Parts, Results, check_saved, next_order, writes_to
-from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.core.tensor import EagerTensor, Tensor, wrap
 from oars.engine.core.views import link_view
 
 PRIMITIVES: dict[str, Primitive] = {}
@@ -186,7 +186,7 @@ def _save(value: Any, saved: list[Tensor]) -> Any:
     """An alias, so that the tape holds memory and history but never the user's Tensor."""
     if type(value) is tuple:
         return tuple(_save(each, saved) for each in value)
-    alias = _new(Tensor)
+    alias = _new(EagerTensor)
     alias.array, alias.dtype, alias._link = value.array, value.dtype, None
     alias._node = value._node if value._link is None else value.history
     alias._storage = value._storage or value.storage
@@ -218,7 +218,7 @@ class Binary(Primitive):
         except ValueError:
             broadcast_shapes(a.shape, b.shape)
             raise
-        out = _new(Tensor)
+        out = _new(EagerTensor)
         out.array = result = result if result.ndim == 1 else _asarray(result, None, "C")
         out.dtype = BY_NUMPY[result.dtype]
         out._node = out._link = out._storage = None

@@ -101,12 +101,19 @@ class Tensor(TensorMethods):
             old.keeper, node.keeper = None, old.keeper  # retain_grads follows the tensor
 
 
+class EagerTensor(Tensor):
+    """What users know as Tensor. As in Paddle, a static Value is no instance of it."""
+
+    __slots__ = ()
+
+
+EagerTensor.__module__, EagerTensor.__name__, EagerTensor.__qualname__ = "oars", "Tensor", "Tensor"
 _new = object.__new__
 
 
 def wrap(array: Any, dtype: DType) -> Tensor:
     """A tensor around an array that nothing else holds. Tensor(...) is Paddle's constructor."""
-    tensor = _new(Tensor)
+    tensor = _new(EagerTensor)
     tensor.array = array
     tensor.dtype = dtype
     tensor._node = tensor._link = tensor._storage = None

@@ -28,6 +28,3 @@ from oars.nn.functional.similarity import *
 from oars.nn.functional.tree_losses import *
 from oars.nn.functional.unpooling import *
 from oars.nn.functional.warping import *
-from oars.nn.functional.regression_losses import *
-from oars.nn.functional.similarity import *
-from oars.nn.functional.tree_losses import *
