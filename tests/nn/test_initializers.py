@@ -69,3 +69,10 @@ def test_gains():
         init.calculate_gain("swish")
     with pytest.raises(ValueError, match="fan_out"):
         init.KaimingNormal(3, mode="fan_out")
+
+
+def test_assign_copies_and_brings_its_own_shape():
+    source = np.ones([2, 3], "float32")
+    parameter = oars.create_parameter([1], "float32", default_initializer=init.Assign(source))
+    source[:] = 0
+    assert parameter.tolist() == [[1, 1, 1]] * 2 and parameter.trainable

@@ -94,3 +94,16 @@ def test_finished_rows_can_keep_their_states():
         Countdown(), oars.to_tensor([1, 3]), impute_finished=True, return_length=True
     )
     assert (states.tolist(), lengths.tolist()) == ([0, 0], [1, 3])
+
+
+def test_a_traced_network_has_the_same_gradients():
+    net, x, lengths = nn.LSTM(2, 16), oars.randn([8, 5, 2]), oars.arange(8)
+
+    def loss(x):
+        return net(x, None, lengths)[0].square().mean()
+
+    traced = oars.jit.to_static(loss, full_graph=True)
+    with oars.testing.jit("0"):
+        want = oars.grad(loss(x), net.parameters())
+    assert_same(oars.grad(loss(x), net.parameters()), want)
+    assert_same(oars.grad(traced(x), net.parameters()), want)

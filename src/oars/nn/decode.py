@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import oars
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves, map_leaves
 from oars.nn.functional import gather_tree, log_softmax
 from oars.nn.nests import choose_rows, stacked
+from oars.static.building import in_dynamic_mode
+from oars.tensor import arange, full, where, zeros, zeros_like
 
 __all__ = ["BeamSearchDecoder", "dynamic_decode"]
 
@@ -82,20 +83,20 @@ class BeamSearchDecoder(Decoder):
 
     def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Tensor]:
         states = map_leaves(self._expand_to_beam_size, initial_cell_states)
-        zeros = oars.zeros(leaves(states)[0].dims[:2], "int64")
+        lengths = zeros(leaves(states)[0].dims[:2], "int64")
         # The beams start alike, so all but one are ruled out.
-        log_probs = (zeros + oars.arange(self.beam_size) > 0).astype("float32") * -self.kinf
-        state = StateWrapper(states, log_probs, zeros > 0, zeros)
-        return self._embedded(zeros + self.start_token), state, state.finished
+        log_probs = (lengths + arange(self.beam_size) > 0).astype("float32") * -self.kinf
+        state = StateWrapper(states, log_probs, lengths > 0, lengths)
+        return self._embedded(lengths + self.start_token), state, state.finished
 
     def _beam_search_step(
-        self, time: Tensor, logits: Tensor, next_cell_states: Any, beam_state: StateWrapper
-    ) -> tuple[OutputWrapper, StateWrapper]:
+        self, time: Tensor, logits: Tensor, next_cell_states: Any, beam_state: Any
+    ) -> tuple[Any, Any]:
         words = logits.dims[-1]
-        only_end = (oars.arange(words) != self.end_token).astype(logits.dtype) * -self.kinf
-        gains = oars.where(beam_state.finished.unsqueeze(-1), only_end, log_softmax(logits))
+        only_end = (arange(words) != self.end_token).astype(logits.dtype) * -self.kinf
+        gains = where(beam_state.finished.unsqueeze(-1), only_end, log_softmax(logits))
         scores, best = (gains + beam_state.log_probs.unsqueeze(-1)).flatten(1).topk(self.beam_size)
-        parents, tokens, rows = best // words, best % words, oars.arange(best.dims[0]).unsqueeze(-1)
+        parents, tokens, rows = best // words, best % words, arange(best.dims[0]).unsqueeze(-1)
         cell_states, finished, lengths = map_leaves(
             lambda x: x[rows, parents], (next_cell_states, beam_state.finished, beam_state.lengths)
         )
@@ -132,15 +133,15 @@ def dynamic_decode(
     >>> dynamic_decode(search, oars.zeros([5, 9]), max_step_num=6)[0].shape
     paddle.Size([5, 7, 3])
     """
-    if not oars.in_dynamic_mode():
+    if not in_dynamic_mode():
         raise NotImplementedError("dynamic_decode: its length depends on data; use eager mode")
     inputs, states, finished = decoder.initialize(inits)
     steps: list[Any] = []
-    lengths = oars.zeros_like(finished, "int64")
+    lengths = zeros_like(finished, "int64")
     while not steps or not (
         finished.all() or (max_step_num is not None and len(steps) > max_step_num)
     ):
-        time = oars.full([1], len(steps), "int64")
+        time = full([1], len(steps), "int64")
         output, new, inputs, done = decoder.step(time, inputs, states, **kwargs)
         steps.append(output)
         if decoder.tracks_own_finished:

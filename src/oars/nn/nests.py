@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import oars
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves, with_leaves
+from oars.tensor import stack, where
 
 
 def map_together(function: Callable[..., Any], *nests: Any) -> Any:
@@ -15,13 +15,13 @@ def map_together(function: Callable[..., Any], *nests: Any) -> Any:
 
 
 def stacked(nests: Sequence[Any]) -> Any:
-    return map_together(lambda *each: oars.stack(each), *nests)
+    return map_together(lambda *each: stack(each), *nests)
 
 
 def choose_rows(chosen: Tensor, new: Any, old: Any) -> Any:
     """Of two nests of states, the rows of `new` that are `chosen`, and the others of `old`."""
 
     def choose(new: Tensor, old: Tensor) -> Tensor:
-        return oars.where(chosen[..., *[None] * (new.ndim - chosen.ndim)], new, old)
+        return where(chosen[..., *[None] * (new.ndim - chosen.ndim)], new, old)
 
     return map_together(choose, new, old)

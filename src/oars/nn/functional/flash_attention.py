@@ -8,12 +8,12 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
-import oars
 from oars.engine.core.tensor import Tensor
 from oars.nn.functional.attention import attend, attention_scores, heads_first, offsets
 from oars.nn.functional.attention import (
     scaled_dot_product_attention as scaled_dot_product_attention,
 )
+from oars.tensor import arange, searchsorted, zeros
 
 __all__ = [
     "flash_attention_v3_varlen",
@@ -104,7 +104,7 @@ class _Tokens(NamedTuple):
     def of(
         cls, x: Tensor, bounds: Tensor, used: Tensor | None = None, padded_to: int | None = None
     ) -> _Tokens:
-        tokens, bounds = oars.arange(x.dims[0]), bounds.astype("int64")
+        tokens, bounds = arange(x.dims[0]), bounds.astype("int64")
         lengths = bounds.diff() if used is None else used.astype("int64")
         if padded_to is not None:
             return cls(tokens // padded_to, lengths[tokens // padded_to] - tokens % padded_to)
@@ -205,7 +205,7 @@ def flash_attention_v3_varlen(
 
 
 def _hidden_rows(bounds: Tensor, queries: int, causal: bool) -> Tensor:
-    rows = oars.arange(queries, dtype=bounds.dtype).unsqueeze(-1)
+    rows = arange(queries, dtype=bounds.dtype).unsqueeze(-1)
     past = [rows >= bound.unsqueeze(-2) for bound in bounds.unbind(-1)]
     match causal, past:
         case True, [start]:
@@ -273,12 +273,10 @@ def sparse_attention(
     A zero in `key_padding_mask`, [batch, keys], or in `attn_mask`, [queries, keys], hides a pair.
     """
     batch, heads, length, _ = query.dims
-    entries = oars.arange(sparse_csr_columns.dims[-1], dtype=sparse_csr_offset.dtype)
-    rows = (
-        oars.searchsorted(sparse_csr_offset, entries.expand_as(sparse_csr_columns), right=True) - 1
-    )
+    entries = arange(sparse_csr_columns.dims[-1], dtype=sparse_csr_offset.dtype)
+    rows = searchsorted(sparse_csr_offset, entries.expand_as(sparse_csr_columns), right=True) - 1
     # Entries past the last offset fall in one more row, which is cut off.
-    grid = oars.zeros([batch, heads, (length + 1) * length], "bool")
+    grid = zeros([batch, heads, (length + 1) * length], "bool")
     grid = grid.put_along_axis(rows * length + sparse_csr_columns.astype("int64"), True, -1)
     seen = grid.reshape([batch, heads, length + 1, length])[:, :, :-1]
     if key_padding_mask is not None:

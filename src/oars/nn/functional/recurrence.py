@@ -7,6 +7,7 @@ from typing import Any
 
 from oars.engine import prims
 from oars.engine.core import dtypes
+from oars.engine.core.context import local, switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
@@ -38,11 +39,25 @@ def _gru(given: Tensor, recalled: Tensor, h: Tensor) -> Tensor:
 
 
 _RULES: dict[str, Callable[..., Any]] = {
-    "LSTM": fused(_lstm),
-    "GRU": fused(_gru),
+    "LSTM": _lstm,
+    "GRU": _gru,
     "RNN_TANH": lambda given, recalled, h: tanh(given + recalled),
     "RNN_RELU": lambda given, recalled, h: relu(given + recalled),
 }
+_OPS_PER_STEP = 16
+
+
+@fused
+def _step(
+    given: Tensor, states: list[Tensor], weights: list[Tensor], mode: str, is_live: Tensor | None
+) -> Any:
+    """The new states. With `is_live` the output, which it does not affect, comes before them."""
+    from_state, bias, *projection = weights
+    new = leaves(_RULES[mode](given, linear(states[0], from_state, bias), *states))
+    new[0] = linear(new[0], projection[0]) if projection else new[0]
+    if is_live is None:
+        return tuple(new)
+    return new[0], *(where(is_live, *pair) for pair in zip(new, states))
 
 
 def time_steps(x: Tensor) -> list[Tensor]:
@@ -89,11 +104,14 @@ def recurrence(
         return outputs, *(prims.copy(each) + outputs.sum() for each in states)
 
     steps = time_steps(linear(as_working(x), to_gates.T, bias))
-    states, from_state = [as_working(each) for each in states], from_state.T
+    states, weights = list(map(as_working, states)), [from_state.T, state_bias, *projection]
+    masks: Sequence[Tensor | None] = [None] * len(steps)
     if lengths is not None:
-        is_live = (arange(len(steps)).unsqueeze(-1) < lengths.astype(dtypes.int64)).unsqueeze(-1)
-    for time in range(len(steps))[:: -1 if reverse else 1]:
-        new = leaves(_RULES[mode](steps[time], linear(states[0], from_state, state_bias), *states))
-        steps[time] = new[0] = linear(new[0], *projection) if projection else new[0]
-        states = new if lengths is None else [where(is_live[time], *s) for s in zip(new, states)]
+        times = arange(len(steps)).reshape([-1, 1, 1])
+        masks = time_steps(times < lengths.astype(dtypes.int64).unsqueeze(-1))
+    # One plan serves every step and replaces many ops, so it pays at a smaller size.
+    with switched(compile_from=local.context.compile_from // (len(steps) * _OPS_PER_STEP)):
+        for time in range(len(steps))[:: -1 if reverse else 1]:
+            results = leaves(_step(steps[time], states, weights, mode, masks[time]))
+            steps[time], states = results[0], results[-len(states) :]
     return tuple(prims.cast(each, dtype) for each in (stack(steps), *states))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from oars.engine.autograd.writes import overwrite
 from oars.engine.core.dtypes import DType, float64
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
@@ -13,7 +14,6 @@ from oars.nn.initializer.base import Initializer
 from oars.tensor.conversion import to_tensor
 from oars.tensor.creation import full
 from oars.tensor.random import gaussian, uniform
-from oars.tensor.shaping import reshape
 
 _ALMOST_ONE = math.nextafter(1, 0)
 
@@ -30,13 +30,20 @@ class Constant(Initializer):
 
 @dataclass(eq=False)
 class Assign(Initializer):
-    """The given array, list or tensor."""
+    """The given array, list or tensor. As in Paddle, its shape overrides the one asked for."""
 
     value: Any
     name: str | None = None
 
     def values(self, dims: Shape, dtype: DType) -> Tensor:
-        return reshape(to_tensor(self.value, dtype), dims)
+        return to_tensor(self.value, dtype)
+
+    def forward(self, param: Tensor, block: Any = None) -> None:
+        value = self.values(param.dims, param.dtype)
+        if value.dims == param.dims:
+            overwrite(param, value)
+        else:
+            param.data = value
 
 
 @dataclass(eq=False)

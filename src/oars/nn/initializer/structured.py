@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,8 @@ class Dirac(Initializer):
             )
         filters = np.zeros(dims)
         passed = np.eye(dims[0] // self.groups, dims[1])
-        filters[..., *(size // 2 for size in dims[2:])] = np.tile(passed, (self.groups, 1))
+        centre: list[Any] = [size // 2 for size in dims[2:]]
+        filters[:, :, *centre] = np.tile(passed, (self.groups, 1))
         return to_tensor(filters)
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import oars
 from oars.engine.core.dtypes import DTypeLike
 from oars.engine.core.tensor import Tensor
 from oars.nn.functional.attention import attend, attention_scores, heads_first
 from oars.nn.layer.base import Layer
 from oars.nn.layer.linear import Linear
+from oars.tensor import concat, zeros
 
 __all__ = ["MultiHeadAttention"]
 
@@ -83,14 +83,14 @@ class MultiHeadAttention(Layer):
         if type is StaticCache:
             return StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is None:
-            key = value = oars.zeros([key.dims[0], self.num_heads, 0, self.head_dim], key.dtype)
+            key = value = zeros([key.dims[0], self.num_heads, 0, self.head_dim], key.dtype)
         return Cache(key, value)
 
     def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
         q = self._heads(self.q_proj(query))
         k, v = cache if isinstance(cache, StaticCache) else self.compute_kv(key, value)
         if isinstance(cache, Cache):
-            k, v = cache = Cache(oars.concat([cache.k, k], 2), oars.concat([cache.v, v], 2))
+            k, v = cache = Cache(concat([cache.k, k], 2), concat([cache.v, v], 2))
         return (q, k, v) if cache is None else (q, k, v, cache)
 
     def forward(

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import oars
 from oars.engine.core.dtypes import DTypeLike
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves
 from oars.nn.functional.recurrence import recurrence
 from oars.nn.initializer import Constant, Uniform
 from oars.nn.layer.base import Layer
+from oars.nn.parameter import ParamAttr
+from oars.tensor import full
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 
@@ -48,7 +49,7 @@ class RNNCellBase(Layer):
                 return type(shape)(map(filled, shape))
             sizes = shape[1:] if shape and shape[0] == -1 else shape
             kind = kinds.pop(0) if len(kinds) > 1 else kinds[0]
-            return oars.full([batch, *sizes], init_value, kind)
+            return full([batch, *sizes], init_value, kind)
 
         return filled(self.state_shape if shape is None else shape)
 
@@ -79,7 +80,7 @@ class BuiltInCell(RNNCellBase):
         """In Paddle's cells an attr of False freezes the parameter: weights at 1, biases at 0."""
         is_bias, limit = len(shape) == 1, 1 / math.sqrt(self.hidden_size)
         if attr is False:
-            attr = oars.ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
+            attr = ParamAttr(initializer=Constant(0 if is_bias else 1), trainable=False)
         return self.create_parameter(shape, attr, None, is_bias, Uniform(-limit, limit))
 
     @property

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
-import oars
 from oars.engine.core.dim import is_known
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves, map_leaves, with_leaves
@@ -16,6 +15,7 @@ from oars.nn.layer.base import Layer
 from oars.nn.layer.cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell
 from oars.nn.layer.containers import LayerList
 from oars.nn.nests import choose_rows, map_together, stacked
+from oars.tensor import arange, concat, where
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
 
@@ -117,7 +117,7 @@ class BiRNN(Layer):
                 for cell, reverse, start in cells
             )
         )
-        return map_together(lambda *pair: oars.concat(pair, -1), *outputs), states
+        return map_together(lambda *pair: concat(pair, -1), *outputs), states
 
 
 class RNNBase(LayerList):
@@ -194,16 +194,16 @@ class RNNBase(LayerList):
     ) -> tuple[Tensor, Any]:
         if inputs.ndim != 3:
             raise ValueError(f"{type(self).__name__}: expected 3 dimensions, got {inputs.shape}")
-        x, ends = inputs, []
+        x, ends = inputs, list[Any]()
         for layer, start in zip(self, self._starts(initial_states)):
             if ends and self.dropout:
                 x = F.dropout(x, self.dropout, training=self.training)
             x, end = layer(x, start, sequence_length)
             ends += [end] if self.num_directions == 1 else end
         if sequence_length is not None:
-            times = oars.arange(x.dims[0 if self.time_major else 1])
+            times = arange(x.dims[0 if self.time_major else 1])
             is_live = times.unsqueeze(-1) < sequence_length.astype("int64")
-            x = oars.where((is_live if self.time_major else is_live.T).unsqueeze(-1), x, 0)
+            x = where((is_live if self.time_major else is_live.T).unsqueeze(-1), x, 0)
         return x, stacked(ends)
 
     def extra_repr(self) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import oars
 from oars import nn
 from oars.engine.core.tensor import Tensor
 from oars.nn import functional as F
@@ -13,6 +12,7 @@ from oars.nn.layer.attention import MultiHeadAttention, StaticCache, additive_ma
 from oars.nn.layer.base import Layer
 from oars.nn.layer.containers import LayerList
 from oars.nn.layer.linear import Linear
+from oars.tensor import full
 
 __all__ = [
     "Transformer",
@@ -241,14 +241,22 @@ class Transformer(Layer):
         custom_decoder: Layer | None = None,
     ) -> None:
         super().__init__()
-        sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, attn_dropout, act_dropout, normalize_before
+        options = (
+            d_model,
+            nhead,
+            dim_feedforward,
+            dropout,
+            activation,
+            attn_dropout,
+            act_dropout,
+            normalize_before,
+        )
         encoder_attrs, decoder_attrs = zip(_shared_out(weight_attr), _shared_out(bias_attr))
         if custom_encoder is None:
-            block: Layer = TransformerEncoderLayer(*sizes, *options, *encoder_attrs)
+            block: Layer = TransformerEncoderLayer(*options, *encoder_attrs)
             custom_encoder = TransformerEncoder(block, num_encoder_layers, nn.LayerNorm(d_model))
         if custom_decoder is None:
-            block = TransformerDecoderLayer(*sizes, *options, *decoder_attrs)
+            block = TransformerDecoderLayer(*options, *decoder_attrs)
             custom_decoder = TransformerDecoder(block, num_decoder_layers, nn.LayerNorm(d_model))
         self.encoder, self.decoder = custom_encoder, custom_decoder
         self.d_model, self.nhead = d_model, nhead
@@ -266,4 +274,4 @@ class Transformer(Layer):
 
     def generate_square_subsequent_mask(self, length: int | Tensor) -> Tensor:
         """Zeros, with minus infinity wherever a position would see a later one."""
-        return oars.full([length, length], -math.inf).triu(1)
+        return full([length, length], -math.inf).triu(1)
