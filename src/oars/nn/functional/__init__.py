@@ -28,3 +28,4 @@ from oars.nn.functional.similarity import *
 from oars.nn.functional.tree_losses import *
 from oars.nn.functional.unpooling import *
 from oars.nn.functional.warping import *
+from oars.nn.functional.experts import *
