@@ -183,10 +183,10 @@ class Captured:
             if output._storage is not None and output._storage in taken:
                 outputs[position] = prims.copy(output)
             taken.add(output._storage)
-        for output, (position, on_tape) in enumerate(self._writes, count):
-            if output not in direct:
+        for number, (position, on_tape) in enumerate(self._writes, count):
+            if number not in direct:
                 with switched(grad_enabled=on_tape):
-                    overwrite(inputs[position], outputs[output])
+                    overwrite(inputs[position], outputs[number])
         sources, results = inputs + outputs, []
         for source, path, stop_gradient in self._results:
             result = view_of(sources[source], path) if path else sources[source]

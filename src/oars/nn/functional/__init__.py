@@ -8,6 +8,7 @@ from oars.nn.functional.beams import *
 from oars.nn.functional.binary_losses import *
 from oars.nn.functional.class_losses import *
 from oars.nn.functional.conv import *
+from oars.nn.functional.experts import *
 from oars.nn.functional.flash_attention import *
 from oars.nn.functional.labels import *
 from oars.nn.functional.linear import *
@@ -28,4 +29,3 @@ from oars.nn.functional.similarity import *
 from oars.nn.functional.tree_losses import *
 from oars.nn.functional.unpooling import *
 from oars.nn.functional.warping import *
-from oars.nn.functional.experts import *
