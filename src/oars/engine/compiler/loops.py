@@ -26,11 +26,12 @@ from oars.engine.compiler.schedule import (
 from oars.engine.compiler.target import Target
 from oars.engine.compiler.vectors import VectorBuilder
 from oars.engine.core.dtypes import DType
-from oars.engine.core.lanes import Lanes
 from oars.engine.vector_math.conversion import cast, lane_type
 
 SIGNATURE = "i32 @kernel(ptr noalias %table, ptr noalias %buffers, i64 %task)"
 Cursor = Sequence[str]
+ROWS_AT_ONCE = 4
+CHEAP = 16  # instructions; a costlier Body hides its trips to the totals anyway
 
 
 def loop_table(
@@ -218,16 +219,16 @@ class _Loops:
         f, b, extent = self.function, self.b, self.extents[-1]
         whole = f.integer("udiv", extent, self.width)
 
-        def step(number: str, active: Lanes | None) -> None:
-            with b.lanes(self.width, active):
+        def step(number: str, count: str | None) -> None:
+            with b.lanes(self.width, count):
                 start = f.integer("mul", number, self.width)
                 inner(self.evaluator.advance(cursor, self.evaluator.strides, start), number)
 
         with f.loop(0, whole) as counter:
             step(counter, None)
         left = f.integer("urem", extent, self.width)
-        with f.when(f.integer("icmp ne", left, 0)), b.lanes(self.width):
-            step(whole, b.first_lanes(left))
+        with f.when(f.integer("icmp ne", left, 0)):
+            step(whole, left)
 
     def _rows(self, cursor: Cursor) -> None:
         reduced = [n for n in range(self.rank - 1) if self.schedule.reduced[n]]
@@ -236,8 +237,12 @@ class _Loops:
                 self._between_stages(stage, cursor, 0)
             elif self.totals:
                 self._vectors(cursor, partial(self._between_stages, stage))
-            if self._in_stage(stage):
-                self.function.store("i64", 0, self.step)
+            self.function.store("i64", 0, self.step)
+            if not self._in_stage(stage):
+                continue
+            if reduced and not self.along_row and self.body.cost <= CHEAP and not self.earlier:
+                self._nest(reduced[:-1], cursor, partial(self._passes, stage))
+            else:
                 self._nest(reduced, cursor, partial(self._pass, stage))
 
     def _between_stages(self, stage: int, cursor: Cursor, at: Scalar) -> None:
@@ -284,31 +289,43 @@ class _Loops:
         assert lower is not None
         return lower(self.b, total, value)
 
-    def _pass(self, stage: int, cursor: Cursor) -> None:
+    def _passes(self, stage: int, cursor: Cursor) -> None:
+        """The last two loops of a cheap column reduction, where rows share trips to the totals."""
+        f, extent, strides = self.function, self.extents[-2], self.strides[-2]
+        whole = f.integer("and", extent, -ROWS_AT_ONCE)
+        for start, stop, rows in ((0, whole, ROWS_AT_ONCE), (whole, extent, 1)):
+            with f.loop(start, stop, rows) as row:
+                self._pass(stage, self.evaluator.advance(cursor, strides, row), rows)
+
+    def _pass(self, stage: int, cursor: Cursor, rows: int = 1) -> None:
         """One run of the innermost loop. What is equal in all lanes is computed before it."""
         f, b, evaluator, members = self.function, self.b, self.evaluator, self._in_stage(stage)
         earlier = {number: store for number, (made, store) in self.earlier.items() if made < stage}
         given = dict.fromkeys(earlier, False) | dict.fromkeys(self.per_row, self.along_row)
         numbers = needed(self.body, self._roots(members), given)
         uniform = evaluator.uniform(numbers, given)
-        hoisted = {each: self.per_row[each].get() for each in uniform if each in given}
-        evaluator.run(sorted(uniform), hoisted, cursor)
-        with b.lanes(self.width):
-            hoisted = {number: splat(b, value) for number, value in hoisted.items()}
 
-        def vector(cursor: Cursor, number: str) -> None:
+        def lower(cursor: Cursor, row: int) -> Cursor:
+            return evaluator.advance(cursor, self.strides[-2], row) if row else cursor
+
+        hoisted = []
+        for row in range(rows):
+            values = {each: self.per_row[each].get() for each in sorted(uniform) if each in given}
+            evaluator.run(sorted(uniform), values, lower(cursor, row))
+            with b.lanes(self.width):
+                hoisted.append({number: splat(b, value) for number, value in values.items()})
+
+        def vector(cursor: Cursor, number: str, values: dict[int, Value]) -> None:
             at, step = 0 if self.along_row else number, f.load("i64", self.step)
             f.store("i64", f.integer("add", step, 1), self.step)
             if Pattern.TRANSPOSED in self.schedule.patterns:
                 self._prefetch(cursor, self.rank - 2, 2)
             elif self.along_row and self.rank == 2 and stage == self.busiest_stage:
                 self._prefetch(cursor, 0, 1)
-            values = dict(hoisted)
-            for each in numbers:
-                if each in given and each not in values:
-                    values[each] = (
-                        earlier[each].get(step) if each in earlier else self.per_row[each].get(at)
-                    )
+            for each in (each for each in numbers if each in given and each not in values):
+                values[each] = (
+                    earlier[each].get(step) if each in earlier else self.per_row[each].get(at)
+                )
             evaluator.run(numbers, values, cursor, uniform)
             for member, root in zip(members, self._roots(members)):
                 if self.body.is_reduction(member):
@@ -319,7 +336,11 @@ class _Loops:
                 if member.store is not None:
                     evaluator.store(member.store, values[root], cursor)
 
-        self._vectors(cursor, vector)
+        def vectors(cursor: Cursor, number: str) -> None:
+            for row, values in enumerate(hoisted):
+                vector(lower(cursor, row), number, dict(values))
+
+        self._vectors(cursor, vectors)
 
     def _prefetch(self, cursor: Cursor, loop: int, distance: int) -> None:
         """Ask for a later row, where the processor's own prefetcher would be late or idle."""

@@ -115,10 +115,10 @@ def store(b: VectorBuilder, address: Address, dtype: DType, value: Value) -> Non
             )
     elif dtype.is_complex:
         picks = [lane // 2 + lane % 2 * width for lane in range(2 * width)]
-        with b.lanes(2 * width):
-            store_row(b, address.pointer, b.shuffle(width, picks, *lanes), _doubled(b, width, mask))
+        with b.lanes(2 * width, b.count and b.function.integer("mul", b.count, 2)):
+            store_row(b, address.pointer, b.shuffle(width, picks, *lanes))
     else:
-        store_row(b, address.pointer, lanes[0], mask)
+        store_row(b, address.pointer, lanes[0])
 
 
 def load_row(b: VectorBuilder, pointer: str, type: LaneType, mask: Lanes | None = None) -> Lanes:
@@ -131,12 +131,23 @@ def load_row(b: VectorBuilder, pointer: str, type: LaneType, mask: Lanes | None 
     )
 
 
-def store_row(b: VectorBuilder, pointer: str, x: Lanes, mask: Lanes | None = None) -> None:
-    if mask is None:
-        b.function.do(f"store {b.typed(x)}, ptr {pointer}, align 1")
-        return
-    arguments = (b.vector_type(x.type), x.name), ("ptr align 1", pointer), _mask(b, mask)
-    b.function.call("void", f"llvm.masked.store.{b.mangled(x.type)}.p0", *arguments)
+def store_row(b: VectorBuilder, pointer: str, x: Lanes) -> None:
+    """The active lanes, side by side."""
+    f, element = b.function, scalar_type(x.type)
+    if b.count is None:
+        f.do(f"store {b.typed(x)}, ptr {pointer}, align 1")
+    elif f.target.masks_stores:
+        arguments = (b.vector_type(x.type), x.name), ("ptr align 1", pointer), _mask(b, b.active)
+        f.call("void", f"llvm.masked.store.{b.mangled(x.type)}.p0", *arguments)
+    else:  # a piece for each bit of the count
+        spilled = f.slot(element, b.width)
+        f.store(b.vector_type(x.type), x.name, spilled)
+        for size in (1 << bit for bit in reversed(range(b.width.bit_length() - 1))):
+            with f.when(f.integer("icmp ne", f.integer("and", b.count, size), 0)):
+                start = f.integer("and", b.count, -2 * size)
+                with b.lanes(size):
+                    piece = load_row(b, f.element(element, spilled, start), x.type)
+                    store_row(b, f.element(element, pointer, start), piece)
 
 
 def _mask(b: VectorBuilder, mask: Lanes | None) -> tuple[str, str]:

@@ -15,6 +15,11 @@ class Target:
     converts_float16: bool
 
     @property
+    def masks_stores(self) -> bool:
+        """AVX2 has masked stores too, but on AMD's processors each costs dozens of cycles."""
+        return self.vector_bytes >= 64
+
+    @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 

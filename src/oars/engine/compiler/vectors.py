@@ -42,16 +42,19 @@ class VectorBuilder:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.width = 1
+        self.count: str | None = None
         self.active: Lanes | None = None
         self.gave_up = function.slot("i1")
         function.store("i1", 0, self.gave_up)
 
     @contextmanager
-    def lanes(self, width: int, active: Lanes | None = None) -> Iterator[None]:
-        before = self.width, self.active
-        self.width, self.active = width, active
+    def lanes(self, width: int, count: str | None = None) -> Iterator[None]:
+        """With a `count`, only so many lanes, from the first on, are active."""
+        before = self.width, self.count, self.active
+        self.width, self.count = width, count
+        self.active = None if count is None else self.first_lanes(count)
         yield
-        self.width, self.active = before
+        self.width, self.count, self.active = before
 
     def vector_type(self, type: LaneType) -> str:
         return f"<{self.width} x {scalar_type(type)}>"
