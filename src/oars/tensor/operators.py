@@ -6,16 +6,29 @@ from typing import Any
 import numpy as np
 
 from oars.engine import prims
+from oars.engine.core.errors import name_op
+from oars.engine.core.primitive import Binary
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import OPS, Op, op
+from oars.engine.runtime.program import Mode
 from oars.tensor import arithmetic, comparison, logic
 from oars.tensor.arguments import NUMBERS, Operand
 from oars.tensor.conversion import to_tensor
 
 
-def _operator(function: Callable[..., Tensor], reflected: bool) -> Callable[[Tensor, Any], Any]:
+def _operator(
+    function: Callable[..., Tensor], reflected: bool, primitive: Binary | None = None
+) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Tensor:
-        if not isinstance(other, Tensor):
+        if isinstance(other, Tensor):
+            dtype = self.dtype
+            if primitive and dtype is other.dtype and dtype.is_inexact and not Mode.static:
+                try:  # the op would do nothing but call it
+                    return primitive.apply(self, other)
+                except Exception as error:
+                    name_op(error, function.__name__)
+                    raise
+        else:
             if isinstance(other, np.ndarray):
                 other = to_tensor(other) if other.ndim else other.item()
             elif not isinstance(other, NUMBERS):
@@ -25,9 +38,14 @@ def _operator(function: Callable[..., Tensor], reflected: bool) -> Callable[[Ten
     return method
 
 
-def define_operator(name: str, function: Callable[..., Tensor], reflects: bool = True) -> None:
+def define_operator(
+    name: str,
+    function: Callable[..., Tensor],
+    primitive: Binary | None = None,
+    reflects: bool = True,
+) -> None:
     """Make `function` serve as `__name__`, and as `__rname__` if it `reflects`."""
-    OPS.append(Op(f"__{name}__", _operator(function, False), public=False, method=True))
+    OPS.append(Op(f"__{name}__", _operator(function, False, primitive), public=False, method=True))
     if reflects:
         OPS.append(Op(f"__r{name}__", _operator(function, True), public=False, method=True))
 
@@ -42,10 +60,10 @@ def multiply(x: Operand, y: Operand) -> Tensor:
     return arithmetic.binary(prims.multiply, x, y)
 
 
-define_operator("add", arithmetic.add)
-define_operator("sub", arithmetic.subtract)
-define_operator("mul", multiply)
-define_operator("truediv", arithmetic.divide)
+define_operator("add", arithmetic.add, prims.add)
+define_operator("sub", arithmetic.subtract, prims.subtract)
+define_operator("mul", multiply, prims.multiply)
+define_operator("truediv", arithmetic.divide, prims.divide)
 define_operator("div", arithmetic.divide)
 define_operator("floordiv", arithmetic.floor_divide)
 define_operator("mod", arithmetic.remainder)

@@ -10,6 +10,7 @@ from oars.engine.autograd.writes import overwrite
 from oars.engine.core.context import local, switched
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Application
+from oars.engine.core.shapes import Shape
 from oars.engine.core.tape import Node, Parts
 from oars.engine.core.tensor import Tensor
 
@@ -92,6 +93,7 @@ def _propagate(
 ) -> Iterator[tuple[Node, Tensor]]:
     """Yield the gradients of the targets or, with no `useful` set, of the nodes with a keeper."""
     pending: dict[Node | None, Any] = {}
+    add = prims.add
     for output, seed in seeds:
         node = output.history
         pending[node] = prims.add(pending[node], seed) if node in pending else seed
@@ -108,10 +110,12 @@ def _propagate(
             wanted = [each if each in useful else None for each in wanted]
         if not any(wanted):
             continue
-        if type(node) is Application:
-            grads: Sequence[Any] = pull_back_eagerly(node.primitive, node.arguments(grad), wanted)
+        if type(node) is not Application:
+            grads: Sequence[Any] = node.pull_back(grad, wanted)
+        elif node.primitive is add and _all_of_shape(wanted, node.dims):
+            grads = grad, grad  # the commonest step of all, at any size
         else:
-            grads = node.pull_back(grad, wanted)
+            grads = pull_back_eagerly(node.primitive, node.arguments(grad), wanted)
         if not retain_graph:
             node.release()
         for source, grad in zip(wanted, grads):
@@ -124,7 +128,12 @@ def _propagate(
                 for position, part in grad.items():
                     earlier[position] = earlier[position] + part if position in earlier else part
             else:
-                pending[source] = prims.add.apply(earlier, grad)
+                pending[source] = add.apply(earlier, grad)
+
+
+def _all_of_shape(pair: Sequence[Node | None], dims: Shape) -> bool:
+    x, y = pair
+    return (x is None or x.dims == dims) and (y is None or y.dims == dims)
 
 
 def _hooked(node: Node, grad: Tensor) -> Tensor:

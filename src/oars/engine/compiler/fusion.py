@@ -133,7 +133,7 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
         return "it is costly and is broadcast"
     # A value that is much larger than all it is made from is cheaper to recompute than to store.
     # And one reader that takes it at neighbouring places finds all that it is made from in cache.
-    limit = REUSE_COST if len(set(readers)) > 1 else 2 * REUSE_COST
+    limit = REUSE_COST if len(set(readers)) > 1 else 3 * REUSE_COST
     if cost > limit and len(readers) > 1 and largest_load * 8 > node.size:
         return "it is costly and is used more than once"
     return None

@@ -82,6 +82,8 @@ def load(b: VectorBuilder, address: Address, dtype: DType, mask: Lanes | None) -
     pattern = address.pattern if width > 1 else Pattern.UNIT
     if address.displacement is not None:
         pattern = Pattern.STRIDED
+    if pattern is Pattern.UNIT and dtype.is_complex and mask is None and _splits_halves(b, type):
+        return _load_pairs_by_halves(b, address.pointer, type)
     if pattern is Pattern.UNIT and dtype.is_complex:
         with b.lanes(2 * width):
             both = load_row(b, address.pointer, type, _doubled(b, width, mask))
@@ -102,6 +104,31 @@ def load(b: VectorBuilder, address: Address, dtype: DType, mask: Lanes | None) -
         )
         lanes.append(decode(b, Lanes(b, type, name), dtype))
     return joined(*lanes)
+
+
+def _splits_halves(b: VectorBuilder, type: LaneType) -> bool:
+    return b.function.target.vector_bytes == 32 and b.width * type.itemsize % 32 == 0
+
+
+def _load_pairs_by_halves(b: VectorBuilder, pointer: str, type: LaneType) -> Pair:
+    """AVX2 shuffles cheaply only within each half of a register, so load the halves apart."""
+    half, width = 16 // type.itemsize, b.width
+    with b.lanes(half):
+        starts = range(0, 2 * width, half)
+        chunks = [
+            load_row(b, b.function.element(scalar_type(type), pointer, n), type) for n in starts
+        ]
+    sides = []
+    for side in (chunks[::2], chunks[1::2]):
+        size = half
+        while len(side) > 1:
+            side = [b.shuffle(size, range(2 * size), *pair) for pair in zip(side[::2], side[1::2])]
+            size *= 2
+        sides.append(side[0])
+    picks = [
+        n // half * half + 2 * n % half + width * (n % half >= half // 2) for n in range(width)
+    ]
+    return Pair(*(b.shuffle(width, [pick + part for pick in picks], *sides) for part in (0, 1)))
 
 
 def store(b: VectorBuilder, address: Address, dtype: DType, value: Value) -> None:

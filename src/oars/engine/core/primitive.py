@@ -203,7 +203,9 @@ class Binary(Primitive):
 
     def __init__(self, *args: Any, **record: Any) -> None:
         super().__init__(*args, **record)
-        self._saves_nothing = [rule and rule.names for rule in self.gradients] == [("g",)] * 2
+        names = [rule and rule.names for rule in self.gradients]
+        self._saves_nothing = names == [("g",), ("g",)]
+        self._saves_each_other = names == [("g", "y"), ("g", "x")]
 
     def apply(self, x: Tensor, y: Tensor) -> Tensor:
         context = local.context
@@ -223,8 +225,15 @@ class Binary(Primitive):
         out.dtype = BY_NUMPY[result.dtype]
         out._node = out._link = out._storage = None
         if context.grad_enabled and (x._node or y._node or x._link or y._link):
-            if self._saves_nothing and not (x._link or y._link):
+            plain = not (x._link or y._link or RECORDERS)
+            if plain and self._saves_nothing:
                 out._node = Application(self, (x._node, y._node), _NOTHING, (), 0, out)
+            elif plain and self._saves_each_other:
+                saved: list[Tensor] = []
+                values = {"x": y._node and _save(x, saved), "y": x._node and _save(y, saved)}
+                out._node = Application(
+                    self, (x._node, y._node), values, saved, writes_to(saved), out
+                )
             elif self.differentiable:
                 self.record((x, y), _NOTHING, out)
         return out
