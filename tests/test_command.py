@@ -143,3 +143,12 @@ def test_the_physics_informed_network_nears_burgers_solution(tmp_path):
     assert done.returncode == 0, done.stderr
     assert float(done.stdout.split()[-1]) < 0.2
     assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_layers_can_be_imported_from_paddles_own_modules():
+    code = """
+import paddle
+from paddle.nn.functional.common import linear
+from paddle.nn.layer.layers import Layer
+print(Layer is paddle.nn.Layer, linear is paddle.nn.functional.linear)"""
+    assert output_of(code) == "True True"

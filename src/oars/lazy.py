@@ -1,6 +1,10 @@
 """Top-level names whose modules load on first use, as subpackages do, to keep the import quick."""
 
 import importlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 # name: the module that has it
@@ -44,3 +48,13 @@ def names_from(home: str, *names: str) -> Any:
         return getattr(importlib.import_module(home), name)
 
     return find
+
+
+def add_paddle_modules(package: ModuleType, source: ModuleType, names: str) -> None:
+    """Submodules that Paddle has and oars files differently. Each gives all that `source` has."""
+    public = {k: v for k, v in vars(source).items() if callable(v) and not k.startswith("_")}
+    for name in names.split():
+        module = importlib.util.module_from_spec(ModuleSpec(f"{package.__name__}.{name}", None))
+        vars(module).update(public)
+        sys.modules[module.__name__] = module
+        setattr(package, name, module)

@@ -1,6 +1,9 @@
 """Neural networks."""
 
-from oars.nn import functional, initializer
+import sys as _sys
+
+from oars.lazy import add_paddle_modules as _add_paddle_modules
+from oars.nn import functional, initializer, layer
 from oars.nn.clip import *
 from oars.nn.decode import *
 from oars.nn.layer import loss
@@ -23,3 +26,6 @@ from oars.nn.layer.shaping import *
 from oars.nn.layer.transformer import *
 from oars.nn.layer.tree_loss import *
 from oars.nn.parameter import Parameter
+
+_add_paddle_modules(functional, functional, "common extension input loss vision")
+_add_paddle_modules(layer, _sys.modules[__name__], "common container layers vision")
