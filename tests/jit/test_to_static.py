@@ -393,3 +393,18 @@ def test_an_iterator_is_never_frozen():
     shifted = to_static(lambda x: x + next(numbers))
     with pytest.warns(UserWarning, match="iterator"):
         assert [shifted(oars.zeros([])).item() for _ in range(3)] == [0, 1, 2]
+
+
+def test_an_unused_input_gets_no_gradient():
+    x, y = leaf(1.0), leaf(2.0)
+    assert oars.grad(to_static(lambda x, y: x * y.detach())(x, y), y, allow_unused=True) == [None]
+
+
+def test_a_long_chain_of_views():
+    def turned(x):
+        x = x * 2
+        for _ in range(1201):
+            x = x.t()
+        return x + 1
+
+    assert to_static(turned)(oars.to_tensor([[1, 2]])).tolist() == [[3], [5]]

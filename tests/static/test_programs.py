@@ -115,3 +115,9 @@ def test_a_static_value_has_no_elements():
     assert not isinstance(static.data("y", []), oars.Tensor)
     with pytest.raises(TypeError, match="until an Executor runs"):
         bool(static.data("x", []) > 0)
+
+
+def test_grad_records_gradients():
+    x = static.data("x", [])
+    x.stop_gradient = False
+    assert run(oars.grad(x * x, x), x=3.0) == [6]

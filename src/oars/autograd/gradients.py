@@ -9,7 +9,7 @@ from oars.engine import prims
 from oars.engine.autograd import backward as engine
 from oars.engine.core.context import switched
 from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.program import Value
+from oars.engine.runtime.program import Value, is_recording
 
 Tensors: TypeAlias = Tensor | Sequence[Tensor]
 Seeds: TypeAlias = Tensor | Sequence[Tensor | None] | None
@@ -92,7 +92,8 @@ def grad(
 
     With `create_graph`, the results can be differentiated again. An input that the outputs do not
     depend on is an error or, with `allow_unused`, gets None. Nothing flows through `no_grad_vars`.
-    The graph can be used again, unless `retain_graph` is False.
+    The graph can be used again, unless `retain_graph` is False. In static mode this is
+    `static.gradients`.
 
     >>> x = oars.to_tensor(3.0, stop_gradient=False)
     >>> (slope,) = oars.grad(x**3, x, create_graph=True)
@@ -107,6 +108,10 @@ def grad(
         isinstance(no_grad_vars, list | tuple | set) and not no_grad_vars
     )
     blocked = [] if nothing else as_list(no_grad_vars, "grad", "no_grad_vars")
+    if is_recording():
+        from oars.static.derivatives import gradients  # which is built on this function
+
+        return gradients(outputs, inputs, grad_outputs, blocked)
     retain = retain_graph is None or retain_graph  # Paddle programs count on the graph staying
     with switched(recording=False):
         seeds = seeded(outputs, grad_outputs, "grad")

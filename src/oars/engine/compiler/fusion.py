@@ -114,6 +114,11 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
             cost = costs[node] = max(node.primitive.cost, 1) + sum(costs[each] for each in sources)
             largest_load[node] = max((largest_load[each] for each in sources), default=1)
             if node.root is not node:
+                if cost > INLINE_LIMIT:  # it is then read as it lies in memory
+                    anchors[node] = anchors.setdefault(
+                        node.root, "its views are too many to inline"
+                    )
+                    costs[node] = LOAD_COST
                 continue
             reason = _reason_to_anchor(node, cost, largest_load[node], readers[node])
             if reason is None:
@@ -148,7 +153,7 @@ class Fusion:
         self.group_of: dict[Node, Group] = {}
         self._groups: list[Group] = []
         for node in nodes:
-            if node in self.anchors and node.primitive is not None:
+            if node in self.anchors and node.primitive is not None and node.root is node:
                 self._place(node)
         self.groups = list(self._in_order())
         self.stored = {node.root for node in graph.outputs}
@@ -158,7 +163,7 @@ class Fusion:
     def is_loaded(self, node: Node) -> bool:
         """Whether a kernel reads the node, rather than inlining it."""
         if node.root is not node:
-            return not is_transparent(node)
+            return node in self.anchors or not is_transparent(node)
         return node.primitive is None or node in self.anchors
 
     def _reads(self, anchor: Node, index: Index) -> set[tuple[Node, Index | None]]:

@@ -34,6 +34,7 @@ class Derivative:
                 self._picks[node] = {
                     n: graph.call(pick, [node], {"position": n}) for n in positions
                 }
+        self.reached = set(graph.outputs)  # grows to all that a gradient can get to
         asked = self._asked_for()
         self.kept = self._cheapest_sources(asked)
         known = {*graph.inputs, *graph.outputs}
@@ -46,7 +47,7 @@ class Derivative:
     def _asked_for(self) -> list[Node]:
         """The values that gradient rules on the way from the outputs will read."""
         asked: dict[Node, None] = {}
-        reached = set(self.graph.outputs)
+        reached = self.reached
         for node in reversed(ancestors(self.graph.outputs)):
             if node not in reached or node not in self.differentiable or node.primitive is None:
                 continue

@@ -47,6 +47,8 @@ class Function:
         split = self.split(tuple(node is not None for node in nodes))
         results = split.forward.run(inputs)
         if any(split.flowing):
+            reached = split.derivative.reached
+            nodes = [node if x in reached else None for node, x in zip(nodes, self.graph.inputs)]
             step = _Call(split, nodes, inputs, results)
             for position, flows in enumerate(split.flowing):
                 if flows:
