@@ -92,6 +92,14 @@ def members(holder: type) -> None:
             MEMBERS[name] = member
 
 
+def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = "") -> None:
+    """Rename each keyword that is another spelling of a parameter. `prefix` starts any error."""
+    for spelling in spellings.keys() & kwargs.keys():
+        if spellings[spelling] in kwargs:
+            raise ValueError(f"{prefix}got both {spellings[spelling]} and its alias {spelling}")
+        kwargs[spellings[spelling]] = kwargs.pop(spelling)
+
+
 def _wrapped(
     function: Callable[..., Any], fuse: bool, spellings: dict[str, str], gathers: str | None
 ) -> Any:
@@ -119,10 +127,7 @@ def _wrapped(
         """Replace other spellings in `kwargs`, and take `out` away from the arguments."""
         if len(args) == 2 and "index" in kwargs and parameters[1] == "index":
             kwargs["dim"], args = args[-1], args[:1]  # gather(x, dim, index=...) and its kin
-        for spelling in spellings.keys() & kwargs.keys():
-            if spellings[spelling] in kwargs:
-                raise ValueError(f"{name}: got both {spellings[spelling]} and its alias {spelling}")
-            kwargs[spellings[spelling]] = kwargs.pop(spelling)
+        respell(kwargs, spellings, f"{name}: ")
         if len(args) > gathered + 1 and isinstance(args[gathered + 1], int | Tensor | np.integer):
             args = (*args[:gathered], list(args[gathered:]))
         check_tensors(args, kwargs)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.ops import respell
 from oars.nn.layer.base import Layer
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,10 +19,7 @@ def spelled(**spellings: str) -> Callable[[F], F]:
     def declare(method: F) -> F:
         @functools.wraps(method)
         def respelled(*args: Any, **kwargs: Any) -> Any:
-            for spelling in spellings.keys() & kwargs.keys():
-                if spellings[spelling] in kwargs:
-                    raise ValueError(f"got both {spellings[spelling]} and its alias {spelling}")
-                kwargs[spellings[spelling]] = kwargs.pop(spelling)
+            respell(kwargs, spellings)
             return method(*args, **kwargs)
 
         return respelled  # type: ignore[return-value]
