@@ -4,7 +4,6 @@ A stray access kills the process, so this runs other test files in one of their 
 """
 
 import ctypes
-import math
 import mmap
 import os
 import subprocess
@@ -19,33 +18,43 @@ from oars.engine.runtime.plan import Plan
 SIDE = "OARS_TEST_GUARD"
 
 
-def guarded(dims, dtype):
-    size, page = math.prod(dims) * dtype.itemsize, mmap.PAGESIZE
+def guarded(dims, dtype, strides):
+    """`strides` count bytes."""
+    size = dtype.itemsize + sum((count - 1) * by for count, by in zip(dims, strides))
+    page = mmap.PAGESIZE
     room = -(-size // page) * page
     pages = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
     for start in (0, page + room):
         assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + start), page, 0)
-    return np.ndarray(dims, dtype, pages, page + (room - size) * (os.environ[SIDE] == "after"))
+    offset = page + (room - size) * (os.environ[SIDE] == "after")
+    return np.ndarray(dims, dtype, pages, offset, strides)
+
+
+def allocator(dims, dtype, strides):
+    return lambda: guarded(dims, dtype.numpy, [by * dtype.itemsize for by in strides])
 
 
 def moved(array):
-    if not array.flags.c_contiguous:
+    if not array.size or min(array.strides, default=0) < 0:
         return array
-    copy = guarded(array.shape, array.dtype)
+    copy = guarded(array.shape, array.dtype, array.strides)
     copy[...] = array
     return copy
 
 
 def pytest_configure():
     run = Plan.run
-    kernels.empty = products.empty = guarded
-    Plan.run = lambda plan, arrays, direct=None: run(plan, [*map(moved, arrays)])
+    kernels.allocator = products.allocator = allocator
+    Plan.run = lambda plan, arrays, direct=None, folded=(): run(
+        plan, [*map(moved, arrays)], None, folded
+    )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_kernels_stay_inside_their_buffers(side):
-    files = [f"tests/engine/test_{each}.py" for each in ("matmul", "schedules", "random_programs")]
+    names = "matmul", "convolution", "schedules", "random_programs"
+    files = [f"tests/engine/test_{each}.py" for each in names]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "tests.engine.test_bounds", *files]
     done = subprocess.run(command, env=os.environ | {SIDE: side}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr[:2000]

@@ -71,18 +71,18 @@ def test_python_threads_share_the_pool():
 
 
 def test_a_buffer_is_reused_only_when_its_last_view_has_gone():
-    dims, dtype = (123_457,), np.dtype("float32")
-    first = memory.empty(dims, dtype)
+    allocate = memory.allocator((123_457,), oars.float32, (1,))
+    first = allocate()
     address, view = first.ctypes.data, first[5:][::2]
     del first
-    second = memory.empty(dims, dtype)
+    second = allocate()
     assert second.ctypes.data != address
     del view
-    assert memory.empty(dims, dtype).ctypes.data == address
+    assert allocate().ctypes.data == address
 
 
 def test_idle_buffers_can_be_freed():
-    memory.empty((1 << 20,), np.dtype("uint8"))
+    memory.allocator((1 << 20,), oars.uint8, (1,))()
     assert memory.idle_bytes() >= 1 << 20
     memory.trim()
     assert memory.idle_bytes() == 0

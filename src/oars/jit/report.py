@@ -141,7 +141,9 @@ def _plans(function: Function, inputs: Sequence[Tensor]) -> list[Plan]:
     split = function.split(needs)
     derivative, outputs = split.derivative, enumerate(function.graph.outputs)
     seeds = {n: dense_strides(node.dims) for n, node in outputs if split.flowing[n]}
-    backward, _ = derivative.backward([node.strides for node in derivative.kept], seeds, needs)
+    forward = split.forward.plan.graph
+    everything = forward.inputs + forward.outputs
+    backward, _ = derivative.backward([everything[n].strides for n in split.kept], seeds, needs)
     return [split.forward.plan, Plan(backward)]
 
 

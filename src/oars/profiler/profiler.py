@@ -36,14 +36,15 @@ class Event(NamedTuple):
     duration: int
     thread: int
     bytes: int = 0
+    flops: int = 0  # of products and convolutions
 
 
 _listeners: list[Profiler] = []
 
 
-def _note(name: str, category: str, start: int, duration: int, moved: int = 0) -> None:
+def _note(name: str, category: str, start: int, duration: int, *work: int) -> None:
     for profiler in _listeners:
-        profiler.events.append(Event(name, category, start, duration, threading.get_ident(), moved))
+        profiler.events.append(Event(name, category, start, duration, threading.get_ident(), *work))
 
 
 def _timed(plan: Plan, step: Step, run: Callable[[], bool]) -> bool:
@@ -57,6 +58,7 @@ def _timed(plan: Plan, step: Step, run: Callable[[], bool]) -> bool:
         start,
         duration,
         plan.bytes_moved(step),
+        plan.flops(step),
     )
     return gave_up
 
@@ -84,7 +86,7 @@ class Profiler:
     """Times every step of every plan. Small eager ops run on NumPy, and are not seen.
 
     `scheduler` is a range of steps or comes from `make_scheduler`. `on_trace_ready` is called
-    after each recorded stretch. Shapes and bytes are always recorded; memory and FLOPs never are.
+    after each recorded stretch. Shapes, bytes and FLOPs are always recorded; memory never is.
 
     >>> square = oars.jit.to_static(lambda x: x * x)
     >>> with oars.testing.jit("1"), oars.profiler.Profiler() as profiler:
@@ -180,10 +182,11 @@ class Profiler:
             figures = sum(times), sum(times) / len(times), max(times), min(times)
             cells = "".join(f"{figure / _UNITS[time_unit]:11.3f}" for figure in figures)
             speed = sum(event.bytes for event in events) / max(sum(times), 1)
-            line = f"{len(times):6}{cells}{sum(times) / whole:7.1%}{speed:8.1f}  {name}"
+            rate = sum(event.flops for event in events) / max(sum(times), 1)
+            line = f"{len(times):6}{cells}{sum(times) / whole:7.1%}{speed:8.1f}{rate:9.1f}  {name}"
             rows.append((figures[sorted_by.value], line))
         heads = "".join(f"{f'{head} {time_unit}':>11}" for head in ("total", "mean", "max", "min"))
-        print(f" calls{heads}  share    GB/s  kernel")
+        print(f" calls{heads}  share    GB/s  GFLOP/s  kernel")
         for _, line in sorted(rows, reverse=True):
             print(line)
 
@@ -193,8 +196,8 @@ class Profiler:
             raise ValueError(f"export: the only format is 'json', got {format!r}")
         events = [
             {"name": name, "cat": category, "ph": "X", "ts": start / 1e3, "dur": duration / 1e3}
-            | {"pid": os.getpid(), "tid": thread, "args": {"bytes": moved}}
-            for name, category, start, duration, thread, moved in self.events
+            | {"pid": os.getpid(), "tid": thread, "args": {"bytes": moved, "flops": flops}}
+            for name, category, start, duration, thread, moved, flops in self.events
         ]
         Path(path).write_text(json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}))
 

@@ -42,7 +42,7 @@ def _capsule(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
     array = real_memory(x, "DLPack")
     if copy is None and any(stride < 0 for stride in array.strides):
         array = array.copy()  # PyTorch aborts on negative strides
-    x._storage = x.storage  # marks the memory as shared
+    x.storage.is_exposed = True
     is_bfloat = x.dtype is dtypes.bfloat16
     capsule = (array.view(np.uint16) if is_bfloat else array).__dlpack__(copy=copy, **options)
     if is_bfloat:
@@ -70,7 +70,9 @@ def sharing(array: np.ndarray, caller: str) -> Tensor:
         raise TypeError(f"{caller}: dtype {array.dtype} is not supported")
     if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
         raise ValueError(f"{caller}: the elements are not aligned, so they must be copied")
-    return wrap(np.asarray(array), dtypes.BY_NUMPY[array.dtype]).alias()
+    shared = wrap(np.asarray(array), dtypes.BY_NUMPY[array.dtype])
+    shared.storage.is_exposed = True
+    return shared
 
 
 @register()

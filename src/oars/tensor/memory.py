@@ -148,7 +148,9 @@ class Layout(Tensor):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        return real_memory(self, "data_ptr").ctypes.data
+        address = real_memory(self, "data_ptr").ctypes.data
+        self.storage.is_exposed = True
+        return address
 
     @property
     def offset(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from oars.engine import prims
 from oars.engine.compiler.fusion import Fusion, Group, is_product, is_reduction
 from oars.engine.compiler.indexing import (
+    FIXED,
     Index,
     affine,
     input_index,
@@ -137,6 +138,11 @@ def _times(b: Builder, x: Lanes, y: Lanes) -> Lanes:
     return x * y
 
 
+def _takes_all_in_order(picks: Node, size: int) -> bool:
+    source = picks.inputs[0] if picks.primitive is prims.reshape else picks
+    return source.primitive is prims.iota and source.size == size == max(picks.dims, default=1)
+
+
 class BodyWriter:
     """Turns a Group into a Body, and the list of operands to bind for it."""
 
@@ -232,11 +238,16 @@ class BodyWriter:
 
     def _gather(self, node: Node, index: Index, check: Callable[..., Any]) -> int:
         table, total, int64 = node.inputs[0], None, dtypes.int64
+        at = list(input_index(node, 0, index))
         for axis, picks in enumerate(node.inputs[1:]):
-            picked = self._value(picks, input_index(node, axis + 1, index))
+            where = input_index(node, axis + 1, index)
+            if _takes_all_in_order(picks, table.dims[axis]):  # a loop can walk that axis
+                at[axis] = next((term for term in where if term != FIXED), FIXED)
+                continue
+            picked = self._value(picks, where)
             size = self._read(Operand(Role.SIZE, table.id, axis=axis), int64)
             stride = self._read(Operand(Role.STRIDE, table.id, axis=axis), int64)
             checked = self._emit(Apply(int64, check, (picked, size), cost=6))
             step = self._emit(Apply(int64, _times, (checked, stride)))
             total = step if total is None else self._emit(Apply(int64, _plus, (total, step)))
-        return self._load(table, input_index(node, 0, index), total)
+        return self._load(table, tuple(at), total)

@@ -17,6 +17,7 @@ from oars.engine.compiler.indexing import Index, input_index, loop_sizes, plain_
 from oars.engine.core.primitive import Kind
 from oars.engine.core.shapes import Shape
 from oars.engine.graph.graph import Graph, Node, ancestors
+from oars.engine.graph.layouts import arrange, order_of
 
 LOAD_COST = 4  # costs are in instructions per element
 REUSE_COST = 16  # a value that costs more is not computed twice
@@ -48,14 +49,6 @@ class Group:
         return tuple(loop for loop in range(len(self.sizes)) if loop not in self.reduced)
 
 
-def is_lowered(node: Node) -> bool:
-    """Whether generated code can compute the node. Empty work is left to the references."""
-    primitive = node.primitive
-    if primitive is None or primitive.kind is Kind.VIEW or not primitive.lowering(node.inputs):
-        return False
-    return all(0 not in each.dims for each in (node, *node.inputs))
-
-
 def is_transparent(node: Node) -> bool:
     """Whether the node is a view that kernels see through, to its input."""
     return node.root is not node and view_axes(node) is not None
@@ -69,14 +62,16 @@ def is_product(node: Node) -> bool:
     return node.primitive is not None and node.primitive.kind is Kind.CONTRACTION
 
 
-def rows_stay_in_cache(sizes: Shape, reduced: tuple[int, ...]) -> bool:
-    """Whether a kernel may go on to use its reductions' results. If not, it may split its rows."""
-    row = math.prod(sizes[loop] for loop in reduced)
-    if math.prod(sizes) <= ROW_LIMIT // 4:
+def rows_stay_in_cache(reduction: Node) -> bool:
+    """Whether a kernel may go on to use the reduction's results. If not, it may split its rows."""
+    x, axes = reduction.inputs[0], reduction.params["axes"]
+    row = math.prod(x.dims[axis] for axis in axes)
+    if x.size <= ROW_LIMIT // 4:
         return True
-    if math.prod(sizes) < FEW_ROWS * row:
+    if x.size < FEW_ROWS * row:
         return False
-    return row <= (ROW_LIMIT if len(sizes) - 1 in reduced else COLUMN_LIMIT)
+    innermost = [axis for axis in order_of(x) if x.dims[axis] != 1][-1]
+    return row <= (ROW_LIMIT if innermost in axes else COLUMN_LIMIT)
 
 
 def reduction_loops(node: Node) -> tuple[Shape, tuple[int, ...]]:
@@ -97,14 +92,18 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
             continue
         for source in set(node.inputs):
             readers[source].append(node)
-        if not is_lowered(node) or is_product(node):
-            anchors[node] = "it is a product" if is_lowered(node) else "it has no generated code"
+        if not node.is_lowered or is_product(node):
+            anchors[node] = "it is a product" if node.is_lowered else "it has no generated code"
             for source in node.inputs:
                 anchors.setdefault(source.root, f"{node.primitive} needs it in memory")
         elif is_reduction(node):
             anchors[node] = "it is a reduction"
         elif node.primitive is prims.gather:
             anchors.setdefault(node.inputs[0].root, "gather needs it in memory")
+        elif node.primitive is arrange:
+            anchors.setdefault(node, "it changes the layout")
+    for node in _epilogue_ends(nodes, outputs):
+        anchors.setdefault(node, "it ends a product's epilogue")
 
     costs: dict[Node, int] = {}
     largest_load: dict[Node, int] = {}
@@ -126,6 +125,29 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
             anchors[node] = reason
         costs[node], largest_load[node] = (LOAD_COST if node.dims else 0), node.size
     return anchors
+
+
+def _epilogue_ends(nodes: list[Node], outputs: list[Node]) -> Iterator[Node]:
+    """Where a product is used only through one value made from it, that is stored in its place."""
+    latest: dict[Node, int] = {}  # the id of the last product that each node depends on
+    owners: dict[Node, Node] = {}  # the product in whose epilogue each node could be
+    exits: dict[Node, set[Node]] = {}
+    for node in nodes:
+        latest[node] = last = max((latest[x] for x in node.inputs), default=-1)
+        if is_product(node):
+            latest[node], owners[node], exits[node] = node.id, node, set()
+        elif last >= 0 and node.primitive and node.primitive.kind is Kind.ELEMENTWISE:
+            recent = [x for x in node.inputs if latest[x] == last]
+            if all(x in owners and x.dims == node.dims for x in recent) and node.is_lowered:
+                owners[node] = owners[recent[0]]
+        for source in node.inputs:
+            if source in owners and owners[source] is not owners.get(node):
+                exits[owners[source]].add(source)
+    for node in (each for each in outputs if each in owners):
+        exits[owners[node]].add(node)
+    for product, (first, *others) in exits.items():
+        if not others and first.dtype.itemsize <= product.dtype.itemsize:
+            yield first
 
 
 def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[Node]) -> str | None:
@@ -184,8 +206,8 @@ class Fusion:
         return found
 
     def _place(self, node: Node) -> None:
-        if not is_lowered(node) or is_product(node):
-            group = self._new_group(loop_sizes(node.dims), is_lowered(node), self.anchors[node])
+        if not node.is_lowered or is_product(node):
+            group = self._new_group(loop_sizes(node.dims), node.is_lowered, self.anchors[node])
             index = plain_index(node.dims, range(len(node.dims)))
             self._add(group, node, index, {(source, None) for source in node.inputs})
             return
@@ -218,6 +240,8 @@ class Fusion:
                 return "a product's epilogue cannot reduce"
             if group.members.keys().isdisjoint(source.root for source, _ in reads):
                 return "it does not use the product"
+        elif any(each.primitive is arrange for each in (node, *group.members)):
+            return "its layout differs"
         if is_reduction(node):
             if per_row or group.reduced not in ((), reduction_loops(node)[1]):
                 return "it reduces other axes"
@@ -233,7 +257,7 @@ class Fusion:
             if producer not in (None, group) and producer.after >> group.number & 1:
                 return "a kernel must run in between"
         staged = per_row or self._stage(group, reads) > 0
-        if staged and not rows_stay_in_cache(group.sizes, group.reduced):
+        if staged and not all(map(rows_stay_in_cache, filter(is_reduction, group.members))):
             return "the reduction is too long to keep in cache"
         streams = {each for each in group.reads.union(r for r, _ in reads) if each.size > 1}
         if len(streams | group.members.keys()) > OPERAND_LIMIT:

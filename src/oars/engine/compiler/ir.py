@@ -1,7 +1,8 @@
 """Writes an LLVM function as text: blocks, loops and scalar arithmetic."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from oars.engine.compiler.target import Target
@@ -63,6 +64,10 @@ class Function:
     def ceil_divide(self, x: Scalar, y: Scalar) -> str:
         return self.integer("udiv", self.integer("add", x, self.integer("sub", y, 1)), y)
 
+    def dot(self, xs: Sequence[Scalar], ys: Sequence[Scalar]) -> str:
+        products = [self.integer("mul", x, y) for x, y in zip(xs, ys, strict=True)]
+        return functools.reduce(lambda x, y: self.integer("add", x, y), products)
+
     def start(self, label: str) -> None:
         self._lines.append(f"{label}:")
         self.block = label
@@ -97,6 +102,21 @@ class Function:
         self.start(latch)
         self.do(f"{following} = add nsw i64 {counter}, {step}")
         self.branch(self.integer("icmp slt", following, stop), body, done)
+        self.start(done)
+
+    @contextmanager
+    def strides_through(self, count: Scalar) -> Iterator[tuple[str, Callable[[Scalar], None]]]:
+        """A loop from 0 to `count`, whose body gets the counter and says how far to advance it."""
+        test, body, done = self.name("test"), self.name("loop"), self.name("done")
+        slot = self.slot("i64")
+        self.store("i64", 0, slot)
+        self.jump(test)
+        self.start(test)
+        counter = self.load("i64", slot)
+        self.branch(self.integer("icmp slt", counter, count), body, done)
+        self.start(body)
+        yield counter, lambda step: self.store("i64", self.integer("add", counter, step), slot)
+        self.jump(test)
         self.start(done)
 
     def __str__(self) -> str:

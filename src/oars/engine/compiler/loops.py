@@ -127,6 +127,8 @@ class _Loops:
         patterns = [Pattern.UNIT if p is Pattern.TRANSPOSED else p for p in schedule.patterns]
         self.evaluator = Evaluator(self.b, body, patterns, self.strides[-1])
         self.extents = [""] * self.rank
+        if schedule.boxed:
+            return self._given_box(cursor)
         rest = "%task"
         for n in reversed(range(self.rank)):
             count = f.ceil_divide(sizes[n], tiles[n])
@@ -138,6 +140,17 @@ class _Loops:
                 steps = [next(table) if each in blocked else 0 for each in range(len(operands))]
                 cursor = self.evaluator.advance(cursor, steps, tile)
         return cursor
+
+    def _given_box(self, cursor: Cursor) -> Cursor:
+        """The first operand is a product's chunk, which starts at the corner already."""
+        f, moved = self.function, cursor
+        box = f.value("inttoptr i64 %task to ptr")
+        for n in range(self.rank):
+            start, self.extents[n] = (
+                f.load("i64", f.element("i64", box, 2 * n + k)) for k in (0, 1)
+            )
+            moved = self.evaluator.advance(moved, self.strides[n], start)
+        return [cursor[0], *moved[1:]]
 
     def _reduce(self, member: Member) -> Reduce:
         instruction = self.body.instructions[member.instruction]

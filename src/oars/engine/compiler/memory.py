@@ -200,15 +200,21 @@ def _lane_pointers(b: VectorBuilder, address: Address, dtype: DType) -> list[tup
     return pointers
 
 
-def prefetch(b: VectorBuilder, pointer: str) -> None:
-    """Any address will do: a prefetch never faults."""
+def prefetch(b: VectorBuilder, pointer: str, level: int = 1) -> None:
+    """Into that level of the cache. Any address will do: a prefetch never faults."""
     b.function.call(
-        "void", "llvm.prefetch.p0", ("ptr", pointer), ("i32", 0), ("i32", 3), ("i32", 1)
+        "void", "llvm.prefetch.p0", ("ptr", pointer), ("i32", 0), ("i32", 4 - level), ("i32", 1)
     )
 
 
 def transpose_block(
-    b: VectorBuilder, itemsize: int, source: str, source_stride: Scalar, to: str, to_stride: Scalar
+    b: VectorBuilder,
+    itemsize: int,
+    source: str,
+    source_stride: Scalar,
+    to: str,
+    to_stride: Scalar,
+    is_far: bool = True,
 ) -> None:
     """Copy a square of BLOCK rows, transposed, by swapping ever larger corners in registers."""
     type = np.dtype(f"f{itemsize}" if itemsize >= 4 else f"u{itemsize}")
@@ -219,7 +225,7 @@ def transpose_block(
 
     with b.lanes(BLOCK):
         rows = [load_row(b, row(source, source_stride, n), type) for n in range(BLOCK)]
-        for n in range(BLOCK):
+        for n in range(BLOCK if is_far else 0):
             prefetch(b, row(source, source_stride, n + 2 * BLOCK))
         for distance in (1, 2, 4):
             upper = [n + (BLOCK - distance) * bool(n & distance) for n in range(BLOCK)]

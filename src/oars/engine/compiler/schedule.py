@@ -36,6 +36,7 @@ class Schedule(NamedTuple):
     reduced: tuple[bool, ...]
     patterns: tuple[Pattern, ...]
     split: bool  # each task leaves its own partial result of every reduction
+    boxed: bool = False  # an epilogue: its "task" is the address of each loop's start and extent
 
 
 class Loop(NamedTuple):

@@ -13,6 +13,7 @@ class Target:
     vector_bytes: int
     registers: int
     converts_float16: bool
+    register_class: str  # of vectors, in inline assembly; empty if no register is that wide
 
     @property
     def masks_stores(self) -> bool:
@@ -26,10 +27,10 @@ class Target:
 
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 TARGETS = {
-    "x86-64": Target(_X86, "x86-64", "", 16, 16, False),
-    "avx2": Target(_X86, "x86-64-v3", "", 32, 16, True),
-    "avx512": Target(_X86, "x86-64-v4", "", 64, 32, True),
-    "aarch64": Target(_ARM, "generic", "+neon", 16, 32, True),
+    "x86-64": Target(_X86, "x86-64", "", 16, 16, False, "x"),
+    "avx2": Target(_X86, "x86-64-v3", "", 32, 16, True, "x"),
+    "avx512": Target(_X86, "x86-64-v4", "", 64, 32, True, "v"),
+    "aarch64": Target(_ARM, "generic", "+neon", 16, 32, True, "w"),
 }
 
 
@@ -60,5 +61,6 @@ def host() -> Target:
         chosen = named(name)
         if chosen.triple == best.triple and chosen.vector_bytes <= best.vector_bytes:
             best, cpu, listed = chosen, chosen.cpu, chosen.features
-        best = replace(chosen, converts_float16=best.converts_float16)
-    return Target(triple, cpu, listed, best.vector_bytes, best.registers, best.converts_float16)
+        else:
+            best = replace(chosen, converts_float16=best.converts_float16, register_class="")
+    return replace(best, triple=triple, cpu=cpu, features=listed)

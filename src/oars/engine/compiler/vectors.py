@@ -147,6 +147,16 @@ class VectorBuilder:
     def multiply_add(self, x: Lanes, y: Lanes | float, z: Lanes | float) -> Lanes:
         return self.call("fmuladd", x, x.like(y), x.like(z))
 
+    def settle(self, *values: Lanes) -> None:
+        """Have these computed before any later load. It takes no instruction.
+
+        Left to itself, LLVM may move the loads of a register tile up until the registers spill.
+        """
+        if kind := self.function.target.register_class:
+            operands = ", ".join(map(self.typed, values))
+            constraints = ",".join([kind] * len(values) + ["~{memory}"])
+            self.function.do(f'call void asm sideeffect "", "{constraints}"({operands})')
+
     def any(self, condition: Lanes) -> str:
         """Whether the condition holds in an active lane, as an i1 register."""
         if self.active is not None:

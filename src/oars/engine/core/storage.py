@@ -10,12 +10,14 @@ if TYPE_CHECKING:
 
 
 class Storage:
-    __slots__ = ("borrowers", "root", "version")
+    __slots__ = ("borrowers", "derived", "is_exposed", "root", "version")
 
     def __init__(self, root: Any) -> None:
         self.root = root  # the array that all the others are views of
         self.version = 0
         self.borrowers: weakref.WeakValueDictionary[int, Tensor] | None = None
+        self.derived: dict[Any, Any] | None = None  # what plans have folded out of this memory
+        self.is_exposed = False  # to another library, whose writes are not counted
 
     def lend(self, borrower: Tensor) -> None:
         """Let `borrower` read this memory until the next write, and give it a copy then."""
@@ -25,6 +27,7 @@ class Storage:
 
     def begin_write(self) -> None:
         self.version += 1
+        self.derived = None
         if self.borrowers:
             for borrower in list(self.borrowers.values()):
                 borrower.array, borrower._storage = borrower.array.copy(), None

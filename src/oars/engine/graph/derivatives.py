@@ -41,6 +41,7 @@ class Derivative:
         self.residuals = [node for node in self.kept if node not in known]
         self.outputs = graph.outputs + self.residuals
         self.forward = graph.extract(graph.inputs, self.outputs)
+        self.forward.residuals = len(self.residuals)
         # An eager run would have saved these very buffers, and would refuse them once overwritten.
         self.checked = {node.root for node in asked}
 
@@ -66,7 +67,14 @@ class Derivative:
     def _cheapest_sources(self, asked: list[Node]) -> list[Node]:
         """Keep a value, or what it can be recomputed from, whichever adds fewer bytes."""
         free = {*self.graph.inputs, *self.graph.outputs}
-        kept: dict[Node, None] = {}
+        # What a matrix product reads is in memory anyway, so keeping it takes no time.
+        factors = {
+            x.root
+            for node in self.graph.nodes
+            if node.primitive is prims.matmul
+            for x in node.inputs
+        }
+        kept = dict.fromkeys(x.root for x in asked if x.root in factors and x.root.primitive)
         for node in sorted(asked, key=lambda node: node.id):
             sources, cost = _sources(node, free | kept.keys())
             added = sum(each.bytes for each in sources if each not in kept and each not in free)

@@ -29,7 +29,8 @@ class Node:
     """An input, a constant (it has a `value`), or a primitive's result.
 
     A view's elements lie in its `root`'s buffer, from `offset` bytes in. Any other result is its
-    own root and is dense. A call with several results has `specs`, and is read through `pick`.
+    own root, and is row-major until `simplify` chooses its layout. A call with several results
+    has `specs`, and is read through `pick`.
     """
 
     __slots__ = (
@@ -60,6 +61,14 @@ class Node:
     def bytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def is_lowered(self) -> bool:
+        """Whether generated code can compute it. Empty work is left to the references."""
+        primitive = self.primitive
+        if primitive is None or primitive.kind is Kind.VIEW or not primitive.lowering(self.inputs):
+            return False
+        return all(0 not in each.dims for each in (self, *self.inputs))
+
     def __repr__(self) -> str:
         return f"%{self.id}"
 
@@ -71,6 +80,7 @@ class Graph:
         self.nodes: list[Node] = []
         self.inputs: list[Node] = []
         self.outputs: list[Node] = []
+        self.residuals = 0  # how many of the last outputs may have any layout
         self._known: dict[Any, Node] = {}
 
     def _append(self, dims: Shape, dtype: DType) -> Node:
@@ -106,7 +116,7 @@ class Graph:
         if isinstance(primitive, View):
             layout = primitive.layout(inputs[0].dims, inputs[0].strides, **params)
             if layout is None:
-                return self.call(primitive, [self.call(prims.copy, inputs, {})], params)
+                return self.call(primitive, [self.row_major(inputs[0])], params)
         node = self._known[key] = self._append(*specs[0])
         node.primitive, node.inputs, node.params = primitive, tuple(inputs), params
         if specs is spec:
@@ -115,6 +125,14 @@ class Graph:
             node._root, node.strides = inputs[0].root, layout[0]
             node.offset = inputs[0].offset + layout[1] * node.dtype.itemsize
         return node
+
+    def row_major(self, node: Node) -> Node:
+        return self.call(prims.copy, [node], {})
+
+    def zeros(self, dims: Shape, dtype: DType) -> Node:
+        return self.call(
+            prims.broadcast, [self.constant(np.zeros((), dtype.numpy))], {"dims": dims}
+        )
 
     def add_like(self, node: Node, inputs: Sequence[Node]) -> Node:
         """Repeat another graph's call or constant here."""

@@ -1,14 +1,16 @@
 """Simplifies a Graph for compiling. No rewrite changes a value, beyond the order of a sum."""
 
+from collections.abc import Collection
 from typing import Any
-
-import numpy as np
 
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.primitive import Kind, Primitive, Reduction
 from oars.engine.core.shapes import is_dense, replaced
 from oars.engine.graph.graph import Graph, Node, ancestors
+from oars.engine.graph.layouts import ArrangedGraph
+from oars.engine.graph.products import PanelWidth, Products
+from oars.engine.graph.spacing import Spacing
 
 _FOLD_LIMIT = 4096  # elements; a larger constant is cheaper to compute than to load
 _REWRITTEN = (prims.copy, prims.graft, prims.power)
@@ -16,25 +18,31 @@ _SEARCH_LIMIT = 32  # nodes
 _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenation
 
 
-def simplify(graph: Graph) -> Graph:
-    """Drop dead code and no-ops, and fold constants. Building a Graph merges equal calls."""
-    simple = Graph()
-    copies = {node: simple.input(node.dims, node.dtype, node.strides) for node in graph.inputs}
+def simplify(graph: Graph, panel_width: PanelWidth, steady: Collection[int] = ()) -> ArrangedGraph:
+    """Drop dead code and no-ops, fold constants, and choose layouts. Equal calls merge as they are
+    added. `steady` has the positions of the inputs that are weights, and seldom change."""
+    simple = ArrangedGraph(graph.inputs, steady)
+    products, spacing = Products(simple, panel_width), Spacing(simple)
+    copies = dict(zip(graph.inputs, simple.inputs))
     for node in ancestors(graph.outputs, copies):
-        copies[node] = _rewritten(simple, node, [copies[each] for each in node.inputs])
-    for node in graph.outputs:
-        # Callers count on each result's strides, and a rewrite may have made a view of a dense one.
-        result = copies[node]
-        if is_dense(node.dims, node.strides) and not is_dense(result.dims, result.strides):
-            result = simple.call(prims.copy, [result], {})
-        simple.outputs.append(result)
+        inputs = [copies[each] for each in node.inputs]
+        if node.primitive is None:
+            copies[node] = simple.add_like(node, inputs)
+        elif node.primitive.kind is Kind.CONTRACTION:
+            copies[node] = products.add(node, *inputs)
+        else:
+            copies[node] = spacing.add(node, inputs) or _rewritten(simple, node, inputs)
+    exact = len(graph.outputs) - graph.residuals
+    for position, node in enumerate(graph.outputs):
+        # Callers count on each result's strides, and a rewrite may have changed them.
+        is_promised = position < exact and is_dense(node.dims, node.strides)
+        simple.outputs.append(simple.row_major(copies[node]) if is_promised else copies[node])
     return simple
 
 
 def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
     primitive = node.primitive
-    if primitive is None:
-        return graph.add_like(node, inputs)
+    assert primitive is not None
     is_plain = primitive.kind is Kind.ELEMENTWISE and primitive not in _REWRITTEN
     if (
         is_plain
@@ -45,14 +53,11 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
     if primitive is prims.detach or _shows_the_same(node, inputs):
         return inputs[0]
     if _only_copies(node):
-        is_fresh = inputs[0].primitive is not None and inputs[0].root is inputs[0]
-        return inputs[0] if is_fresh else graph.call(prims.copy, inputs[:1], {})
+        return inputs[0] if _is_fresh(inputs[0]) else graph.call(prims.copy, inputs[:1], {})
     if primitive is prims.reshape and inputs[0].primitive is prims.reshape:
         inputs = list(inputs[0].inputs)
         if inputs[0].dims == node.dims:
             return inputs[0]
-    if primitive is prims.matmul and _is_skinny(node):
-        return _product_as_sum(graph, inputs[0], inputs[1])
     if primitive is prims.concatenate and len(inputs) <= _FEW_PARTS and node.size:
         return _concatenation_as_places(graph, node, inputs)
     if primitive.kind is Kind.ELEMENTWISE and any(
@@ -115,40 +120,20 @@ def _called(graph: Graph, primitive: Primitive, inputs: list[Node], params: dict
     return node
 
 
-def _is_skinny(product: Node) -> bool:
-    """Too thin to fill a register tile, so that memory limits it and a plain reduction is best."""
-    return product.dtype.is_floating_point and (
-        min(product.dims[-2:]) <= 2 or product.inputs[0].dims[-1] == 1
-    )
-
-
-def _product_as_sum(graph: Graph, x: Node, y: Node) -> Node:
-    def call(primitive: Primitive, *inputs: Node, **params: Any) -> Node:
-        return graph.call(primitive, inputs, params)
-
-    dtype = x.dtype
-    if dtype.is_half:
-        x, y = (call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
-    x = call(prims.reshape, x, dims=(*x.dims, 1))
-    y = call(prims.reshape, y, dims=(*y.dims[:-2], 1, *y.dims[-2:]))
-    total = call(prims.multiply, x, y)
-    if total.dims[-2] != 1:
-        total = call(prims.reduce_sum, total, axes=(len(total.dims) - 2,))
-    else:  # a sum starts from +0, so it is never -0
-        total = call(prims.add, total, graph.constant(np.zeros((), total.dtype.numpy)))
-    total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
-    return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
-
-
 def _concatenation_as_places(graph: Graph, node: Node, parts: list[Node]) -> Node:
     axis, start = node.params["axis"], 0
-    zero = graph.constant(np.zeros((), node.dtype.numpy))
-    whole = graph.call(prims.broadcast, [zero], {"dims": node.dims})
+    whole = graph.zeros(node.dims, node.dtype)
     for part in (each for each in parts if each.size):
         starts = replaced((0,) * len(node.dims), axis, start)
         whole = graph.call(prims.place, [whole, part], {"starts": starts})
         start += part.dims[axis]
     return whole
+
+
+def _is_fresh(node: Node) -> bool:
+    """Whether it is a whole result, perhaps transposed. A copy of that adds nothing."""
+    source = node.inputs[0] if node.primitive is prims.transpose else node
+    return source.primitive is not None and source.root is source
 
 
 def _only_copies(node: Node) -> bool:

@@ -38,21 +38,27 @@ def _right_gradient(g: Tensor, x: Tensor, like: Spec) -> Tensor:
     return matmul(adjoint(x), g)
 
 
-class _Product(Primitive):
+class Contraction(Primitive):
+    """Its sums come from a kernel of its own, so the lowering has only to round them."""
+
+    def __init__(self, name: str, inputs: str, **record: Any) -> None:
+        super().__init__(name, inputs, Kind.CONTRACTION, lower=lambda b, x, dtype: x, **record)
+
     def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
         return self.lower if inputs[0].dtype.is_floating_point else None
 
+    def products(self, a: Any, b: Any, **params: Any) -> int:
+        """How many multiplications a call takes."""
+        return math.prod(_product(a, b).dims) * a.dims[-1]
+
     def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
-        x, y = inputs
-        return math.prod(_product(x, y).dims) * x.dims[-1] // 8  # type: ignore[arg-type]
+        return self.products(*inputs, **params) // 8
 
 
-matmul: Primitive = _Product(  # of stacks of matrices, whose leading axes broadcast
+matmul: Primitive = Contraction(  # of stacks of matrices, whose leading axes broadcast
     "matmul",
     "x y",
-    Kind.CONTRACTION,
     rule=_product,
     reference=_product_array,
     gradients=[lambda g, y: matmul(g, adjoint(y)), _right_gradient],
-    lower=lambda b, total, dtype: total,  # the sum comes from a kernel of its own; this rounds it
 )

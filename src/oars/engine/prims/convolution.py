@@ -7,15 +7,16 @@ non-negative sizes for each spatial axis, and `counts` is always what `convolve`
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from oars.engine import prims
-from oars.engine.core.dtypes import BY_NUMPY
+from oars.engine.core.dtypes import BY_NUMPY, float32, float64
 from oars.engine.core.primitive import Primitive, Spec
 from oars.engine.core.shapes import Shape
+from oars.engine.prims.contraction import Contraction
 
 Padding: TypeAlias = tuple[tuple[int, int], ...]
 _COLUMNS_AT_ONCE = 1 << 21  # elements; copying all of a batch's windows could take gigabytes
@@ -149,11 +150,21 @@ def _in_single_at_least(function: Callable[..., np.ndarray]) -> Callable[..., np
     return reference
 
 
+class _Convolution(Contraction):
+    def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
+        return self.lower if inputs[0].dtype in (float32, float64) else None
+
+    def products(self, a: Any, b: Any, **params: Any) -> int:
+        result = self.rule(a, b, **params)
+        y, w = {convolve: (result, b), convolve_input: (a, b), convolve_weight: (b, result)}[self]
+        return math.prod(y.dims) * math.prod(w.dims[1:])
+
+
 def _convolved(x: Spec, w: Spec, groups: int, **geometry: Any) -> Spec:
     return Spec((x.dims[0], w.dims[0], *window_counts(x.dims[2:], w.dims[2:], **geometry)), x.dtype)
 
 
-convolve: Primitive = Primitive(  # as in all deep learning, the kernel is not flipped
+convolve: Primitive = _Convolution(  # as in all deep learning, the kernel is not flipped
     "convolve",
     "x w",
     rule=_convolved,
@@ -168,7 +179,7 @@ convolve: Primitive = Primitive(  # as in all deep learning, the kernel is not f
     ],
 )
 
-convolve_input: Primitive = Primitive(  # the gradient for x, and so the transposed convolution
+convolve_input: Primitive = _Convolution(  # the gradient for x, and so the transposed convolution
     "convolve_input",
     "y w",
     rule=lambda y, w, dims, groups, **_: Spec((y.dims[0], w.dims[1] * groups, *dims), y.dtype),
@@ -183,7 +194,7 @@ convolve_input: Primitive = Primitive(  # the gradient for x, and so the transpo
     ],
 )
 
-convolve_weight: Primitive = Primitive(  # the gradient for w
+convolve_weight: Primitive = _Convolution(  # the gradient for w
     "convolve_weight",
     "x y",
     rule=lambda x, y, dims, groups, **_: Spec((y.dims[1], x.dims[1] // groups, *dims), x.dtype),

@@ -16,7 +16,7 @@ from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
 from oars.engine.core.views import Step, view_of
 from oars.engine.graph.tracing import Memory, TracedArray, Tracer
-from oars.engine.runtime.eager import signature
+from oars.engine.runtime.eager import is_at_rest, signature
 from oars.engine.runtime.function import Function
 from oars.engine.runtime.trees import leaves, map_leaves
 
@@ -116,7 +116,8 @@ class Captured:
         }
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
-        self.function = Function(graph)
+        weights = (n for n, x in enumerate(self.outsiders, len(arguments)) if is_at_rest(x))
+        self.function = Function(graph, {*weights} - written)
 
     def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
         tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}

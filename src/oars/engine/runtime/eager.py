@@ -28,6 +28,11 @@ def signature(x: Tensor) -> Hashable:
     return array.shape, array.strides, x.dtype
 
 
+def is_at_rest(x: Tensor) -> bool:
+    """Whether it is a layer's parameter or statistic that is not being trained just now."""
+    return getattr(x, "persistable", False) and not (local.context.grad_enabled and x.history)
+
+
 class EagerCompiler:
     def __init__(self) -> None:
         self.primitives: BoundedCache[Function] = BoundedCache(2048)
@@ -48,7 +53,11 @@ class EagerCompiler:
     ) -> list[Tensor]:
         needs = local.context.grad_enabled and tuple(x.history is None for x in inputs)
         key = (key, needs, *map(signature, inputs))
-        return self.functions.get(key, lambda: Function(trace(function, inputs)))(inputs)
+        # Packing a matrix for the next call would double a large model's memory, for little gain.
+        kernels = tuple(n for n, x in enumerate(inputs) if x.array.ndim > 2 and is_at_rest(x))
+        return self.functions.get(
+            (key, kernels), lambda: Function(trace(function, inputs), kernels)
+        )(inputs)
 
 
 def fused(function: F) -> F:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,21 +20,27 @@ if TYPE_CHECKING:
 class Function:
     """Its inputs must have the shapes, dtypes and strides that the Graph was traced with."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, steady: Collection[int] = ()) -> None:
+        """`steady` has the positions of the inputs that are weights, and seldom change."""
+        self.graph, self.steady = graph, steady
         self._splits: dict[tuple[bool, ...], _Split] = {}
 
     @cached_property
     def plan(self) -> Plan:
-        from oars.engine.runtime.plan import (
-            Plan,
-        )  # the whole compiler, which small work never needs
+        # This loads the whole compiler, which small work never needs.
+        from oars.engine.runtime.plan import Plan
 
-        return Plan(self.graph)
+        return Plan(self.graph, self.steady)
+
+    @cached_property
+    def _folded(self) -> Callable[[Sequence[Tensor]], Sequence[Any]]:
+        from oars.engine.runtime.weights import FoldedWeights
+
+        return FoldedWeights(self.plan.folded) if self.plan.folded else lambda inputs: ()
 
     def split(self, needs: tuple[bool, ...]) -> _Split:
         if needs not in self._splits:
-            self._splits[needs] = _Split(Derivative(self.graph, needs))
+            self._splits[needs] = _Split(Derivative(self.graph, needs), self.steady)
         return self._splits[needs]
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -62,7 +68,8 @@ class Function:
         plan = self.plan
         results: list[Tensor] = []
         owners = dict(enumerate(inputs))
-        for node, array in zip(plan.graph.outputs, plan.run([x.array for x in inputs], direct)):
+        arrays = plan.run([x.array for x in inputs], direct, self._folded(inputs))
+        for node, array in zip(plan.graph.outputs, arrays):
             root = node.root
             result = wrap(array if root.value is None else array.copy(), node.dtype)
             if root.id in owners:
@@ -91,9 +98,9 @@ class Function:
 class _Split:
     """The forward and backward functions for one choice of inputs that need gradients."""
 
-    def __init__(self, derivative: Derivative) -> None:
+    def __init__(self, derivative: Derivative, steady: Collection[int]) -> None:
         self.derivative = derivative
-        self.forward = Function(derivative.forward)
+        self.forward = Function(derivative.forward, steady)
         self.flowing = [node in derivative.differentiable for node in derivative.outputs]
         inputs = derivative.graph.inputs
         everything = inputs + derivative.outputs

@@ -6,7 +6,7 @@ only. Binding the sizes to it is cheap.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -19,17 +19,22 @@ from oars.engine.compiler.fusion import (
     is_product,
     is_reduction,
     is_transparent,
-    reduction_loops,
     rows_stay_in_cache,
 )
 from oars.engine.compiler.indexing import loop_sizes, moved_axes, view_axes
 from oars.engine.compiler.llvm import LOCK
-from oars.engine.compiler.target import Target
+from oars.engine.compiler.matmul import tile_for
+from oars.engine.compiler.target import Target, host
+from oars.engine.core.dtypes import DType
 from oars.engine.core.primitive import Kind
 from oars.engine.devices.cpu.kernels import LoopKernel
 from oars.engine.devices.cpu.products import ProductKernel
+from oars.engine.graph.folding import fold
 from oars.engine.graph.graph import Graph, Node, evaluate
+from oars.engine.graph.layouts import ArrangedGraph
 from oars.engine.graph.passes import simplify
+from oars.engine.graph.products import plain_product
+from oars.engine.prims.contraction import Contraction
 from oars.engine.runtime.bounded import BoundedCache
 
 
@@ -92,7 +97,7 @@ def fingerprint(graph: Graph) -> Hashable:
         elif primitive.kind is Kind.ELEMENTWISE:
             detail = tuple(node.params.items())
         elif is_reduction(node):
-            detail = node.params["axes"], rows_stay_in_cache(*reduction_loops(node))
+            detail = node.params["axes"], rows_stay_in_cache(node)
         else:
             steps = [abs(step) > 1 for step in node.params.get("steps", ())]
             axes = tuple(view_axes(node) or ()) if is_transparent(node) else None
@@ -134,14 +139,21 @@ class LibraryCall:
         return False
 
 
+def _panel_width(columns: int, dtype: DType) -> int:
+    return tile_for(columns, dtype, host()).columns
+
+
 class Plan:
     """Outputs that are views in the Graph are views in the result, perhaps of an input."""
 
     # While a profiler is on, each step runs through this.
     timer: ClassVar[Callable[[Plan, Step, Callable[[], bool]], bool] | None] = None
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph = simplify(graph)
+    def __init__(self, graph: Graph, steady: Collection[int] = ()) -> None:
+        """What depends only on the `steady` inputs is `folded`: left for the caller to supply."""
+        if not isinstance(graph, ArrangedGraph):
+            graph = simplify(graph, _panel_width, steady)
+        self.graph, self.folded = graph, fold(graph)
         self.steps = _structures.get(fingerprint(graph), lambda: structure_of(graph))
         self.calls = [self._bind(step) for step in self.steps]
         self._constants = [node.value for node in graph.nodes]
@@ -166,7 +178,10 @@ class Plan:
             return self._program
 
     def run(
-        self, arrays: Sequence[np.ndarray], direct: Mapping[int, int] | None = None
+        self,
+        arrays: Sequence[np.ndarray],
+        direct: Mapping[int, int] | None = None,
+        folded: Sequence[np.ndarray] = (),
     ) -> list[np.ndarray]:
         """`arrays` must have the shapes, dtypes and strides of the Graph's inputs.
 
@@ -175,6 +190,8 @@ class Plan:
         program, timer = self._program or self._load(), Plan.timer
         buffers = self._constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
+        for id, array in zip(self.folded.results, folded, strict=True) if self.folded else ():
+            buffers[id] = array
         for position, input_id in direct.items() if direct else ():
             buffers[self.graph.outputs[position].id] = arrays[input_id]
         for run, step in program:
@@ -191,6 +208,14 @@ class Plan:
         """Each buffer that the step reads or writes, counted once and whole."""
         return sum(self.graph.nodes[id].bytes for id in (*step.reads, *step.writes))
 
+    def flops(self, step: Step) -> int:
+        """The multiplications and additions of the step's product, if it has one."""
+        first = self.graph.nodes[step.first]
+        primitive = plain_product(first)
+        if not isinstance(primitive, Contraction):
+            return 0
+        return 2 * primitive.products(*first.inputs[:2], **first.params)
+
     def _redo(self, step: Step, buffers: list[Any]) -> None:
         """A kernel met input that it leaves to the references, which may raise."""
         nodes = self.graph.nodes
@@ -198,4 +223,4 @@ class Plan:
             [nodes[id] for id in step.writes], {nodes[id]: buffers[id] for id in step.reads}
         )
         for id, result in zip(step.writes, results):
-            buffers[id] = result
+            np.copyto(buffers[id], result)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from oars.engine.compiler.llvm import Code
 from oars.engine.compiler.loops import kernel_ir, loop_table, total_type
 from oars.engine.compiler.target import Target, host
 from oars.engine.core.shapes import Shape
-from oars.engine.devices.cpu.memory import empty
+from oars.engine.devices.cpu.memory import allocator
 from oars.engine.devices.cpu.threads import launcher
 from oars.engine.graph.graph import Node
 
@@ -45,18 +45,18 @@ class LoopKernel:
         self._buffers = [
             nodes[o.node].root.id for o in operands if o.role in (Role.LOAD, Role.STORE)
         ]
-        self._results: list[tuple[int, Shape, np.dtype]] = []
+        self._results: list[tuple[int, Callable[[], np.ndarray]]] = []
         self._unfinished: list[Node] = []
         blocks = [count for count, loop in zip(counts, loops) if loop.reduced]
         stores = sorted((m.store, m.instruction) for m in body.members if m.store is not None)
         for operand, number in stores:
             node, instruction = nodes[operands[operand].node], body.instructions[number]
             if self.schedule.split and isinstance(instruction, Reduce):
-                dims = (math.prod(blocks), *node.dims)
-                self._results.append((node.id, dims, total_type(instruction).numpy))
+                dims, wide = (math.prod(blocks), node.size), total_type(instruction)
+                self._results.append((node.id, allocator(dims, wide, (node.size, 1))))
                 self._unfinished.append(node)
             else:
-                self._results.append((node.id, node.dims, node.dtype.numpy))
+                self._results.append((node.id, allocator(node.dims, node.dtype, node.strides)))
         for n in reversed(range(len(blocks))):
             table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished]
         self._job = np.array([0, math.prod(counts), *table], np.int64)
@@ -69,9 +69,9 @@ class LoopKernel:
         self._job[0], self._launch = self._code.address, launcher()
 
     def __call__(self, buffers: list[Any]) -> bool:
-        for id, dims, dtype in self._results:
+        for id, allocate in self._results:
             if buffers[id] is None:  # unless it is to overwrite an input
-                buffers[id] = empty(dims, dtype)
+                buffers[id] = allocate()
         gave_up = self._launch(self._job, *[buffers[id] for id in self._buffers])
         for node in self._unfinished:
             buffers[node.id] = _combine_blocks(node, buffers[node.id])
@@ -79,6 +79,9 @@ class LoopKernel:
 
 
 def _combine_blocks(node: Node, partials: np.ndarray) -> np.ndarray:
+    """Each row of `partials` is laid out as the node is."""
     assert node.primitive is not None
     total = node.primitive.run_reference([partials], node.params | {"axes": (0,)})
-    return prims.convert.run_reference([total], {"dtype": node.dtype}).reshape(node.dims)
+    total = prims.convert.run_reference([total], {"dtype": node.dtype})
+    strides = [stride * total.itemsize for stride in node.strides]
+    return np.ndarray(node.dims, total.dtype, total, 0, strides)

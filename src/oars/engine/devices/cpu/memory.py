@@ -1,12 +1,14 @@
 """A bounded pool of large buffers: page faults on fresh memory cost more than a multiply does."""
 
-import math
+import functools
 import weakref
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
-from oars.engine.core.shapes import Shape
+from oars.engine.core.dtypes import DType
+from oars.engine.core.shapes import Shape, is_dense
 
 POOLED_FROM = 1 << 16  # bytes; malloc serves smaller ones well
 IDLE_LIMIT = 1 << 30  # bytes that wait for reuse
@@ -49,20 +51,32 @@ def trim(limit: int = 0) -> None:
             excess -= size
 
 
-def empty(dims: Shape, dtype: np.dtype) -> np.ndarray:
-    size = math.prod(dims) * dtype.itemsize
-    if size < POOLED_FROM:
-        return np.empty(dims, dtype)
-    grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
-    size = -(-size // grain) * grain + _ALIGNMENT
-    blocks = _idle[size] = _idle.pop(size, deque())
+def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    blocks = _idle[size] = _idle.pop(size, None) or deque()
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:
         trim(IDLE_LIMIT)
         block = _Block(size, np.uint8)
         block.start = -block.ctypes.data % _ALIGNMENT
-    array = np.ndarray(dims, dtype, block, block.start)
+    array = np.ndarray(dims, dtype, block, block.start, strides)
     loan = _Loan(array, _take_back)
     loan.block, _loans[id(loan)] = block, loan
     return array
+
+
+def _fresh(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    return np.ndarray(dims, dtype, np.empty(size, np.uint8), 0, strides)
+
+
+@functools.lru_cache(maxsize=1024)
+def allocator(dims: Shape, dtype: DType, strides: Shape) -> Callable[[], np.ndarray]:
+    """Makes arrays of that layout, with whatever elements their memory had."""
+    size = dtype.itemsize * (1 + sum((count - 1) * by for count, by in zip(dims, strides)))
+    layout = dims, dtype.numpy, tuple(by * dtype.itemsize for by in strides)
+    if size >= POOLED_FROM:
+        grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
+        return functools.partial(_borrow, -(-size // grain) * grain + _ALIGNMENT, *layout)
+    if is_dense(dims, strides):
+        return functools.partial(np.empty, dims, dtype.numpy)
+    return functools.partial(_fresh, size, *layout)
