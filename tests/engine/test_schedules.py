@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import oars
+from oars.engine import prims
 from oars.engine.devices.cpu import memory
 from oars.testing import modes
 from tests.ops.table import Draw
@@ -86,3 +87,17 @@ def test_idle_buffers_can_be_freed():
     assert memory.idle_bytes() >= 1 << 20
     memory.trim()
     assert memory.idle_bytes() == 0
+
+
+def test_two_equal_sums_in_one_kernel_stay_apart():
+    def sums(x):
+        return x.sum([0, 1]), x.sum(0), x[None].sum()
+
+    assert [each.item() for each in modes.decomposed(sums, [np.ones((5, 1))])] == [5, 5, 5]
+
+
+def test_a_sum_placed_over_the_whole_of_a_tensor():
+    def placed(x):
+        return prims.place(oars.zeros([1, 1], x.dtype), x.sum(keepdim=True), starts=(0, 0))
+
+    assert modes.decomposed(placed, [np.ones((3, 2))])[0].item() == 6

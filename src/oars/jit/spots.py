@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -143,3 +144,28 @@ class CountSpot(Spot):
 
     def restore(self) -> None:
         """Putting back the dict that it counts does that."""
+
+
+class Glance:
+    """Tells at once, with no Python call for each Spot, that they hold the very same objects."""
+
+    def __init__(self, spots: Sequence[Spot]) -> None:
+        named = [
+            (each.holder.get, key) for each in spots if type(each) is KeysSpot for key in each.keys
+        ]
+        self._getters, self._keys = [get for get, _ in named], [key for _, key in named]
+        self._sized = [each.holder for each in spots if type(each) in (Spot, DictSpot, CountSpot)]
+        self._listed = [each.holder for each in spots if type(each) in (Spot, DictSpot)]
+        self._listed += [each.holder.values() for each in spots if type(each) is DictSpot]
+        self._arrays = [each for each in spots if type(each) is ArraySpot]
+        self._sizes, self._held = list(map(len, self._sized)), list(self._contents())
+
+    def _contents(self) -> Iterator[Any]:
+        return chain(map(operator.call, self._getters, self._keys, repeat(ABSENT)), *self._listed)
+
+    def unchanged(self) -> bool:
+        return (
+            list(map(len, self._sized)) == self._sizes
+            and all(map(operator.is_, self._contents(), self._held))
+            and all(each.unchanged() for each in self._arrays)
+        )

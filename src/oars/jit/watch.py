@@ -27,6 +27,7 @@ from oars.jit.spots import (
     CountSpot,
     DictSpot,
     GeneratorSpot,
+    Glance,
     KeysSpot,
     Slots,
     Spot,
@@ -68,6 +69,7 @@ class Watch:
         self._spots: list[Spot] = []
         self._while_tracing: list[Spot] = [GeneratorSpot(random), GeneratorSpot(np.random)]
         self._flags: list[tuple[Tensor, bool]] = []
+        self._glance: Glance | None = None
         self.reaches_iterator = False
         self._seen: dict[int, Any] = {}
         self._names: set[str] = {"forward", "training"}
@@ -168,7 +170,11 @@ class Watch:
         self._namespaces.append((attributes, _INSTANCE, set()))
 
     def unchanged(self) -> bool:
-        return all(spot.unchanged() for spot in self._spots)
+        if self._glance is None or not self._glance.unchanged():
+            if not all(spot.unchanged() for spot in self._spots):
+                return False
+            self._glance = Glance(self._spots)
+        return True
 
     def changes(self) -> list[Spot]:
         """What differs just after tracing: the function's side effects."""

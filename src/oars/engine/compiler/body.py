@@ -84,6 +84,7 @@ class Reduce(NamedTuple):
     dtype: DType
     primitive: Reduction
     sources: tuple[int, ...]
+    serial: int  # keeps equal reductions apart, or each would add to the other's total
 
 
 Instruction = Read | Apply | Reduce
@@ -126,6 +127,10 @@ def _within(b: Builder, position: Lanes, size: Lanes) -> Lanes:
     return (position >= 0) & (position < size)
 
 
+def _itself(b: Builder, x: Any, serial: int) -> Any:
+    return x
+
+
 def _both(b: Builder, x: Lanes, y: Lanes) -> Lanes:
     return x & y
 
@@ -151,6 +156,7 @@ class BodyWriter:
         self._instructions: dict[Instruction, int] = {}
         self._operands: dict[tuple[Operand, DType], int] = {}
         self._values: dict[tuple[Node, Index], int] = {}
+        self._members: set[int] = set()
         self.fused: dict[Node, None] = {}
         members = [self._member(group, node, index) for node, index in group.members.items()]
         self.operands = [operand for operand, _ in self._operands]
@@ -162,10 +168,15 @@ class BodyWriter:
             assert isinstance(node.primitive, Reduction)
             source = node.inputs[0]
             value = self._value(source, plain_index(source.dims, range(len(source.dims))))
-            number = self._emit(Reduce(node.dtype, node.primitive, (value,)))
+            number = self._emit(Reduce(node.dtype, node.primitive, (value,), len(self.fused)))
             self.fused[node] = None
         else:
             number = self._compute(node, index)
+        if number in self._members:  # as when a place covers all: each member needs its own
+            number = self._emit(
+                Apply(node.dtype, _itself, (number,), (("serial", len(self.fused)),))
+            )
+        self._members.add(number)
         self._values[node, index] = number
         store = None
         if node in self._fusion.stored:

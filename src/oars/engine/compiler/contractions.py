@@ -25,7 +25,7 @@ class Window(NamedTuple):
     """Along one spatial axis, result `start + n * spacing` reads at `first + n * step + t * move`,
     weighted by the kernel's element `first_tap + t * tap_step`."""
 
-    count: int
+    results: int
     first: int
     step: int
     taps: int
@@ -51,23 +51,22 @@ class Part(NamedTuple):
 
 def parts_of(product: Node) -> list[Part]:
     """Together they cover the result once."""
-    primitive = plain_product(product)
+    primitive, (x, w, *_), params = plain_product(product), product.inputs, product.params
     if primitive is prims.matmul:
-        return [_matmul(*product.inputs[:2], product)]
+        return [_matmul(x, w, product)]
     if primitive is prims.convolve_weight:
-        return [_weight_gradient(*product.inputs, product)]
-    x, w, params = *product.inputs[:2], product.params
+        return [_weight_gradient(x, w, product)]
     sweep = _forward if primitive is prims.convolve else _phases
     geometry = (params[name] for name in ("strides", "padding", "dilations"))
     windows = map(sweep, product.dims[2:], w.dims[2:], *geometry)
     return [_sliding(x, w, product, each) for each in itertools.product(*windows)]
 
 
-def joined(axes: Sequence[Axis], operands: Sequence[int] = (1, 2)) -> list[Axis]:
-    """Without axes of size 1, and with those merged that the operands (1 is left) step through."""
+def joined(axes: Sequence[Axis]) -> list[Axis]:
+    """Without axes of size 1, and with those merged that both operands step evenly through."""
     result: list[Axis] = []
     for axis in axes:
-        if result and all(result[-1][n] == axis[n] * axis.size for n in operands):
+        if result and result[-1][1:3] == (axis.left * axis.size, axis.right * axis.size):
             result[-1] = Axis(result[-1].size * axis.size, axis.left, axis.right)
         elif axis.size != 1:
             result.append(axis)
@@ -115,7 +114,7 @@ def _sliding(x: Node, w: Node, product: Node, windows: Sequence[Window]) -> Part
     else:
         group, per_input, per_output = inputs * w.strides[0], *w.strides[:2]
     axes = list(zip(range(2, AXES + 1), windows, x.strides[2:], w.strides[2:]))
-    pixels = [Axis(on.count, on.step * by, 0, axis, on.spacing) for axis, on, by, _ in axes]
+    pixels = [Axis(on.results, on.step * by, 0, axis, on.spacing) for axis, on, by, _ in axes]
     taps = [Axis(on.taps, on.move * by, on.tap_step * tap) for _, on, by, tap in axes]
     return Part(
         batch=[Axis(groups, inputs * x.strides[1], group, 1, outputs)],

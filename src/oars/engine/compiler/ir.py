@@ -68,6 +68,9 @@ class Function:
         products = [self.integer("mul", x, y) for x, y in zip(xs, ys, strict=True)]
         return functools.reduce(lambda x, y: self.integer("add", x, y), products)
 
+    def all(self, conditions: Sequence[str]) -> str:
+        return functools.reduce(lambda x, y: self.value(f"and i1 {x}, {y}"), conditions)
+
     def start(self, label: str) -> None:
         self._lines.append(f"{label}:")
         self.block = label

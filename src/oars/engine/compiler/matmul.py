@@ -101,9 +101,9 @@ class _Product(Block):
     def _enter_batch(self) -> None:
         f = self.function
         axes = f.element("i64", "%table", len(Blocking._fields) + len(Table._fields) + 5 * AXES)
-        rest, left, right = slots = [f.slot("i64") for _ in range(3)]
-        for slot, value in zip(slots, (self.batch, 0, 0)):
-            f.store("i64", value, slot)
+        rest, left, right = (f.slot("i64") for _ in range(3))
+        for slot in (rest, left, right):
+            f.store("i64", self.batch if slot is rest else 0, slot)
         with f.loop(0, f.integer("mul", self.table.batch_rank, 3), 3) as at:  # innermost first
             axis, number = f.element("i64", axes, at), f.load("i64", rest)
             size, *strides = (f.load("i64", f.element("i64", axis, n)) for n in range(3))

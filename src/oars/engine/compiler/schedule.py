@@ -69,12 +69,19 @@ def arrange(
 
 
 def _in_memory_order(body: Body, loops: list[Loop]) -> list[Loop]:
-    """Follow an operand that every loop moves: a result if there is one, else an input."""
+    """Follow an operand that every loop moves: a result if there is one, else an input.
+
+    A reduction that has none, as in a thin matrix product, follows its largest input.
+    """
     for role in (Role.STORE, Role.LOAD):
         for operand, (each, _) in enumerate(body.operands):
             if each is role and all(loop.strides[operand] for loop in loops):
                 return sorted(loops, key=lambda loop: -abs(loop.strides[operand]))
-    return loops
+    loads = [operand for operand, (role, _) in enumerate(body.operands) if role is Role.LOAD]
+    if not loads or not any(loop.reduced for loop in loops):
+        return loops
+    largest = max(loads, key=lambda n: math.prod(loop.size for loop in loops if loop.strides[n]))
+    return sorted(loops, key=lambda loop: -abs(loop.strides[largest] or math.inf))
 
 
 def merged(loops: list[Loop]) -> list[Loop]:

@@ -55,12 +55,13 @@ class Results:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._nodes: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
+        self._nodes: dict[int, weakref.ref[Node]] = {}
 
     def node(self, step: Node, position: int, value: Tensor) -> Node:
-        node = self._nodes.get(position)
+        node = self._nodes[position]() if position in self._nodes else None
         if node is None:
-            node = self._nodes[position] = _Result(step, position, value)
+            node = _Result(step, position, value)
+            self._nodes[position] = weakref.ref(node)
         return node
 
 

@@ -59,7 +59,7 @@ def fold(graph: ArrangedGraph) -> Folded | None:
     inputs = [node for node in nodes if node.primitive is None and node.value is None]
     constants = [(node, node.value) for node in nodes if node.value is not None]
     calls = [(node, node.primitive) for node in nodes if node.primitive is not None]
-    numbers = {node: n for n, node in enumerate([*inputs, *(x for x, _ in constants + calls)])}  # type: ignore[operator]
+    numbers = {node: n for n, node in enumerate([*inputs, *(x for x, _ in constants + calls)])}
     recipe = Recipe(
         tuple((node.dims, node.dtype, node.strides) for node in inputs),
         tuple((node.dims, node.dtype, value.tobytes()) for node, value in constants),

@@ -58,6 +58,8 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
         inputs = list(inputs[0].inputs)
         if inputs[0].dims == node.dims:
             return inputs[0]
+    if primitive is prims.gather_ascending:
+        return graph.call(prims.gather, inputs, {})
     if primitive is prims.concatenate and len(inputs) <= _FEW_PARTS and node.size:
         return _concatenation_as_places(graph, node, inputs)
     if primitive.kind is Kind.ELEMENTWISE and any(

@@ -114,7 +114,7 @@ class Products:
         params = node.params | {"padding": ((0, 0),) * len(w.dims[2:])}
         if not self._packs(w):
             return self.call(prims.convolve, x, w, **params)
-        return self.call(_packed_convolve, x, w, self._panels(w, params["groups"]), **params)
+        return self.call(_packed_convolve, x, w, self._panels(w, node.params["groups"]), **params)
 
     def _transposed(self, node: Node, y: Node, w: Node) -> Node:
         """Zeros around `y` are windows that would lie in more padding, and so change nothing."""
@@ -147,8 +147,7 @@ class Products:
         kernel, geometry = params["dims"], {key: params[key] for key in ("strides", "dilations")}
         windows = self.call(_windows, x, kernel=kernel, **geometry)
         y = self.call(prims.reshape, y, dims=y.dims + (1,) * len(kernel))
-        axes = (0, *range(2, len(x.dims)))
-        total = self.call(prims.reduce_sum, self.call(prims.multiply, windows, y), axes=axes)
+        total = self._summed(self.call(prims.multiply, windows, y), (0, *range(2, len(x.dims))))
         return self.call(prims.reshape, total, dims=(x.dims[1], 1, *kernel))
 
     def _windowed(self, x: Node, padding: Padding, kernel: Shape) -> Node:
@@ -184,17 +183,20 @@ class Products:
         w = self.call(prims.transpose, w, perm=(0, 1, 3, 2))
         return self.call(arrange, w, order=row_major(4))
 
+    def _summed(self, terms: Node, axes: Shape) -> Node:
+        if any(terms.dims[axis] != 1 for axis in axes):
+            return self.call(prims.reduce_sum, terms, axes=axes)
+        # A sum starts from +0, so it is never -0.
+        return self.call(prims.add, terms, self.graph.constant(np.zeros((), terms.dtype.numpy)))
+
     def _product_as_sum(self, x: Node, y: Node) -> Node:
         call, dtype = self.call, x.dtype
         if dtype.is_half:
             x, y = (call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
         x = call(prims.reshape, x, dims=(*x.dims, 1))
         y = call(prims.reshape, y, dims=(*y.dims[:-2], 1, *y.dims[-2:]))
-        total = call(prims.multiply, x, y)
-        if total.dims[-2] != 1:
-            total = call(prims.reduce_sum, total, axes=(len(total.dims) - 2,))
-        else:  # a sum starts from +0, so it is never -0
-            total = call(prims.add, total, self.graph.constant(np.zeros((), total.dtype.numpy)))
+        terms = call(prims.multiply, x, y)
+        total = self._summed(terms, (len(terms.dims) - 2,))
         total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
         return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
 

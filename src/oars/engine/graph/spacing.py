@@ -19,7 +19,8 @@ class Spacing:
     def add(self, node: Node, inputs: Sequence[Node]) -> Node | None:
         """`node` with these inputs, or None if it has nothing to do with spacing."""
         if node.primitive is prims.place_spaced:
-            return self._placed(*inputs, **node.params) if inputs[1].size else inputs[0]
+            x, value = inputs
+            return self._placed(x, value, **node.params) if value.size else x
         if node.primitive is prims.add and inputs[0] in self._splits and inputs[1] in self._splits:
             (steps, x), (others, y) = (self._splits[each] for each in inputs)
             if steps == others and inputs[0].dims == inputs[1].dims:

@@ -130,6 +130,41 @@ gather: Primitive = Primitive(  # x[indices]: int64 tensors that broadcast, for 
 )
 
 
+def _ascending_gradient(g: Tensor, like: Spec, indices: tuple[Tensor, ...], most: int) -> Tensor:
+    """Each element was taken by a short run of results, so it can gather their gradients."""
+    axis, index = len(indices) - 1, prims.flattened(indices[-1])
+    size, count = like.dims[axis], index.dims[0]
+    if 0 in g.dims:
+        return prims.filled(like, 0)
+    g = prims.reshape(g, dims=replaced(like.dims, axis, count))
+    edges = prims.search_sorted(index, iota(size=size + 1), right=False)
+    starts, ends = (prims.narrow(edges, 0, start, size) for start in (0, 1))
+    rule = f"no element may be taken more than {most} times"
+    lengths = prims.ensure(ends - starts, ends - starts <= most, rule=rule, error=AssertionError)
+    leading = [positions(like.dims[: axis + 1], each) for each in range(axis)]
+    lengths = prims.reshape(lengths, dims=(size, *[1] * (g.ndim - axis - 1)))
+    total = prims.filled(like, 0)
+    for n in range(most):
+        picks = prims.minimum(starts + n, prims.constant(count - 1, dtypes.int64))
+        total = total + prims.select(lengths > n, gather(g, *leading, picks), 0)
+    return total
+
+
+# A gather along one axis, whose index never falls and repeats at most `most` times. The indices
+# before it take every position. Its gradient is then a gather too, which fuses; a scatter does not.
+gather_ascending: Primitive = Primitive(
+    "gather_ascending",
+    "x *indices",
+    Kind.INDEXED,
+    rule=lambda x, *indices, most: _gathered(x, *indices),
+    reference=lambda x, *indices, most: _gather_array(x, *indices),
+    gradients=[_ascending_gradient, None],
+    lower=_checked_index,
+    lower_complex=_checked_index,
+    cost=8,
+)
+
+
 def flat_indices(dims: Shape, indices: Sequence[np.ndarray]) -> np.ndarray:
     """Checked indices for the leading axes, as one row of indices into those axes flattened."""
     check_indices(dims, indices)

@@ -16,14 +16,15 @@ from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
 from oars.engine.core.views import Step, view_of
 from oars.engine.graph.tracing import Memory, TracedArray, Tracer
-from oars.engine.runtime.eager import is_at_rest, signature
+from oars.engine.runtime.eager import is_at_rest
 from oars.engine.runtime.function import Function
 from oars.engine.runtime.trees import leaves, map_leaves
 
 
 def state_of(x: Tensor) -> Any:
     """All that a trace may depend on, short of the tensor's values."""
-    return signature(x), type(x.history) is tape.Leaf, x._node is None
+    array, node = x.array, x._node if x._link is None else x.history
+    return array.shape, array.strides, x.dtype, node and type(node) is tape.Leaf
 
 
 class _Outsider:
@@ -102,12 +103,13 @@ class Captured:
         self.outsiders = [each.tensor for each in tracer.outsiders]
         self._states = [each.state for each in tracer.outsiders]
         graph = tracer.graph
-        self._writes: list[tuple[int, bool]] = []
+        # From each output to the input that it replaces, by whether that goes on the tape.
+        self._writes: dict[bool, dict[int, int]] = {}
         for position, (memory, node) in enumerate(zip(tracer.memories, graph.inputs)):
             if memory.node is not node:
-                self._writes.append((position, memory.on_tape))
+                self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
-        written = {position for position, _ in self._writes}
+        self._written = written = {at for each in self._writes.values() for at in each.values()}
         # What the function set stop_gradient to, for the arguments where it did.
         self.flags = {
             n: new.stop_gradient
@@ -149,7 +151,7 @@ class Captured:
         inputs = [*arguments, *self.outsiders]
         if self._writes:
             users = Counter(x.storage for x in inputs)
-            if any(users[inputs[position].storage] > 1 for position, _ in self._writes):
+            if any(users[inputs[position].storage] > 1 for position in self._written):
                 return False
         return not (self._walked_tape and _share_history(inputs))
 
@@ -163,9 +165,7 @@ class Captured:
         if self._direct is None:
             from oars.engine.runtime.donation import direct_writes  # loads the compiler
 
-            first = len(self.function.graph.outputs) - len(self._writes)
-            plain = {n: at for n, (at, on_tape) in enumerate(self._writes, first) if not on_tape}
-            self._direct = direct_writes(self.function.plan, plain)
+            self._direct = direct_writes(self.function.plan, self._writes.get(False, {}))
         writeable = all(
             inputs[position].array.flags.writeable for position in self._direct.values()
         )
@@ -177,17 +177,19 @@ class Captured:
         for position in direct.values():
             inputs[position].storage.begin_write()
         outputs = self.function.run(inputs, direct) if direct else self.function(inputs)
-        count = len(outputs) - len(self._writes)
         # The compiler merges equal values, but distinct tensors must not share memory.
-        taken = {x._storage for x in inputs}
-        for position, output in enumerate(outputs):
-            if output._storage is not None and output._storage in taken:
-                outputs[position] = prims.copy(output)
-            taken.add(output._storage)
-        for number, (position, on_tape) in enumerate(self._writes, count):
-            if number not in direct:
-                with switched(grad_enabled=on_tape):
-                    overwrite(inputs[position], outputs[number])
+        shared = [n for n, output in enumerate(outputs) if output._storage is not None]
+        taken = {x._storage for x in inputs} if shared else set()
+        for position in shared:
+            storage = outputs[position]._storage
+            if storage in taken:
+                outputs[position] = prims.copy(outputs[position])
+            taken.add(storage)
+        for on_tape, writes in self._writes.items():
+            with switched(grad_enabled=on_tape):
+                for number, position in writes.items():
+                    if number not in direct:
+                        overwrite(inputs[position], outputs[number])
         sources, results = inputs + outputs, []
         for source, path, stop_gradient in self._results:
             result = view_of(sources[source], path) if path else sources[source]

@@ -12,7 +12,7 @@ from oars.engine.core.context import local
 from oars.engine.core.dtypes import get_default_dtype
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Primitive
-from oars.engine.core.shapes import broadcast_shapes
+from oars.engine.core.shapes import Shape, broadcast_shapes
 from oars.engine.core.tensor import Tensor
 from oars.engine.graph.graph import Graph
 from oars.engine.graph.tracing import trace
@@ -21,6 +21,8 @@ from oars.engine.runtime.function import Function
 from oars.engine.runtime.trees import outline, with_leaves
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_LONG_FORMULA = 64
 
 
 def signature(x: Tensor) -> Hashable:
@@ -60,16 +62,24 @@ class EagerCompiler:
         )(inputs)
 
 
-def fused(function: F) -> F:
-    """Run large calls as one plan. `function` must be pure, and return new tensors."""
+def fused(function: F, is_long: bool = False) -> F:
+    """Run large calls as one plan. `function` must be pure, and return new tensors.
+
+    If it `is_long`, with dozens of primitives, a plan is faster than they are on small tensors too.
+    """
+    steps = _LONG_FORMULA if is_long else 1
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         context = local.context
-        if context.interpreter is not None or _work(args, kwargs) < context.compile_from:
+        if context.interpreter is not None or _work(args, kwargs) * steps < context.compile_from:
             return function(*args, **kwargs)
         tensors: list[Tensor] = []
-        key = function, outline((args, kwargs), Tensor, tensors), get_default_dtype()
+        described = (
+            outline(args, Tensor, tensors),
+            outline(kwargs, Tensor, tensors) if kwargs else (),
+        )
+        key = function, described, get_default_dtype()
 
         def traced(*stand_ins: Tensor) -> list[Tensor]:
             positional, named = with_leaves((args, kwargs), Tensor, stand_ins)
@@ -95,6 +105,11 @@ def _work(args: tuple, kwargs: dict[str, Any]) -> int:
     shapes = [x.array.shape for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
     if len(shapes) < 2 or shapes.count(shapes[0]) == len(shapes):
         return math.prod(shapes[0]) if shapes else -1
+    return _broadcast_size(*shapes)
+
+
+@functools.lru_cache(maxsize=1024)
+def _broadcast_size(*shapes: Shape) -> int:
     try:
         return math.prod(broadcast_shapes(*shapes))
     except ValueError:

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from oars.engine.core.context import local
+from oars.engine.core.dtypes import DType
+from oars.engine.core.shapes import is_dense
 from oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
 from oars.engine.core.tensor import Tensor, from_array, wrap
 from oars.engine.graph.derivatives import Derivative
@@ -50,36 +52,50 @@ class Function:
         nodes = [x.history for x in inputs] if context.grad_enabled else []
         if not any(nodes):
             return self.run(inputs)
-        split = self.split(tuple(node is not None for node in nodes))
+        split = self.split(tuple(map(bool, nodes)))
         results = split.forward.run(inputs)
+        outputs = results[: len(self.graph.outputs)]
         if any(split.flowing):
-            reached = split.derivative.reached
-            nodes = [node if x in reached else None for node, x in zip(nodes, self.graph.inputs)]
+            for position in split.unreached:
+                nodes[position] = None
             step = _Call(split, nodes, inputs, results)
-            for position, flows in enumerate(split.flowing):
-                if flows:
-                    results[position]._node = step.results.node(step, position, results[position])
-        return results[: len(self.graph.outputs)]
+            for position, output in enumerate(outputs):
+                if split.flowing[position]:
+                    output._node = step.results.node(step, position, output)
+        return outputs
 
     def run(
         self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None = None
     ) -> list[Tensor]:
         """The values alone. Results that share memory, with each other or an input, know it."""
-        plan = self.plan
-        results: list[Tensor] = []
-        owners = dict(enumerate(inputs))
-        arrays = plan.run([x.array for x in inputs], direct, self._folded(inputs))
-        for node, array in zip(plan.graph.outputs, arrays):
-            root = node.root
-            result = wrap(array if root.value is None else array.copy(), node.dtype)
-            if root.id in owners:
-                result._storage = owners[root.id].storage
-            elif root.value is None:
-                owners[root.id] = result
-                if node.size != root.size or not result.is_row_major:
-                    result._storage = result.storage  # marks it as a view
-            results.append(result)
+        arrays = self.plan.run([x.array for x in inputs], direct, self._folded(inputs))
+        results = list(map(wrap, arrays, self._dtypes))
+        for position, owner in self.sharers:
+            if owner is None:  # a constant, which the plan keeps
+                results[position].array = arrays[position].copy()
+            else:
+                source = inputs[owner] if owner < len(inputs) else results[owner - len(inputs)]
+                results[position]._storage = source.storage
         return results
+
+    @cached_property
+    def _dtypes(self) -> list[DType]:
+        return [node.dtype for node in self.graph.outputs]
+
+    @cached_property
+    def sharers(self) -> list[tuple[int, int | None]]:
+        """The results that are no plain new arrays, each with the place of the one whose Storage it
+        has, among the inputs and then the results. A view that comes first makes its own."""
+        graph, sharers = self.plan.graph, list[tuple[int, int | None]]()
+        owners = {node: place for place, node in enumerate(graph.inputs)}
+        for position, node in enumerate(graph.outputs):
+            root, is_first = node.root, node.root not in owners
+            owner = owners.setdefault(root, len(graph.inputs) + position)
+            if root.value is not None:
+                sharers.append((position, None))
+            elif not (is_first and node.size == root.size and is_dense(node.dims, node.strides)):
+                sharers.append((position, owner))
+        return sharers
 
     def _inlined(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Call the primitives one by one, for the interpreter to see."""
@@ -103,10 +119,17 @@ class _Split:
         self.forward = Function(derivative.forward, steady)
         self.flowing = [node in derivative.differentiable for node in derivative.outputs]
         inputs = derivative.graph.inputs
+        self.unreached = [n for n, node in enumerate(inputs) if node not in derivative.reached]
         everything = inputs + derivative.outputs
         places = {node: n for n, node in reversed(list(enumerate(everything)))}
         self.kept = [places[node] for node in derivative.kept]
         self.checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
+        self.held = {*self.kept, *self.checked}
+        # Nobody else can write to a residual, unless it shares memory with something.
+        visible = {*range(len(inputs) + len(derivative.graph.outputs))}
+        for position, owner in self.forward.sharers:
+            visible |= {len(inputs) + position, owner or 0}
+        self.borrowed = self.held & visible - self.checked
         self._backwards: BoundedCache[tuple[Function, list[int]]] = BoundedCache(16)
 
     def backward(
@@ -141,20 +164,19 @@ class _Call(Node):
         super().__init__(nodes, (), results[0].dtype)
         self.split, self.results = split, Results(len(results))
         everything = [*inputs, *results]
-        checked = [everything[place].alias() for place in split.checked]
-        self.saved: list[Tensor] | None = checked
-        self.writes = writes_to(checked)
-        self.kept = [everything[place].alias() for place in split.kept]
-        for place, tensor in zip(split.kept, self.kept):
-            if place not in split.checked:
-                tensor.storage.lend(tensor)
+        aliases = {place: everything[place].alias() for place in split.held}
+        self.saved: list[Tensor] | None = [aliases[place] for place in split.checked]
+        self.writes = writes_to(self.saved)
+        self.kept = [aliases[place] for place in split.kept]
+        for place in split.borrowed:
+            aliases[place].storage.lend(aliases[place])
 
     def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
         check_saved("a compiled function", self.saved, self.writes)
         kept = self.kept
         if local.context.grad_enabled:
             kept = [x.alias(self._history(place, x)) for place, x in zip(self.split.kept, kept)]
-        mask = tuple(node is not None for node in wanted)
+        mask = tuple(map(bool, wanted))
         function, reached = self.split.backward(kept, grad, mask)
         grads = dict(zip(reached, function([*kept, *grad.values()])))
         return [grads.get(position) for position in range(len(wanted))]

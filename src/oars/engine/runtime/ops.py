@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def op(
     *,
     method: bool = False,
     inplace: bool | str = False,
-    fuse: bool = False,
+    fuse: bool | Literal["long"] = False,
     public: bool = True,
     also: str = "",
     operators: str = "",
@@ -54,8 +54,9 @@ def op(
 
     `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
     `inplace` adds the form with a trailing underscore: True writes the result into the first
-    argument, and "view" makes that argument the result. `fuse` runs a large call as one plan; such
-    an op must return new tensors. `also` lists other names for it, `operators` the special methods
+    argument, and "view" makes that argument the result. `fuse` runs a large call as one plan (a
+    smaller one too, for a "long" formula); such an op must return new tensors.
+    `also` lists other names for it, `operators` the special methods
     that it serves as, and `spellings` other keywords for its parameters. The parameter that
     it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
     is honoured here, so the function itself ignores it.
@@ -101,7 +102,7 @@ def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = 
 
 
 def _wrapped(
-    function: Callable[..., Any], fuse: bool, spellings: dict[str, str], gathers: str | None
+    function: Callable[..., Any], fuse: bool | str, spellings: dict[str, str], gathers: str | None
 ) -> Any:
     name, code = function.__name__, function.__code__
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -140,7 +141,7 @@ def _wrapped(
             return (*args[:out_position], None, *args[out_position + 1 :]), args[out_position]
         return args, kwargs.pop("out", None)
 
-    body = fused(function) if fuse else function
+    body = fused(function, fuse == "long") if fuse else function
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:

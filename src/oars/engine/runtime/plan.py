@@ -199,7 +199,8 @@ class Plan:
                 self._redo(step, buffers)
             for id in step.frees:
                 buffers[id] = None
-        return [array_of(node, buffers) for node in self.graph.outputs]
+        outputs = self.graph.outputs
+        return [array_of(node, buffers) if node._root else buffers[node.id] for node in outputs]
 
     def fused_names(self, step: Step) -> list[str]:
         return [str(self.graph.nodes[id].primitive) for id in sorted(step.fused)]

@@ -7,6 +7,7 @@ import numpy as np
 
 _SEQUENCES = (tuple, list)
 _CONTAINERS = (*_SEQUENCES, dict, slice)
+_EXACT = frozenset({int, bool, str, type(None)})
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -46,6 +47,8 @@ def outline(
     if isinstance(tree, kind):
         found.append(tree)
         return kind
+    if type(tree) in _EXACT:
+        return type(tree), other(tree)
     if isinstance(tree, _SEQUENCES):
         return (type(tree), *[outline(item, kind, found, other) for item in tree])
     if isinstance(tree, dict):

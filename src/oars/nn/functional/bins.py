@@ -47,9 +47,9 @@ class Bins:
         index = within(prims.minimum(wanted, ends - 1), self.size)
         return index, index == wanted
 
-    def sum(self, x: Tensor, axis: int) -> Tensor:
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
         index, real = self.members()
-        stack = prims.select(along(real, axis, x.ndim + 1), taken(x, axis, index), 0)
+        stack = prims.select(along(real, axis, x.ndim + 1), taken(x, axis, index, most), 0)
         return drop_axes(prims.reduce_sum(stack, axes=(axis + 1,)), (axis + 1,))
 
     def maximum(self, x: Tensor, axis: int) -> Tensor:
@@ -75,6 +75,10 @@ class Uneven(Bins):
 
     def edges(self) -> tuple[Tensor, Tensor]:
         return self.starts, self.ends
+
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
+        """Bins that `covering` made share one element at most, and fall two short of `width`."""
+        return super().sum(x, axis, 6 if self.count < self.size else None)
 
 
 @dataclass
@@ -110,7 +114,7 @@ class Sliding(Bins):
         x = framed(x, ((self.before, self.overhang),) + ((0, 0),) * (x.ndim - axis - 1), fill)
         return [prims.narrow(x, axis, tap, self.count, self.step) for tap in range(self.width)]
 
-    def sum(self, x: Tensor, axis: int) -> Tensor:
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
         if self.width <= _MOST_TAPS:
             return functools.reduce(prims.add, self.taps(x, axis, 0))
         if self.width == self.step and self.count * self.step == self.size and self.before == 0:

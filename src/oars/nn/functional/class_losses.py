@@ -69,7 +69,7 @@ def _weighted_mean(loss: Tensor, weights: Tensor, dtype: DType) -> Tensor:
     return prims.cast(loss.sum() / prims.select(total == 0, 1, total), dtype)
 
 
-@op(public=False, fuse=True, spellings={"target": "label"})
+@op(public=False, fuse="long", spellings={"target": "label"})
 def cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -125,7 +125,7 @@ def cross_entropy(
     return reduced(drop_axes(loss, (axis,), keepdim), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False, fuse="long")
 def softmax_with_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -148,7 +148,7 @@ def softmax_with_cross_entropy(
     return (loss, softmax(logits, axis)) if return_softmax else loss
 
 
-@op(public=False, fuse=True)
+@op(public=False, fuse="long")
 def nll_loss(
     input: Tensor,
     label: Tensor,

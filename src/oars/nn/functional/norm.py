@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from oars.engine import prims
@@ -55,7 +56,7 @@ def _scaled_and_shifted(
     return x
 
 
-@op(public=False, fuse=True, spellings={"eps": "epsilon"})
+@op(public=False, fuse="long", spellings={"eps": "epsilon"})
 def layer_norm(
     x: Tensor,
     normalized_shape: int | Sequence[int],
@@ -131,7 +132,7 @@ def _by_given_moments(
     return prims.cast(_scaled_and_shifted(result, (axis,), None, bias), x.dtype)
 
 
-@fused
+@partial(fused, is_long=True)
 def _by_own_moments(
     x: Tensor,
     running: tuple[Tensor, Tensor],
@@ -193,7 +194,7 @@ def batch_norm(
     return result
 
 
-@op(public=False, fuse=True)
+@op(public=False, fuse="long")
 def instance_norm(
     x: Tensor,
     running_mean: Tensor | None = None,
@@ -225,7 +226,7 @@ def instance_norm(
     return prims.cast(_scaled_and_shifted(result, (axis,), weight, bias), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False, fuse="long")
 def group_norm(
     x: Tensor,
     num_groups: int,

@@ -62,10 +62,15 @@ def _cubic(distance: Tensor, slope: float) -> Tensor:
     return prims.select(distance <= 1, near, prims.select(distance < 2, far, 0))
 
 
+def _repeats(span: float, ratio: float, count: int) -> int:
+    """The most results that fall within `span` elements of the input, with one for rounding."""
+    return math.floor(span / ratio) + 2 if is_known(ratio, count) and ratio else count
+
+
 def _nearest(x: Tensor, axis: int, count: int, ratio: float) -> Tensor:
     # In float32, so that a position next to a boundary falls on the side where Paddle's does.
     index = prims.cast(_counting(count, dtypes.float32) * ratio, dtypes.int64)
-    return taken(x, axis, within(index, x.dims[axis]))
+    return taken(x, axis, within(index, x.dims[axis]), _repeats(1, ratio, count))
 
 
 def _repeated(x: Tensor, times: Sequence[int]) -> Tensor:
@@ -77,7 +82,7 @@ def _repeated(x: Tensor, times: Sequence[int]) -> Tensor:
     return prims.reshape.apply(blocks, {"dims": dims}, temporary=True)
 
 
-def _sampled(x: Tensor, axis: int, at: Tensor, cubic: bool) -> Tensor:
+def _sampled(x: Tensor, axis: int, at: Tensor, ratio: float, cubic: bool) -> Tensor:
     """The values `at` fractional indices. Beyond its ends, the axis repeats them."""
     at = at if cubic else prims.select(at < 0, 0, at)
     below = prims.floor(at)
@@ -87,7 +92,10 @@ def _sampled(x: Tensor, axis: int, at: Tensor, cubic: bool) -> Tensor:
         weight = _cubic(distance, -0.75) if cubic else 1 - distance
         weight = along(prims.cast(weight, x.dtype.real), axis, x.ndim)
         index = within(prims.cast(below, dtypes.int64) + offset, x.dims[axis])
-        terms.append(_weighted(taken(x, axis, index), weight))
+        most = _repeats(
+            (2 if cubic else 1.5) + abs(offset), ratio, at.dims[0]
+        )  # the ends take more
+        terms.append(_weighted(taken(x, axis, index, most), weight))
     return functools.reduce(prims.add, terms)
 
 
@@ -202,7 +210,7 @@ def interpolate(
             y = _filtered(y, axis, count, ratio, cubic)
         else:
             shift = 0 if align_corners or (align_mode and not cubic) else 0.5
-            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, cubic)
+            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, ratio, cubic)
     return in_format(y if mode == "nearest" else _like(y, x.dtype), data_format)
 
 

@@ -72,7 +72,7 @@ class LoopKernel:
         for id, allocate in self._results:
             if buffers[id] is None:  # unless it is to overwrite an input
                 buffers[id] = allocate()
-        gave_up = self._launch(self._job, *[buffers[id] for id in self._buffers])
+        gave_up = self._launch(self._job, *map(buffers.__getitem__, self._buffers))
         for node in self._unfinished:
             buffers[node.id] = _combine_blocks(node, buffers[node.id])
         return gave_up

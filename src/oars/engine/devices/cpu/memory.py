@@ -52,7 +52,7 @@ def trim(limit: int = 0) -> None:
 
 
 def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
-    blocks = _idle[size] = _idle.pop(size, None) or deque()
+    blocks = _idle[size] = _idle.pop(size, deque())
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:

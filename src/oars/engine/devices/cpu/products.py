@@ -118,7 +118,7 @@ def _matrix_product(part: Part, product: Node) -> _Main:
     elif dtype.is_half:
         left = Pattern.UNIT if axes and axes[0].left == 1 else Pattern.STRIDED
 
-    own = joined(axes, [2])
+    own = joined([Axis(axis.size, 0, axis.right) for axis in axes])
     column_stride, depth_stride = columns.right, own[0].right if len(own) == 1 else 0
     right: Pattern | None = Pattern.TRANSPOSED if depth_stride == 1 else Pattern.STRIDED
     if streams := len(product.inputs) > 2:

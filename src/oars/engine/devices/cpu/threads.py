@@ -14,7 +14,7 @@ from oars.engine.compiler.llvm import Code
 from oars.engine.compiler.target import host
 
 MOST_THREADS = 1024
-_SPINS = 1 << 14  # some hundreds of microseconds of waiting for work, before a thread sleeps
+_SPINS = 1 << 16  # a millisecond or two of waiting for work, before a thread sleeps
 _METH_FASTCALL = 0x80
 _LINE = 16  # int64s in a Queue, and in each half of a Pool's head
 
