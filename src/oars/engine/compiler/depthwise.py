@@ -89,7 +89,7 @@ class _Depthwise(Block):
             if sweep is self.sweeps[-1]:
                 ends.append(f.load("i64", f.element("i64", table, f.integer("add", i, last))))
                 tests.append(f.integer("icmp eq", f.dot([ends[0], sweep.step], [1, last]), ends[1]))
-            for end, tap in itertools.product(ends, (0, f.integer("sub", sweep.taps, 1))):
+            for end, tap in itertools.product(ends, ("0", f.integer("sub", sweep.taps, 1))):
                 position = f.dot([end, sweep.first, tap], [1, 1, sweep.move])
                 tests.append(f.integer("icmp ult", position, sweep.size))
         return f.all(tests)

@@ -127,7 +127,7 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
     return anchors
 
 
-def _epilogue_ends(nodes: list[Node], outputs: list[Node]) -> Iterator[Node]:
+def _epilogue_ends(nodes: list[Node], outputs: list[Node]) -> list[Node]:
     """Where a product is used only through one value made from it, that is stored in its place."""
     latest: dict[Node, int] = {}  # the id of the last product that each node depends on
     owners: dict[Node, Node] = {}  # the product in whose epilogue each node could be
@@ -138,16 +138,17 @@ def _epilogue_ends(nodes: list[Node], outputs: list[Node]) -> Iterator[Node]:
             latest[node], owners[node], exits[node] = node.id, node, set()
         elif last >= 0 and node.primitive and node.primitive.kind is Kind.ELEMENTWISE:
             recent = [x for x in node.inputs if latest[x] == last]
-            if all(x in owners and x.dims == node.dims for x in recent) and node.is_lowered:
+            fits = node.is_lowered and node.dtype.itemsize <= max(
+                x.dtype.itemsize for x in node.inputs
+            )
+            if fits and all(x in owners and x.dims == node.dims for x in recent):
                 owners[node] = owners[recent[0]]
         for source in node.inputs:
             if source in owners and owners[source] is not owners.get(node):
                 exits[owners[source]].add(source)
     for node in (each for each in outputs if each in owners):
         exits[owners[node]].add(node)
-    for product, (first, *others) in exits.items():
-        if not others and first.dtype.itemsize <= product.dtype.itemsize:
-            yield first
+    return [node for each in exits.values() if len(each) == 1 for node in each]
 
 
 def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[Node]) -> str | None:

@@ -156,8 +156,7 @@ class Products:
         if math.prod(kernel) == 1 and x.strides[1] != 1:
             x = self.graph.arranged(x, channels_last)
         x = self._padded(x, padding)
-        aliases = x.dims[1] * x.dtype.itemsize % _ALIASING_BYTES == 0 and lies_in(channels_last, x)
-        if aliases and math.prod(kernel) > 1:
+        if _aliases(x) and lies_in(channels_last, x) and math.prod(kernel) > 1:
             return self.call(arrange, x, order=channels_last, spaced=True)
         return x
 
@@ -199,6 +198,10 @@ class Products:
         total = self._summed(terms, (len(terms.dims) - 2,))
         total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
         return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
+
+
+def _aliases(x: Node) -> bool:
+    return x.dims[1] * x.dtype.itemsize % _ALIASING_BYTES == 0
 
 
 def _is_skinny(product: Node) -> bool:

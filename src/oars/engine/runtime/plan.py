@@ -188,7 +188,7 @@ class Plan:
         `direct` comes from `direct_writes`: those outputs are computed in those inputs' memory.
         """
         program, timer = self._program or self._load(), Plan.timer
-        buffers = self._constants.copy()
+        buffers: list[Any] = self._constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
         for id, array in zip(self.folded.results, folded, strict=True) if self.folded else ():
             buffers[id] = array
