@@ -156,7 +156,10 @@ class _Convolution(Contraction):
 
     def products(self, a: Any, b: Any, **params: Any) -> int:
         result = self.rule(a, b, **params)
-        y, w = {convolve: (result, b), convolve_input: (a, b), convolve_weight: (b, result)}[self]
+        if self is convolve_input:  # counted from the result, since a plan pads `a`
+            taps = math.prod(b.dims) // max(result.dims[1], 1)
+            return math.prod(result.dims) * taps // math.prod(params["strides"])
+        y, w = (result, b) if self is convolve else (b, result)
         return math.prod(y.dims) * math.prod(w.dims[1:])
 
 
