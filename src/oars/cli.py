@@ -16,9 +16,11 @@ from oars.version import full_version
 USAGE = """usage: oars script.py [args]
        oars -m module [args]
        oars -c code [args]
+       oars inspect MODEL
        oars --version
 
-Runs a Python program in which `import paddle` gives oars."""
+Runs a Python program in which `import paddle` gives oars.
+`inspect` describes an exported model, given its folder, its prefix or one of its files."""
 
 
 def main() -> None:
@@ -33,6 +35,8 @@ def main() -> None:
             runpy._run_module_as_main(_oars_alias.real_name(module))  # type: ignore[attr-defined]
         case ["-c", code, *arguments]:
             exec(compile(code, "<string>", "exec"), vars(_prepare(["-c", *arguments], "")))
+        case ["inspect", *arguments] if not os.path.exists("inspect"):  # or else it is a script
+            _inspect(arguments)
         case [script, *arguments] if not script.startswith("-"):
             _run_script(script, arguments)
         case _:
@@ -42,6 +46,19 @@ def main() -> None:
 def _fail(message: str) -> NoReturn:
     print(message, file=sys.stderr)
     sys.exit(2)
+
+
+def _inspect(arguments: list[str]) -> NoReturn:
+    from oars.exported.summary import describe
+
+    if len(arguments) != 1 or arguments[0].startswith("-"):
+        _fail(USAGE)
+    try:
+        text, is_supported = describe(arguments[0])
+    except (ValueError, OSError) as error:
+        _fail(f"oars: {error}")
+    print(text)
+    sys.exit(0 if is_supported else 1)
 
 
 def _prepare(argv: list[str], folder: str) -> ModuleType:

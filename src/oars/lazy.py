@@ -33,21 +33,18 @@ HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(HOMES[name]), name)
-
-
-def names_from(home: str, *names: str) -> Any:
-    """A `__getattr__` for another module that has some of `home`'s names."""
+def names_from(**homes: str) -> Any:
+    """A module's `__getattr__`, which fetches each of these names from its home."""
 
     def find(name: str) -> Any:
-        if name not in names:
+        if name not in homes:
             raise AttributeError(name)
-        return getattr(importlib.import_module(home), name)
+        return getattr(importlib.import_module(homes[name]), name)
 
     return find
+
+
+__getattr__ = names_from(**HOMES)
 
 
 def add_paddle_modules(package: ModuleType, source: ModuleType, names: str) -> None:

@@ -20,4 +20,4 @@ from oars.static.building import enable_static as disable_dygraph
 from oars.utils import require_version, unique_name
 from oars.utils.flags import get_flags, set_flags
 
-__getattr__ = names_from("oars.nn.parameter", "ParamAttr")
+__getattr__ = names_from(ParamAttr="oars.nn.parameter")

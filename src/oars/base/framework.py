@@ -23,4 +23,4 @@ def use_pir_api() -> bool:
 
 in_dynamic_or_pir_mode = use_pir_api
 
-__getattr__ = names_from("oars.nn.parameter", "Parameter", "EagerParamBase")
+__getattr__ = names_from(Parameter="oars.nn.parameter", EagerParamBase="oars.nn.parameter")

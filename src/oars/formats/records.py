@@ -11,7 +11,7 @@ import numpy as np
 from oars.engine.core import dtypes
 
 HEADER = bytes(16)  # two version numbers and a count of LoD levels, all zero
-_DTYPES = {
+DTYPE_CODES = {
     0: dtypes.bool,
     1: dtypes.int16,
     2: dtypes.int32,
@@ -25,7 +25,8 @@ _DTYPES = {
     23: dtypes.complex64,
     24: dtypes.complex128,
 }
-_CODES = {dtype.numpy: code for code, dtype in _DTYPES.items()}
+_CODES = {dtype.numpy: code for code, dtype in DTYPE_CODES.items()}
+_LONGEST_DESCRIPTION = 1024  # bytes; enough for the most axes that NumPy allows
 _DTYPE_TAG, _SIZE_TAG = 0x08, 0x10
 
 
@@ -63,9 +64,11 @@ def read_record(file: BinaryIO) -> np.ndarray:
     if _exactly(file, len(HEADER)) != HEADER:
         raise ValueError("a tensor record has LoD levels or an unknown version")
     (length,) = struct.unpack("<I", _exactly(file, 4))
+    if not 2 <= length <= _LONGEST_DESCRIPTION:
+        raise ValueError(f"a tensor record claims a description of {length} bytes")
     code, *shape = list(_decoded(_exactly(file, length)))[1::2]
-    if code not in _DTYPES:
+    if code not in DTYPE_CODES:
         raise ValueError(f"a tensor record has the unsupported dtype code {code}")
-    dtype = _DTYPES[code].numpy
+    dtype = DTYPE_CODES[code].numpy
     data = _exactly(file, math.prod(shape) * dtype.itemsize)
     return np.frombuffer(data, dtype).reshape(shape).copy()

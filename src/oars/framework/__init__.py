@@ -17,4 +17,6 @@ from oars.static.building import disable_static, enable_static, in_dynamic_mode
 from oars.tensor.random_state import seed
 from oars.utils.flags import disable_signal_handler, get_flags, set_flags
 
-__getattr__ = names_from("oars.nn.parameter", "ParamAttr", "Parameter", "EagerParamBase")
+__getattr__ = names_from(
+    **dict.fromkeys(("ParamAttr", "Parameter", "EagerParamBase"), "oars.nn.parameter")
+)

@@ -71,6 +71,7 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.dygraph_function, self.input_spec, self.full_graph = function, input_spec, full_graph
         self._variants: BoundedCache[list[Variant]] = BoundedCache(SIGNATURES)
+        self.last_call: tuple[tuple, dict[str, Any]] | None = None  # with specs, for `jit.save`
         self._side_effects = 0
         self._warned = False
 
@@ -169,6 +170,8 @@ class StaticFunction:
                     raise Untraceable(f"it returns a {type(leaf).__name__}")
             return result
 
+        specs = (InputSpec(list(tensors[n].dims), tensors[n].dtype) for n in pattern)
+        self.last_call = with_leaves((args, kwargs), Tensor, specs)
         if self._side_effects > SIDE_EFFECTS_ALLOWED:
             return Variant(Watch([]), None)
         watch = Watch([self.dygraph_function, *objects])

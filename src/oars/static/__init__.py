@@ -27,4 +27,8 @@ __all__ = [
     "program_guard",
 ]
 
-__getattr__ = names_from("oars.nn.parameter", "create_parameter")
+__getattr__ = names_from(
+    create_parameter="oars.nn.parameter",
+    load_inference_model="oars.static.saving",
+    save_inference_model="oars.static.saving",
+)

@@ -10,31 +10,20 @@ from oars.engine.core import dtypes
 from oars.engine.core.context import local
 from oars.engine.core.dim import is_known, unknown
 from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.program import Call, Mode, Value, Variable, is_recording
+from oars.engine.runtime.program import Call, Mode, Value, Variable, current_exporter, is_recording
 from oars.engine.runtime.replay import free_variables, replay
 from oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
 from oars.tensor.conversion import copy_of
 
 
 class Block:
-    """A function's calls, recorded apart from the Program's own."""
+    """Calls that stand apart from the Program's own, as a function of `parameters`."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Any = ()) -> None:
-        self.parameters = [x.array for x in leaves(arguments)]
-        program = Mode.main
-        outer, self.calls = program.calls, list[Call]()
-        program.calls = self.calls
-        for parameter in self.parameters:
-            parameter.block = self.calls
-        try:
-            self.tree = map_leaves(_as_value, function(*arguments))
-        finally:
-            program.calls = outer
-        self.values = [x for x in leaves(self.tree) if x is not None]
-        self.results: list[Variable] = [x.array for x in self.values]
-        self.free = [
-            x for x in free_variables(self.calls, self.results) if x not in self.parameters
-        ]
+    def __init__(
+        self, calls: list[Call], parameters: list[Variable], results: list[Variable]
+    ) -> None:
+        self.calls, self.parameters, self.results = calls, parameters, results
+        self.free = [x for x in free_variables(calls, results) if x not in parameters]
 
     def __call__(self, free: Sequence[Tensor], arguments: Sequence[Tensor] = ()) -> list[Tensor]:
         values = dict(zip(self.free + self.parameters, [*free, *arguments]))
@@ -45,6 +34,21 @@ class Block:
         lines = [line for call in self.calls for line in str(call).splitlines()]
         head = f"{tuple(self.parameters)} -> {{" if self.parameters else "{"
         return "\n    ".join([head, *lines, f"yield {self.results}"]) + "\n}"
+
+
+class _Recorded(Block):
+    def __init__(self, function: Callable[..., Any], arguments: Any = ()) -> None:
+        program, parameters = Mode.main, [x.array for x in leaves(arguments)]
+        outer, calls = program.calls, list[Call]()
+        program.calls = calls
+        for parameter in parameters:
+            parameter.block = calls
+        try:
+            self.tree = map_leaves(_as_value, function(*arguments))
+        finally:
+            program.calls = outer
+        self.values = [x for x in leaves(self.tree) if x is not None]
+        super().__init__(calls, parameters, [x.array for x in self.values])
 
 
 def _as_value(leaf: Any) -> Value | None:
@@ -85,15 +89,16 @@ def _record(
 def branch(
     condition: Tensor, blocks: Sequence[Block], free: Sequence[Any], *_: Tensor
 ) -> list[Tensor]:
-    chosen = int(not condition)
-    return [prims.copy(each) for each in blocks[chosen](free[chosen])]
+    results = cond(condition, lambda: blocks[0](free[0]), lambda: blocks[1](free[1]))
+    return [prims.copy(each) for each in results]
 
 
 def loop(
     state: list[Tensor], blocks: Sequence[Block], free: Sequence[Any], *_: Tensor
 ) -> list[Tensor]:
-    while blocks[0](free[0], state)[0]:
-        state = blocks[1](free[1], state)
+    state = while_loop(
+        lambda *now: blocks[0](free[0], now)[0], lambda *now: blocks[1](free[1], now), state
+    )
     return [prims.copy(each) for each in state]
 
 
@@ -113,10 +118,12 @@ def cond(
     functions = [each or (lambda: None) for each in (true_fn, false_fn)]
     if not all(map(callable, functions)):
         raise TypeError("cond: true_fn and false_fn must be functions or None")
+    if (exporter := current_exporter()) and not isinstance(pred, bool):
+        return exporter.branch(pred, functions)
     if not is_recording() or isinstance(pred, bool):
         return functions[not pred]()
     _check_condition(pred, "cond")
-    first, second = blocks = [Block(each) for each in functions]
+    first, second = blocks = [_Recorded(each) for each in functions]
     if outline(first.tree, Tensor, []) != outline(second.tree, Tensor, []):
         raise ValueError(
             f"cond: the branches return different structures, {first.tree} and {second.tree}"
@@ -154,6 +161,8 @@ def while_loop(
             )
         return result
 
+    if exporter := current_exporter():
+        return exporter.loop(cond, advanced, list(loop_vars))
     if not is_recording():
         state = list(loop_vars)
         while cond(*state):
@@ -169,7 +178,7 @@ def while_loop(
         return with_leaves(start, Tensor, made)
 
     shapes = [x.dims for x in leaves(start)]
-    test, step = Block(cond, parameters(shapes)), Block(advanced, parameters(shapes))
+    test, step = _Recorded(cond, parameters(shapes)), _Recorded(advanced, parameters(shapes))
     _check_condition(test.tree, "while_loop")
     args = leaves(start), [test, step], [test.free, step.free]
     return with_leaves(

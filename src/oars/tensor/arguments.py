@@ -11,7 +11,7 @@ import numpy as np
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.context import local, sizes_are_known
-from oars.engine.core.dim import Dim, is_known, unknown
+from oars.engine.core.dim import Dim, is_known
 from oars.engine.core.dtypes import DType
 from oars.engine.core.errors import unsupported_dtype
 from oars.engine.core.promotion import promote, promote_scalar
@@ -42,7 +42,16 @@ def as_working(x: Tensor) -> Tensor:
 
 
 def _is_unknown(value: Any) -> bool:
-    return isinstance(value, Tensor) and not sizes_are_known() and value.array.value is None
+    return (
+        isinstance(value, Tensor)
+        and not sizes_are_known()
+        and getattr(value.array, "value", value) is None
+    )
+
+
+def _element(x: Any, position: int) -> Any:
+    assert local.context.interpreter is not None
+    return local.context.interpreter.element(x, position)
 
 
 def as_number(value: Any, what: str = "the value") -> Any:
@@ -52,7 +61,7 @@ def as_number(value: Any, what: str = "the value") -> Any:
         if size != 1:
             raise ValueError(f"{what} must have one element, got shape {list(value.shape)}")
         if _is_unknown(value):
-            return unknown()
+            return _element(value, 0)
         value = np.asarray(value.array if isinstance(value, Tensor) else value)
         return float(value.flat[0]) if value.dtype == dtypes.bfloat16.numpy else value.item()
     if not isinstance(value, NUMBERS):
@@ -74,7 +83,7 @@ def as_ints(values: Any, what: str = "the value") -> Shape:
     if isinstance(values, Tensor):
         require(values, dtypes.INTEGERS, what)
         if _is_unknown(values):
-            return tuple(unknown() for _ in range(values.array.size))
+            return tuple(_element(values, n) for n in range(values.array.size))
         values = np.asarray(values.array)
     if isinstance(values, np.ndarray):
         values = values.ravel().tolist()

@@ -14,7 +14,7 @@ from oars.engine import prims
 from oars.engine.autograd.writes import check_writable, overwrite
 from oars.engine.core import dtypes
 from oars.engine.core.context import local
-from oars.engine.core.dim import Dim, is_known, unknown
+from oars.engine.core.dim import Dim, is_known, largest, smallest, unknown
 from oars.engine.core.errors import name_op
 from oars.engine.core.primitive import Spec
 from oars.engine.core.shapes import broadcast_shapes, differ
@@ -79,9 +79,30 @@ def _slice(item: slice, size: int) -> tuple[int, int, int]:
         n if n is None else as_int(n, "a slice bound") for n in (item.start, item.stop, item.step)
     ]
     if not is_known(size, *bounds):
-        return unknown(), unknown(), 1
+        return _unknown_slice(size, *bounds)
     chosen = range(size)[slice(*bounds)]
     return (chosen.start if chosen else 0), len(chosen), (chosen.step if len(chosen) > 1 else 1)
+
+
+def _unknown_slice(size: int, start: Any, stop: Any, step: Any) -> tuple[int, int, int]:
+    """The same, as arithmetic that waits for the real sizes."""
+    step = 1 if step is None else step
+    if not is_known(step) or step == 0:
+        return unknown(), unknown(), 1
+    first, last = (0, size) if step > 0 else (size - 1, -1)
+
+    def placed(bound: Any, otherwise: int) -> int:
+        if bound is None or (bound == 0 and step > 0):
+            return otherwise if bound is None else 0
+        if not is_known(bound):
+            bound = bound + size * (bound < 0)
+        elif bound < 0:
+            bound = bound + size
+        return smallest(largest(bound, -(step < 0)), size - (step < 0))
+
+    start, stop = placed(start, first), placed(stop, last)
+    span = stop - start if step > 0 else start - stop
+    return start, largest(span if abs(step) == 1 else (span - 1) // abs(step) + 1, 0), step
 
 
 def select(x: Tensor, index: Any) -> Selection:
@@ -103,7 +124,7 @@ def select(x: Tensor, index: Any) -> Selection:
             if item < -sizes[0] or item >= sizes[0]:
                 where = f"axis {len(windows)} of shape {list(x.dims)}"
                 raise IndexError(f"index {item} is out of range for {where}")
-            windows.append((item % sizes[0], 1, 1))
+            windows.append((item if item >= 0 else item % sizes[0], 1, 1))
         elif isinstance(item, slice):
             windows.append(_slice(item, sizes[0]))
             dims.append(windows[-1][1])
@@ -114,7 +135,7 @@ def select(x: Tensor, index: Any) -> Selection:
             dims += sizes if sizes or item is ... else [1]
     starts, counts, steps = zip(*windows) if windows else ((), (), ())
     view = prims.window(x, starts=starts, dims=counts, steps=steps)
-    if len(dims) != len(counts) or tuple(dims) != counts:
+    if len(dims) != len(counts) or differ(tuple(dims), counts):
         view = prims.reshape(view, dims=tuple(dims))
     if not picks:
         return Selection(view, [], 0)

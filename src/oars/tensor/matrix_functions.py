@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oars.engine import prims
-from oars.engine.core.dim import is_known
+from oars.engine.core.dim import is_known, placeholder
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import IntLike, as_inexact, as_int
@@ -46,7 +46,8 @@ def matrix_power(x: Tensor, n: IntLike, name: str | None = None) -> Tensor:
     if n == 0 or not is_known(n):
         # `graft` keeps the identity on the tape, where `matrix * 0` gives it gradient 0.
         identity = prims.broadcast(prims.identity_like(matrix), dims=x.dims)
-        return rounded(prims.graft(identity, matrix * 0), x.dtype)
+        result = rounded(prims.graft(identity, matrix * 0), x.dtype)
+        return result if is_known(n) else placeholder(result)
     result = prims.copy(matrix)
     for bit in f"{n:b}"[1:]:
         result = result @ result @ matrix if bit == "1" else result @ result

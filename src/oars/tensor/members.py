@@ -120,6 +120,8 @@ class Description(Tensor):
 
     @property
     def size(self) -> Any:
+        if not (is_known(*self.dims) or sizes_are_known()):
+            return self.array.size
         count = ElementCount(self.array.size if is_known(*self.dims) else -1)
         count.shape = Size(self.shape)
         return count

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oars.engine import prims
-from oars.engine.core.dim import is_known
+from oars.engine.core.dim import is_known, placeholder
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor
@@ -61,7 +61,8 @@ def _safe_scale(x: Tensor, p: float, axes: Shape) -> Tensor:
 def p_norm(x: Tensor, p: float, axes: Shape) -> Tensor:
     """The vector norm of floats or complex numbers over `axes`, which stay at size 1."""
     wide = prims.cast(x, x.dtype.wide)
-    if p == 1 or 0 in x.dims or not is_known(p):
+    p = p if is_known(p) else placeholder(1)
+    if p == 1 or 0 in x.dims:
         result = prims.reduce_sum(abs(wide), axes=axes)
     elif p == 0:
         # `sign` keeps the count on the tape, with gradient 0.

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -39,6 +40,15 @@ class Interpreter(Protocol):
 
     def guess(self, value: Any) -> Any:
         """Take `value` in place of one that is unknown, or raise if that would be wrong."""
+
+    def placeholder(self, value: Any) -> Any:
+        """Take `value`, which has the right shape, in place of an op's true result."""
+
+    def element(self, x: Tensor, position: int) -> Any:
+        """A Dim for an element that only running can tell."""
+
+    def doubt(self, asker: FrameType) -> None:
+        """Code asks for an unknown size's value. An op copes with having none; a user may not."""
 
 
 class Compiler(Protocol):

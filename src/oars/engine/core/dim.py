@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from oars.engine.core.context import sizes_are_known
+from oars.engine.core.context import local
 
 
 def _recorded(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -50,9 +51,13 @@ class Dim:
     __hash__ = object.__hash__
 
     def __index__(self) -> int:
+        if (interpreter := local.context.interpreter) is not None:
+            interpreter.doubt(sys._getframe(1))
         raise TypeError("this size is unknown until the Program runs, so it is no Python number")
 
     def __bool__(self) -> bool:
+        if (interpreter := local.context.interpreter) is not None:
+            interpreter.doubt(sys._getframe(1))
         return bool(self.__index__())
 
     def __repr__(self) -> str:
@@ -69,12 +74,22 @@ class Condition(Dim):
     __slots__ = ()
 
     def __bool__(self) -> bool:
-        return super().__bool__() if sizes_are_known() else False
+        interpreter = local.context.interpreter
+        if interpreter is None or interpreter.knows_sizes:
+            return super().__bool__()
+        interpreter.doubt(sys._getframe(1))
+        return False
 
 
 def unknown() -> Any:
     """A size that only running can tell. Typed as Any, since it stands wherever an int does."""
     return Dim()
+
+
+def placeholder(value: Any) -> Any:
+    """Marks an op's result as one of the right shape only, made while a size is unknown."""
+    interpreter = local.context.interpreter
+    return value if interpreter is None else interpreter.placeholder(value)
 
 
 def is_known(*sizes: Any) -> bool:

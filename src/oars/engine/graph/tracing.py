@@ -173,6 +173,14 @@ class Tracer:
     def guess(self, value: Any) -> Any:
         raise Untraceable("Python code reads a tensor's value")
 
+    placeholder = guess
+
+    def element(self, x: Tensor, position: int) -> Any:
+        return self.guess(x)
+
+    def doubt(self, asker: Any) -> None:
+        pass
+
 
 def passes_gradient(node: Node, differentiable: set[Node]) -> bool:
     """Whether a gradient rule leads from `node` to one of the `differentiable` nodes."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oars.engine import prims
+from oars.engine.core.context import sizes_are_known
 from oars.engine.core.primitive import Spec, View
 from oars.engine.core.shapes import Shape, replaced, reshaped_strides
 from oars.engine.core.tensor import Tensor
@@ -54,7 +55,9 @@ class ViewOrCopy(View):
     """Copies first if no strides can show the result."""
 
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
-        if not x.is_row_major and self.layout(x.dims, x.element_strides, **params) is None:
+        if not x.is_row_major and (
+            not sizes_are_known() or self.layout(x.dims, x.element_strides, **params) is None
+        ):
             x = prims.copy(x)
         return View.apply(self, x, params, temporary)
 

@@ -18,7 +18,7 @@ from oars.engine.core.errors import name_op
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
 from oars.engine.runtime.mutation import in_place, into
-from oars.engine.runtime.program import Mode
+from oars.engine.runtime.program import Mode, current_exporter
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -154,6 +154,8 @@ def _wrapped(
         try:
             if Mode.static and local.context.recording:
                 return Mode.main.record(wrapper, args, kwargs)
+            if Mode.exporters and (exporter := current_exporter()):
+                return exporter.call(wrapper, function, args, kwargs)
             return body(*args, **kwargs)
         except Exception as error:
             check_tensors(args, kwargs)

@@ -6,8 +6,9 @@ import dataclasses
 import inspect
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -113,6 +114,15 @@ class _Inference:
     def guess(self, value: Any) -> Any:
         self.guessed = True
         return value
+
+    def placeholder(self, value: Any) -> Any:
+        return value
+
+    def element(self, x: Tensor, position: int) -> Any:
+        return unknown()
+
+    def doubt(self, asker: Any) -> None:
+        pass
 
 
 _FOLLOW_LIMIT = 64  # elements; enough for any shape or list of axes
@@ -287,6 +297,7 @@ class Mode:
     """Process-wide, as in Paddle."""
 
     static = False
+    exporters: ClassVar[dict[int, Any]] = {}  # by thread, while it saves a model
     flags_set = 0  # counts changes of stop_gradient, each of which outdates the plans
     main = Program()
     startup = Program()
@@ -294,3 +305,8 @@ class Mode:
 
 def is_recording() -> bool:
     return Mode.static and local.context.recording
+
+
+def current_exporter() -> Any:
+    """What takes this thread's ops, branches and loops, if it is saving a model."""
+    return Mode.exporters.get(threading.get_ident()) if Mode.exporters else None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from oars.engine import prims
 from oars.engine.core.context import COMPILE_FROM, local, switched
-from oars.engine.core.dim import Dim
+from oars.engine.core.dim import Dim, is_known
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.bounded import BoundedCache
@@ -27,7 +28,13 @@ def resolver(values: Values) -> Callable[[Any], Any]:
             return values[leaf]
         if isinstance(leaf, Dim):
             assert leaf.function is not None
-            return leaf.function(*map(resolved, leaf.operands))
+            operands = tuple(map(resolved, leaf.operands))
+            # While a model is saved, sizes stay unknown even here.
+            return (
+                leaf.function(*operands)
+                if is_known(*operands)
+                else type(leaf)(leaf.function, operands)
+            )
         return leaf
 
     return resolved
@@ -69,21 +76,20 @@ def free_variables(calls: Sequence[Call], results: Iterable[Variable] = ()) -> l
 class _Stretch:
     """Consecutive calls that share a plan."""
 
-    def __init__(
-        self, calls: Sequence[Call], wanted: Collection[Variable], traceable: bool = True
-    ) -> None:
-        self.calls, self.wanted, self.traceable = calls, wanted, traceable
+    def __init__(self, calls: Sequence[Call], wanted: Collection[Variable], plans: int) -> None:
+        """It keeps so many `plans`, for different shapes. With none, it runs call by call."""
+        self.calls, self.wanted, self.plans = calls, wanted, plans
         self.inputs = free_variables(calls)
         self.outputs = [each for call in calls for each in call.results if each in wanted]
-        self.traces: BoundedCache[list[Captured]] = BoundedCache(SIGNATURES)
+        self.traces: BoundedCache[list[Captured]] = BoundedCache(plans)
 
     def split_at(self, position: int) -> list[_Stretch]:
         """What comes before a call that cannot be traced, that call, and what comes after."""
         before, after = self.calls[:position], self.calls[position + 1 :]
         parts = [
-            _Stretch(before, {*self.wanted, *free_variables(self.calls[position:])}),
-            _Stretch([self.calls[position]], (), traceable=False),
-            _Stretch(after, self.wanted),
+            _Stretch(before, {*self.wanted, *free_variables(self.calls[position:])}, self.plans),
+            _Stretch([self.calls[position]], (), 0),
+            _Stretch(after, self.wanted, self.plans),
         ]
         return [part for part in parts if part.calls]
 
@@ -91,11 +97,19 @@ class _Stretch:
 class Runner:
     """The calls that some fetches need."""
 
-    def __init__(self, calls: Sequence[Call], fetches: Sequence[Variable]) -> None:
+    def __init__(
+        self,
+        calls: Sequence[Call],
+        fetches: Sequence[Variable],
+        differentiable: bool = False,
+        plans: int = SIGNATURES,
+    ) -> None:
         self.feeds = free_variables(calls, fetches)
-        self._taping = any(call.needs_tape for call in calls)
+        self._takes_gradients = any(call.needs_tape for call in calls)
+        self._taping = differentiable or self._takes_gradients
+        self._tracing = threading.RLock()  # a trace marks the weights for a while
         self._preludes = [prelude for call in calls for prelude in call.preludes]
-        self._stretches = [_Stretch(calls, set(fetches))] if calls else []
+        self._stretches = [_Stretch(calls, set(fetches), plans)] if calls else []
 
     def __call__(self, values: Values) -> None:
         for prelude in self._preludes:
@@ -104,7 +118,7 @@ class Runner:
         pending, done = self._stretches[::-1], []
         while pending:
             stretch = pending.pop()
-            if not (compiling and stretch.traceable):
+            if not (compiling and stretch.plans):
                 replay(stretch.calls, values, self._taping)
             elif parts := self._run(stretch, values):
                 pending += parts[::-1]
@@ -125,10 +139,11 @@ class Runner:
 
         if not (traces and traces[0].is_current()):
             try:
-                traces[:] = [Captured(traced, tensors)]
+                with self._tracing:
+                    traces[:] = [Captured(traced, tensors)]
             except Untraceable:
-                if self._taping:  # a gradient may be asked for any value, so all stay on one tape
-                    return [_Stretch(stretch.calls, (), traceable=False)]
+                if self._takes_gradients:  # of any value, perhaps, so all stay on one tape
+                    return [_Stretch(stretch.calls, (), 0)]
                 return stretch.split_at(len(begun) - 1)
         if traces[0].suits(tensors):
             values.update(zip(stretch.outputs, traces[0](tensors)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oars.engine import prims
 from oars.engine.core import dtypes
-from oars.engine.core.dim import is_known
+from oars.engine.core.dim import is_known, placeholder
 from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
@@ -24,7 +24,7 @@ def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
         shapes = f"{list(ids.dims)} and {list(parents.dims)}"
         raise ValueError(f"expected equal shapes of 3 dimensions, got {shapes}")
     if not is_known(ids.dims[0]) or 0 in ids.dims:
-        return prims.copy(ids)
+        return prims.copy(ids) if 0 in ids.dims else placeholder(prims.copy(ids))
     parents = prims.cast(parents, dtypes.int64)
     paths = [arange(ids.dims[2]).expand_as(parents[0])]
     for time in range(ids.dims[0] - 1, 0, -1):

@@ -8,7 +8,7 @@ from typing import Any
 from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.context import local, switched
-from oars.engine.core.dim import is_known
+from oars.engine.core.dim import is_known, placeholder
 from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
@@ -101,7 +101,8 @@ def recurrence(
         raise ValueError(f"expected a length for each of {x.dims[1]} rows, got {lengths.dims}")
     if not is_known(x.dims[0]) or x.dims[0] == 0:  # no step to take yet, so only shapes matter
         outputs = linear(x, prims.cast(to_gates[: widths[0]].T, dtype))
-        return outputs, *(prims.copy(each) + outputs.sum() for each in states)
+        results = outputs, *(prims.copy(each) + outputs.sum() for each in states)
+        return results if is_known(x.dims[0]) else placeholder(results)
 
     steps = time_steps(linear(as_working(x), to_gates.T, bias))
     states, weights = list(map(as_working, states)), [from_state.T, state_bias, *projection]
