@@ -3,6 +3,7 @@
 import builtins
 import os
 import runpy
+import signal
 import sys
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -57,6 +58,8 @@ def _inspect(arguments: list[str]) -> NoReturn:
         text, is_supported = describe(arguments[0])
     except (ValueError, OSError) as error:
         _fail(f"oars: {error}")
+    if hasattr(signal, "SIGPIPE"):  # end quietly under `| head`
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     print(text)
     sys.exit(0 if is_supported else 1)
 

@@ -271,6 +271,7 @@ def _arange(e: Emitter, like: Spec, a: Arguments) -> Term:
 def _recurrence(e: Emitter, like: list[Spec], a: Arguments) -> list[Term]:
     """Paddle's operator goes backwards only as the second of two directions."""
     _require(len(a.weights) == 4, len(a.x.dims) == 3, _alike(a.x, *a.weights, *a.states))
+    _require(is_known(*a.weights[0].dims, *a.weights[1].dims))
     both = a.reverse and a.lengths is not None
 
     def flipped(x: Term) -> Term:

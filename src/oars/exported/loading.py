@@ -205,7 +205,7 @@ class _Loader:
 
     def _finish(self, operator: Operator, function: Any, first: Any, blocks: list[Block]) -> list:
         changed = self._changed(operator)
-        found = [self._variables(value) for value in (*operator.results, *changed)]  # type: ignore[arg-type]
+        found = [self._variables(value) for value in (*operator.results, *changed)]
         args = self.tensor(first), blocks, [block.free for block in blocks]
         self.program.calls.append(Call(function, args, {}, found, True))
         self._bind(operator, [*operator.results, *changed], found)

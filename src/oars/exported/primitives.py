@@ -7,9 +7,9 @@ from typing import Any
 
 from oars.engine import prims
 from oars.engine.core import dtypes
-from oars.engine.core.dim import is_known, largest
+from oars.engine.core.dim import is_known
 from oars.engine.core.primitive import Primitive, Spec
-from oars.engine.core.shapes import Shape, replaced
+from oars.engine.core.shapes import Shape, broadcast_shapes, replaced
 from oars.exported.emitter import Emitter, Term, Unexportable
 from oars.formats.pir import ANYWHERE, Tagged
 
@@ -119,11 +119,9 @@ def _bounds(e: Emitter, x: Term, starts: Shape, dims: Shape, steps: Shape) -> tu
     cuts = []
     for axis, (size, start, count, step) in enumerate(zip(x.dims, starts, dims, steps)):
         if not (start == 0 and step == 1 and count == size):
-            end = (
-                start + count if step == 1 else start + (count - 1) * step + (1 if step > 0 else -1)
-            )
-            # Going backwards, the end may lie before the first element: so count from the last.
-            cuts.append((axis, start, end if step > 0 else end - size, step))
+            # Going backwards, a bound may lie before the first element: so count from the end.
+            start = start if step > 0 else start - size
+            cuts.append((axis, start, start + (count if step == 1 else count * step), step))
     axes, *bounds = zip(*cuts) if cuts else ((),)
     return list(axes), list(map(e.integers, bounds))
 
@@ -158,18 +156,8 @@ def _iota(e: Emitter, like: Spec, size: int) -> Term:
     return e.op("arange", limits, like, dtype=dtypes.int64, place=ANYWHERE)
 
 
-def broadcast_dims(shapes: Sequence[Shape]) -> Shape:
-    """Of two unknown sizes either may be 1, so neither can stand for the result's."""
-    rank, dims = max(map(len, shapes)), []
-    for column in zip(*[(1,) * (rank - len(shape)) + shape for shape in shapes]):
-        fixed = [size for size in column if is_known(size) and size != 1]
-        others = {id(size): size for size in column if not is_known(size)}.values()
-        dims.append(fixed[0] if fixed else functools.reduce(largest, others) if others else 1)
-    return tuple(dims)
-
-
 def _stacked(e: Emitter, indices: Sequence[Term]) -> Term:
-    like = Spec(broadcast_dims([each.dims for each in indices]), dtypes.int64)
+    like = Spec(broadcast_shapes(*[each.dims for each in indices]), dtypes.int64)
     parts = [expanded(e, like, each) for each in indices]
     return e.op("stack", [parts], Spec((*like.dims, len(parts)), like.dtype), axis=-1)
 
@@ -186,7 +174,18 @@ def _scatter_add(e: Emitter, like: Spec, x: Term, updates: Term, *indices: Term)
 
 @writes(prims.scatter)
 def _scatter(e: Emitter, like: Spec, x: Term, updates: Term, *indices: Term) -> Term:
-    return e.op("index_put", [x, list(indices), updates], like, accumulate=False)
+    """By rows. Paddle's `index_put` would keep the last run's elements in a Predictor."""
+    picks, rest = (
+        Spec(updates.dims[: updates.ndim - x.ndim + len(indices)], dtypes.int64),
+        x.dims[len(indices) :],
+    )
+    rows = e.number(0)
+    for index, size in zip(indices, map(e.number, x.dims)):
+        within = expanded(e, picks, e.op("remainder", [index, size], index))
+        rows = e.op("add", [e.op("multiply", [rows, size], rows), within], picks)
+    table, count = e.reshape(x, (math.prod(x.dims[: len(indices)]), *rest)), math.prod(picks.dims)
+    inputs = [table, e.reshape(rows, (count,)), e.reshape(updates, (count, *rest))]
+    return e.reshape(e.op("scatter", inputs, table, overwrite=True), x.dims)
 
 
 @writes(prims.nonzero)
@@ -201,7 +200,7 @@ def _reduced(name: str, e: Emitter, like: Spec, x: Term, axes: Shape, **_: Any) 
     if x.dtype is dtypes.bool and name in ("max", "min"):
         name = "any" if name == "max" else "all"
         return e.op(name, [x], like, axis=Tagged("i64", axes), keepdim=True)
-    more = {"sum": {"dtype": x.dtype}, "prod": {"reduce_all": False}}.get(name, {})
+    more: Any = {"sum": {"dtype": x.dtype}, "prod": {"reduce_all": False}}.get(name, {})
     return e.op(name, [x, e.integers(axes)], like, keepdim=True, **more)
 
 
@@ -243,6 +242,30 @@ def _logaddexp(e: Emitter, like: Spec, x: Term, y: Term) -> Term:
     gap = e.op("abs", [e.op("subtract", [x, y], like)], like)
     tail = e.op("log1p", [e.op("exp", [_scaled(e, gap, -1)], like)], like)
     return e.op("add", [e.op("maximum", [x, y], like), tail], like)
+
+
+@writes(prims.hypot)
+def _hypot(e: Emitter, like: Spec, x: Term, y: Term) -> Term:
+    if like.dtype is dtypes.float64:  # there is no wider type for the squares
+        raise Unexportable
+    wide, legs = Spec(like.dims, dtypes.float64), [e.cast(each, dtypes.float64) for each in (x, y)]
+    total = e.op("add", [e.op("square", [each], each) for each in legs], wide)
+    return e.cast(e.op("sqrt", [total], wide), like.dtype)
+
+
+@writes(prims.polygamma)
+def _polygamma(e: Emitter, like: Spec, x: Term, n: int) -> Term:
+    return e.op("polygamma", [x], like, n=n) if n else e.op("digamma", [x], like)
+
+
+@writes(prims.diagonal)
+def _diagonal(e: Emitter, like: Spec, x: Term) -> Term:
+    return e.op("diagonal", [x], like, offset=0, axis1=x.ndim - 2, axis2=x.ndim - 1)
+
+
+@writes(prims.logit)
+def _logit(e: Emitter, like: Spec, x: Term) -> Term:
+    return e.op("log", [e.op("divide", [x, _scaled(e, x, -1, 1.0)], like)], like)
 
 
 def is_small(spec: Spec) -> bool:

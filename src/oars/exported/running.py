@@ -1,6 +1,5 @@
 """Runs a loaded model on tensors."""
 
-
 from oars.engine.core.context import local, switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.dtypes import BY_NUMPY

@@ -109,11 +109,6 @@ class Exporter:
         is_constant = len(values) == len(inputs) and is_known(*leaves(params))
         if is_constant and primitives.is_small(spec) and primitive.kind is not Kind.EFFECT:
             return self.emitter.constant(np.array(primitive.run_reference(values, params)))
-        if primitive.kind is Kind.ELEMENTWISE:
-            spec = Spec(primitives.broadcast_dims([each.dims for each in inputs]), spec.dtype)
-        elif primitive.name == "matmul":
-            batch = primitives.broadcast_dims([each.dims[:-2] for each in inputs])
-            spec = Spec(batch + spec.dims[-2:], spec.dtype)
         try:
             if primitive.name not in primitives.WRITERS:
                 raise Unexportable

@@ -33,7 +33,7 @@ _UNSET = "Undefined(ALL_DTYPE)"
 class Tagged(NamedTuple):
     """An attribute to write whose kind Python's type does not tell: "i32", "f64", "intarray"..."""
 
-    kind: str
+    kind: str | None
     value: Any
 
 
@@ -69,7 +69,8 @@ def _block(model: Model, region: dict[str, Any], depth: int) -> Block:
     if depth > NESTING_LIMIT:
         raise ValueError(f"branches and loops nest more than {NESTING_LIMIT} deep")
     (entry,) = region["blocks"] or [{"args": [], "ops": []}]
-    block, outputs = Block([_declared(model, each, "#") for each in entry["args"]]), []
+    block = Block([_declared(model, each, "#") for each in entry["args"]])
+    outputs: list[tuple[int, str, int]] = []
     for each in entry["ops"]:
         if each["#"] == "p":
             name, (is_stored, _, is_trained) = str(each["A"][3]), each.get("OA", (1, 0, 1))
@@ -167,7 +168,7 @@ class _Writer:
         return {"#": f"region_{number}", "blocks": [entry]}
 
     def program(self) -> dict[str, Any]:
-        model, first, last = self.model, [], []
+        model, first, last = self.model, list[Any](), list[Any]()
         for name, value in model.parameters.items():
             flags = [1, 1, 0] if name in model.frozen else [1, 0, 1]
             entry = {"#": "p", "A": [0, 1, 1, name], "O": self.value(value), "OA": flags}

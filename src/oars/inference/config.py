@@ -117,7 +117,7 @@ class Config:
         return self.place.is_gpu_place()
 
     def gpu_device_id(self) -> int:
-        return self.place.gpu_device_id() if self.use_gpu() else 0
+        return 0
 
     def pass_builder(self) -> Config:
         """The Config takes `delete_pass` itself."""

@@ -9,7 +9,7 @@ from oars.engine.core.context import switched
 from oars.engine.core.dim import is_known, unknown
 from oars.engine.core.primitive import Spec
 from oars.engine.core.tensor import Tensor
-from oars.engine.runtime.program import Mode, Program, Value
+from oars.engine.runtime.program import Call, Mode, Program, Value
 from oars.engine.runtime.replay import free_variables, replay
 from oars.engine.runtime.trees import leaves
 from oars.exported.loading import load_program
@@ -34,7 +34,7 @@ def save_inference_model(
             "save_inference_model: feed_vars and fetch_vars must be a Program's values"
         )
     given, wanted = [x.array for x in feeds], [x.array for x in fetches]
-    needed, calls = set(wanted) - set(given), []
+    needed, calls = set(wanted) - set(given), list[Call]()
     for call in reversed((program or Mode.main).clone(for_test=True).calls):
         if not needed.isdisjoint(call.results):
             calls.insert(0, call)

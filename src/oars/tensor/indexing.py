@@ -115,7 +115,7 @@ def select(x: Tensor, index: Any) -> Selection:
         raise ValueError(f"an index may have one ellipsis, got {gaps}")
     if not gaps:
         items.append(...)
-    windows: list[tuple[int, int, int]] = []
+    windows: list[tuple[Any, int, int]] = []
     dims: list[int] = []
     picks: dict[int, Tensor] = {}  # by axis of the view
     for item in items:

@@ -6,6 +6,7 @@ import math
 
 from oars.engine import prims
 from oars.engine.core import dtypes
+from oars.engine.core.dim import is_known, placeholder
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.primitive import Reduction, Spec
 from oars.engine.core.shapes import differ
@@ -49,7 +50,8 @@ def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
         raise ValueError(f"target's shape {list(target.dims)} must broadcast to {list(x.dims)}")
     axes = tuple(axis for axis in range(x.ndim) if axis not in dict(kept))
     total = sum(x, axes, keepdim=True) if axes else prims.copy(x)
-    return drop_axes(total, tuple(range(extra)))
+    total = drop_axes(total, tuple(range(extra)))
+    return total if is_known(*target.dims) else placeholder(total)  # an unknown size may be 1
 
 
 @op(method=True, fuse=True)

@@ -143,7 +143,7 @@ def _times(b: Builder, x: Lanes, y: Lanes) -> Lanes:
     return x * y
 
 
-def _takes_all_in_order(picks: Node, size: int) -> bool:
+def takes_all_in_order(picks: Node, size: int) -> bool:
     source = picks.inputs[0] if picks.primitive is prims.reshape else picks
     return source.primitive is prims.iota and source.size == size == max(picks.dims, default=1)
 
@@ -252,7 +252,7 @@ class BodyWriter:
         at = list(input_index(node, 0, index))
         for axis, picks in enumerate(node.inputs[1:]):
             where = input_index(node, axis + 1, index)
-            if _takes_all_in_order(picks, table.dims[axis]):  # a loop can walk that axis
+            if takes_all_in_order(picks, table.dims[axis]):  # a loop can walk that axis
                 at[axis] = next((term for term in where if term != FIXED), FIXED)
                 continue
             picked = self._value(picks, where)

@@ -8,6 +8,7 @@ For each slab of the depth, a task packs its columns of the right matrix into pa
 the second-level cache, and runs each strip of rows along them. Constant weights come as panels.
 """
 
+import functools
 from typing import NamedTuple
 
 from oars.engine.compiler import memory
@@ -35,6 +36,7 @@ class Tile(NamedTuple):
     columns: int
 
 
+@functools.lru_cache(maxsize=1024)
 def tile_for(columns: int, dtype: DType, target: Target) -> Tile:
     """The tile that takes the fewest cycles for one row of so many columns."""
     width = target.vector_bytes // lane_type(dtype).itemsize

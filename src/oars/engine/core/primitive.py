@@ -107,7 +107,10 @@ class Primitive:
         return gradients[min(position, len(gradients) - 1)] if gradients else None
 
     def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
-        return self.lower_complex if any(x.dtype.is_complex for x in inputs) else self.lower
+        for x in inputs:
+            if x.dtype.is_complex:
+                return self.lower_complex
+        return self.lower
 
     def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
         """How many elements a call touches, which decides between NumPy and generated code."""

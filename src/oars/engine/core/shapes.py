@@ -24,6 +24,8 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
                 continue
             if other == 1 or (isinstance(other, Dim) and not isinstance(size, Dim)):
                 result[axis] = size
+            elif isinstance(size, Dim) and isinstance(other, Dim):  # either may turn out to be 1
+                result[axis] = other + (other == 1) * (size - 1)
             elif size != other:
                 sizes = [each[axis] for each in shapes if len(each) >= -axis and each[axis] != 1]
                 where = "the last dimension" if axis == -1 else f"dimension {axis}"

@@ -67,7 +67,7 @@ class Node:
         primitive = self.primitive
         if primitive is None or primitive.kind is Kind.VIEW or not primitive.lowering(self.inputs):
             return False
-        return all(0 not in each.dims for each in (self, *self.inputs))
+        return 0 not in self.dims and not [x for x in self.inputs if 0 in x.dims]
 
     def __repr__(self) -> str:
         return f"%{self.id}"

@@ -74,6 +74,7 @@ class ArrangedGraph(Graph):
         self._permuted = {
             x for x in self.inputs if len(x.dims) > 2 and order_of(x) != row_major(len(x.dims))
         }
+        self._dense_and_permuted: set[Node] = set()
         self._epilogues: set[Node] = set()  # products, and what follows from them elementwise
         self._turned: set[Node] = set()  # their transposes
 
@@ -99,11 +100,16 @@ class ArrangedGraph(Graph):
                 primitive is prims.transpose and len(node.dims) > 2
             ):
                 self._permuted.add(node)
+        elif (alike := self._followed(node)) is not None:  # most nodes of a network
+            node.strides = alike.strides
+            self._permuted.add(node)
+            self._dense_and_permuted.add(node)
         elif order := self._order_for(node):
             gap = _CACHE_LINE // node.dtype.itemsize if params.get("spaced") else 0
             node.strides = strides_in(order, node.dims, gap)
             if order != row_major(len(order)):
                 self._permuted.add(node)
+                self._dense_and_permuted.update([] if gap else [node])
         if not self.steady.isdisjoint(node.inputs) and self._is_steady(node):
             self.steady.add(node)
         return node
@@ -138,6 +144,14 @@ class ArrangedGraph(Graph):
         """The node, or a copy of it, with its elements side by side in that order."""
         return node if lies_in(order, node) else self.call(arrange, [node], {"order": order})
 
+    def _followed(self, node: Node) -> Node | None:
+        """An input that is a permuted result in the very shape of this elementwise one."""
+        if node.primitive.kind is Kind.ELEMENTWISE and node.primitive is not arrange:  # type: ignore[union-attr]
+            for x in node.inputs:
+                if x.dims == node.dims and x in self._dense_and_permuted:
+                    return x if node.is_lowered else None
+        return None
+
     def _order_for(self, node: Node) -> Shape | None:
         primitive, rank = node.primitive, len(node.dims)
         assert primitive is not None
@@ -156,8 +170,9 @@ class ArrangedGraph(Graph):
 
     def _is_steady(self, node: Node) -> bool:
         assert node.primitive is not None
-        if not all(x in self.steady or x.root.value is not None for x in node.inputs):
-            return False
+        for x in node.inputs:
+            if x not in self.steady and x.root.value is None:
+                return False
         room = max(x.root.size for x in node.inputs)
         room *= _WIDEST_PANEL if node.primitive is prims.place else 1
         kind = node.primitive.kind

@@ -24,7 +24,7 @@ def elementwise(
     def rule(*specs: Spec) -> Spec:
         dims, last = specs[0].dims, specs[-1].dtype
         for other in specs[1:]:
-            if other.dims and other.dims != dims:
+            if other.dims and other.dims != dims and (other.dims != (1,) or not dims):
                 dims = broadcast_shapes(*[x.dims for x in specs])
                 break
         return Spec(dims, dtype(last) if dtype else last)

@@ -13,7 +13,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from oars.engine.compiler.body import INT32_LIMIT, Body, BodyWriter, Operand
+from oars.engine import prims
+from oars.engine.compiler.body import INT32_LIMIT, Body, BodyWriter, Operand, takes_all_in_order
 from oars.engine.compiler.fusion import (
     Fusion,
     is_product,
@@ -27,6 +28,7 @@ from oars.engine.compiler.matmul import tile_for
 from oars.engine.compiler.target import Target, host
 from oars.engine.core.dtypes import DType
 from oars.engine.core.primitive import Kind
+from oars.engine.core.shapes import Shape
 from oars.engine.devices.cpu.kernels import LoopKernel
 from oars.engine.devices.cpu.products import ProductKernel
 from oars.engine.graph.folding import fold
@@ -82,28 +84,32 @@ _OPAQUE = (Kind.LIBRARY, Kind.EFFECT, Kind.CONTRACTION)
 
 
 def fingerprint(graph: Graph) -> Hashable:
-    """All that a Structure's rightness depends on: never a size, but which sizes are equal."""
-    classes: dict[int, int] = {0: 0, 1: 1}
-    shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
+    """All that a Structure's rightness depends on: never a size, but which loops are equal."""
+    classes: dict[Shape, int] = {}
+    shapes: dict[Shape, tuple[int, ...]] = {}
     described: list[Any] = [node.id for node in graph.outputs]
     for node in graph.nodes:
         primitive = node.primitive
         detail: tuple
         dims = shapes.get(node.dims)
         if dims is None:
-            dims = shapes[node.dims] = tuple(classes.setdefault(n, len(classes)) for n in node.dims)
+            loops = classes.setdefault(loop_sizes(node.dims), len(classes))
+            dims = shapes[node.dims] = (loops, *(min(size, 2) for size in node.dims))
         if primitive is None or primitive.kind in _OPAQUE:
             detail = ()
         elif primitive.kind is Kind.ELEMENTWISE:
             detail = tuple(node.params.items())
         elif is_reduction(node):
             detail = node.params["axes"], rows_stay_in_cache(node)
+        elif primitive is prims.gather:
+            detail = tuple(map(takes_all_in_order, node.inputs[1:], node.inputs[0].dims))
         else:
             steps = [abs(step) > 1 for step in node.params.get("steps", ())]
             axes = tuple(view_axes(node) or ()) if is_transparent(node) else None
             detail = axes, moved_axes(node), *steps
         described.append((primitive, node.dtype, detail, dims, *[x.id for x in node.inputs]))
-    return (*described, max(classes) * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
+    longest = max((size for dims in classes for size in dims), default=0)
+    return (*described, longest * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
 
 
 _structures: BoundedCache[list[Step]] = BoundedCache(1024)

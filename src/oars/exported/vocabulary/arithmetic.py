@@ -18,6 +18,7 @@ for name in _UNARY.split():
 for name in ("isfinite", "isinf", "isnan"):
     row(f"{name}/{name}_v2", getattr(oars, name))
 row("trunc", oars.trunc, "input=X")
+row("polygamma", oars.polygamma, "x ; n")
 row("round", oars.round, "x ; decimals")
 row("pow", oars.pow, "x ; y=factor")
 row("clip", oars.clip, "x $min $max")
@@ -52,15 +53,17 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     return oars.divide(x, y, rounding_mode=None if x.dtype.is_inexact else "trunc")
 
 
-_BINARY = """add/elementwise_add subtract/elementwise_sub multiply/elementwise_mul
+_BINARY = """add/elementwise_add subtract/elementwise_sub
     remainder/elementwise_mod floor_divide/elementwise_floordiv maximum/elementwise_max
     minimum/elementwise_min fmax/elementwise_fmax fmin/elementwise_fmin equal not_equal less_than
     less_equal greater_than greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or
     bitwise_xor copysign nextafter heaviside/elementwise_heaviside"""
 for name in _BINARY.split():
     row(name, _aligned(getattr(oars, name.partition("/")[0])), "x y ; axis")
+row("multiply/elementwise_mul", _aligned(Tensor.__mul__), "x y ; axis")
 row("divide/elementwise_div", _aligned(divide), "x y ; axis")
 row("elementwise_pow", _aligned(oars.pow), "x y ; axis")
+row("complex", oars.complex, "real=X imag=Y")
 row("atan2", oars.atan2, "x=X1 y=X2")
 
 

@@ -33,6 +33,7 @@ row("flip", oars.flip, "x ; axis")
 row(
     "roll", lambda x, shifts, axis=(): x.roll(shifts, axis or None), "x #shifts=ShiftsTensor ; axis"
 )
+row("diagonal", oars.diagonal, "x=Input ; offset axis1 axis2")
 row("tril/", oars.tril, "x ; diagonal")
 row("triu/", oars.triu, "x ; diagonal")
 row("repeat_interleave", oars.repeat_interleave, "x repeats=RepeatsTensor ; axis=dim")

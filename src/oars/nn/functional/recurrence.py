@@ -101,8 +101,8 @@ def recurrence(
         raise ValueError(f"expected a length for each of {x.dims[1]} rows, got {lengths.dims}")
     if not is_known(x.dims[0]) or x.dims[0] == 0:  # no step to take yet, so only shapes matter
         outputs = linear(x, prims.cast(to_gates[: widths[0]].T, dtype))
-        results = outputs, *(prims.copy(each) + outputs.sum() for each in states)
-        return results if is_known(x.dims[0]) else placeholder(results)
+        shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
+        return shaped if is_known(x.dims[0]) else placeholder(shaped)
 
     steps = time_steps(linear(as_working(x), to_gates.T, bias))
     states, weights = list(map(as_working, states)), [from_state.T, state_bias, *projection]

@@ -1,5 +1,6 @@
 """A bounded pool of large buffers: page faults on fresh memory cost more than a multiply does."""
 
+import contextlib
 import functools
 import weakref
 from collections import deque
@@ -12,7 +13,13 @@ from oars.engine.core.shapes import Shape, is_dense
 
 POOLED_FROM = 1 << 16  # bytes; malloc serves smaller ones well
 IDLE_LIMIT = 1 << 30  # bytes that wait for reuse
+_SLACK = 32 << 20  # bytes that may be held beyond twice the most that was ever in use
+_WASTE = 2  # times its size that a buffer's block may be
 _ALIGNMENT = 64
+
+
+class _Use:
+    peak = 0
 
 
 class _Block(np.ndarray):
@@ -51,14 +58,26 @@ def trim(limit: int = 0) -> None:
             excess -= size
 
 
+def _spare(size: int) -> _Block:
+    """An idle block that is not much too large, or else a new one."""
+    for larger in sorted(each for each in list(_idle) if size < each <= _WASTE * size):
+        with contextlib.suppress(IndexError, KeyError):
+            return _idle[larger].pop()
+    # With a new shape on every call, idle blocks of the wrong sizes would pile up.
+    in_use = size + sum(loan.block.size for loan in list(_loans.values()))
+    _Use.peak = max(_Use.peak, in_use)
+    trim(min(2 * _Use.peak - in_use + _SLACK, IDLE_LIMIT))
+    block = _Block(size, np.uint8)
+    block.start = -block.ctypes.data % _ALIGNMENT
+    return block
+
+
 def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
     blocks = _idle[size] = _idle.pop(size, deque())
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:
-        trim(IDLE_LIMIT)
-        block = _Block(size, np.uint8)
-        block.start = -block.ctypes.data % _ALIGNMENT
+        block = _spare(size)
     array = np.ndarray(dims, dtype, block, block.start, strides)
     loan = _Loan(array, _take_back)
     loan.block, _loans[id(loan)] = block, loan
