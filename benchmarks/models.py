@@ -9,6 +9,7 @@ resident memory over ten more, in another process.
 """
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -79,12 +80,20 @@ def draw(times, path):
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
+def best_steps(entry, peers_python):
+    if not entry.startswith("Paddle"):
+        return in_process(all_steps, entry, peers_python)
+    # Paddle takes one thread unless it is told otherwise, and more do not always help it.
+    settings = ({"OMP_NUM_THREADS": str(n)} for n in (1, os.cpu_count()))
+    return list(map(min, *(in_process(all_steps, entry, peers_python, **s) for s in settings)))
+
+
 def compare(peers_python, chart=None):
-    rounds = [{e: in_process(all_steps, e, peers_python) for e in ENTRIES} for _ in range(ROUNDS)]
+    rounds = [{entry: best_steps(entry, peers_python) for entry in ENTRIES} for _ in range(ROUNDS)]
     times = {entry: list(map(min, *(each[entry] for each in rounds))) for entry in ENTRIES}
     print(f"| Network | {' | '.join(ENTRIES)} |\n|---|{'--:|' * len(ENTRIES)}")
     for name, row in zip(NETWORKS, zip(*times.values())):
-        print(f"| {name} | {' | '.join(f'{each:.3g}' for each in row)} |")
+        print(f"| {name} | {' | '.join(f'{each:.1f}' for each in row)} |")
     if chart:
         draw(times, chart)
 
