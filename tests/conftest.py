@@ -4,9 +4,14 @@ import oars
 import oars.testing
 
 
+def pytest_addoption(parser):
+    parser.addoption("--place", default="cpu", help="the default device of every test")
+
+
 @pytest.fixture(autouse=True)
-def eager_mode():
-    """Static mode and the default dtype are process-wide, so no test may leak them."""
+def eager_mode(request):
+    """The mode, the default dtype and the device are process-wide, so no test may leak them."""
+    oars.set_device(request.config.getoption("place"))
     oars.seed(0)
     yield
     oars.disable_static()

@@ -2,7 +2,7 @@ import pytest
 
 import oars
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no effect on the CPU")
+pytestmark = pytest.mark.filterwarnings("ignore:.*no effect in oars")
 
 
 def trained(with_amp, level, dtype, finish):

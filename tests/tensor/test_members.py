@@ -28,8 +28,8 @@ def test_casts_give_the_tensor_itself_if_they_can():
 
 def test_other_devices_are_refused():
     assert (oars.device("cuda", 1), oars.device("gpu:2").index) == ("cuda:1", 2)
-    for move in (oars.Tensor.cuda, lambda x: x.to(oars.device(0)), lambda x: x.to("flaot32")):
-        with pytest.raises(ValueError, match="runs on 'cpu'"):
+    for move in (lambda x: x.cuda(99), lambda x: x.to(oars.device(99)), lambda x: x.to("flaot32")):
+        with pytest.raises(ValueError, match="is not available"):
             move(oars.ones([1]))
 
 

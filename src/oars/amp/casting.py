@@ -12,7 +12,7 @@ from oars.engine.core.places import PlaceLike
 
 
 def warn_of_no_effect(name: str, stacklevel: int) -> None:
-    message = f"{name} has no effect on the CPU, where tensors keep their precision"
+    message = f"{name} has no effect in oars, as on the CPU in Paddle: tensors keep their precision"
     warnings.warn(message, stacklevel=stacklevel + 1)
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from oars.engine import prims
 from oars.engine.autograd import backward as engine
 from oars.engine.core.context import switched
+from oars.engine.core.devices import Devices
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.program import Value, is_recording
 
@@ -34,7 +35,10 @@ def seeded(outputs: Tensors, seeds: Seeds, caller: str) -> list[tuple[Tensor, Te
         if isinstance(output, Value):
             raise TypeError(f"{caller}: takes eager tensors; use static.gradients in a Program")
         if seed is None:
-            seed = prims.filled(output, 1)
+            one = prims.constant(1, output.dtype)
+            seed = prims.broadcast(
+                prims.beside(one, output) if Devices.in_use else one, dims=output.dims
+            )
         elif (
             not isinstance(seed, Tensor)
             or seed.array.size != output.array.size

@@ -14,6 +14,7 @@ from oars.autograd.gradients import backward
 from oars.engine import prims
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core.context import switched
+from oars.engine.core.devices import REAL
 from oars.engine.core.primitive import Application
 from oars.engine.core.tape import Leaf, Node
 from oars.engine.core.tensor import Tensor, wrap
@@ -54,7 +55,7 @@ class Gradients(Tensor):
         """What `backward` has added up, for a leaf or a tensor that retains its gradient."""
         not_while_tracing("it uses .grad")
         if self._grad is None and self._grad_is_zero:
-            self._grad = wrap(np.zeros(self.dims, self.dtype.numpy), self.dtype)
+            self._grad = prims.beside(wrap(np.zeros(self.dims, self.dtype.numpy), self.dtype), self)
         return self._grad
 
     @grad.setter
@@ -66,7 +67,7 @@ class Gradients(Tensor):
                 f"got {grad.dtype.label} of shape {list(grad.dims)}"
             )
         with switched(grad_enabled=False):
-            self._grad = grad if grad is None else prims.copy(grad)
+            self._grad = grad if grad is None else prims.beside(prims.copy(grad), self)
         self._grad_is_zero = False
 
     grad_ = grad
@@ -87,7 +88,7 @@ class Gradients(Tensor):
 
     def detach_(self) -> Tensor:
         """Drop this tensor's history for good; setting stop_gradient only pauses it."""
-        if isinstance(self.array, np.ndarray):
+        if type(self.array) in REAL:
             not_while_tracing("it detaches a tensor from outside")
         self.stop_gradient, self._paused = True, None
         return self

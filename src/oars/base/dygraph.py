@@ -1,14 +1,17 @@
 """Eager mode under its old name."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from oars.autograd import grad, no_grad
+from oars.device import device_guard
 from oars.engine.core.places import PlaceLike, as_place
 from oars.static.building import in_dynamic_mode as enabled
 from oars.static.building import mode_guard
 
 
-def guard(place: PlaceLike | None = None) -> AbstractContextManager[None]:
+@contextmanager
+def guard(place: PlaceLike | None = None) -> Iterator[None]:
     """Eager mode for a while, from either mode."""
-    as_place(place)
-    return mode_guard(static=False)
+    with mode_guard(static=False), device_guard(as_place(place)):
+        yield

@@ -1,67 +1,94 @@
-"""Choosing a device. oars runs on the CPU, and answers as a CPU build of Paddle does."""
+"""Choosing a device: the CPU, an NVIDIA GPU, or one that a package has registered."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oars.device import cuda
-from oars.engine.core.places import (
-    CPU,
-    Device,
-    IPUPlace,
-    Place,
-    PlaceLike,
-    XPUPlace,
-    as_place,
+from oars.device.cuda import (
+    empty_cache,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    reset_max_memory_allocated,
+    reset_max_memory_reserved,
 )
+from oars.engine.core import places
+from oars.engine.core.devices import Devices
+from oars.engine.core.places import Device, IPUPlace, Place, PlaceLike, XPUPlace, as_place
 
 device = Device
 
 
 def set_device(device: PlaceLike) -> Place:
-    """Choose where new tensors go."""
-    return as_place(device)
+    """Choose where new tensors go, in every thread. Until then, it is the CPU."""
+    place = as_place(device)
+    Devices.default = place.device
+    return place
 
 
 def set_default_device(device: PlaceLike | None) -> None:
-    as_place(device)
+    set_device("cpu" if device is None else device)
 
 
 @contextmanager
 def device_guard(device: PlaceLike) -> Iterator[None]:
     """`set_device` for a while."""
-    as_place(device)
-    yield
+    before = get_default_place()
+    set_device(device)
+    try:
+        yield
+    finally:
+        set_device(before)
 
 
 def get_device() -> str:
-    return "cpu"
+    return get_default_place().name
 
 
 def get_default_device() -> Device:
-    return Device(CPU)
+    return Device(get_default_place())
 
 
 def get_default_place() -> Place:
-    return CPU
+    return as_place(None)
 
 
 def synchronize(device: PlaceLike | None = None) -> None:
     """Wait for a device's work. On the CPU, each op has finished when it returns."""
-    as_place(device)
+    if chosen := as_place(device).device:
+        chosen.synchronize()
 
 
 def device_count(dev_type: str | None = None) -> int:
-    """How many accelerators there are."""
-    return 0
+    """How many accelerators there are, of one kind or else of the first that has any."""
+    kinds = [dev_type.replace("cuda", "gpu")] if dev_type else get_all_device_type()
+    return places.device_count(kinds[0]) if kinds else 0
+
+
+def get_all_custom_device_type() -> list[str]:
+    return [kind for kind in places.plug_ins() if places.device_count(kind)]
 
 
 def get_all_device_type() -> list[str]:
     """The kinds of accelerator; the CPU is not listed."""
-    return []
+    return ["gpu"] * is_compiled_with_cuda() + get_all_custom_device_type()
 
 
-get_all_custom_device_type = get_all_device_type
-get_available_device = get_available_custom_device = get_all_device_type
+def _names(kinds: list[str]) -> list[str]:
+    return [f"{kind}:{n}" for kind in kinds for n in range(places.device_count(kind))]
+
+
+def get_available_device() -> list[str]:
+    return _names(get_all_device_type())
+
+
+def get_available_custom_device() -> list[str]:
+    return _names(get_all_custom_device_type())
+
+
+def is_available() -> bool:
+    return bool(get_all_device_type())
 
 
 def get_cudnn_version() -> None:
@@ -69,12 +96,17 @@ def get_cudnn_version() -> None:
 
 
 def is_compiled_with_cuda() -> bool:
+    """Whether a GPU can be used."""
+    return cuda.device_count() > 0
+
+
+def is_compiled_with_rocm() -> bool:
     return False
 
 
-is_compiled_with_rocm = is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_cuda
-is_compiled_with_cinn = is_compiled_with_distribute = is_available = is_compiled_with_cuda
+is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_rocm
+is_compiled_with_cinn = is_compiled_with_distribute = is_compiled_with_rocm
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:
-    return False
+    return device_type in get_all_custom_device_type()

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oars.engine import prims
+from oars.engine.core.devices import Device
 from oars.engine.core.dim import unknown
 from oars.engine.core.dtypes import BY_NUMPY
 from oars.engine.core.tensor import Tensor, wrap
@@ -44,14 +46,14 @@ def lacking_operators(model: Model) -> Counter[str]:
     return Counter(operator.name for operator in lacking)
 
 
-def load_program(model: Model, trainable: bool = False) -> Loaded:
+def load_program(model: Model, device: Device | None, trainable: bool = False) -> Loaded:
     if lacking := lacking_operators(model):
         raise ValueError(f"the model has operators that oars lacks: {', '.join(sorted(lacking))}")
     loader, parameters = _Loader(model), []
     for name, value in model.parameters.items():
         data = wrap(model.weights[name], BY_NUMPY[model.weights[name].dtype])
         learns = trainable and name not in model.frozen and data.dtype.is_inexact
-        parameters.append(Parameter(data, learns, name=name))
+        parameters.append(Parameter(prims.moved(data, device), learns, name=name))
         loader.values[value] = parameters[-1]
     for name, value in model.inputs.items():
         loader.values[value] = loader.variable(model.type_of(value), name)

@@ -4,6 +4,7 @@ from oars.engine.core.context import local, switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.dtypes import BY_NUMPY
 from oars.engine.core.tensor import Tensor
+from oars.engine.runtime.placing import common_device, on_device
 from oars.engine.runtime.program import Mode, Variable, is_recording
 from oars.engine.runtime.replay import Runner, replay
 from oars.exported.loading import Loaded
@@ -41,7 +42,7 @@ class LoadedFunction:
             return Mode.main.record(self.__call__, inputs, {})
         context, values = local.context, dict(zip(self.feeds, inputs))
         if context.interpreter is None:
-            with switched(recording=False):
+            with switched(recording=False), on_device(common_device(inputs)):
                 self._runners[context.grad_enabled](values)
         else:
             replay(self._calls, values, context.grad_enabled)

@@ -15,6 +15,7 @@ import numpy as np
 
 from oars.engine.core import dtypes
 from oars.engine.core.context import switched
+from oars.engine.core.devices import REAL
 from oars.engine.core.dim import Dim, is_known, unknown
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Kind, Primitive, Spec
@@ -91,14 +92,17 @@ class Exporter:
         array = x.array
         if isinstance(array, Symbol):
             return array.term
-        if not isinstance(array, np.ndarray):
+        if type(array) not in REAL:
             raise Untraceable("it uses a value of another Program or trace")
         is_weight = getattr(x, "persistable", False)
         if not is_weight and primitives.is_small(Spec(x.dims, x.dtype)):
-            return self.emitter.constant(array)
+            return self.emitter.constant(np.asarray(array))
         if id(array) not in self._weights:
             name = x.name if is_weight else "constant"
-            self._weights[id(array)] = array, self.emitter.parameter(array, name, x.stop_gradient)
+            self._weights[id(array)] = (
+                array,
+                self.emitter.parameter(np.asarray(array), name, x.stop_gradient),
+            )
         return self._weights[id(array)][1]
 
     def emit(self, primitive: Primitive, inputs: Sequence[Term], params: dict[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from oars.engine.core import dtypes
+from oars.engine.core.devices import Devices
 from oars.engine.core.tensor import Tensor
 from oars.engine.prims import GeneratorState
 from oars.engine.runtime.program import Program
@@ -93,7 +94,7 @@ def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = Fa
             return item
         if return_numpy:
             return item.view(np.uint16) if item.dtype == dtypes.bfloat16.numpy else item
-        tensor = tensor_if_numeric(item)
+        tensor = tensor_if_numeric(item, Devices.default)
         if name and tensor is not item:
             tensor.name = name
         return tensor

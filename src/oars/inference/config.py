@@ -117,7 +117,7 @@ class Config:
         return self.place.is_gpu_place()
 
     def gpu_device_id(self) -> int:
-        return 0
+        return self.place.get_device_id()
 
     def pass_builder(self) -> Config:
         """The Config takes `delete_pass` itself."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
+from oars.engine import prims
 from oars.engine.core import tensor
 from oars.engine.core.context import switched
+from oars.engine.runtime.placing import on_device
 from oars.exported.loading import load_program
 from oars.exported.running import LoadedFunction
 from oars.inference.config import Config
@@ -18,16 +21,20 @@ from oars.version import full_version
 class Predictor:
     """Use one in each thread. Clones share the weights and the plans."""
 
-    def __init__(self, config: Config | LoadedFunction) -> None:
-        if isinstance(config, Config):
-            with switched(recording=False):
-                config = LoadedFunction(load_program(config.read()))
-        self._function = config
-        self._inputs = {feed.name: Tensor(feed) for feed in config.feeds}
-        self._outputs = {fetch.name: Tensor(fetch) for fetch in config.fetches}
+    def __init__(self, config: Config) -> None:
+        self._device = config.place.device
+        with switched(recording=False):
+            self._function = LoadedFunction(load_program(config.read(), self._device))
+        self._make_handles()
+
+    def _make_handles(self) -> None:
+        self._inputs = {feed.name: Tensor(feed) for feed in self._function.feeds}
+        self._outputs = {fetch.name: Tensor(fetch) for fetch in self._function.fetches}
 
     def clone(self, stream: Any = None) -> Predictor:
-        return Predictor(self._function)
+        twin = copy.copy(self)
+        twin._make_handles()
+        return twin
 
     def get_input_names(self) -> list[str]:
         return list(self._inputs)
@@ -45,11 +52,11 @@ class Predictor:
         """With a list of tensors, return the outputs. With none, use the handles."""
         if inputs is not None and not isinstance(inputs, list | tuple):
             raise TypeError(f"run: expected a list of tensors, got {type(inputs).__name__}")
-        with switched(recording=False, grad_enabled=False):
+        with switched(recording=False, grad_enabled=False), on_device(self._device):
             given = self._fed() if inputs is None else [as_tensor(each) for each in inputs]
             for handle in self._outputs.values():
                 handle.value = None  # if this run fails, the last one's results must not show
-            results = self._function(*given)
+            results = self._function(*(prims.moved(x, self._device) for x in given))
         for handle, result in zip(self._outputs.values(), results):
             handle.value = result
         return True if inputs is None else results

@@ -17,6 +17,7 @@ from oars.engine.core.errors import Untraceable
 from oars.engine.core.shapes import dense_strides
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.capture import Captured
+from oars.engine.runtime.device_plans import CudaPlan
 from oars.engine.runtime.function import Function
 from oars.engine.runtime.plan import Plan, Step
 from oars.engine.runtime.trees import leaves, with_leaves
@@ -134,23 +135,27 @@ def _drawing(kernels: Sequence[Kernel]) -> str:
     return f'<svg width="{width}" height="{top}" {_FONT}>{"".join(edges + shapes)}</svg>'
 
 
-def _plans(function: Function, inputs: Sequence[Tensor]) -> list[Plan]:
+def _plans(function: Function, inputs: Sequence[Tensor], target: Target) -> list[Plan]:
+    def plan_of(function: Function) -> Plan:
+        return CudaPlan(function.graph) if target.is_gpu else function.plan
+
     needs = tuple(local.context.grad_enabled and x.history is not None for x in inputs)
     if not any(needs):
-        return [function.plan]
+        return [plan_of(function)]
     split = function.split(needs)
     derivative, outputs = split.derivative, enumerate(function.graph.outputs)
     seeds = {n: dense_strides(node.dims) for n, node in outputs if split.flowing[n]}
-    forward = split.forward.plan.graph
-    everything = forward.inputs + forward.outputs
+    forward = plan_of(split.forward)
+    everything = forward.graph.inputs + forward.graph.outputs
     backward, _ = derivative.backward([everything[n].strides for n in split.kept], seeds, needs)
-    return [split.forward.plan, Plan(backward)]
+    return [forward, plan_of(Function(backward))]
 
 
 def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Report:
     """Trace `fn(*args)`, without running it, and report its kernels.
 
-    `target` is "avx512", "avx2", "x86-64" or "aarch64"; by default, this processor.
+    `target` is "avx512", "avx2", "x86-64", "aarch64", or a GPU from "sm_70" to "sm_90"; by
+    default, this processor.
 
     >>> report = oars.jit.explain(lambda x: (x * x).sum(-1).sqrt(), oars.ones([64, 32]))
     >>> [kernel.ops for kernel in report.kernels]
@@ -164,5 +169,5 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Re
         raise ValueError(f"explain: the function cannot be compiled, since {reason}") from reason
     finally:
         watch.undo()
-    plans = _plans(captured.function, [*tensors, *captured.outsiders])
+    plans = _plans(captured.function, [*tensors, *captured.outsiders], chosen)
     return Report(getattr(fn, "__name__", type(fn).__name__), plans, chosen)

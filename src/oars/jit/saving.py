@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oars.engine.core.context import switched
+from oars.engine.core.devices import Devices
 from oars.engine.core.dim import unknown
 from oars.engine.core.dtypes import BY_NUMPY
 from oars.engine.core.primitive import Spec
@@ -136,4 +137,6 @@ def load(
     program, weights = locate(Path(path, model_filename) if model_filename else path)
     weights = program.with_name(params_filename) if params_filename else weights
     with switched(recording=False):
-        return TranslatedLayer(load_program(read_model(program, weights), trainable=True))
+        return TranslatedLayer(
+            load_program(read_model(program, weights), Devices.default, trainable=True)
+        )

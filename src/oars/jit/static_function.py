@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oars.engine.core.context import COMPILE_FROM, local
+from oars.engine.core.devices import Devices
 from oars.engine.core.dtypes import DType, get_default_dtype
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.places import Place
@@ -21,6 +22,7 @@ from oars.engine.core.tensor import Tensor
 from oars.engine.graph.tracing import TracedArray
 from oars.engine.runtime.bounded import BoundedCache
 from oars.engine.runtime.capture import Captured, state_of
+from oars.engine.runtime.placing import common_device, on_device
 from oars.engine.runtime.program import is_recording
 from oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
 from oars.jit.spots import PLAIN
@@ -91,6 +93,9 @@ class StaticFunction:
             return function(*args, **kwargs)
         if self.input_spec is not None or self.full_graph:
             args, kwargs = self._checked(args, kwargs)
+        if Devices.in_use and not context.is_placed:
+            with on_device(common_device(leaves((args, kwargs)))):
+                return self(*args, **kwargs)
         if not Switch.enabled or context.compile_from == COMPILE_FROM["0"]:
             return function(*args, **kwargs)
         try:
@@ -99,6 +104,11 @@ class StaticFunction:
             captured, reason = None, fallback
         else:
             if captured is not None and captured.suits(tensors):
+                if (
+                    Devices.in_use
+                    and common_device(tensors + captured.outsiders) is not context.device
+                ):
+                    return function(*args, **kwargs)
                 return captured(tensors)
             return function(*args, **kwargs)
         result = function(*args, **kwargs)  # if the fault is the function's own, this raises it
@@ -132,7 +142,7 @@ class StaticFunction:
         places: dict[int, int] = {}
         pattern = [places.setdefault(id(x), len(places)) for x in found]
         tensors = list({id(x): x for x in found}.values())
-        modes = local.context.grad_enabled, get_default_dtype()
+        modes = local.context.grad_enabled, get_default_dtype(), local.context.device
         variants = self._variants.get((shape, modes, *pattern, *map(state_of, tensors)), list)
         for variant in variants:
             if variant.holds():

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from oars.engine import prims
 from oars.engine.core.context import local, switched
+from oars.engine.core.devices import Devices
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import EagerTensor, Tensor, from_array
+from oars.engine.runtime.placing import on_device
 from oars.engine.runtime.program import Value
 from oars.nn import initializer
 from oars.tensor.arguments import IntsLike, as_shape
@@ -39,7 +42,8 @@ class Parameter(EagerTensor):
             attributes["dtype"], requires_grad = requires_grad, True
         if "dtype" in attributes:
             shape = as_shape(attributes.pop("shape", data))
-            data = from_array(np.zeros(shape, as_dtype(attributes.pop("dtype")).numpy))
+            zeros = from_array(np.zeros(shape, as_dtype(attributes.pop("dtype")).numpy))
+            data = prims.moved(zeros, Devices.default)
         elif data is None:
             data = from_array(np.empty(0, np.float32))
         elif not isinstance(data, Tensor):
@@ -64,7 +68,7 @@ class Parameter(EagerTensor):
         """Run the initializer that a LazyGuard put off."""
         if self._init_func is None:
             raise AssertionError(f"initialize: {self.name} is not waiting to be initialized")
-        with switched(recording=False, grad_enabled=False):
+        with switched(recording=False, grad_enabled=False), on_device(self.place.device):
             self._init_func(self)
         del self._init_func
 

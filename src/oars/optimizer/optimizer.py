@@ -8,10 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from oars.engine import prims
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core.context import switched
+from oars.engine.core.devices import Devices
 from oars.engine.core.shapes import Shape
 from oars.engine.core.tensor import Tensor, from_array
+from oars.engine.runtime.placing import on_device, placed_call
 from oars.engine.runtime.program import Mode, is_recording
 from oars.nn.clip import ClipGradBase, Pairs
 from oars.optimizer.checkpoint import MASTER_WEIGHTS, Loaded, saved
@@ -239,6 +242,8 @@ class Optimizer:
         vector = from_array(self._numbers(group, parameters, clip))
         tensors = [vector, *(grad for _, grad in pairs), *written]
         if not is_recording():
+            if Devices.in_use:
+                return placed_call(lambda: update(recipe, tensors), tensors[1:])
             return update(recipe, tensors)
         call = Mode.main.append(lambda tensors: update(recipe, tensors), (tensors,), {})
         call.function.__name__, call.has_effect = f"{type(self).__name__}.step", True
@@ -257,7 +262,8 @@ class Optimizer:
 
     def _fresh_state(self, parameter: Tensor, group: Group) -> State:
         weight = working(parameter)
-        state = self._initial_state(weight, parameter, group)
+        with on_device(parameter.place.device):
+            state = self._initial_state(weight, parameter, group)
         return (
             state | {MASTER: weight} if self._multi_precision and parameter.dtype.is_half else state
         )
@@ -272,7 +278,9 @@ class Optimizer:
                 state = self._claim(self._loaded, parameter, fresh)
             if state is None:
                 self._loaded.require_all_claimed(parameter.name)
-            self._states[parameter] = state or fresh
+            self._states[parameter] = {
+                k: prims.beside(v, parameter) for k, v in (state or fresh).items()
+            }
         return self._states[parameter]
 
     def state_dict(self) -> dict[str, Any]:
@@ -308,7 +316,9 @@ class Optimizer:
             self._resume_schedule(state_dict.get("LR_Scheduler"))
             self._loaded = loaded
             for parameter, state, _ in resumed:
-                kept = self._states.setdefault(parameter, state)
+                kept = self._states.setdefault(
+                    parameter, {k: prims.beside(v, parameter) for k, v in state.items()}
+                )
                 for name, value in state.items():
                     overwrite(kept[name], value)  # in place, since Programs hold the accumulators
 

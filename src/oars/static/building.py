@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from oars.engine.core.devices import Devices
 from oars.engine.core.dim import unknown
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.places import PlaceLike, as_place
@@ -18,8 +19,8 @@ def enable_static() -> None:
 
 
 def disable_static(place: PlaceLike | None = None) -> None:
-    """From now on, ops run at once."""
-    as_place(place)
+    """From now on, ops run at once, and on `place` if one is given."""
+    Devices.default = as_place(place).device
     Mode.static = False
 
 

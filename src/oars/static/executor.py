@@ -9,10 +9,11 @@ import numpy as np
 
 from oars.engine import prims
 from oars.engine.core import dtypes
-from oars.engine.core.context import switched
+from oars.engine.core.context import local, switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor, wrap
+from oars.engine.runtime.placing import on_device
 from oars.engine.runtime.program import Mode, Program, Value, Variable
 from oars.engine.runtime.replay import Runner, with_flag
 from oars.engine.runtime.trees import leaves
@@ -61,11 +62,14 @@ class Executor:
         variables = [each for each in fetches if isinstance(each, Variable)]
         key = (len(program.calls), Mode.flags_set, *variables)
         runner = program.runners.get(key, lambda: Runner(program.calls_for(variables), variables))
-        with switched(recording=False, grad_enabled=False):
+        with switched(recording=False, grad_enabled=False), on_device(self.place.device):
             values = {each: _fed(program, each, feed or {}) for each in runner.feeds}
             runner(values)
             results = [values[each] if isinstance(each, Variable) else each for each in fetches]
-            return [each.numpy() if return_numpy else prims.copy(each) for each in results]
+            return [
+                each.numpy() if return_numpy else prims.moved(prims.copy(each), self.place.device)
+                for each in results
+            ]
 
 
 def _fetched(program: Program, wanted: Any) -> Variable | Tensor:
@@ -99,4 +103,5 @@ def _fed(program: Program, variable: Variable, feed: Mapping[str, Any]) -> Tenso
             f"run: {name!r} was declared as {dtype.label} of shape {list(variable.shape)}, "
             f"but was fed {tensor.dtype.label} of shape {list(tensor.dims)}"
         )
+    tensor = prims.moved(tensor, local.context.device)
     return with_flag(prims.detach(tensor) if tensor is given else tensor, variable)

@@ -60,6 +60,6 @@ def load_inference_model(
     program, weights = locate(Path(path_prefix, model_filename) if model_filename else path_prefix)
     weights = program.with_name(params_filename) if params_filename else weights
     with switched(recording=False):
-        loaded = load_program(read_model(program, weights))
+        loaded = load_program(read_model(program, weights), executor.place.device)
     feeds = [feed.name for feed in loaded.program.feeds]
     return [loaded.program, feeds, [Value(each) for each in loaded.outputs.values()]]

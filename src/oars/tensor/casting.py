@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from oars.engine import prims
 from oars.engine.core import dtypes
 from oars.engine.core.dtypes import DType, as_dtype
 from oars.engine.core.places import CUDAPinnedPlace, Place, as_place
@@ -66,26 +67,28 @@ class Moving(Tensor):
         flags = [x for x in args if isinstance(x, bool)]  # blocking, then copy
         if not args and not targets and not copy:
             raise TypeError("to: expected a device, a dtype or a Tensor")
-        wanted = self.dtype
+        wanted, place = self.dtype, None
         for target in targets:
             if _is_device(target):
-                as_place(target)
+                place = as_place(target)
             elif isinstance(target, str):
                 wanted = _BY_NAME.get(target.lower(), dtypes.bfloat16)
+            elif isinstance(target, Tensor):
+                wanted, place = target.dtype, target.place
             else:
-                wanted = as_dtype(target.dtype if isinstance(target, Tensor) else target)
-        return (cast if copy or any(flags[1:]) else astype)(self, wanted)
+                wanted = as_dtype(target)
+        moved = self if place is None else prims.moved(self, place.device)
+        return (cast if copy or any(flags[1:]) else astype)(moved, wanted)
 
     def type_as(self, other: Tensor) -> Tensor:
         return astype(self, other.dtype)
 
     def cpu(self) -> Tensor:
-        return self
+        return prims.moved(self, None)
 
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
-        """Raises, as it does in a CPU build of Paddle."""
         return self.to(f"gpu:{device_id or 0}")
 
     def pin_memory(self, blocking: bool = True) -> Tensor:
-        """Raises, as it does in a CPU build of Paddle."""
+        """Raises, since oars has no pinned memory."""
         return self.to(CUDAPinnedPlace())

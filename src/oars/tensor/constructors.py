@@ -8,7 +8,7 @@ import numpy as np
 
 from oars.engine import prims
 from oars.engine.core.dtypes import DTypeLike, as_dtype
-from oars.engine.core.places import PlaceLike
+from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import OPS, Op, register
 from oars.tensor.conversion import are_sizes, to_tensor
@@ -29,7 +29,7 @@ def as_tensor(
     >>> oars.tensor([1.0], requires_grad=True).stop_gradient
     False
     """
-    return placed(to_tensor(data, dtype), device, requires_grad, pin_memory)
+    return placed(to_tensor(data, dtype, device), device, requires_grad, pin_memory)
 
 
 @register()
@@ -55,6 +55,8 @@ def asarray(
     shared = prims.detach(obj) if isinstance(obj, Tensor) else sharing(obj, "asarray")
     if as_dtype(dtype, shared.dtype) is not shared.dtype:
         raise ValueError(f"asarray: copy=False cannot convert {shared.dtype.label} to {dtype}")
+    if device is not None and as_place(device) != shared.place:
+        raise ValueError(f"asarray: copy=False cannot move from {shared.place} to {device}")
     return placed(shared, device, requires_grad)
 
 

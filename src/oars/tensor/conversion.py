@@ -9,10 +9,11 @@ import numpy as np
 
 from oars.engine import prims
 from oars.engine.core import dtypes
-from oars.engine.core.context import switched
+from oars.engine.core.context import local, switched
+from oars.engine.core.devices import Device
 from oars.engine.core.dim import Dim
 from oars.engine.core.dtypes import DType, DTypeLike, as_dtype
-from oars.engine.core.places import PlaceLike, as_place
+from oars.engine.core.places import PlaceLike
 from oars.engine.core.promotion import join
 from oars.engine.core.tensor import Tensor, from_array
 from oars.engine.runtime.ops import op, register
@@ -63,10 +64,11 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
     return from_array(as_array(data, dtype))
 
 
-def tensor_if_numeric(array: np.ndarray) -> Any:
+def tensor_if_numeric(array: np.ndarray, device: Device | None) -> Any:
     """A tensor with a copy of `array`, or `array` itself if no tensor has its dtype."""
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    return from_array(as_array(array)) if dtype in dtypes.BY_NUMPY or dtype == np.uint16 else array
+    is_numeric = dtype in dtypes.BY_NUMPY or dtype == np.uint16
+    return prims.moved(from_array(as_array(array)), device) if is_numeric else array
 
 
 def are_sizes(args: tuple) -> bool:
@@ -97,7 +99,6 @@ def to_tensor(
     Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,
            [[1., 2.]])
     """
-    as_place(place)
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(data, np.ndarray):
         tensor = from_array(as_array(data, wanted))
@@ -105,9 +106,15 @@ def to_tensor(
         with switched(grad_enabled=False):
             tensor = as_tensor(data, wanted)
             tensor = prims.copy(tensor) if tensor is data else tensor
-    if not stop_gradient:
-        tensor.stop_gradient = False
-    return tensor
+    return tensor if stop_gradient else as_leaf(tensor)
+
+
+def as_leaf(x: Tensor) -> Tensor:
+    """A new tensor, set to get a gradient. It moves to its place first, or it would be no leaf."""
+    if local.context.is_placed:
+        x = prims.moved(x, local.context.device)
+    x.stop_gradient = False
+    return x
 
 
 @op(method=True, inplace=True)

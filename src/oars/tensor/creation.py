@@ -15,18 +15,17 @@ from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import op
 from oars.tensor.arguments import IntLike, IntsLike, as_int, as_number, as_scalar, as_shape
+from oars.tensor.conversion import as_leaf
 
 
 def placed(
     x: Tensor, device: PlaceLike | None, requires_grad: bool, pin_memory: bool = False
 ) -> Tensor:
     """Apply the keywords that every creation function takes to its new tensor."""
-    as_place(device)
+    x = x if device is None else prims.moved(x, as_place(device).device)
     if pin_memory:
-        raise RuntimeError("pin_memory needs a GPU")
-    if requires_grad:
-        x.stop_gradient = False
-    return x
+        raise RuntimeError("pin_memory: oars has no pinned memory")
+    return as_leaf(x) if requires_grad else x
 
 
 @op()

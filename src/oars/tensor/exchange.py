@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from oars.engine.core import dtypes
+from oars.engine.core.devices import Devices
 from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor, wrap
 from oars.engine.runtime.ops import members, register
 from oars.tensor.conversion import as_array
-from oars.tensor.memory import not_while_tracing, real_memory
+from oars.tensor.memory import host_memory, not_while_tracing, real_memory
 
 # From dlpack.h: a device, two type codes, and where the code lies in each kind of capsule.
 _CPU, _UNSIGNED, _BFLOAT = (1, 0), 1, 4
@@ -39,7 +40,7 @@ def _type_code(capsule: Any) -> ctypes.c_uint8:
 
 
 def _capsule(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
-    array = real_memory(x, "DLPack")
+    array = host_memory(x, "DLPack")
     if copy is None and any(stride < 0 for stride in array.strides):
         array = array.copy()  # PyTorch aborts on negative strides
     x.storage.is_exposed = True
@@ -98,7 +99,7 @@ def from_dlpack(
     >>> array.tolist()
     [1.0, 0.0]
     """
-    as_place(device)
+    place = None if device is None else as_place(device)
     if isinstance(dlpack, Tensor):  # so that each sees the other's writes counted
         shared = dlpack.detach()
     elif isinstance(dlpack, np.ndarray):
@@ -114,13 +115,15 @@ def from_dlpack(
     else:
         found = type(dlpack).__name__
         raise TypeError(f"from_dlpack: expected a capsule or a __dlpack__ method, got {found}")
+    shared = shared if place is None else shared.to(place)
     return shared.clone() if copy else shared
 
 
 def restore(kind: type[Tensor], elements: np.ndarray, stop_gradient: bool) -> Tensor:
     """Stored pickles call this by its module and name, so neither may change."""
     tensor = object.__new__(kind)
-    tensor.array = as_array(elements)
+    array, device = as_array(elements), Devices.default
+    tensor.array = array if device is None else device.upload(array)
     tensor.dtype = dtypes.BY_NUMPY[tensor.array.dtype]
     tensor._node = tensor._link = tensor._storage = None
     Tensor.stop_gradient.fset(tensor, stop_gradient)  # type: ignore[attr-defined]
@@ -154,6 +157,8 @@ class Exchange(Tensor):
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         _, arguments, state = self.__reduce_ex__(None)
         twin = memo[id(self)] = restore(*arguments)
+        if twin.place != self.place:
+            twin.array = self.array.copy()
         vars(twin).update(copying.deepcopy(state, memo))
         if "name" in state:  # optimizers keep their state by name
             twin.name = f"{self.name}_deepcopy_{next(_copy_numbers)}"

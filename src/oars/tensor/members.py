@@ -12,9 +12,10 @@ import numpy as np
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core import dtypes
 from oars.engine.core.context import local, sizes_are_known, switched
+from oars.engine.core.devices import REAL, device_among
 from oars.engine.core.dim import is_known
 from oars.engine.core.errors import Untraceable
-from oars.engine.core.places import CPU, Place, PlaceLike, as_place
+from oars.engine.core.places import Place, PlaceLike, place_of
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import members
 from oars.tensor.arguments import as_shape
@@ -57,7 +58,7 @@ class ElementCount(int):
 
 def _readable(x: Tensor) -> Any:
     """The array. While tracing, only a stand-in knows whether its elements will stay the same."""
-    if local.context.interpreter is not None and type(x.array) is np.ndarray:
+    if local.context.interpreter is not None and type(x.array) in REAL:
         raise Untraceable("Python code reads a tensor's value")
     return x.array
 
@@ -94,9 +95,9 @@ class Description(Tensor):
             raise TypeError(f"Tensor: expected sizes, or data and a place, got {len(args)} values")
         elif args:
             value, place = args[0], args[1] if args[1:] else place
-        as_place(device or place)
         with switched(recording=False):
-            made = to_tensor(value, "float32" if isinstance(value, list | tuple) else None)
+            dtype = "float32" if isinstance(value, list | tuple) else None
+            made = to_tensor(value, dtype, device or place)
         self.array, self.dtype = made.array, made.dtype
         self._node = self._link = self._storage = None
         if name is not None:
@@ -132,7 +133,8 @@ class Description(Tensor):
 
     @property
     def place(self) -> Place:
-        return CPU
+        is_real = type(self.array) in REAL
+        return place_of(device_among([self]) if is_real else local.context.device)
 
     @property
     def name(self) -> str:
@@ -220,5 +222,5 @@ class PythonData(Tensor):
 
     def __format__(self, spec: str) -> str:
         if self.ndim == 0 or (spec and self.array.size == 1):
-            return format(self.item(), spec) if type(self.array) is np.ndarray else str(self)
+            return format(self.item(), spec) if type(self.array) in REAL else str(self)
         return format(str(self), spec)

@@ -10,6 +10,7 @@ import numpy as np
 
 from oars.engine import prims
 from oars.engine.core.context import local, switched
+from oars.engine.core.devices import REAL, DeviceArray
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.places import Device, PlaceLike, as_place
 from oars.engine.core.shapes import differ
@@ -26,11 +27,17 @@ def not_while_tracing(why: str) -> None:
         raise Untraceable(why)
 
 
-def real_memory(x: Tensor, user: str) -> np.ndarray:
+def real_memory(x: Tensor, user: str) -> Any:
     not_while_tracing(f"it uses a tensor's memory through {user}")
-    if not isinstance(x.array, np.ndarray):
+    if type(x.array) not in REAL:
         raise TypeError(f"{user} needs a tensor's memory, and a static value has none")
     return x.array
+
+
+def host_memory(x: Tensor, user: str) -> np.ndarray:
+    if type(array := real_memory(x, user)) is DeviceArray:
+        raise TypeError(f"{user} needs memory on the host, but the tensor is on {x.place}")
+    return array
 
 
 def _require_tensor(value: Any, caller: str) -> Tensor:
@@ -94,15 +101,15 @@ class DenseTensor:
 class Layout(Tensor):
     @property
     def device(self) -> Any:
-        return Device("cpu")
+        return Device(self.place)
 
     @property
     def is_cuda(self) -> bool:
-        return False
+        return self.place.is_gpu_place()
 
     def get_device(self) -> int:
         """The GPU's number, which is -1 for the CPU."""
-        return -1
+        return -1 if self.place.is_cpu_place() else self.place.get_device_id()
 
     @property
     def type(self) -> Any:
@@ -148,14 +155,14 @@ class Layout(Tensor):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        address = real_memory(self, "data_ptr").ctypes.data
+        address = host_memory(self, "data_ptr").ctypes.data
         self.storage.is_exposed = True
         return address
 
     @property
     def offset(self) -> int:
         """How many bytes into the memory that it shares this tensor starts."""
-        start = real_memory(self, "offset").ctypes.data
+        start = host_memory(self, "offset").ctypes.data
         return start - np.lib.array_utils.byte_bounds(self.storage.root)[0]
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oars.engine import prims
+from oars.engine.core.devices import Devices
 from oars.engine.core.errors import name_op
 from oars.engine.core.primitive import Binary
 from oars.engine.core.tensor import Tensor
@@ -22,7 +23,8 @@ def _operator(
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, Tensor):
             dtype = self.dtype
-            if primitive and dtype is other.dtype and dtype.is_inexact and not Mode.static:
+            is_plain = not (Mode.static or Devices.in_use)
+            if primitive and dtype is other.dtype and dtype.is_inexact and is_plain:
                 try:  # the op would do nothing but call it
                     return primitive.apply(self, other)
                 except Exception as error:
@@ -30,7 +32,7 @@ def _operator(
                     raise
         else:
             if isinstance(other, np.ndarray):
-                other = to_tensor(other) if other.ndim else other.item()
+                other = to_tensor(other, place=self.place) if other.ndim else other.item()
             elif not isinstance(other, NUMBERS):
                 return NotImplemented
         return function(other, self) if reflected else function(self, other)

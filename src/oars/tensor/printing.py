@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oars.engine.core import dtypes
+from oars.engine.core.devices import REAL
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.ops import members, register
 
@@ -48,9 +49,9 @@ class Printing(Tensor):
     def __repr__(self) -> str:
         head = f"Tensor(shape={list(self.dims)}, dtype={self.dtype.label}, place={self.place}"
         head += f", stop_gradient={self.stop_gradient}"
-        if type(self.array) is not np.ndarray:
+        if type(self.array) not in REAL:
             return f"{head}, traced)"
-        array = self.array.astype(np.float32) if self.dtype is dtypes.bfloat16 else self.array
+        array = np.asarray(self.array, np.float32 if self.dtype is dtypes.bfloat16 else None)
         scientific = {"float_kind": f"{{:.{_options['precision']}e}}".format}
         indent = " " * len("Tensor(")
         text = np.array2string(

@@ -5,20 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from oars.device import get_all_custom_device_type, get_all_device_type
 from oars.engine.core import dtypes
-from oars.engine.core.places import CPU, Place
+from oars.engine.core.places import CPU, Place, as_place
 
 
 def get_places(string_format: bool = False) -> list[Any]:
-    return ["cpu" if string_format else CPU]
+    """The host, and the first device if there is any."""
+    places = dict.fromkeys([CPU, get_device_place()])
+    return [each.name if string_format else each for each in places]
 
 
 def get_device_place(device_id: int = 0) -> Place:
-    return CPU
+    kinds = get_all_device_type()
+    return as_place(f"{kinds[0]}:{device_id}") if kinds else CPU
 
 
 def is_custom_device() -> bool:
-    return False
+    return bool(get_all_custom_device_type())
 
 
 def convert_float_to_uint16(values: Any) -> np.ndarray:

@@ -6,14 +6,17 @@ import inspect
 import random
 import unittest
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from oars.engine.core.places import PlaceLike, as_place
+from oars.device import device_guard
+from oars.engine.core.places import Place, PlaceLike, as_place
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves, with_leaves
 from oars.testing.gradients import check_gradients, is_differentiable, like
+from oars.testing.helpers import get_places
 from oars.testing.modes import MODES, assert_close, decomposed, eagerly, results_of
 
 _PRIM_SWITCHES = ("check_prim", "check_prim_pir", "only_check_prim")
@@ -58,7 +61,7 @@ class OpTest(unittest.TestCase):
         """Compare values, shapes and dtypes in eager, static and compiled form, and on views."""
         function, arrays = self._call()
         expected = _flattened(self.outputs)
-        for mode, run in _modes(switches).items():
+        for mode, run in _modes(switches, place).items():
             results = run(function, list(arrays.values()))
             if len(results) < len(expected.keys() - set(no_check_set or ())):
                 raise AssertionError(f"got {len(results)} results ({mode}) for {list(expected)}")
@@ -89,6 +92,8 @@ class OpTest(unittest.TestCase):
         max_relative_error: float | None = None,
         user_defined_grads: Sequence[np.ndarray] | None = None,
         user_defined_grad_outputs: Sequence[np.ndarray] | None = None,
+        *,
+        place: PlaceLike | None = None,
         **switches: Any,
     ) -> None:
         """Compare gradients with finite differences, for a random upstream gradient.
@@ -122,12 +127,11 @@ class OpTest(unittest.TestCase):
             seeds=seeds,
             expected=user_defined_grads,
             allowed_error=max_relative_error,
-            modes=_modes(switches),
+            modes=_modes(switches, place),
         )
 
     def check_grad_with_place(self, place: PlaceLike, *args: Any, **options: Any) -> None:
-        as_place(place)
-        self.check_grad(*args, **options)
+        self.check_grad(*args, place=place, **options)
 
     def _call(self) -> tuple[Callable[..., Any], dict[str, np.ndarray]]:
         """The op as a function of its input tensors alone, and those inputs."""
@@ -143,11 +147,22 @@ class OpTest(unittest.TestCase):
         return function, _flattened(self.inputs)
 
 
-def _modes(switches: dict[str, Any]) -> dict[str, Any]:
+def _on(place: Place, run: Callable[..., Any], *args: Any) -> Any:
+    with device_guard(place):
+        return run(*args)
+
+
+def _modes(switches: dict[str, Any], place: PlaceLike | None) -> dict[str, Any]:
+    """Each way to run, on the given place or else on all."""
     for name in switches:
         if not name.startswith(("check_", "only_check_")):
             raise TypeError(f"unexpected keyword argument {name!r}")
-    return MODES | {"decomposed": decomposed} if any(map(switches.get, _PRIM_SWITCHES)) else MODES
+    modes = MODES | {"decomposed": decomposed} if any(map(switches.get, _PRIM_SWITCHES)) else MODES
+    return {
+        mode if each.is_cpu_place() else f"{mode}, on {each.name}": partial(_on, each, run)
+        for each in (get_places() if place is None else [as_place(place)])
+        for mode, run in modes.items()
+    }
 
 
 def _is_group(value: Any) -> bool:

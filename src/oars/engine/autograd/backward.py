@@ -1,6 +1,7 @@
 """The backward pass."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from operator import attrgetter
 from typing import Any
 
@@ -8,6 +9,7 @@ from oars.engine import prims
 from oars.engine.autograd.rules import pull_back_eagerly
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core.context import local, switched
+from oars.engine.core.devices import Devices, device_among
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Application
 from oars.engine.core.shapes import Shape
@@ -21,7 +23,7 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
     """Add to `.grad` of the leaves, and of the tensors that retain theirs."""
     if local.context.interpreter is not None:
         raise Untraceable("backward() changes .grad outside the function")
-    with switched(grad_enabled=create_graph):
+    with _walking(seeds, create_graph):
         nodes = _ancestors(seeds, ())
         # Nothing is stored until the whole pass has succeeded.
         found = list(_propagate(seeds, nodes, None, (), retain_graph))
@@ -30,6 +32,7 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
             tensor = node.keeper() if node.keeper else None
             if tensor is None or tensor._node is None or tensor.dims != grad.dims:
                 continue
+            grad = prims.beside(grad, tensor) if Devices.in_use else grad
             if tensor._grad is None:
                 tensor._grad = _owned(grad, taken)
             elif create_graph or tensor._grad._node is not None:
@@ -51,7 +54,7 @@ def gradients(
         local.context.interpreter.before_gradients()
     histories = [x.history for x in inputs]
     targets = {node for node in histories if node is not None}
-    with switched(grad_enabled=create_graph):
+    with _walking(seeds, create_graph):
         nodes = _ancestors(seeds, {x.history for x in blocked})
         useful = set(targets)
         for node in reversed(nodes):
@@ -68,7 +71,16 @@ def gradients(
         taken = {id(seed) for _, seed in seeds}
         for node in targets & useful - found.keys():  # a rule found its gradient to be nothing
             found[node] = prims.filled(node, 0)
+        if Devices.in_use and local.context.interpreter is None:
+            found |= {n: prims.beside(found[n], x) for n, x in zip(histories, inputs) if n in found}
         return [_owned(found[node], taken) if node in found else None for node in histories]
+
+
+def _walking(seeds: Seeds, create_graph: bool) -> AbstractContextManager[None]:
+    if not Devices.in_use or local.context.interpreter is not None:
+        return switched(grad_enabled=create_graph)
+    device = device_among([output for output, _ in seeds])
+    return switched(grad_enabled=create_graph, device=device, is_placed=True)
 
 
 def _ancestors(seeds: Seeds, blocked: Collection[Node | None]) -> list[Node]:

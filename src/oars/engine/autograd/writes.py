@@ -6,6 +6,7 @@ import numpy as np
 
 from oars.engine import prims
 from oars.engine.core.context import local
+from oars.engine.core.devices import DeviceArray
 from oars.engine.core.tape import Leaf, Node
 from oars.engine.core.tensor import Tensor
 from oars.engine.core.views import Step, view_of, with_view_replaced
@@ -42,12 +43,14 @@ def overwrite(target: Tensor, value: Tensor) -> None:
     source = value.history  # read first: `value` may be a view of what is about to change
     if context.interpreter is not None:
         context.interpreter.write(target, value)
-    elif not target.array.flags.writeable:
+    elif type(target.array) is np.ndarray and not target.array.flags.writeable:
         raise ValueError("the tensor's memory is read-only")
     if target._storage is not None:
         target._storage.begin_write()
-    if context.interpreter is None:
-        np.copyto(target.array, value.array)
+    if context.interpreter is None and type(target.array) is DeviceArray:
+        target.array.device.copy(target.array, target.array.device.fetched(value.array))
+    elif context.interpreter is None:
+        np.copyto(target.array, np.asarray(value.array))
     if context.grad_enabled and (source is not None or target.history is not None):
         _rewrite_history(target, source)
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from oars.engine.compiler import memory
-from oars.engine.compiler.body import Apply, Body, Read, Role
+from oars.engine.compiler.body import Apply, Body, Read, Reduce, Role
 from oars.engine.compiler.ir import Scalar
 from oars.engine.compiler.memory import Address, Value, joined, parts
 from oars.engine.compiler.schedule import Pattern
 from oars.engine.compiler.vectors import VectorBuilder
+from oars.engine.core.dtypes import DType
 from oars.engine.core.lanes import Lanes
 
 
@@ -25,6 +26,28 @@ def needed(body: Body, roots: Iterable[int], given: Iterable[int]) -> list[int]:
 
 def splat(b: VectorBuilder, value: Value) -> Value:
     return joined(*map(b.splat, parts(value)))
+
+
+def total_type(reduce: Reduce) -> DType:
+    """What a reduction accumulates in."""
+    return reduce.dtype.wide if reduce.primitive.widens else reduce.dtype
+
+
+def combined(b: VectorBuilder, reduce: Reduce, total: Value, value: Value) -> Value:
+    lower = reduce.primitive.lowering([reduce])
+    assert lower is not None
+    return lower(b, total, value)
+
+
+def folded(b: VectorBuilder, reduce: Reduce, total: Value, width: int) -> Value:
+    """The lanes of a running total, combined into one."""
+    while width > 1:
+        halves = range(width // 2), range(width // 2, width)
+        pair = [joined(*(b.shuffle(width, h, part) for part in parts(total))) for h in halves]
+        width //= 2
+        with b.lanes(width):
+            total = combined(b, reduce, *pair)
+    return total
 
 
 class Evaluator:

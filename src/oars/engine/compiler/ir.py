@@ -47,6 +47,12 @@ class Function:
         self._slots.append(f"  {name} = alloca {type}, i64 {count}, align 64")
         return name
 
+    def shared(self, type: str) -> str:
+        """Room that the threads of a GPU's block have in common, one for each type."""
+        name = "@shared_" + type.strip("[]").replace(" ", "")
+        self._declarations[f"{name} = internal addrspace(3) global {type} undef, align 16"] = None
+        return self.value(f"addrspacecast ptr addrspace(3) {name} to ptr")
+
     def load(self, type: str, pointer: str) -> str:
         return self.value(f"load {type}, ptr {pointer}")
 

@@ -54,6 +54,20 @@ def assembly(source: str, target: Target) -> str:
         return _machine(target).emit_assembly(module)
 
 
+def _cache_key(source: str, target: Target) -> str:
+    import llvmlite
+
+    return f"{llvmlite.__version__} {target}\n{source}"
+
+
+def ptx(source: str, target: Target) -> bytes:
+    """A GPU's driver makes the machine code, and has a cache of its own for that."""
+    text = cache.read(key := _cache_key(source, target))
+    if text is None:
+        cache.write(key, text := assembly(source, target).encode())
+    return text
+
+
 @functools.cache
 def _engine() -> Any:
     import llvmlite.binding as llvm
@@ -67,11 +81,10 @@ class Code:
     """A function in executable memory, at `address` for as long as this object lives."""
 
     def __init__(self, source: str, name: str, imports: Mapping[str, int] | None = None) -> None:
-        import llvmlite
         import llvmlite.binding as llvm
 
         target = host()
-        key = f"{llvmlite.__version__} {target}\n{source}"
+        key = _cache_key(source, target)
         code = cache.read(key)
         if code is None:
             with _optimised(source, target) as module:

@@ -12,7 +12,7 @@ from functools import partial
 
 from oars.engine.compiler import memory
 from oars.engine.compiler.body import Apply, Body, Member, Reduce, Role
-from oars.engine.compiler.elements import Evaluator, needed, splat
+from oars.engine.compiler.elements import Evaluator, combined, folded, needed, splat, total_type
 from oars.engine.compiler.ir import Function, Scalar
 from oars.engine.compiler.memory import Value, joined, parts
 from oars.engine.compiler.schedule import (
@@ -39,11 +39,6 @@ def loop_table(
 ) -> list[int]:
     """A kernel's run-time arguments: each operand has an offset, and a stride for each loop."""
     return [*sizes, *tiles, *(n for offset, strides in operands for n in (offset, *strides))]
-
-
-def total_type(reduce: Reduce) -> DType:
-    """What a reduction accumulates in."""
-    return reduce.dtype.wide if reduce.primitive.widens else reduce.dtype
 
 
 def lane_count(body: Body, target: Target) -> int:
@@ -286,21 +281,11 @@ class _Loops:
                 self.evaluator.store(member.store, value, cursor)
 
     def _finished(self, reduce: Reduce, total: Value) -> Value:
-        b, width = self.b, self.width
-        while self.along_row and width > 1:
-            halves = range(width // 2), range(width // 2, width)
-            pair = [joined(*(b.shuffle(width, h, part) for part in parts(total))) for h in halves]
-            width //= 2
-            with b.lanes(width):
-                total = self._combined(reduce, *pair)
+        b = self.b
+        total = folded(b, reduce, total, self.width) if self.along_row else total
         if self.schedule.split:
             return total
         return memory.rounded(b, cast(b, total, reduce.dtype), reduce.dtype)
-
-    def _combined(self, reduce: Reduce, total: Value, value: Value) -> Value:
-        lower = reduce.primitive.lowering([reduce])
-        assert lower is not None
-        return lower(self.b, total, value)
 
     def _passes(self, stage: int, cursor: Cursor) -> None:
         """The last two loops of a cheap column reduction, where rows share trips to the totals."""
@@ -368,7 +353,7 @@ class _Loops:
     def _accumulate(self, member: Member, value: Value, at: Scalar) -> None:
         b, reduce, totals = self.b, self._reduce(member), self.totals[member.instruction]
         old = totals.get(at)
-        new = self._combined(reduce, old, cast(b, value, total_type(reduce)))
+        new = combined(b, reduce, old, cast(b, value, total_type(reduce)))
         if (active := b.active) is not None:
             new = joined(*(b.select(active, *pair) for pair in zip(parts(new), parts(old))))
         totals.set(new, at)

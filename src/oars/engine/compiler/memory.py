@@ -82,6 +82,10 @@ def load(b: VectorBuilder, address: Address, dtype: DType, mask: Lanes | None) -
     pattern = address.pattern if width > 1 else Pattern.UNIT
     if address.displacement is not None:
         pattern = Pattern.STRIDED
+    if pattern is Pattern.UNIFORM and mask is None:
+        with b.lanes(1):
+            single = load(b, address, dtype, None)
+        return joined(*map(b.splat, parts(single)))
     if pattern is Pattern.UNIT and dtype.is_complex and mask is None and _splits_halves(b, type):
         return _load_pairs_by_halves(b, address.pointer, type)
     if pattern is Pattern.UNIT and dtype.is_complex:
@@ -148,11 +152,20 @@ def store(b: VectorBuilder, address: Address, dtype: DType, value: Value) -> Non
         store_row(b, address.pointer, lanes[0])
 
 
+def _alignment(b: VectorBuilder, type: LaneType, count: int = 1) -> int:
+    """A GPU needs every access aligned, and its Grid sees to that. A CPU takes any address."""
+    return min(count * type.itemsize, 16) if b.function.target.is_gpu else 1
+
+
 def load_row(b: VectorBuilder, pointer: str, type: LaneType, mask: Lanes | None = None) -> Lanes:
     vector = b.vector_type(type)
     if mask is None:
-        return b.emit(type, f"load {vector}, ptr {pointer}, align 1")
-    arguments = ("ptr align 1", pointer), _mask(b, mask), (vector, "zeroinitializer")
+        return b.emit(type, f"load {vector}, ptr {pointer}, align {_alignment(b, type, b.width)}")
+    arguments = (
+        (f"ptr align {_alignment(b, type)}", pointer),
+        _mask(b, mask),
+        (vector, "zeroinitializer"),
+    )
     return Lanes(
         b, type, b.function.call(vector, f"llvm.masked.load.{b.mangled(type)}.p0", *arguments)
     )
@@ -162,9 +175,13 @@ def store_row(b: VectorBuilder, pointer: str, x: Lanes) -> None:
     """The active lanes, side by side."""
     f, element = b.function, scalar_type(x.type)
     if b.count is None:
-        f.do(f"store {b.typed(x)}, ptr {pointer}, align 1")
+        f.do(f"store {b.typed(x)}, ptr {pointer}, align {_alignment(b, x.type, b.width)}")
     elif f.target.masks_stores:
-        arguments = (b.vector_type(x.type), x.name), ("ptr align 1", pointer), _mask(b, b.active)
+        arguments = (
+            (b.vector_type(x.type), x.name),
+            (f"ptr align {_alignment(b, x.type)}", pointer),
+            _mask(b, b.active),
+        )
         f.call("void", f"llvm.masked.store.{b.mangled(x.type)}.p0", *arguments)
     else:  # a piece for each bit of the count
         spilled = f.slot(element, b.width)
@@ -196,7 +213,7 @@ def _lane_pointers(b: VectorBuilder, address: Address, dtype: DType) -> list[tup
         name = b.function.value(
             f"getelementptr {element_type(dtype)}, ptr {start}, {b.typed(offsets)}"
         )
-        pointers.append((f"<{b.width} x ptr> align 1", name))
+        pointers.append((f"<{b.width} x ptr> align {_alignment(b, stored_type(dtype))}", name))
     return pointers
 
 

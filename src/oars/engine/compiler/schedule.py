@@ -54,7 +54,7 @@ def arrange(
 ) -> tuple[Schedule, list[Loop], list[int]]:
     """The Schedule, its loops, and how much of each loop one task takes."""
     loops = [Loop(size, n in reduced, by) for n, (size, by) in enumerate(zip(sizes, zip(*strides)))]
-    loops = merged(_in_memory_order(body, loops)) or [Loop(1, False, (0,) * len(strides))]
+    loops = merged(in_memory_order(body, loops)) or [Loop(1, False, (0,) * len(strides))]
     vector = loops[-1]
     if vector.size < SHORT_LOOP:
         vector = next((loop for loop in reversed(loops) if loop.size >= 4 * SHORT_LOOP), vector)
@@ -68,7 +68,7 @@ def arrange(
     return Schedule(tuple(loop.reduced for loop in loops), tuple(patterns), split), loops, tiles
 
 
-def _in_memory_order(body: Body, loops: list[Loop]) -> list[Loop]:
+def in_memory_order(body: Body, loops: list[Loop]) -> list[Loop]:
     """Follow an operand that every loop moves: a result if there is one, else an input.
 
     A reduction that has none, as in a thin matrix product, follows its largest input.

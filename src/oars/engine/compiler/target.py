@@ -16,9 +16,13 @@ class Target:
     register_class: str  # of vectors, in inline assembly; empty if no register is that wide
 
     @property
+    def is_gpu(self) -> bool:
+        return self.triple.startswith("nvptx")
+
+    @property
     def masks_stores(self) -> bool:
         """AVX2 has masked stores too, but on AMD's processors each costs dozens of cycles."""
-        return self.vector_bytes >= 64
+        return self.vector_bytes >= 64 or self.is_gpu
 
     @property
     def is_x86(self) -> bool:
@@ -32,6 +36,14 @@ TARGETS = {
     "avx512": Target(_X86, "x86-64-v4", "", 64, 32, True, "v"),
     "aarch64": Target(_ARM, "generic", "+neon", 16, 32, True, "w"),
 }
+_GPUS = (70, 75, 80, 86, 89, 90)  # a later one's driver takes the PTX of these
+TARGETS |= {
+    f"sm_{n}": Target("nvptx64-nvidia-cuda", f"sm_{n}", "", 16, 255, True, "") for n in _GPUS
+}
+
+
+def for_gpu(capability: int) -> Target:
+    return TARGETS[f"sm_{max(each for each in _GPUS if each <= capability)}"]
 
 
 def named(name: str) -> Target:
@@ -58,7 +70,8 @@ def host() -> Target:
         best = TARGETS["avx2" if features["avx2"] and features["fma"] else "x86-64"]
     cpu, listed = llvm.get_host_cpu_name(), features.flatten()
     if name := os.environ.get("OARS_TARGET"):
-        chosen = named(name)
+        if (chosen := named(name)).is_gpu:
+            raise ValueError(f"OARS_TARGET is for the host's code, got {name!r}; use set_device")
         if chosen.triple == best.triple and chosen.vector_bytes <= best.vector_bytes:
             best, cpu, listed = chosen, chosen.cpu, chosen.features
         else:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 if TYPE_CHECKING:
+    from oars.engine.core.devices import Device
     from oars.engine.core.primitive import Primitive
     from oars.engine.core.tensor import Tensor
 
@@ -54,7 +55,13 @@ class Interpreter(Protocol):
 class Compiler(Protocol):
     """Runs large eager work as generated code."""
 
-    def compute(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict) -> np.ndarray:
+    def compute(
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Tensor],
+        params: dict,
+        device: Device | None = None,
+    ) -> Any:
         """One primitive's value, with nothing recorded on the tape."""
 
     def fuse(
@@ -70,13 +77,23 @@ def compile_from(mode: str) -> int:
 
 
 class Context:
-    __slots__ = ("compile_from", "grad_enabled", "interpreter", "quietly", "recording")
+    __slots__ = (
+        "compile_from",
+        "device",
+        "grad_enabled",
+        "interpreter",
+        "is_placed",
+        "quietly",
+        "recording",
+    )
     compiler: Compiler  # filled in by the runtime
 
     def __init__(self) -> None:
         self.interpreter: Interpreter | None = None
         self.grad_enabled = True
         self.recording = True  # in static mode, ops go to the Program
+        self.is_placed = False  # within a call whose place has been chosen
+        self.device: Device | None = None  # that place, if it is not the host
         self.compile_from = compile_from(os.environ.get("OARS_JIT") or "1")
         # Silences NumPy's floating-point warnings at a thirtieth of np.errstate's cost.
         self.quietly = contextvars.Context().run

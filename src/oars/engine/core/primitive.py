@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oars.engine.core.context import local
+from oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from oars.engine.core.dtypes import BY_NUMPY, DType
 from oars.engine.core.shapes import Shape, broadcast_shapes
 from oars.engine.core.tape import Node, Parts, Results, check_saved, next_order, writes_to
@@ -20,6 +21,7 @@ from oars.engine.core.views import link_view
 
 PRIMITIVES: dict[str, Primitive] = {}
 RECORDERS: dict[int, Callable[..., Application]] = {}  # by thread, to use for `Application`
+_HOST_WORK = 1024  # elements
 _NOTHING: dict[str, Any] = {}
 _asarray, _new = np.asarray, object.__new__
 
@@ -131,6 +133,8 @@ class Primitive:
         context = local.context
         if context.interpreter is not None:
             result = context.interpreter.apply(self, inputs, params)
+        elif Devices.in_use and (device := self._device_for(inputs, params)):
+            result = context.compiler.compute(self, inputs, params, device)
         elif (
             (self.lower or self.lower_complex)
             and self.work(inputs, params) >= context.compile_from
@@ -149,6 +153,13 @@ class Primitive:
                     self.record(inputs, params, out)
                     break
         return out
+
+    def _device_for(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> Device | None:
+        """Small work on constants stays on the host, where Python can read it without waiting."""
+        device, chosen = device_among(inputs), local.context.device
+        if device is None and chosen is not None and self.lowering(inputs):
+            return chosen if self.work(inputs, params) > _HOST_WORK else None
+        return device
 
     def record(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> None:
         """Put the call on the tape, if a gradient can flow through it."""
@@ -213,9 +224,13 @@ class Binary(Primitive):
     def apply(self, x: Tensor, y: Tensor) -> Tensor:
         context = local.context
         a, b = x.array, y.array
-        if context.interpreter is not None or (
-            a.size * b.size >= context.compile_from
-            and (a.size >= context.compile_from or a.shape != b.shape)
+        if (
+            context.interpreter is not None
+            or Devices.in_use
+            or (
+                a.size * b.size >= context.compile_from
+                and (a.size >= context.compile_from or a.shape != b.shape)
+            )
         ):
             return Primitive.__call__(self, x, y)
         try:
@@ -279,10 +294,12 @@ class View(Primitive):
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
         """If `x` is a `temporary`, which nothing else will use, the result need not track it."""
         context = local.context
-        if context.interpreter is None:
-            result = self.reference(x.array, **params)
-        else:
+        if context.interpreter is not None:
             result = context.interpreter.apply(self, (x,), params)
+        elif type(x.array) is DeviceArray:
+            result = self._on_device(x, params)
+        else:
+            result = self.reference(x.array, **params)
         out = wrap(result, BY_NUMPY[result.dtype])
         out._storage = x._storage if temporary else x._storage or x.storage
         if self.differentiable:
@@ -292,6 +309,14 @@ class View(Primitive):
             if not temporary and (node is None or context.grad_enabled):
                 link_view(out, x, self, params)
         return out
+
+    def _on_device(self, x: Tensor, params: dict[str, Any]) -> DeviceArray:
+        (dims, dtype), layout = (
+            self.rule(x, **params),
+            self.layout(x.dims, x.element_strides, **params),
+        )
+        assert layout is not None
+        return x.array.viewed(dims, dtype.numpy, layout[0], layout[1] * dtype.itemsize)
 
 
 class Reduction(Primitive):

@@ -18,7 +18,9 @@ _SEARCH_LIMIT = 32  # nodes
 _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenation
 
 
-def simplify(graph: Graph, panel_width: PanelWidth, steady: Collection[int] = ()) -> ArrangedGraph:
+def simplify(
+    graph: Graph, panel_width: PanelWidth | None, steady: Collection[int] = ()
+) -> ArrangedGraph:
     """Drop dead code and no-ops, fold constants, and choose layouts. Equal calls merge as they are
     added. `steady` has the positions of the inputs that are weights, and seldom change."""
     simple = ArrangedGraph(graph.inputs, steady)

@@ -22,17 +22,18 @@ _PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
 _ALIASING_BYTES = 512  # pixels a multiple of this apart fall in few sets of the cache
 
 
-class _Packed(Primitive):
-    """A product whose third input is its second again, as the panels that the kernel reads."""
+class _Twin(Primitive):
+    """A product in another form: left to a device's library, or with a third input, which is its
+    second again as the panels that the kernel reads."""
 
-    def __init__(self, plain: Primitive) -> None:
+    def __init__(self, plain: Primitive, kind: Kind) -> None:
         super().__init__(
-            f"packed_{plain.name}",
-            "x w panels",
-            Kind.CONTRACTION,
-            rule=lambda x, w, panels, **params: plain.rule(x, w, **params),
-            reference=lambda x, w, panels, **params: plain.reference(x, w, **params),
-            lower=plain.lower,
+            f"{plain.name} as {kind.name}",
+            "x w *panels",
+            kind,
+            rule=lambda x, w, *panels, **params: plain.rule(x, w, **params),
+            reference=lambda x, w, *panels, **params: plain.reference(x, w, **params),
+            lower=plain.lower if kind is Kind.CONTRACTION else None,
         )
         self.plain = plain
 
@@ -40,7 +41,9 @@ class _Packed(Primitive):
         return self.plain.name
 
 
-_packed_matmul, _packed_convolve = _Packed(prims.matmul), _Packed(prims.convolve)
+_PRODUCTS = (prims.matmul, prims.convolve, prims.convolve_input, prims.convolve_weight)
+_packed_matmul, _packed_convolve = (_Twin(each, Kind.CONTRACTION) for each in _PRODUCTS[:2])
+_BY_LIBRARY = {each: _Twin(each, Kind.LIBRARY) for each in _PRODUCTS}
 
 
 def _window_dims(dims: Shape, kernel: Shape, strides: Shape, dilations: Shape) -> Shape:
@@ -65,7 +68,7 @@ _windows = View(  # [batch, channels, *counts, *kernel]
 
 
 def plain_product(node: Node) -> Primitive | None:
-    return node.primitive.plain if isinstance(node.primitive, _Packed) else node.primitive
+    return node.primitive.plain if isinstance(node.primitive, _Twin) else node.primitive
 
 
 def is_depthwise(node: Node) -> bool:
@@ -79,7 +82,8 @@ def is_depthwise(node: Node) -> bool:
 class Products:
     """Adds the products of one Graph to another."""
 
-    def __init__(self, graph: ArrangedGraph, panel_width: PanelWidth) -> None:
+    def __init__(self, graph: ArrangedGraph, panel_width: PanelWidth | None) -> None:
+        """With no `panel_width` there are no tiles, and a library is to do the work."""
         self.graph, self.panel_width = graph, panel_width
 
     def call(self, primitive: Primitive, *inputs: Node, **params: Any) -> Node:
@@ -91,6 +95,8 @@ class Products:
         assert primitive is not None
         if primitive is prims.matmul and _is_skinny(node):
             return self._product_as_sum(x, y)
+        if self.panel_width is None:
+            return self._by_library(primitive, x, y, params)
         if not node.is_lowered:
             return self.call(primitive, x, y, **params)
         if primitive is prims.matmul:
@@ -102,6 +108,14 @@ class Products:
             y = self.graph.arranged(y, moved_last(0, len(y.dims)))
             return self.call(primitive, x, y, **params)
         return (self._convolve if primitive is prims.convolve else self._transposed)(node, x, y)
+
+    def _by_library(self, primitive: Primitive, x: Node, y: Node, params: dict[str, Any]) -> Node:
+        if x.dtype is not dtypes.bfloat16:
+            return self.call(_BY_LIBRARY[primitive], x, y, **params)
+        wide = (self.call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
+        return self.call(
+            prims.convert, self.call(_BY_LIBRARY[primitive], *wide, **params), dtype=x.dtype
+        )
 
     def _matmul(self, x: Node, w: Node) -> Node:
         if len(w.dims) != 2 or not self._packs(w):
@@ -175,6 +189,7 @@ class Products:
     def _panels(self, w: Node, groups: int) -> Node:
         """[groups, panels, depth, width], from a weight whose first axis gives the columns."""
         columns, depth = w.dims[0] // groups, math.prod(w.dims[1:])
+        assert self.panel_width is not None
         width = self.panel_width(columns, w.dtype)
         w = self.call(prims.reshape, w, dims=(groups, columns, depth))
         w = self._padded(w, ((0, -columns % width), (0, 0)))

@@ -29,4 +29,5 @@ from oars.engine.prims.scatter_reductions import *
 from oars.engine.prims.sorting import *
 from oars.engine.prims.special import *
 from oars.engine.prims.spectra import *
+from oars.engine.prims.transfer import beside, moved, transfer
 from oars.engine.prims.views import *

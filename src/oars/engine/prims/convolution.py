@@ -7,6 +7,7 @@ non-negative sizes for each spatial axis, and `counts` is always what `convolve`
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -34,10 +35,17 @@ def window_counts(
     )
 
 
-def _framed(shape: Shape, padding: Padding, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+def _library(array: np.ndarray) -> Any:
+    """NumPy or CuPy. On a GPU these references are what calls cuBLAS."""
+    return sys.modules[type(array).__module__.partition(".")[0]]
+
+
+def _framed(shape: Shape, padding: Padding, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Zeros in the padded shape, and a view of the part that is not padding."""
     axes = list(zip(shape[2:], padding))
-    frame = np.zeros((*shape[:2], *(size + sum(pair) for size, pair in axes)), dtype)
+    frame = _library(like).zeros(
+        (*shape[:2], *(size + sum(pair) for size, pair in axes)), like.dtype
+    )
     return frame, frame[:, :, *(slice(before, before + size) for size, (before, _) in axes)]
 
 
@@ -48,13 +56,15 @@ def _windows(
     batch, channel, *steps = frame.strides
     taps, moves = ([a * b for a, b in zip(steps, each)] for each in (dilations, strides))
     shape = (frame.shape[1], *kernel, len(frame), *counts)
-    return np.lib.stride_tricks.as_strided(frame, shape, (channel, *taps, batch, *moves))
+    return _library(frame).lib.stride_tricks.as_strided(
+        frame, shape, (channel, *taps, batch, *moves)
+    )
 
 
 def _padded(x: np.ndarray, padding: Padding) -> np.ndarray:
     if not any(map(any, padding)):
         return x
-    frame, inside = _framed(x.shape, padding, x.dtype)
+    frame, inside = _framed(x.shape, padding, x)
     inside[...] = x
     return frame
 
@@ -85,7 +95,7 @@ def _convolve(
 ) -> np.ndarray:
     kernel = w.shape[2:]
     counts = window_counts(x.shape[2:], kernel, strides, padding, dilations)
-    y = np.zeros((len(x), len(w), *counts), x.dtype)
+    y = _library(x).zeros((len(x), len(w), *counts), x.dtype)
     for part in _parts(x.shape, kernel, counts):
         windows = _windows(_padded(x[part], padding), kernel, counts, strides, dilations)
         target = y[part].swapaxes(0, 1)
@@ -108,7 +118,7 @@ def _convolve_input(
     groups: int,
 ) -> np.ndarray:
     kernel, counts = w.shape[2:], y.shape[2:]
-    frame, x = _framed((len(y), w.shape[1] * groups, *dims), padding, y.dtype)
+    frame, x = _framed((len(y), w.shape[1] * groups, *dims), padding, y)
     for part in _parts(x.shape, kernel, counts):
         windows = _windows(frame[part], kernel, counts, strides, dilations)
         source = y[part].swapaxes(0, 1)
@@ -117,7 +127,9 @@ def _convolve_input(
             for tap in np.ndindex(kernel):
                 windows[:, *tap] += source * _tap(w, tap)
         else:
-            shares = (_matrices(w, groups).mT @ _matrices(source, groups)).reshape(windows.shape)
+            shares = (_matrices(w, groups).swapaxes(1, 2) @ _matrices(source, groups)).reshape(
+                windows.shape
+            )
             for tap in np.ndindex(kernel):
                 windows[:, *tap] += shares[:, *tap]
     return x
@@ -132,11 +144,11 @@ def _convolve_weight(
     dilations: Shape,
     groups: int,
 ) -> np.ndarray:
-    w = np.zeros((y.shape[1], x.shape[1] // groups, *dims), x.dtype)
+    w = _library(x).zeros((y.shape[1], x.shape[1] // groups, *dims), x.dtype)
     for part in _parts(x.shape, dims, y.shape[2:]):
         windows = _windows(_padded(x[part], padding), dims, y.shape[2:], strides, dilations)
         rows = _matrices(y[part].swapaxes(0, 1), groups)
-        w += (rows @ _matrices(windows, groups, w.ndim - 1).mT).reshape(w.shape)
+        w += (rows @ _matrices(windows, groups, w.ndim - 1).swapaxes(1, 2)).reshape(w.shape)
     return w
 
 

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from oars.engine import prims
 from oars.engine.autograd.writes import overwrite
 from oars.engine.core import tape
 from oars.engine.core.context import local, switched
+from oars.engine.core.devices import REAL, Devices, device_among
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.tensor import Tensor
 from oars.engine.core.views import Step, view_of
@@ -59,7 +58,7 @@ class _Capturer(Tracer):
         return tensor
 
     def array_of(self, tensor: Tensor) -> TracedArray:
-        if type(tensor.array) is not np.ndarray:
+        if type(tensor.array) not in REAL:
             return super().array_of(tensor)
         # The tape's aliases of a tensor have its array and its history.
         alias = id(tensor.array), tensor.history
@@ -70,7 +69,7 @@ class _Capturer(Tracer):
         return array
 
     def write(self, target: Tensor, value: Tensor) -> None:
-        if type(target.array) is np.ndarray:
+        if type(target.array) in REAL:
             self.array_of(target)
             if not any(each.tensor is target for each in self.outsiders):
                 raise Untraceable("it writes to one of two tensors that share memory")
@@ -161,6 +160,8 @@ class Captured:
         if context.interpreter is not None or (
             context.grad_enabled and any(x.history for x in inputs)
         ):
+            return {}
+        if Devices.in_use and (context.device or device_among(inputs)):
             return {}
         if self._direct is None:
             from oars.engine.runtime.donation import direct_writes  # loads the compiler

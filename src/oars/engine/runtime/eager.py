@@ -5,10 +5,9 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from oars.engine import prims
-from oars.engine.core.context import local
+from oars.engine.core.context import COMPILE_FROM, local
+from oars.engine.core.devices import Device
 from oars.engine.core.dtypes import get_default_dtype
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.primitive import Primitive
@@ -35,12 +34,27 @@ def is_at_rest(x: Tensor) -> bool:
     return getattr(x, "persistable", False) and not (local.context.grad_enabled and x.history)
 
 
+def _compiles_for(device: Device | None) -> bool:
+    """On a GPU, work of any size is compiled."""
+    is_off = local.context.compile_from == COMPILE_FROM["0"]
+    return device is not None and device.generates_code and not is_off
+
+
 class EagerCompiler:
     def __init__(self) -> None:
         self.primitives: BoundedCache[Function] = BoundedCache(2048)
         self.functions: BoundedCache[Function] = BoundedCache(2048)
 
-    def compute(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict) -> np.ndarray:
+    def compute(
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Tensor],
+        params: dict,
+        device: Device | None = None,
+    ) -> Any:
+        if device is not None and not (_compiles_for(device) and primitive.lowering(inputs)):
+            return device.apply(primitive, [x.array for x in inputs], params)
+
         def alone() -> Function:
             graph = Graph()
             nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in inputs]
@@ -48,7 +62,9 @@ class EagerCompiler:
             return Function(graph)
 
         key = (primitive, *map(signature, inputs), *params.items())
-        return self.primitives.get(key, alone).plan.run([x.array for x in inputs])[0]
+        function = self.primitives.get(key, alone)
+        plan = function.plan if device is None else function.on(device).plan
+        return plan.run([x.array for x in inputs])[0]
 
     def fuse(
         self, key: Hashable, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]
@@ -72,7 +88,10 @@ def fused(function: F, is_long: bool = False) -> F:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         context = local.context
-        if context.interpreter is not None or _work(args, kwargs) * steps < context.compile_from:
+        if context.interpreter is not None or (
+            _work(args, kwargs) * steps < context.compile_from
+            and not (context.device and _compiles_for(context.device))
+        ):
             return function(*args, **kwargs)
         tensors: list[Tensor] = []
         described = (

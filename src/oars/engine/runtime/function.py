@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from oars.engine.core.context import local
+from oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from oars.engine.core.dtypes import DType
 from oars.engine.core.shapes import is_dense
 from oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
@@ -25,6 +26,7 @@ class Function:
     def __init__(self, graph: Graph, steady: Collection[int] = ()) -> None:
         """`steady` has the positions of the inputs that are weights, and seldom change."""
         self.graph, self.steady = graph, steady
+        self._on_devices: dict[Device, Function] = {}
         self._splits: dict[tuple[bool, ...], _Split] = {}
 
     @cached_property
@@ -39,6 +41,15 @@ class Function:
         from oars.engine.runtime.weights import FoldedWeights
 
         return FoldedWeights(self.plan.folded) if self.plan.folded else lambda inputs: ()
+
+    def on(self, device: Device) -> Function:
+        """The same function, with a plan for that device."""
+        from oars.engine.runtime.device_plans import plan_on
+
+        if device not in self._on_devices:
+            twin = Function(self.graph)
+            twin.plan, self._on_devices[device] = plan_on(self.graph, device), twin
+        return self._on_devices[device]
 
     def split(self, needs: tuple[bool, ...]) -> _Split:
         if needs not in self._splits:
@@ -68,13 +79,20 @@ class Function:
         self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None = None
     ) -> list[Tensor]:
         """The values alone. Results that share memory, with each other or an input, know it."""
+        device = Devices.in_use and (device_among(inputs) or local.context.device)
+        return (self.on(device) if device else self)._run(inputs, direct)
+
+    def _run(self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None) -> list[Tensor]:
         arrays = self.plan.run([x.array for x in inputs], direct, self._folded(inputs))
         results = list(map(wrap, arrays, self._dtypes))
-        for position, owner in self.sharers:
+        for position, owner in self._sharers:
             if owner is None:  # a constant, which the plan keeps
                 results[position].array = arrays[position].copy()
             else:
                 source = inputs[owner] if owner < len(inputs) else results[owner - len(inputs)]
+                if Devices.in_use and not _share_memory(source.array, arrays[position]):
+                    results[position].array = arrays[position].copy()  # of a copy that was fetched
+                    continue
                 results[position]._storage = source.storage
         return results
 
@@ -83,7 +101,7 @@ class Function:
         return [node.dtype for node in self.graph.outputs]
 
     @cached_property
-    def sharers(self) -> list[tuple[int, int | None]]:
+    def _sharers(self) -> list[tuple[int, int | None]]:
         """The results that are no plain new arrays, each with the place of the one whose Storage it
         has, among the inputs and then the results. A view that comes first makes its own."""
         graph, sharers = self.plan.graph, list[tuple[int, int | None]]()
@@ -111,6 +129,10 @@ class Function:
         return [values[node] for node in self.graph.outputs]
 
 
+def _share_memory(source: Any, view: Any) -> bool:
+    return type(view) is not DeviceArray or view.memory is getattr(source, "memory", None)
+
+
 class _Split:
     """The forward and backward functions for one choice of inputs that need gradients."""
 
@@ -125,11 +147,7 @@ class _Split:
         self.kept = [places[node] for node in derivative.kept]
         self.checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
         self.held = {*self.kept, *self.checked}
-        # Nobody else can write to a residual, unless it shares memory with something.
-        visible = {*range(len(inputs) + len(derivative.graph.outputs))}
-        for position, owner in self.forward.sharers:
-            visible |= {len(inputs) + position, owner or 0}
-        self.borrowed = self.held & visible - self.checked
+        self.visible = len(inputs) + len(derivative.graph.outputs)  # the rest are residuals
         self._backwards: BoundedCache[tuple[Function, list[int]]] = BoundedCache(16)
 
     def backward(
@@ -164,11 +182,14 @@ class _Call(Node):
         super().__init__(nodes, (), results[0].dtype)
         self.split, self.results = split, Results(len(results))
         everything = [*inputs, *results]
+        # Nobody else can write to a residual, unless it shares memory with something.
+        unchecked = split.held - split.checked
+        borrowed = [n for n in unchecked if n < split.visible or everything[n]._storage]
         aliases = {place: everything[place].alias() for place in split.held}
         self.saved: list[Tensor] | None = [aliases[place] for place in split.checked]
         self.writes = writes_to(self.saved)
         self.kept = [aliases[place] for place in split.kept]
-        for place in split.borrowed:
+        for place in borrowed:
             aliases[place].storage.lend(aliases[place])
 
     def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:

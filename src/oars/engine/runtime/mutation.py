@@ -6,11 +6,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from oars.engine import prims
 from oars.engine.autograd.writes import check_writable, overwrite
 from oars.engine.core.context import local, switched
+from oars.engine.core.devices import REAL, Devices
 from oars.engine.core.errors import Untraceable, name_op
 from oars.engine.core.shapes import differ
 from oars.engine.core.tensor import Tensor
@@ -47,7 +46,7 @@ def assign_to(target: Tensor, value: Tensor) -> Tensor:
             f"{target.dtype.label} view of shape {list(target.dims)}"
         )
     else:
-        _rebind(target, prims.copy(value))
+        _rebind(target, prims.copy(prims.beside(value, target) if Devices.in_use else value))
     return target
 
 
@@ -62,7 +61,7 @@ def _update(target: Tensor, value: Tensor) -> None:
 
 
 def _rebind(target: Tensor, value: Tensor) -> None:
-    if local.context.interpreter is not None and type(target.array) is np.ndarray:
+    if local.context.interpreter is not None and type(target.array) in REAL:
         raise Untraceable("it changes the shape or dtype of a tensor from outside")
     trainable = not target.stop_gradient
     target.become(value)

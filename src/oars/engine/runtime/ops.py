@@ -14,10 +14,12 @@ import numpy as np
 
 from oars.engine.autograd.writes import check_writable
 from oars.engine.core.context import local
+from oars.engine.core.devices import Devices
 from oars.engine.core.errors import name_op
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.eager import fused
 from oars.engine.runtime.mutation import in_place, into
+from oars.engine.runtime.placing import placed_call
 from oars.engine.runtime.program import Mode, current_exporter
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -141,6 +143,14 @@ def _wrapped(
             return (*args[:out_position], None, *args[out_position + 1 :]), args[out_position]
         return args, kwargs.pop("out", None)
 
+    has_place = next((each for each in ("place", "device") if each in parameters), "")
+
+    def placed(args: tuple, kwargs: dict[str, Any]) -> Any:
+        place = (dict(zip(parameters, args)) | kwargs).get(has_place)
+        if place is None and not Devices.in_use:
+            return body(*args, **kwargs)
+        return placed_call(lambda: body(*args, **kwargs), (args, kwargs), place)
+
     body = fused(function, fuse == "long") if fuse else function
 
     @functools.wraps(function)
@@ -156,6 +166,8 @@ def _wrapped(
                 return Mode.main.record(wrapper, args, kwargs)
             if Mode.exporters and (exporter := current_exporter()):
                 return exporter.call(wrapper, function, args, kwargs)
+            if Devices.in_use or has_place:
+                return placed(args, kwargs)
             return body(*args, **kwargs)
         except Exception as error:
             check_tensors(args, kwargs)

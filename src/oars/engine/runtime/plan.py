@@ -172,8 +172,13 @@ class Plan:
             return LibraryCall(first)
         if is_product(first):
             return ProductKernel(step.body, step.operands, nodes, first)
-        sizes = loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
-        return LoopKernel(step.body, step.operands, nodes, sizes, step.reduced)
+        return LoopKernel(step.body, step.operands, nodes, self._sizes(step), step.reduced)
+
+    def _sizes(self, step: Step) -> Shape:
+        first = self.graph.nodes[step.first]
+        return loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
+
+    _array_of = staticmethod(array_of)
 
     def _load(self) -> list[tuple[Callable[[list[Any]], bool], Step]]:
         with LOCK:
@@ -206,7 +211,9 @@ class Plan:
             for id in step.frees:
                 buffers[id] = None
         outputs = self.graph.outputs
-        return [array_of(node, buffers) if node._root else buffers[node.id] for node in outputs]
+        return [
+            self._array_of(node, buffers) if node._root else buffers[node.id] for node in outputs
+        ]
 
     def fused_names(self, step: Step) -> list[str]:
         return [str(self.graph.nodes[id].primitive) for id in sorted(step.fused)]

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from oars.engine import prims
+from oars.engine.core.devices import Device
 from oars.engine.core.tensor import Tensor
 from oars.tensor.conversion import tensor_if_numeric
 from oars.tensor.joining import stack
@@ -44,12 +46,12 @@ def default_convert_fn(batch: Any) -> Any:
     return batch
 
 
-def as_tensors(batch: Any) -> Any:
+def as_tensors(batch: Any, device: Device | None) -> Any:
     """Arrays become tensors, tensors lose their history, and tuples become lists."""
     if isinstance(batch, np.ndarray):
-        return tensor_if_numeric(batch)
+        return tensor_if_numeric(batch, device)
     if isinstance(batch, Tensor):
-        return batch.detach().clone()
+        return prims.moved(batch.detach().clone(), device)
     if isinstance(batch, Mapping):
-        return {key: as_tensors(value) for key, value in batch.items()}
-    return list(map(as_tensors, batch)) if isinstance(batch, list | tuple) else batch
+        return {key: as_tensors(value, device) for key, value in batch.items()}
+    return [as_tensors(x, device) for x in batch] if isinstance(batch, list | tuple) else batch

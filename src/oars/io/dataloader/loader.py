@@ -118,6 +118,7 @@ class _Pass:
 
     def __init__(self, loader: DataLoader) -> None:
         self._fetcher, self._feed_names = loader._fetcher(), loader._feed_names
+        self._device = loader.places[0].device
         self.begin(loader._tasks())
 
     def begin(self, tasks: Any) -> None:
@@ -135,7 +136,7 @@ class _Pass:
         if batch is Exhausted:
             raise StopIteration
         with switched(recording=False):
-            batch = as_tensors(batch)
+            batch = as_tensors(batch, self._device)
         return [dict(zip(self._feed_names, leaves(batch)))] if self._feed_names else batch
 
     def _next_batch(self) -> Any:

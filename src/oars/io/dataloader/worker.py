@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oars.engine.core.devices import Devices
 from oars.io.dataloader.channel import Channel
 from oars.io.dataloader.fetcher import Fetcher
 from oars.tensor.random_state import seed
@@ -113,6 +114,7 @@ def work(
     global _info
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    Devices.default = None  # a GPU cannot be used after a fork
     tasks, replies = _connect(end)
     _info = WorkerInfo(worker, count, base_seed + worker, fetcher.dataset)
     _seed_everything(base_seed, worker)

@@ -11,6 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from oars.autograd.members import HookHandle
+from oars.device import device_guard
+from oars.engine import prims
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.places import PlaceLike, as_place
 from oars.engine.core.tensor import Tensor, from_array
@@ -87,13 +89,12 @@ class Layer(Stateful):
         device: PlaceLike | None = None,
     ) -> Any:
         """As `oars.create_parameter`, but named after this layer."""
-        as_place(device)
         attr = copy.copy(ParamAttr._to_attr(attr))
         if attr and attr.name is None:
             attr.name = unique_name.generate(f"{self._full_name}.{'b' if is_bias else 'w'}")
-        return create_parameter(
-            shape, dtype or self._dtype, None, attr, is_bias, default_initializer
-        )
+        with device_guard(as_place(device)):
+            dtype = dtype or self._dtype
+            return create_parameter(shape, dtype, None, attr, is_bias, default_initializer)
 
     def create_tensor(
         self,
@@ -102,7 +103,8 @@ class Layer(Stateful):
         dtype: DTypeLike | None = None,
     ) -> Tensor:
         """A tensor named after this layer, for `assign` to fill."""
-        tensor = from_array(np.zeros((), as_dtype(dtype or self._dtype).numpy))
+        zero = from_array(np.zeros((), as_dtype(dtype or self._dtype).numpy))
+        tensor = prims.moved(zero, as_place(None).device)
         scope = self._full_name
         tensor.name = f"{scope}.{name}" if name else unique_name.generate(f"{scope}._generated_var")
         tensor.persistable = bool(persistable)

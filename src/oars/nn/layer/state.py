@@ -11,7 +11,7 @@ from oars.autograd.members import HookHandle
 from oars.engine.core import dtypes
 from oars.engine.core.context import switched
 from oars.engine.core.dtypes import DType, DTypeLike, as_dtype
-from oars.engine.core.places import CUDAPlace, XPUPlace, as_place
+from oars.engine.core.places import CUDAPlace, Place, XPUPlace, as_place
 from oars.engine.core.tensor import Tensor
 from oars.nn.layer.hooks import add_hook
 from oars.nn.layer.tree import Tree
@@ -26,12 +26,12 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-def _convert(tensor: Tensor, dtype: DType) -> None:
+def _convert(tensor: Tensor, wanted: DType | Place) -> None:
     """The tensor stays the same object, since optimizers hold it."""
-    if tensor.dtype is not dtype:
+    if wanted != (tensor.place if isinstance(wanted, Place) else tensor.dtype):
         with switched(recording=False, grad_enabled=False):
-            grad, tensor.data = tensor.grad, tensor.astype(dtype)
-            tensor.grad = None if grad is None else grad.astype(dtype)
+            grad, tensor.data = tensor.grad, tensor.to(wanted)
+            tensor.grad = None if grad is None else grad.to(wanted)
 
 
 class Stateful(Tree):
@@ -162,7 +162,10 @@ class Stateful(Tree):
         non_blocking: bool | None = None,
     ) -> Self:
         """Move or convert every parameter and buffer, integers too, in place."""
-        as_place(device)
+        if device is not None:
+            place = as_place(device)
+            for tensor in self.parameters() + self.buffers():
+                _convert(tensor, place)
         return self if dtype is None else self._cast(as_dtype(dtype))
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:

@@ -10,8 +10,9 @@ import numpy as np
 from oars.engine import prims
 from oars.engine.compiler import schedule
 from oars.engine.compiler.body import Body, Operand, Reduce, Role
+from oars.engine.compiler.elements import total_type
 from oars.engine.compiler.llvm import Code
-from oars.engine.compiler.loops import kernel_ir, loop_table, total_type
+from oars.engine.compiler.loops import kernel_ir, loop_table
 from oars.engine.compiler.target import Target, host
 from oars.engine.core.shapes import Shape
 from oars.engine.devices.cpu.memory import allocator
