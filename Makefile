@@ -1,7 +1,9 @@
 PYTHON ?= python3
+PEERS ?= .peers/bin/python
+PADDLE_TESTS ?= ../shared/paddle_tests
 BIN := .venv/bin
 
-.PHONY: demo test lint stubs
+.PHONY: demo test gpu lint stubs
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -14,6 +16,15 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	$(BIN)/pytest --quiet --numprocesses auto
+
+# PEERS is a Python with the CUDA builds of PyTorch and JAX.
+gpu: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[cuda]'
+	$(BIN)/python -c 'import oars; oars.set_device("gpu")'
+	$(BIN)/pytest --quiet --numprocesses 4 tests/devices
+	$(BIN)/pytest --quiet --numprocesses 4 tests/ops tests/engine/test_random_programs.py --place gpu
+	for file in $(wildcard $(PADDLE_TESTS)/test_*.py); do $(BIN)/python -B -m oars $$file || exit; done
+	$(BIN)/python benchmarks/gpu.py $(PEERS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -6,50 +6,15 @@ Rounds alternate between the libraries, and a figure is the best round's median,
 PyTorch and oars compile the formulas marked so; JAX compiles all of them, and Paddle none.
 """
 
-import importlib
 import json
 import subprocess
 import sys
-from types import SimpleNamespace
 
 from formulas import FORMULAS, arrays
+from libraries import jax_library, tape_library
 from timing import clean_environment, seconds
 
 ROUNDS = 2
-
-
-def tape_library(name):
-    xp = importlib.import_module(name)
-    lib = SimpleNamespace(xp=xp, softmax=xp.nn.functional.softmax, silu=xp.nn.functional.silu)
-    make, grad = (xp.tensor, xp.autograd.grad) if name == "torch" else (xp.to_tensor, xp.grad)
-    compilers = {"torch": lambda f: xp.compile(f), "oars": lambda f: xp.jit.to_static(f)}
-
-    def prepare(formula, values):
-        tensors = [make(each).requires_grad_(formula.gradient) for each in values]
-
-        def function(*inputs):
-            return formula.function(lib, *inputs)
-
-        run = compilers[name](function) if formula.compiled and name in compilers else function
-        return lambda: grad(run(*tensors), tensors) if formula.gradient else run(*tensors)
-
-    return prepare
-
-
-def jax_library():
-    jax = importlib.import_module("jax")
-    jax.config.update("jax_enable_x64", True)
-    lib = SimpleNamespace(xp=jax.numpy, softmax=jax.nn.softmax, silu=jax.nn.silu)
-
-    def prepare(formula, values):
-        def function(inputs):
-            return formula.function(lib, *inputs)
-
-        run = jax.jit(jax.value_and_grad(function) if formula.gradient else function)
-        tensors = [jax.numpy.asarray(each) for each in values]
-        return lambda: jax.block_until_ready(run(tensors))
-
-    return prepare
 
 
 def measure(library, size):

@@ -1,4 +1,4 @@
-"""The formulas that compare.py times, each written once for every library."""
+"""The formulas that compare.py and gpu.py time, each written once for every library."""
 
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ def grid(dtype, count=2):
 
 
 def arrays(formula, size):
+    """Each with the name of its dtype, since NumPy has no bfloat16."""
     rng, made = np.random.default_rng(0), []
     for shape, dtype in formula.inputs(size):
         values = rng.uniform(0.5, 2, shape)
@@ -24,7 +25,7 @@ def arrays(formula, size):
             values = values * np.exp(1j * rng.uniform(-3, 3, shape))
         elif "int" in dtype:
             values = values * (1000 if made else 10**6)
-        made.append(values.astype(dtype))
+        made.append((values.astype(F32 if dtype == "bfloat16" else dtype), dtype))
     return made
 
 
@@ -57,15 +58,26 @@ FORMULAS = {
     "pow and its gradient": Formula(lambda lib, x, y: (x**y).sum(), grid(F32), gradient=True),
     "floor_divide, int32": Formula(lambda lib, x, y: x // y, grid("int32")),
     "floor_divide, float32": Formula(lambda lib, x, y: x // y, grid(F32)),
+    "floor_divide, int64": Formula(lambda lib, x, y: x // y, grid("int64")),
     "multiply by a row": Formula(
         lambda lib, x, y: x * y, lambda n: [((4 * n, n), F32), ((n,), F32)]
     ),
     "multiply by a transpose": Formula(
         lambda lib, x, y: x * y.T, lambda n: [((4 * n, n), F32), ((n, 4 * n), F32)]
     ),
+    "bfloat16 multiply and its gradient": Formula(
+        lambda lib, x, y: (x * y).sum(), grid("bfloat16"), gradient=True
+    ),
+    "real times imaginary part": Formula(
+        lambda lib, z: lib.xp.real(z) * lib.xp.imag(z), grid("complex64", 1)
+    ),
     "trapezoid": Formula(lambda lib, y, x: lib.xp.trapezoid(y, x), grid(F32)),
     "column sums": Formula(lambda lib, x: x.sum(0), grid(F32, 1)),
     "softmax": Formula(lambda lib, x: lib.softmax(x, -1), grid(F32, 1)),
+    "gelu and its gradient": Formula(lambda lib, x: lib.gelu(x).sum(), grid(F32, 1), gradient=True),
+    "layer norm and its gradient": Formula(
+        lambda lib, x, y: (lib.layer_norm(x) * y).sum(), grid(F32), gradient=True
+    ),
     "matmul": Formula(lambda lib, x, y: x @ y, lambda n: [((n, n), F32)] * 2),
     "100 ops on 8 elements, and gradient": Formula(
         chain, lambda n: [((8,), F32)] * 2, gradient=True

@@ -49,7 +49,7 @@ def growth():
             for size in (1024, 3238):
                 tensors = [
                     oars.to_tensor(x, stop_gradient=not formula.gradient)
-                    for x in arrays(formula, size)
+                    for x, _ in arrays(formula, size)
                 ]
                 count = np.prod(np.broadcast_shapes(*[x.shape for x in tensors]))
 

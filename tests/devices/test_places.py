@@ -70,6 +70,19 @@ def test_views_share_a_devices_memory(place):
     assert str(place) in repr(x) and x.to(place) is x
 
 
+def test_a_compiled_function_makes_its_constants_on_its_place(place):
+    kept = []
+
+    @oars.jit.to_static(full_graph=True)
+    def picked(x):
+        kept.append(oars.to_tensor([1.0, 2.0]))
+        return x[[2, 0]] * kept[-1]
+
+    assert picked(oars.arange(3.0)).tolist() == [2, 0] and kept[0].place == place
+    with pytest.raises(ValueError, match="on one place"):
+        oars.jit.to_static(nn.Linear(2, 2).to("cpu"))(oars.ones([2]))
+
+
 def trained(place, compiled):
     oars.seed(3)
     with oars.device_guard("cpu"):

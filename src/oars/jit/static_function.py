@@ -7,6 +7,7 @@ import functools
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from types import MethodType
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oars.engine.core.context import COMPILE_FROM, local
-from oars.engine.core.devices import Devices
+from oars.engine.core.devices import Devices, device_among
 from oars.engine.core.dtypes import DType, get_default_dtype
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.places import Place
@@ -64,6 +65,17 @@ class _ByIdentity:
         return isinstance(other, _ByIdentity) and other.thing is self.thing
 
 
+_ANYWHERE = nullcontext()
+
+
+def _is_here(captured: Captured) -> bool:
+    """False if it reaches a tensor on another place, which eager mode may then refuse."""
+    if not Devices.in_use:
+        return True
+    placed = (x for x in captured.outsiders if x.ndim or device_among([x]))
+    return all(device_among([x]) is local.context.device for x in placed)
+
+
 class StaticFunction:
     """What `to_static` returns. `dygraph_function` is the original."""
 
@@ -93,26 +105,19 @@ class StaticFunction:
             return function(*args, **kwargs)
         if self.input_spec is not None or self.full_graph:
             args, kwargs = self._checked(args, kwargs)
-        if Devices.in_use and not context.is_placed:
-            with on_device(common_device(leaves((args, kwargs)))):
-                return self(*args, **kwargs)
         if not Switch.enabled or context.compile_from == COMPILE_FROM["0"]:
             return function(*args, **kwargs)
-        try:
-            captured, tensors = self.captured_for(args, kwargs)
-        except _Fallback as fallback:
-            captured, reason = None, fallback
-        else:
-            if captured is not None and captured.suits(tensors):
-                if (
-                    Devices.in_use
-                    and common_device(tensors + captured.outsiders) is not context.device
-                ):
-                    return function(*args, **kwargs)
+        reason = None
+        with on_device(common_device(leaves((args, kwargs)))) if Devices.in_use else _ANYWHERE:
+            try:
+                captured, tensors = self.captured_for(args, kwargs)
+            except _Fallback as fallback:
+                captured, reason = None, fallback
+            if captured is not None and captured.suits(tensors) and _is_here(captured):
                 return captured(tensors)
-            return function(*args, **kwargs)
         result = function(*args, **kwargs)  # if the fault is the function's own, this raises it
-        self._warn(*reason.args)
+        if reason is not None:
+            self._warn(*reason.args)
         return result
 
     def _checked(self, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:

@@ -48,8 +48,10 @@ def _note(name: str, category: str, start: int, duration: int, *work: int) -> No
 
 
 def _timed(plan: Plan, step: Step, run: Callable[[], bool]) -> bool:
+    plan.wait()
     start = time.perf_counter_ns()
     gave_up = run()
+    plan.wait()
     duration = time.perf_counter_ns() - start
     dims = list(plan.graph.nodes[step.first].dims)
     _note(

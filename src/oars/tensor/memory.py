@@ -155,15 +155,16 @@ class Layout(Tensor):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
-        address = host_memory(self, "data_ptr").ctypes.data
+        array = real_memory(self, "data_ptr")
         self.storage.is_exposed = True
-        return address
+        return array.device.address(array) if type(array) is DeviceArray else array.ctypes.data
 
     @property
     def offset(self) -> int:
         """How many bytes into the memory that it shares this tensor starts."""
-        start = host_memory(self, "offset").ctypes.data
-        return start - np.lib.array_utils.byte_bounds(self.storage.root)[0]
+        if type(array := real_memory(self, "offset")) is DeviceArray:
+            return array.offset
+        return array.ctypes.data - np.lib.array_utils.byte_bounds(self.storage.root)[0]
 
     @property
     def inplace_version(self) -> int:

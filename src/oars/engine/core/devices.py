@@ -69,6 +69,10 @@ class Device(abc.ABC):
     def synchronize(self) -> None:  # noqa: B027
         """Wait for all work that has been asked for."""
 
+    def address(self, array: DeviceArray) -> int:
+        """What `data_ptr` gives."""
+        return id(array.memory) + array.offset
+
     def empty(self, dims: Shape, dtype: np.dtype, strides: Shape | None = None) -> DeviceArray:
         """`strides` count elements."""
         steps = tuple(by * dtype.itemsize for by in strides or dense_strides(dims))

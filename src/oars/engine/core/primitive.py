@@ -157,6 +157,8 @@ class Primitive:
     def _device_for(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> Device | None:
         """Small work on constants stays on the host, where Python can read it without waiting."""
         device, chosen = device_among(inputs), local.context.device
+        if self.kind is Kind.ELEMENTWISE:
+            broadcast_shapes(*[x.dims for x in inputs])  # for its error
         if device is None and chosen is not None and self.lowering(inputs):
             return chosen if self.work(inputs, params) > _HOST_WORK else None
         return device

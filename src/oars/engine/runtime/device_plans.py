@@ -92,6 +92,9 @@ class CudaPlan(Plan):
         with self.device.running():
             return super().run([self.device.aligned(self.device.fetched(x)) for x in arrays])
 
+    def wait(self) -> None:
+        self.device.synchronize()
+
     def _array_of(self, node: Node, buffers: list[Any]) -> Any:
         return buffers[node.root.id].viewed(node.dims, node.dtype.numpy, node.strides, node.offset)
 

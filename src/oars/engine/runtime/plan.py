@@ -215,6 +215,9 @@ class Plan:
             self._array_of(node, buffers) if node._root else buffers[node.id] for node in outputs
         ]
 
+    def wait(self) -> None:
+        """Until the steps so far have finished, as on the CPU they always have."""
+
     def fused_names(self, step: Step) -> list[str]:
         return [str(self.graph.nodes[id].primitive) for id in sorted(step.fused)]
 
