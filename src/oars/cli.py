@@ -25,6 +25,25 @@ Runs a Python program in which `import paddle` gives oars.
 
 
 def main() -> None:
+    process = os.getpid()
+    try:
+        _dispatch()
+    except BaseException as error:
+        status = error.code if isinstance(error, SystemExit) else 1
+        if not status or os.getpid() != process:
+            raise
+        from oars.distributed import environment, failure
+
+        if not environment.is_one_of_many():
+            raise
+        if not isinstance(error, SystemExit):
+            sys.excepthook(type(error), error, error.__traceback__)
+        elif not isinstance(status, int):
+            print(status, file=sys.stderr)
+        failure.end_job(status if isinstance(status, int) else 1)
+
+
+def _dispatch() -> None:
     match sys.argv[1:]:
         case ["-h" | "--help"]:
             print(USAGE)

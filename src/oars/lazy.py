@@ -14,6 +14,7 @@ HOMES = {
     "get_autocast_dtype": "oars.amp",
     "get_autocast_cpu_dtype": "oars.amp",
     "get_autocast_gpu_dtype": "oars.amp",
+    "DataParallel": "oars.distributed.parallel",
     "Model": "oars.hapi",
     "flops": "oars.hapi",
     "summary": "oars.hapi",

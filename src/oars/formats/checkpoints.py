@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import pickle
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Any, BinaryIO, TypeAlias
 
@@ -120,6 +120,11 @@ def async_save(
         return save(obj, path, protocol, **configs)
     save(obj, snapshot := io.BytesIO(), protocol, **configs)
     _writes.append(_writer.submit(_write, os.path.abspath(path), snapshot.getbuffer()))
+
+
+def finish_writes() -> None:
+    """For a process that is about to end without Python's usual clean-up."""
+    wait(_writes)
 
 
 def clear_async_save_task_queue() -> None:

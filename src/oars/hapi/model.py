@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 import oars
+from oars.distributed import environment, init_parallel_env, is_initialized
 from oars.engine.core.context import switched
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.trees import leaves
 from oars.hapi.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from oars.hapi.loggers import ProgBarLogger
 from oars.hapi.model_summary import summary
-from oars.io import DataLoader, Dataset
+from oars.io import DataLoader, Dataset, DistributedBatchSampler
 from oars.metric.metrics import Metric, as_array
 from oars.nn import Layer, Parameter
 from oars.static import InputSpec
@@ -84,6 +85,10 @@ class Model:
         if strangers := [x for x in self._inputs + self._labels if not isinstance(x, InputSpec)]:
             raise TypeError(f"Model: inputs and labels must be InputSpecs, got {strangers[0]!r}")
         self._seen_inputs: list[InputSpec] = []
+        if environment.JOB_FOLDER in os.environ:
+            init_parallel_env()
+        is_plain = not isinstance(network, oars.DataParallel)
+        self._parallel = oars.DataParallel(network) if is_initialized() and is_plain else None
         self.prepare()
 
     def prepare(
@@ -185,6 +190,13 @@ class Model:
         size, eval_size = batch_size if isinstance(batch_size, list | tuple) else [batch_size] * 2
         shuffle = shuffle and not isinstance(train_data, oars.io.IterableDataset)
         batches = _batches(train_data, size, num_workers, shuffle=shuffle, drop_last=drop_last)
+        if (
+            is_initialized()
+            and getattr(batches, "batch_sampler", None)
+            and batches is not train_data
+        ):
+            share = DistributedBatchSampler(train_data, size, shuffle=shuffle, drop_last=drop_last)
+            batches = DataLoader(train_data, batch_sampler=share, num_workers=num_workers)
         if num_iters and (steps := _length(batches)):
             epochs = math.ceil(num_iters / steps)
         hooks = self._hooks(
@@ -339,6 +351,8 @@ class Model:
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
         """Write `path`.pdparams and the optimizer's `path`.pdopt, or else a model for inference."""
         path = os.fspath(path)
+        if is_initialized() and environment.rank():  # the first rank has the same weights
+            return
         if not training:
             if not (specs := self._inputs or self._seen_inputs):
                 raise RuntimeError("save: give the Model its inputs, or run a batch, first")

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from operator import attrgetter
 from typing import Any
+from weakref import WeakMethod
 
 from oars.engine import prims
 from oars.engine.autograd.rules import pull_back_eagerly
@@ -18,11 +20,29 @@ from oars.engine.core.tensor import Tensor
 
 Seeds = Sequence[tuple[Tensor, Tensor]]
 
+# Methods to call after `backward`, with the ids of the tensors whose `.grad` it changed.
+LISTENERS: list[WeakMethod] = []
+_changed: ContextVar[set[int] | None] = ContextVar("changed", default=None)
+
 
 def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> None:
     """Add to `.grad` of the leaves, and of the tensors that retain theirs."""
     if local.context.interpreter is not None:
         raise Untraceable("backward() changes .grad outside the function")
+    changed = _changed.get()
+    if changed is not None or not LISTENERS:  # a pass within another leaves the telling to that
+        return _add_up(seeds, retain_graph, create_graph, changed)
+    outermost = _changed.set(changed := set())
+    try:
+        _add_up(seeds, retain_graph, create_graph, changed)
+    finally:
+        _changed.reset(outermost)
+    for listener in [each() for each in LISTENERS.copy()]:
+        if listener is not None:
+            listener(changed)
+
+
+def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[int] | None) -> None:
     with _walking(seeds, create_graph):
         nodes = _ancestors(seeds, ())
         # Nothing is stored until the whole pass has succeeded.
@@ -32,6 +52,8 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
             tensor = node.keeper() if node.keeper else None
             if tensor is None or tensor._node is None or tensor.dims != grad.dims:
                 continue
+            if changed is not None:
+                changed.add(id(tensor))
             grad = prims.beside(grad, tensor) if Devices.in_use else grad
             if tensor._grad is None:
                 tensor._grad = _owned(grad, taken)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from oars.distributed import environment
 from oars.io.dataloader.checks import at_least, require
 from oars.io.dataloader.dataset import IterableDataset
 from oars.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler
@@ -75,9 +75,9 @@ class DistributedBatchSampler(BatchSampler):
         drop_last: bool = False,
     ) -> None:
         if num_replicas is None:
-            num_replicas = int(os.environ.get("PADDLE_TRAINERS_NUM", 1))
+            num_replicas = environment.size()
         if rank is None:
-            rank = int(os.environ.get("PADDLE_TRAINER_ID", 0))
+            rank = environment.rank()
         self.nranks = at_least(1, "num_replicas", num_replicas)
         self.local_rank = at_least(0, "rank", rank)
         require(rank < num_replicas, f"rank must be below {num_replicas} replicas, got {rank}")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oars.engine import prims
@@ -132,8 +131,7 @@ def _by_given_moments(
     return prims.cast(_scaled_and_shifted(result, (axis,), None, bias), x.dtype)
 
 
-@partial(fused, is_long=True)
-def _by_own_moments(
+def by_measured_moments(
     x: Tensor,
     running: tuple[Tensor, Tensor],
     weight: Tensor | None,
@@ -141,10 +139,11 @@ def _by_own_moments(
     axis: int,
     epsilon: float,
     momentum: float,
+    measure: Callable[[Tensor, Shape], tuple[Tensor, Tensor]] = _moments,
 ) -> tuple[Tensor, ...]:
     """The result, and what the running mean and variance become."""
     working = working_floats(x)
-    moments = _moments(working, tuple(each for each in range(x.ndim) if each != axis))
+    moments = measure(working, tuple(each for each in range(x.ndim) if each != axis))
     mean, variance = map(prims.flattened, moments)
     blends = (
         per_channel(old, working, axis, what) * momentum + prims.detach(new) * (1 - momentum)
@@ -152,6 +151,9 @@ def _by_own_moments(
     )
     updates = [prims.cast(prims.flattened(new), old.dtype) for new, old in zip(blends, running)]
     return _by_given_moments(x, mean, variance, weight, bias, axis, epsilon), *updates
+
+
+_by_own_moments = fused(by_measured_moments, is_long=True)
 
 
 @op(public=False)

@@ -6,12 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from oars.distributed.groups import is_initialized
 from oars.engine.core import dtypes
 from oars.engine.core.dtypes import DTypeLike, as_dtype
 from oars.engine.core.places import PlaceLike
 from oars.engine.core.tensor import Tensor
 from oars.nn import functional as F
 from oars.nn.functional.channels import FORMATS
+from oars.nn.functional.sync_norm import sync_batch_norm
 from oars.nn.initializer import Constant, Normal
 from oars.nn.layer.applying import Applying, spelled
 from oars.nn.layer.base import Layer
@@ -166,7 +168,7 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch norm of any rank. Its statistics are those of this process's batch alone."""
+    """Batch norm of any rank. After `init_parallel_env`, it measures all ranks' batches as one."""
 
     def __init__(
         self,
@@ -190,6 +192,14 @@ class SyncBatchNorm(_BatchNormBase):
             self.bias = self.create_parameter(
                 [num_features], ParamAttr(trainable=False), is_bias=True
             )
+
+    def forward(self, input: Tensor) -> Tensor:
+        measures = self.training if self._use_global_stats is None else not self._use_global_stats
+        if not (measures and is_initialized()):
+            return super().forward(input)
+        self._check_input_dim(input)
+        settings = self._momentum, self._epsilon, self._data_format, self.full_name()
+        return sync_batch_norm(input, self._mean, self._variance, self.weight, self.bias, *settings)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

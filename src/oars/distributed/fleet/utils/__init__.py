@@ -1,0 +1,3 @@
+"""Helpers for training loops."""
+
+from oars.distributed.fleet.utils.recomputing import recompute
