@@ -1,6 +1,7 @@
 """Real MPI processes."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -78,7 +79,7 @@ def test_a_rank_that_fails_ends_the_job(way, when, tmp_path):
 )
 def test_so_it_does_under_mpiexec(way, when, tmp_path):
     done = run(mpiexec_command(2, "fail.py", way, when), tmp_path)
-    assert done.returncode and "rank 1 " in done.stderr
+    assert done.returncode and re.search("rank 1 (of 2 failed|has ended)", done.stderr)
     assert_no_rank_is_left(tmp_path)
 
 

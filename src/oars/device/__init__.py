@@ -1,5 +1,6 @@
 """Choosing a device: the CPU, an NVIDIA GPU, or one that a package has registered."""
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -105,7 +106,12 @@ def is_compiled_with_rocm() -> bool:
 
 
 is_compiled_with_xpu = is_compiled_with_ipu = is_compiled_with_rocm
-is_compiled_with_cinn = is_compiled_with_distribute = is_compiled_with_rocm
+is_compiled_with_cinn = is_compiled_with_rocm
+
+
+def is_compiled_with_distribute() -> bool:
+    """Whether mpi4py is installed."""
+    return importlib.util.find_spec("mpi4py") is not None
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from oars.device import set_device
+from oars.device import is_compiled_with_distribute, set_device
 from oars.distributed import environment
 from oars.distributed.channel import Channel, World
 from oars.distributed.failure import end_job
@@ -60,6 +59,9 @@ def _everyone() -> Channel:
         end_job(1)
 
     sys.excepthook = report_and_end
+    if environment.JOB_FOLDER not in os.environ:  # mpiexec names a killed rank by these alone
+        process = f"process {os.getpid()} on {world.mpi.Get_processor_name()}"
+        sys.stderr.write(f"oars: rank {world.rank} is {process}\n")
     return Channel(world, world.mpi.COMM_WORLD.Dup(), 0, range(world.size))
 
 
@@ -77,8 +79,7 @@ def is_initialized() -> bool:
 
 
 def is_available() -> bool:
-    """Whether mpi4py is installed."""
-    return importlib.util.find_spec("mpi4py") is not None
+    return is_compiled_with_distribute()
 
 
 def get_rank(group: Group | None = None) -> int:
