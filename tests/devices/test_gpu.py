@@ -62,7 +62,7 @@ def test_row_kernels(shape, axis, gpu):
     assert_as_on_host(rows, [Draw("float64")(*shape)])
 
 
-@pytest.mark.parametrize("seed", range(random_programs.COUNT // 3))
+@pytest.mark.parametrize("seed", range(random_programs.COUNT // 5))
 def test_random_programs(seed, gpu):
     random_programs.test_values_and_gradients(seed)
 

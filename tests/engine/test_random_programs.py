@@ -1,4 +1,5 @@
-"""Seeded random programs give the same results, and gradients, on NumPy and as one plan."""
+"""Seeded random programs in float64 give the same results, and first and second gradients, on
+NumPy and as one plan."""
 
 import os
 import random
@@ -11,7 +12,7 @@ from oars.engine import prims
 from oars.testing import modes
 from oars.testing.gradients import pulled_back, random_seeds
 
-COUNT = int(os.environ.get("OARS_RANDOM_PROGRAMS", 60))
+COUNT = int(os.environ.get("OARS_RANDOM_PROGRAMS", 100))
 SIZES = [1, 2, 3, 5, 8, 17, 33, 70]
 
 
@@ -40,7 +41,7 @@ def write(rng, x, values):
 
 
 def pick(rng, x, values):
-    if not x.ndim:
+    if not x.ndim or not x.size:
         return x
     axis = rng.randrange(x.ndim)
     picks = [rng.randrange(-x.dims[axis], x.dims[axis]) for _ in range(rng.choice(SIZES[:6]))]
@@ -61,10 +62,12 @@ STEPS = [
     lambda rng, x, values: x / (x * x).sum(some_axes(rng, x), keepdim=True).add(1).sqrt(),
     lambda rng, x, values: x - x.mean(some_axes(rng, x), keepdim=True),
     lambda rng, x, values: x.mean(some_axes(rng, x), keepdim=rng.random() < 0.5),
-    lambda rng, x, values: x.amax(some_axes(rng, x), keepdim=rng.random() < 0.5),
+    lambda rng, x, values: x.amax(some_axes(rng, x), keepdim=rng.random() < 0.5) if x.size else x,
     lambda rng, x, values: x[some_slices(rng, x)],
     lambda rng, x, values: x.transpose(rng.sample(range(x.ndim), x.ndim)),
-    lambda rng, x, values: x.reshape(rng.choice([[-1], x.dims[::-1], [1, *x.dims]])),
+    lambda rng, x, values: prims.reshape(
+        x, dims=rng.choice([(int(x.size),), x.dims[::-1], (1, *x.dims)])
+    ),
     lambda rng, x, values: oars.stack([x, x * x], rng.randint(0, x.ndim)) if x.ndim < 3 else x,
     lambda rng, x, values: (oars.complex(x, x * 2) * (1 + 2j)).imag(),
     write,
@@ -89,9 +92,11 @@ def inputs(seed, special):
     dims = [rng.choice(SIZES) for _ in range(rng.randint(1, 3))]
     if seed % 5 == 0:  # large enough for several tasks, and for split reductions
         dims = rng.choice([[70001], [3, 40001], [9001, 13], [300, 301], [5, 130, 131]])
+    elif seed % 11 == 3:
+        dims[rng.randrange(len(dims))] = 0
     shapes = [[rng.choice([size, 1]) for size in dims], dims[1:], dims]
     arrays = [draw.uniform(-1, 1, shape) for shape in shapes]
-    if special:
+    if special and arrays[-1].size:
         arrays[-1].flat[draw.integers(0, arrays[-1].size, 3)] = [np.nan, -0.0, -np.inf]
     return arrays
 
@@ -110,4 +115,7 @@ def test_values_and_gradients(seed):
     function, arrays = program(seed), inputs(seed, special)
     outputs = assert_agree(function, arrays)
     if not special:
-        assert_agree(pulled_back(function, 3, range(3)), arrays + random_seeds(outputs))
+        first, arrays = pulled_back(function, 3, range(3)), arrays + random_seeds(outputs)
+        slopes = assert_agree(first, arrays)
+        if seed % 3 == 0:
+            assert_agree(pulled_back(first, len(arrays), range(3)), arrays + random_seeds(slopes))
