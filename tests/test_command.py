@@ -152,3 +152,14 @@ from paddle.nn.functional.common import linear
 from paddle.nn.layer.layers import Layer
 print(Layer is paddle.nn.Layer, linear is paddle.nn.functional.linear)"""
     assert output_of(code) == "True True"
+
+
+def test_doctor(monkeypatch):
+    done = python("-m", "oars", "doctor")
+    assert done.returncode == 0 and done.stdout.endswith("self-check: passed\n"), done.stdout
+    assert all(
+        word in done.stdout for word in ("llvmlite", "vectors of", "threads", "cache", "cpu")
+    )
+    monkeypatch.setenv("OARS_NUM_THREADS", "many")
+    done = python("-m", "oars", "doctor")
+    assert done.returncode == 1 and "OARS_NUM_THREADS must be" in done.stdout

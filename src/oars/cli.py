@@ -18,10 +18,12 @@ USAGE = """usage: oars script.py [args]
        oars -m module [args]
        oars -c code [args]
        oars inspect MODEL
+       oars doctor
        oars --version
 
 Runs a Python program in which `import paddle` gives oars.
-`inspect` describes an exported model, given its folder, its prefix or one of its files."""
+`inspect` describes an exported model, given its folder, its prefix or one of its files.
+`doctor` describes this installation, and checks that it computes correctly."""
 
 
 def main() -> None:
@@ -57,6 +59,10 @@ def _dispatch() -> None:
             exec(compile(code, "<string>", "exec"), vars(_prepare(["-c", *arguments], "")))
         case ["inspect", *arguments] if not os.path.exists("inspect"):  # or else it is a script
             _inspect(arguments)
+        case ["doctor"] if not os.path.exists("doctor"):
+            from oars.utils.doctor import examine
+
+            sys.exit(0 if examine() else 1)
         case [script, *arguments] if not script.startswith("-"):
             _run_script(script, arguments)
         case _:

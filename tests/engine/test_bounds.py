@@ -45,15 +45,21 @@ def moved(array):
 def pytest_configure():
     run = Plan.run
     kernels.allocator = products.allocator = allocator
-    Plan.run = lambda plan, arrays, direct=None, folded=(): run(
-        plan, [*map(moved, arrays)], None, folded
-    )
+
+    def run_guarded(plan, arrays, direct=None, folded=()):
+        copies = list(map(moved, arrays))
+        results = run(plan, copies, direct, folded)
+        for position in (direct or {}).values():
+            arrays[position][...] = copies[position]
+        return results
+
+    Plan.run = run_guarded
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_kernels_stay_inside_their_buffers(side):
-    names = "matmul", "convolution", "layouts", "schedules", "random_programs"
+    names = "matmul", "convolution", "layouts", "schedules", "random_programs", "exact_programs"
     files = [f"tests/engine/test_{each}.py" for each in names]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "tests.engine.test_bounds", *files]
     done = subprocess.run(command, env=os.environ | {SIDE: side}, capture_output=True, text=True)

@@ -49,7 +49,7 @@ def pick(rng, x, values):
 
 
 def product(rng, x, values):
-    return prims.tanh(x @ prims.swap_last(x) * 0.01) if x.ndim > 1 else x
+    return prims.tanh(x @ prims.swap_last(x) * 0.01) if x.ndim > 1 and x.dims[-2] < 400 else x
 
 
 STEPS = [

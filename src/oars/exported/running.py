@@ -3,6 +3,7 @@
 from oars.engine.core.context import local, switched
 from oars.engine.core.dim import is_known
 from oars.engine.core.dtypes import BY_NUMPY
+from oars.engine.core.errors import is_named
 from oars.engine.core.tensor import Tensor
 from oars.engine.runtime.placing import common_device, on_device
 from oars.engine.runtime.program import Mode, Variable, is_recording
@@ -41,9 +42,14 @@ class LoadedFunction:
         if is_recording():
             return Mode.main.record(self.__call__, inputs, {})
         context, values = local.context, dict(zip(self.feeds, inputs))
-        if context.interpreter is None:
-            with switched(recording=False), on_device(common_device(inputs)):
-                self._runners[context.grad_enabled](values)
-        else:
-            replay(self._calls, values, context.grad_enabled)
+        try:
+            if context.interpreter is None:
+                with switched(recording=False), on_device(common_device(inputs)):
+                    self._runners[context.grad_enabled](values)
+            else:
+                replay(self._calls, values, context.grad_enabled)
+        except (TypeError, LookupError, AttributeError, ArithmeticError, AssertionError) as error:
+            if is_named(error):
+                raise
+            raise ValueError(f"an operator of the model is amiss: {error!r}") from error
         return [values[each] for each in self.fetches]

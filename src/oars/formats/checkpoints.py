@@ -91,17 +91,20 @@ def load(path: Location, **configs: Any) -> Any:
     with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
         try:
             stored = _read(file, bool(configs.get("trusted")))
+            as_arrays, with_names = configs.get("return_numpy"), configs.get("keep_name_table")
+            return restored(stored, bool(as_arrays), bool(with_names))
         except Untrusted as refusal:
             raise ValueError(
                 f"load: {label} holds {refusal}, which is not plain data and could run code; "
                 "if you trust the file, pass trusted=True"
             ) from None
-        except (ImportError, AttributeError) as error:
-            raise ValueError(f"load: {label} needs something that is missing: {error}") from error
         except Exception as error:  # damaged bytes can make an unpickler raise anything
-            problem = f"is cut off, damaged or no checkpoint: {error}"
+            problem = f"is cut off, damaged or no checkpoint: {error!r:.200}"
+            if isinstance(error, ImportError | AttributeError) and configs.get("trusted"):
+                problem = f"needs something that is missing: {error}"
+            elif isinstance(error, MemoryError):
+                problem = "is damaged, or needs more memory than there is"
             raise ValueError(f"load: {label} {problem}") from error
-    return restored(stored, bool(configs.get("return_numpy")), bool(configs.get("keep_name_table")))
 
 
 def _write(path: str, data: memoryview) -> None:

@@ -16,7 +16,7 @@ from oars.engine.core.devices import Devices
 from oars.engine.core.tensor import Tensor
 from oars.engine.prims import GeneratorState
 from oars.engine.runtime.program import Program
-from oars.engine.runtime.trees import leaves, map_leaves
+from oars.engine.runtime.trees import leaves
 from oars.nn.layer.base import Layer
 from oars.tensor.conversion import tensor_if_numeric
 from oars.tensor.members import Size
@@ -72,18 +72,28 @@ def _is_pair(item: Any) -> bool:
     return type(item) is tuple and [type(part) for part in item] == [str, np.ndarray]
 
 
-def _with_pairs(function: Callable[[np.ndarray, str], Any], tree: Any) -> Any:
-    if _is_pair(tree):
-        return function(tree[1], tree[0])
-    if isinstance(tree, dict):
-        mapped = copy.copy(tree)
-        for key, item in tree.items():
-            mapped[key] = _with_pairs(function, item)
-        return mapped
-    if isinstance(tree, list | tuple):
-        items = [_with_pairs(function, item) for item in tree]
-        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
-    return tree
+def _with_arrays(function: Callable[[Any], Any], tree: Any) -> Any:
+    """`function` gets each pair and each other leaf. What is shared is visited once."""
+    done: dict[int, Any] = {}
+
+    def visited(item: Any) -> Any:
+        if id(item) in done:
+            return done[id(item)]
+        if isinstance(item, dict):
+            mapped: Any = copy.copy(item)
+            for key, value in item.items():
+                mapped[key] = visited(value)
+        elif isinstance(item, list | tuple) and not _is_pair(item):
+            parts = list(map(visited, item))
+            mapped = type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
+        else:
+            mapped = function(item)
+        return done.setdefault(id(item), mapped)
+
+    try:
+        return visited(tree)
+    finally:
+        done.clear()  # the closure is a cycle, and would hold the tensors
 
 
 def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = False) -> Any:
@@ -108,7 +118,8 @@ def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = Fa
             for key in names.keys() & stored.keys():
                 stored[key] = revived(stored[key], names[key])
             return stored
-    pairs: list[str] = []
-    _with_pairs(lambda _, name: pairs.append(name), stored)
-    # With no mark of which arrays were tensors, Paddle takes all of them to be.
-    return _with_pairs(revived, stored) if pairs else map_leaves(revived, stored)
+    found: list[Any] = []
+    _with_arrays(found.append, stored)
+    if not any(map(_is_pair, found)):
+        return _with_arrays(revived, stored)  # with no mark, Paddle takes all arrays for tensors
+    return _with_arrays(lambda x: revived(x[1], x[0]) if _is_pair(x) else x, stored)

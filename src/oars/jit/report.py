@@ -6,12 +6,12 @@ import html
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from oars.engine.compiler import llvm
 from oars.engine.compiler.target import Target, host, named
+from oars.engine.core.caching import cached_property
 from oars.engine.core.context import local
 from oars.engine.core.errors import Untraceable
 from oars.engine.core.shapes import dense_strides

@@ -2,12 +2,16 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
+import stat
 import tempfile
 from pathlib import Path
 
 SIZE_LIMIT = 256 << 20
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_WRITES_PER_PRUNE = 256
+_writes = itertools.count(os.getpid())  # so that short processes take their turns too
 
 
 def folder() -> Path:
@@ -20,33 +24,61 @@ def _path(source: str) -> Path:
     return folder() / f"{hashlib.sha256(source.encode()).hexdigest()}.kernel"
 
 
+def _seal(source: str, code: bytes) -> bytes:
+    return hashlib.sha256(source.encode() + code).digest()
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """An entry is run as code, so nobody else may have written it. Windows has its own rules."""
+    if not hasattr(os, "geteuid"):
+        return True
+    is_own = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+    return is_own and stat.S_ISREG(status.st_mode)
+
+
 def read(source: str) -> bytes | None:
-    """None if the entry is missing or damaged."""
+    """None if the entry is missing, damaged, or open to another user."""
     try:
-        entry = _path(source).read_bytes()
+        with open(_path(source), "rb", opener=_without_waiting) as file:
+            entry = file.read() if _is_private(os.fstat(file.fileno())) else b""
     except OSError:
         return None
-    digest, code = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-    return code if hashlib.sha256(code).digest() == digest else None
+    seal, code = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+    return code if _seal(source, code) == seal else None
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
 def write(source: str, code: bytes) -> None:
     """Best effort: with a full or read-only disk, the next process compiles again."""
-    path = _path(source)
     with contextlib.suppress(OSError):
+        path = _path(source)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".kernel", delete=False) as file:
-            file.write(hashlib.sha256(code).digest() + code)
-        os.replace(file.name, path)
-        if path.name.startswith("00"):  # one write in 256 pays for the tidying
+        descriptor, draft = tempfile.mkstemp(".kernel", dir=path.parent)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(_seal(source, code) + code)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        if next(_writes) % _WRITES_PER_PRUNE == 0:
             prune()
+
+
+def entries() -> list[tuple[os.stat_result, Path]]:
+    """The newest first."""
+    found = []
+    for path in folder().glob("*.kernel"):
+        with contextlib.suppress(OSError):  # another process may be pruning
+            found.append((path.stat(), path))
+    return sorted(found, key=lambda entry: -entry[0].st_mtime)
 
 
 def prune() -> None:
     """Delete the oldest entries beyond the size limit."""
-    entries = [(path.stat(), path) for path in folder().glob("*.kernel")]
     total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
-        if total > SIZE_LIMIT:
-            path.unlink()
+    for status, path in entries():
+        if (total := total + status.st_size) > SIZE_LIMIT:
+            path.unlink(missing_ok=True)

@@ -52,6 +52,18 @@ def named(name: str) -> Target:
     return TARGETS[name]
 
 
+def best_for(triple: str, features: set[str]) -> Target:
+    if triple.startswith(("aarch64", "arm64")):  # Apple's spelling
+        return TARGETS["aarch64"]
+    if not triple.startswith("x86_64"):
+        raise RuntimeError(
+            f"oars generates code for x86-64 and AArch64, not {triple}; set OARS_JIT=0"
+        )
+    if features >= {"avx512vl", "avx512bw", "avx512dq"}:
+        return TARGETS["avx512"]
+    return TARGETS["avx2" if features >= {"avx2", "fma", "f16c"} else "x86-64"]
+
+
 @functools.cache
 def host() -> Target:
     """This processor or, with OARS_TARGET, another.
@@ -62,12 +74,7 @@ def host() -> Target:
     import llvmlite.binding as llvm
 
     triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features()
-    if not triple.startswith("x86_64"):
-        best = TARGETS["aarch64"]
-    elif features["avx512vl"] and features["avx512bw"] and features["avx512dq"]:
-        best = TARGETS["avx512"]
-    else:
-        best = TARGETS["avx2" if features["avx2"] and features["fma"] else "x86-64"]
+    best = best_for(triple, {name for name, is_there in features.items() if is_there})
     cpu, listed = llvm.get_host_cpu_name(), features.flatten()
     if name := os.environ.get("OARS_TARGET"):
         if (chosen := named(name)).is_gpu:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
+
+from oars.engine.core.caching import cached_property
 
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 

@@ -27,6 +27,10 @@ def name_op(error: BaseException, name: str) -> None:
         error.args = (f"{name}: {rule}",)
 
 
+def is_named(error: BaseException) -> bool:
+    return "rule" in vars(error)
+
+
 def unsupported_dtype(dtype: DType, allowed: frozenset[DType], what: str = "x") -> Exception:
     """Paddle refuses a dtype with RuntimeError when it runs, and TypeError when it builds."""
     kind = RuntimeError if sizes_are_known() else TypeError

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from oars.engine.core.caching import cached_property
 from oars.engine.core.context import local
 from oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from oars.engine.core.dtypes import DType

@@ -34,7 +34,7 @@ declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
 declare i64 @PyThread_start_new_thread(ptr, ptr)
-declare i32 @sched_yield()
+declare i32 @$YIELD()
 
 define internal ptr @data(ptr %array) alwaysinline {
   %field = getelementptr i8, ptr %array, i64 $DATA_OFFSET
@@ -135,7 +135,7 @@ define internal void @relax(i64 %spins) alwaysinline {
   %due = icmp eq i64 %phase, 255
   br i1 %due, label %yield, label %pause
 yield:
-  %ignored = call i32 @sched_yield()
+  %ignored = call i32 @$YIELD()
   ret void
 pause:
   $PAUSE

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -36,16 +37,27 @@ class _Loan(weakref.ref):
 # No lock guards these, since a buffer can come back at any allocation: each step on them is atomic.
 _idle: dict[int, deque[_Block]] = {}  # by size, the least recently asked for first
 _loans: dict[int, _Loan] = {}
+# Python drops a Ctrl-C that comes during a callback, so most loans end in this list's own method.
+_returned: list[_Loan] = []
 
 
-def _take_back(loan: _Loan) -> None:
-    del _loans[id(loan)]
-    _idle.setdefault(loan.block.size, deque()).append(loan.block)
-    if loan.block.size > IDLE_LIMIT // 64:
-        trim(IDLE_LIMIT)
+def _take_back() -> None:
+    while _returned:
+        try:
+            loan = _returned.pop()
+        except IndexError:
+            return
+        del _loans[id(loan)]
+        _idle.setdefault(loan.block.size, deque()).append(loan.block)
+
+
+def _take_back_now(loan: _Loan) -> None:
+    _returned.append(loan)
+    trim(IDLE_LIMIT)
 
 
 def idle_bytes() -> int:
+    _take_back()
     return sum(size * len(blocks) for size, blocks in list(_idle.items()))
 
 
@@ -65,21 +77,27 @@ def _spare(size: int) -> _Block:
             return _idle[larger].pop()
     # With a new shape on every call, idle blocks of the wrong sizes would pile up.
     in_use = size + sum(loan.block.size for loan in list(_loans.values()))
-    _Use.peak = max(_Use.peak, in_use)
-    trim(min(2 * _Use.peak - in_use + _SLACK, IDLE_LIMIT))
-    block = _Block(size, np.uint8)
+    peak = max(_Use.peak, in_use)
+    trim(min(2 * peak - in_use + _SLACK, IDLE_LIMIT))
+    try:
+        block = _Block(min(size, sys.maxsize), np.uint8)
+    except MemoryError:
+        trim()
+        block = _Block(min(size, sys.maxsize), np.uint8)
+    _Use.peak = peak
     block.start = -block.ctypes.data % _ALIGNMENT
     return block
 
 
 def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    _take_back()
     blocks = _idle[size] = _idle.pop(size, deque())
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:
         block = _spare(size)
     array = np.ndarray(dims, dtype, block, block.start, strides)
-    loan = _Loan(array, _take_back)
+    loan = _Loan(array, _take_back_now if size > IDLE_LIMIT // 16 else _returned.append)
     loan.block, _loans[id(loan)] = block, loan
     return array
 

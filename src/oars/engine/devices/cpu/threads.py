@@ -55,9 +55,12 @@ def _data_offset() -> int:
 def launcher() -> Callable[..., bool]:
     """`launch(job, *arrays)`, which returns whether the kernel gave up."""
     pause = "@llvm.x86.sse2.pause()" if host().is_x86 else "@llvm.aarch64.hint(i32 1)"
-    template = string.Template(Path(__file__).with_name("launcher.ll").read_text())
+    template = string.Template(Path(__file__).with_name("launcher.ll").read_text("utf-8"))
     source = template.substitute(
-        DATA_OFFSET=_data_offset(), SPINS=_SPINS, PAUSE=f"call void {pause}"
+        DATA_OFFSET=_data_offset(),
+        SPINS=_SPINS,
+        PAUSE=f"call void {pause}",
+        YIELD="SwitchToThread" if os.name == "nt" else "sched_yield",
     )
     imports = {
         name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
