@@ -163,11 +163,15 @@ def program(seed):
     return run
 
 
-def inputs(seed):
+def inputs(seed, resized=False):
+    """`resized`, they mostly lead to a plan of the same structure, which is then shared."""
     rng, arrays = random.Random(-seed), []
     dims = [rng.choice([0, *SIZES * 3]) for _ in range(rng.choice([0, 1, 1, 2, 2, 2, 3, 3]))]
     if seed % 10 == 0:  # several tasks
         dims = rng.choice([[70001], [3, 40001], [9001, 13], [300, 301], [5, 130, 131]])
+    if resized:
+        other = random.Random(seed)
+        dims = [size if size < 2 else other.choice([size, size + 1, *SIZES[1:5]]) for size in dims]
     for shape in ([rng.choice([size, 1]) for size in dims], dims[1:], dims):
         draw = Draw(dtype := rng.choice(ALL))
         draw.rng = np.random.default_rng(rng.getrandbits(32))
@@ -189,9 +193,10 @@ def bits(array):
 
 @pytest.mark.parametrize("seed", range(2 * COUNT))
 def test_the_same_bits(seed):
-    function, arrays = program(seed), inputs(seed)
-    want = modes.eagerly(function, arrays)
-    for run in (modes.compiled, modes.decomposed):
-        for got, expected in zip(run(function, arrays), want, strict=True):
-            modes.assert_close(got, expected, rtol=0, atol=0)
-            np.testing.assert_array_equal(bits(got), bits(expected), "the sign of a zero")
+    function = program(seed)
+    runs = [(modes.compiled, False), (modes.decomposed, False), (modes.decomposed, True)]
+    for run, resized in runs:
+        arrays = inputs(seed, resized)
+        for got, want in zip(run(function, arrays), modes.eagerly(function, arrays), strict=True):
+            modes.assert_close(got, want, rtol=0, atol=0)
+            np.testing.assert_array_equal(bits(got), bits(want), "the sign of a zero")
