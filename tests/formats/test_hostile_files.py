@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import oars
+from tests.exported.test_loading import FIXTURES
 
 
 class Call:
@@ -63,6 +64,13 @@ def test_what_a_file_claims_of_its_memo_or_a_dtypes_flags_is_ignored():
     assert loaded(b"\x80\x04K\x07r\xff\xff\xff\x7f.") == 7
     forged = Call(np.dtype, ("f4", False, True), (3, "<", None, None, None, -1, -1, 63))
     assert not loaded(pickle.dumps(forged)).hasobject
+
+
+def test_a_name_that_is_no_text(tmp_path):
+    data = (FIXTURES / "legacy.pdmodel").read_bytes()
+    (tmp_path / "model.pdmodel").write_bytes(data.replace(b"conv2d", b"conv2\xff", 1))
+    with pytest.raises(ValueError, match="a name is not text"):
+        oars.jit.load(tmp_path / "model")
 
 
 def test_shared_parts_stay_shared():

@@ -92,4 +92,8 @@ def read_legacy(data: bytes) -> Model:
             model.body.operators.append(operator)
     model.inputs = {name: name for _, name in sorted(ends["feed"])}
     model.outputs = [(name, name) for _, name in sorted(ends["fetch"])]
+    operators = (operator.name for operator in model.body.operators)
+    names = [*model.types, *model.parameters, *model.inputs, *dict(model.outputs), *operators]
+    if not all(isinstance(name, str) for name in names):  # protobuf gives bytes for bad UTF-8
+        raise ValueError("a name is not text")
     return model
