@@ -75,6 +75,15 @@ def test_forks_while_another_thread_compiles_and_runs_kernels():
     assert output_of(code, OARS_NUM_THREADS="3") == "{0}"
 
 
+def test_workers_have_room_whatever_the_stack_size_of_new_threads():
+    code = """
+        import threading
+        threading.stack_size(1 << 17)
+        x = oars.ones([900, 900])
+        print({(x @ x).max().item() for _ in range(5)}, threading.stack_size())"""
+    assert output_of(code, OARS_NUM_THREADS="3") == "{900.0} 131072"
+
+
 @posix_only
 def test_ctrl_c_is_never_lost_and_work_goes_on():
     code = """

@@ -122,6 +122,12 @@ def test_memory_statistics(gpu):
     assert oars.is_compiled_with_cuda() and cuda.get_device_capability() >= (7, 0)
 
 
+def test_a_gpus_random_state_can_be_restored(gpu):
+    state, first = oars.get_cuda_rng_state(), oars.rand([2000])
+    oars.set_cuda_rng_state(state)
+    assert oars.cuda.is_available() and (oars.rand([2000]) == first).all()
+
+
 def ptx(function, *shapes):
     report = oars.jit.explain(function, *map(oars.ones, shapes), target="sm_90")
     (kernel,) = report.kernels

@@ -34,6 +34,14 @@ for _dtype in dtypes.ALL:
 DataType.DENSE_TENSOR = DataType.LOD_TENSOR = VarType.DENSE_TENSOR  # type: ignore[attr-defined]
 
 
+def is_float16_supported(place: Place) -> bool:
+    """Ops take both half types on every place."""
+    return True
+
+
+is_bfloat16_supported = is_float16_supported
+
+
 def set_prim_eager_enabled(enabled: bool) -> None:
     """Paddle's switch for higher derivatives through primitives. oars always has those."""
 

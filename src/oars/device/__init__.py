@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from oars.device import cuda
 from oars.device.cuda import (
     empty_cache,
+    get_device_capability,
+    get_device_name,
+    get_device_properties,
     max_memory_allocated,
     max_memory_reserved,
     memory_allocated,

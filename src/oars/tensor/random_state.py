@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oars.engine import prims
-from oars.engine.core.places import PlaceLike, as_place
+from oars.engine.core.places import PlaceLike, as_place, device_count
 from oars.engine.runtime.ops import register
 
 
@@ -67,10 +67,12 @@ def set_rng_state(
 
 @register()
 def get_cuda_rng_state() -> list[prims.GeneratorState]:
-    """A state for each GPU in use, and so none in this build."""
-    return []
+    """A state for each GPU. All devices share the one generator."""
+    return [prims.default_generator.get_state()] * device_count("gpu")
 
 
 @register()
 def set_cuda_rng_state(state_list: Sequence[prims.GeneratorState]) -> None:
     """Restore each GPU in use. With none, a GPU run's states are passed over, as in Paddle."""
+    if state_list and device_count("gpu"):
+        prims.default_generator.set_state(state_list[0])

@@ -21,6 +21,10 @@ def get_device_place(device_id: int = 0) -> Place:
     return as_place(f"{kinds[0]}:{device_id}") if kinds else CPU
 
 
+def get_devices() -> list[str]:
+    return [place.get_device_type() for place in get_places()]
+
+
 def is_custom_device() -> bool:
     return bool(get_all_custom_device_type())
 

@@ -34,6 +34,8 @@ declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
 declare i64 @PyThread_start_new_thread(ptr, ptr)
+declare i64 @PyThread_get_stacksize()
+declare i32 @PyThread_set_stacksize(i64)
 declare i32 @$YIELD()
 
 define internal ptr @data(ptr %array) alwaysinline {
@@ -145,6 +147,9 @@ pause:
 define internal void @start(ptr %pool) nounwind {
 entry:
   %threads = load i64, ptr %pool
+  ; A product keeps its panels on the stack, and a platform's default may be too small for that.
+  %usual = call i64 @PyThread_get_stacksize()
+  %raised = call i32 @PyThread_set_stacksize(i64 8388608)
   br label %next
 next:
   %number = phi i64 [1, %entry], [%number1, %next]
@@ -162,6 +167,7 @@ next:
   %more = icmp slt i64 %number1, %threads
   br i1 %more, label %next, label %done
 done:
+  %restored = call i32 @PyThread_set_stacksize(i64 %usual)
   ret void
 }
 
