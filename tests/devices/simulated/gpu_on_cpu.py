@@ -8,10 +8,13 @@ import ctypes
 import re
 
 from oars.engine.compiler.llvm import Code
+from oars.engine.compiler.target import host
 
 THREADS, FRAME_BYTES = 256, 1 << 15
 REGISTERS = "i32 %tid.x, i32 %ctaid.x, i32 %ctaid.y, i32 %nctaid.y"
 FAULTS = {1: "an access is misaligned", 2: "threads wait in different places"}
+# A GPU converts float16 itself, whichever processor OARS_TARGET names for the host's kernels.
+FEATURES = "" if host().converts_float16 else '"target-features"="+f16c"'
 
 DRIVER = f"""
 @exchange = internal global [{THREADS} x i32] zeroinitializer
@@ -99,7 +102,7 @@ def as_coroutine(source):
             line = line.rpartition(", align")[0] + ", align 1"
         if line.startswith("define"):
             head = f"define internal ptr @kernel(ptr %table, ptr %frame, {REGISTERS})"
-            lines.append(f"{head} presplitcoroutine {{")
+            lines.append(f"{head} presplitcoroutine {FEATURES} {{")
         elif found := re.match(
             r"\s*(%\w+) = .*shfl.sync.bfly.i32\(i32 -1, i32 (\S+), i32 (\d+)", line
         ):
