@@ -79,6 +79,9 @@ class ArrangedGraph(Graph):
         self._turned: set[Node] = set()  # their transposes
 
     def call(self, primitive: Primitive, inputs: Sequence[Node], params: dict[str, Any]) -> Node:
+        is_tracking = self._permuted or self._epilogues or self.steady
+        if not is_tracking and primitive.kind is Kind.ELEMENTWISE and primitive is not arrange:
+            return super().call(primitive, inputs, params)  # there is nothing yet to pass on
         if primitive is prims.transpose and inputs[0].primitive is prims.transpose:
             perm = tuple(inputs[0].params["perm"][axis] for axis in params["perm"])
             return self.transposed(inputs[0].inputs[0], perm)
