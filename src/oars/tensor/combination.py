@@ -26,17 +26,12 @@ from oars.tensor.arguments import (
 )
 from oars.tensor.elementary import inexact_dtype
 from oars.tensor.joining import of_one_dtype
-
-
-def _softmax(x: Tensor) -> Tensor:
-    powers = prims.exp(x - x.max(-1, keepdim=True).detach())
-    return powers / powers.sum(-1, keepdim=True)
-
+from oars.tensor.probabilities import softmax
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": lambda x: prims.select(x <= 0, 0, x),
     "sigmoid": lambda x: prims.sigmoid(as_inexact(x)),
-    "softmax": lambda x: _softmax(as_inexact(x)),
+    "softmax": lambda x: softmax(as_inexact(x), -1),
     "tanh": lambda x: prims.tanh(as_inexact(x)),
 }
 
