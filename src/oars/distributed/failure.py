@@ -3,9 +3,12 @@
 import os
 import signal
 import sys
+import time
 from typing import NoReturn
 
 from oars.distributed import environment
+
+_FORWARDING_SECONDS = 1  # once it hears of a failure, mpiexec drops output that it has yet to read
 
 
 def end_job(status: int) -> NoReturn:
@@ -16,6 +19,7 @@ def end_job(status: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     if environment.JOB_FOLDER not in os.environ:
+        time.sleep(_FORWARDING_SECONDS)
         if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized():
             mpi.COMM_WORLD.Abort(status)
         # Before MPI has started, mpiexec takes only a signal for a failure.
