@@ -32,6 +32,17 @@ def test_networks_keep_their_dynamic_sizes(name, tmp_path):
             np.testing.assert_allclose(got, wanted, 1e-4, 1e-5, strict=True)
 
 
+@pytest.mark.parametrize("cell", [nn.GRUCell, nn.LSTMCell])
+def test_a_cells_outputs_past_the_length_are_kept(cell, tmp_path):
+    both = nn.BiRNN(cell(2, 3), cell(2, 3))
+    specs = [InputSpec([None, None, 2]), InputSpec([None], "int64")]
+    loaded = round_trip(lambda x, lengths: both(x, None, lengths)[0], specs, tmp_path)
+    x, lengths = oars.rand([3, 5, 2]), oars.to_tensor([5, 1, 3])
+    for each in both.children():  # a hook makes it go step by step
+        each.register_forward_post_hook(lambda *_: None)
+    np.testing.assert_allclose(loaded(x, lengths), both(x, None, lengths)[0], 1e-4, 1e-6)
+
+
 def test_layers_become_paddles_own_operators(tmp_path):
     oars.jit.save(oars.vision.models.resnet18(), tmp_path / "m", [InputSpec([None, 3, None, None])])
     (block,) = json.loads((tmp_path / "m.json").read_text())["program"]["regions"][0]["blocks"]

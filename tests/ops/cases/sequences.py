@@ -25,8 +25,9 @@ def recurring(x, states, weights, mode, lengths=None, reverse=False):
         for t in sorted(range(len(x)), reverse=reverse):
             old = [each[row] for each in states]
             new = cell(mode, wi @ x[t, row] + bi, wh @ old[0] + bh, *old)
-            outputs[t, row] = new[0] = new[0] @ projection[0] if projection else new[0]
+            new[0] = new[0] @ projection[0] if projection else new[0]
             if lengths is None or t < lengths[row]:
+                outputs[t, row] = new[0]
                 for state, value in zip(states, new):
                     state[row] = value
     return outputs, *states

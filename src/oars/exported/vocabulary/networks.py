@@ -9,7 +9,6 @@ from oars.engine.core.tensor import Tensor
 from oars.exported.vocabulary.table import operator, row
 from oars.nn import functional as F
 from oars.nn.functional.recurrence import recurrence
-from oars.nn.functional.spatial import along
 from oars.tensor.arguments import as_ints
 from oars.tensor.memory import not_while_tracing
 
@@ -278,7 +277,4 @@ def rnn(
             outputs.append(output)
             ends.append(end)
         x = oars.concat(outputs, -1)
-    if lengths is not None:
-        is_live = along(oars.arange(x.dims[0]), 0, 3) < along(lengths.astype("int64"), 1, 3)
-        x = oars.where(is_live, x, 0.0)
     return x, [oars.stack(each) for each in zip(*ends)]

@@ -51,13 +51,13 @@ _OPS_PER_STEP = 16
 def _step(
     given: Tensor, states: list[Tensor], weights: list[Tensor], mode: str, is_live: Tensor | None
 ) -> Any:
-    """The new states. With `is_live` the output, which it does not affect, comes before them."""
+    """The new states. With `is_live` the output comes before them."""
     from_state, bias, *projection = weights
     new = leaves(_RULES[mode](given, linear(states[0], from_state, bias), *states))
     new[0] = linear(new[0], projection[0]) if projection else new[0]
     if is_live is None:
         return tuple(new)
-    return new[0], *(where(is_live, *pair) for pair in zip(new, states))
+    return where(is_live, new[0], 0), *(where(is_live, *pair) for pair in zip(new, states))
 
 
 def time_steps(x: Tensor) -> list[Tensor]:
@@ -83,7 +83,7 @@ def recurrence(
     """Run a cell along the first axis of `x`, and return the outputs and then the last states.
 
     `weights` are the input's and the state's matrices, their biases, and perhaps a projection.
-    Past its length, a sequence's states stand still.
+    Past its length, a sequence's states stand still and its outputs are 0.
 
     >>> one, zero = oars.ones([1, 1]), oars.zeros([1])
     >>> recurrence(oars.ones([3, 1, 1]), [one], [one, one, zero, zero], "RNN_RELU")[1].item()

@@ -38,6 +38,19 @@ def _step_by_step(
     return stacked(steps), states
 
 
+def _padded_with(padding: Tensor | float, outputs: Tensor, lengths: Tensor) -> Tensor:
+    is_live = arange(outputs.dims[0]).unsqueeze(-1) < lengths.astype("int64")
+    return where(is_live.unsqueeze(-1), outputs, padding)
+
+
+def _idle_outputs(cell: BuiltInCell, inputs: Tensor, states: Any) -> Tensor:
+    """What each step gives from states that stand still, as one step of a larger batch."""
+    steps, rows, features = inputs.dims
+    states = None if states is None else map_leaves(lambda each: each.tile([steps, 1]), states)
+    outputs, _ = cell.unroll(inputs.reshape([1, steps * rows, features]), states)
+    return outputs.reshape([steps, rows, outputs.dims[-1]])
+
+
 def run_cell(
     cell: Any,
     inputs: Any,
@@ -48,18 +61,25 @@ def run_cell(
     kwargs: dict,
 ) -> tuple[Any, Any]:
     inputs = inputs if time_major else map_leaves(_swapped, inputs)
+    kwargs = dict(kwargs)
+    zeroes_padding = kwargs.pop("_zeroes_padding", False)
     is_built_in = getattr(cell.forward, "__func__", None) is BuiltInCell.forward
     if is_built_in and not (kwargs or cell._forward_pre_hooks or cell._forward_post_hooks):
-        outputs, states = cell.unroll(inputs, states, lengths, reverse)
+        outputs, last = cell.unroll(inputs, states, lengths, reverse)
+        if lengths is not None and not zeroes_padding:
+            idle = _idle_outputs(cell, inputs, states if reverse else last)
+            outputs = _padded_with(idle, outputs, lengths)
     else:
-        outputs, states = _step_by_step(cell, inputs, states, lengths, reverse, kwargs)
-    return outputs if time_major else map_leaves(_swapped, outputs), states
+        outputs, last = _step_by_step(cell, inputs, states, lengths, reverse, kwargs)
+        if lengths is not None and zeroes_padding:
+            outputs = _padded_with(0, outputs, lengths)
+    return outputs if time_major else map_leaves(_swapped, outputs), last
 
 
 class RNN(Layer):
     """Runs a cell along [batch, time, ...], and returns its outputs and its last states.
 
-    Past its `sequence_length` a row's states stand still, and its outputs mean nothing.
+    Past its `sequence_length` a row's states stand still, and each output is a step from them.
 
     >>> outputs, state = oars.nn.RNN(oars.nn.GRUCell(2, 3))(oars.ones([5, 7, 2]))
     >>> outputs.shape, state.shape
@@ -198,12 +218,8 @@ class RNNBase(LayerList):
         for layer, start in zip(self, self._starts(initial_states)):
             if ends and self.dropout:
                 x = F.dropout(x, self.dropout, training=self.training)
-            x, end = layer(x, start, sequence_length)
+            x, end = layer(x, start, sequence_length, _zeroes_padding=True)
             ends += [end] if self.num_directions == 1 else end
-        if sequence_length is not None:
-            times = arange(x.dims[0 if self.time_major else 1])
-            is_live = times.unsqueeze(-1) < sequence_length.astype("int64")
-            x = where((is_live if self.time_major else is_live.T).unsqueeze(-1), x, 0)
         return x, stacked(ends)
 
     def extra_repr(self) -> str:
