@@ -45,7 +45,11 @@ def _optimised(source: str, target: Target) -> Iterator[Any]:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
         with llvm.create_pass_builder(machine, options) as builder:
-            builder.getModulePassManager().run(module, builder)
+            passes = builder.getModulePassManager()
+            passes.run(module, builder)
+            # `close` would leak 60 KiB or more: another base class hides this method.
+            llvm.newpassmanagers.NewPassManager._dispose(passes)
+            passes.detach()
         yield module
 
 
