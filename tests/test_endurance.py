@@ -13,6 +13,7 @@ import oars
 from oars import nn
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals or fork")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def output_of(code, **variables):
@@ -145,15 +146,17 @@ def test_indices_pass_two_to_the_thirty_one():
     assert grid(rows).item() == 32768 * 16386
 
 
+# Not getrusage, whose peak starts at that of the process which started this one.
 GROWTH = """
-    import gc, resource
+    import gc
     gc.disable()
     def growth(step, count):
         peaks = []
         for n in range(count):
             step(n)
             if n in (count // 2, count - 1):
-                peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+                status = open("/proc/self/status").read().split()
+                peaks.append(int(status[status.index("VmHWM:") + 1]) / 1024)
         return peaks[1] - peaks[0]
     nn = oars.nn
     net = nn.Sequential(nn.Linear(8, 16), nn.BatchNorm1D(16), nn.Dropout(), nn.Linear(16, 4))
@@ -167,7 +170,7 @@ GROWTH = """
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads memory in Linux's unit")
+@linux_only
 @pytest.mark.parametrize("run", ["net", "compiled"])
 @pytest.mark.parametrize(
     ("rows", "count", "allowed"),
@@ -179,7 +182,16 @@ def test_memory_stays_level_without_the_cycle_collector(run, rows, count, allowe
     assert float(output_of(code)) <= allowed
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
+def test_compiling_leaves_no_passes_behind():
+    code = f"""{GROWTH}
+    from oars.engine.compiler import llvm, target
+    print(growth(lambda n: llvm.assembly("define void @f() {{ ret void }}", target.host()), 1000))
+    """
+    assert float(output_of(code)) <= 4
+
+
+@linux_only
 def test_idle_workers_go_to_sleep():
     code = """
         import os, pathlib, time

@@ -5,6 +5,7 @@ else, each tensor is stored as a pair of its name and its array.
 """
 
 import copy
+import functools
 import pickle
 from collections.abc import Callable
 from typing import Any, BinaryIO
@@ -72,28 +73,23 @@ def _is_pair(item: Any) -> bool:
     return type(item) is tuple and [type(part) for part in item] == [str, np.ndarray]
 
 
-def _with_arrays(function: Callable[[Any], Any], tree: Any) -> Any:
+def _with_arrays(
+    function: Callable[[Any], Any], item: Any, done: dict[int, Any] | None = None
+) -> Any:
     """`function` gets each pair and each other leaf. What is shared is visited once."""
-    done: dict[int, Any] = {}
-
-    def visited(item: Any) -> Any:
-        if id(item) in done:
-            return done[id(item)]
-        if isinstance(item, dict):
-            mapped: Any = copy.copy(item)
-            for key, value in item.items():
-                mapped[key] = visited(value)
-        elif isinstance(item, list | tuple) and not _is_pair(item):
-            parts = list(map(visited, item))
-            mapped = type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
-        else:
-            mapped = function(item)
-        return done.setdefault(id(item), mapped)
-
-    try:
-        return visited(tree)
-    finally:
-        done.clear()  # the closure is a cycle, and would hold the tensors
+    done = {} if done is None else done
+    if id(item) in done:
+        return done[id(item)]
+    if isinstance(item, dict):
+        mapped: Any = copy.copy(item)
+        for key, value in item.items():
+            mapped[key] = _with_arrays(function, value, done)
+    elif isinstance(item, list | tuple) and not _is_pair(item):
+        parts = list(map(functools.partial(_with_arrays, function, done=done), item))
+        mapped = type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
+    else:
+        mapped = function(item)
+    return done.setdefault(id(item), mapped)
 
 
 def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = False) -> Any:

@@ -112,12 +112,12 @@ class StaticFunction:
             try:
                 captured, tensors = self.captured_for(args, kwargs)
             except _Fallback as fallback:
-                captured, reason = None, fallback
+                captured, reason = None, fallback.args  # the error itself would make a cycle
             if captured is not None and captured.suits(tensors) and _is_here(captured):
                 return captured(tensors)
         result = function(*args, **kwargs)  # if the fault is the function's own, this raises it
         if reason is not None:
-            self._warn(*reason.args)
+            self._warn(*reason)
         return result
 
     def _checked(self, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:

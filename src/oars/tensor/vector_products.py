@@ -70,6 +70,15 @@ def _cheapest_splits(sizes: Sequence[int]) -> dict[tuple[int, int], int]:
     return splits
 
 
+def _product(
+    chain: Sequence[Tensor], splits: dict[tuple[int, int], int], start: int, stop: int
+) -> Tensor:
+    if stop == start + 1:
+        return chain[start]
+    middle = splits[start, stop]
+    return matmul(_product(chain, splits, start, middle), _product(chain, splits, middle, stop))
+
+
 @op(method=True, public=False)
 def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The product of a chain of matrices, in the cheapest order. Its ends may be vectors.
@@ -86,11 +95,4 @@ def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     sizes.append(math.prod(chain[-1].dims[1:]))
     if not is_known(*sizes):
         return functools.reduce(matmul, chain)
-    splits = _cheapest_splits(sizes)
-
-    def product(start: int, stop: int) -> Tensor:
-        if stop == start + 1:
-            return chain[start]
-        return matmul(product(start, splits[start, stop]), product(splits[start, stop], stop))
-
-    return product(0, len(chain))
+    return _product(chain, _cheapest_splits(sizes), 0, len(chain))

@@ -1,5 +1,6 @@
 """A cache that forgets what was used least recently."""
 
+from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -9,20 +10,31 @@ T = TypeVar("T")
 class BoundedCache(Generic[T]):
     """Unlike lru_cache, it keeps no arguments alive: a plan must not hold on to tensors."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, on_trial: int = 0) -> None:
+        """With `on_trial`, an entry that is made for the first time lasts only until so many more
+        are. It stays when it is made again, so shapes that never recur cannot fill the cache."""
+        self._limit, self._on_trial = limit, on_trial
         self._entries: dict[Hashable, T] = {}
+        self._newcomers: deque[Hashable] = deque()
+        self._dropped: deque[int] = deque(maxlen=limit)  # hashes
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         entry = self._entries.pop(key, None)
         if entry is None:
             entry = make()
-            for oldest in (
-                list(self._entries)[: self._limit // 8] if len(self) >= self._limit else ()
-            ):
-                self._entries.pop(oldest, None)
+            self._make_room(key)
         self._entries[key] = entry
         return entry
+
+    def _make_room(self, key: Hashable) -> None:
+        if self._on_trial and hash(key) not in self._dropped:
+            self._newcomers.append(key)
+            if len(self._newcomers) > self._on_trial:
+                self._entries.pop(oldest := self._newcomers.popleft(), None)
+                self._dropped.append(hash(oldest))
+        if len(self) >= self._limit:
+            for oldest in list(self._entries)[: self._limit // 8]:
+                self._entries.pop(oldest, None)
 
     def __len__(self) -> int:
         return len(self._entries)

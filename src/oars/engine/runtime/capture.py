@@ -75,6 +75,13 @@ class _Capturer(Tracer):
                 raise Untraceable("it writes to one of two tensors that share memory")
         super().write(target, value)
 
+    def finish(self) -> list[Memory]:
+        """Restores the real tensors, and hands over the memories: they refer back to the tracer."""
+        for outsider in reversed(self.outsiders):
+            outsider.restore()
+        memories, self.memories, self._known = self.memories, [], {}
+        return memories
+
 
 class _Result(NamedTuple):
     """Where a returned tensor comes from: a view of an input or of one of the Graph's outputs."""
@@ -97,14 +104,13 @@ class Captured:
             if any(x.array is not array for x, array in zip(stand_ins, arrays)):
                 raise Untraceable("it changes an argument's shape or dtype in place")
         finally:
-            for outsider in reversed(tracer.outsiders):
-                outsider.restore()
+            memories = tracer.finish()
         self.outsiders = [each.tensor for each in tracer.outsiders]
         self._states = [each.state for each in tracer.outsiders]
         graph = tracer.graph
         # From each output to the input that it replaces, by whether that goes on the tape.
         self._writes: dict[bool, dict[int, int]] = {}
-        for position, (memory, node) in enumerate(zip(tracer.memories, graph.inputs)):
+        for position, (memory, node) in enumerate(zip(memories, graph.inputs)):
             if memory.node is not node:
                 self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)

@@ -42,8 +42,8 @@ def _compiles_for(device: Device | None) -> bool:
 
 class EagerCompiler:
     def __init__(self) -> None:
-        self.primitives: BoundedCache[Function] = BoundedCache(2048)
-        self.functions: BoundedCache[Function] = BoundedCache(2048)
+        self.primitives: BoundedCache[Function] = BoundedCache(2048, on_trial=256)
+        self.functions: BoundedCache[Function] = BoundedCache(2048, on_trial=256)
 
     def compute(
         self,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from oars.engine import prims
@@ -20,29 +21,21 @@ Values = dict[Variable, Tensor]
 SIGNATURES = 256  # that one stretch of a Program keeps plans for
 
 
-def resolver(values: Values) -> Callable[[Any], Any]:
+def _resolved(values: Values, leaf: Any) -> Any:
     """Replaces a Variable by its tensor, and a Dim by its number."""
-
-    def resolved(leaf: Any) -> Any:
-        if type(leaf) is Variable:
-            return values[leaf]
-        if isinstance(leaf, Dim):
-            assert leaf.function is not None
-            operands = tuple(map(resolved, leaf.operands))
-            # While a model is saved, sizes stay unknown even here.
-            return (
-                leaf.function(*operands)
-                if is_known(*operands)
-                else type(leaf)(leaf.function, operands)
-            )
+    if type(leaf) is Variable:
+        return values[leaf]
+    if not isinstance(leaf, Dim):
         return leaf
-
-    return resolved
+    assert leaf.function is not None
+    operands = tuple(_resolved(values, each) for each in leaf.operands)
+    # While a model is saved, sizes stay unknown even here.
+    return leaf.function(*operands) if is_known(*operands) else type(leaf)(leaf.function, operands)
 
 
 def replay(calls: Iterable[Call], values: Values, taping: bool) -> None:
     """Make the calls on the tensors in `values`, and add their results to it."""
-    context, resolved = local.context, resolver(values)
+    context, resolved = local.context, functools.partial(_resolved, values)
     with switched(recording=False, grad_enabled=False):
         for call in calls:
             context.grad_enabled = taping and call.grad_enabled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oars.engine.core.dtypes import DTypeLike
@@ -15,6 +16,14 @@ from oars.nn.parameter import ParamAttr
 from oars.tensor import full
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
+
+
+def _map_shapes(function: Callable[[Sequence[int]], Tensor], nest: Any) -> Any:
+    if isinstance(nest, dict):
+        return {key: _map_shapes(function, each) for key, each in nest.items()}
+    if all(isinstance(size, int) for size in nest):
+        return function(nest)
+    return type(nest)(_map_shapes(function, each) for each in nest)
 
 
 class RNNCellBase(Layer):
@@ -42,16 +51,12 @@ class RNNCellBase(Layer):
         batch = leaves(batch_ref)[0].dims[batch_dim_idx]
         kinds = leaves(dtype or self.state_dtype)
 
-        def filled(shape: Any) -> Any:
-            if isinstance(shape, dict):
-                return {key: filled(each) for key, each in shape.items()}
-            if not all(isinstance(size, int) for size in shape):
-                return type(shape)(map(filled, shape))
+        def filled(shape: Sequence[int]) -> Tensor:
             sizes = shape[1:] if shape and shape[0] == -1 else shape
             kind = kinds.pop(0) if len(kinds) > 1 else kinds[0]
             return full([batch, *sizes], init_value, kind)
 
-        return filled(self.state_shape if shape is None else shape)
+        return _map_shapes(filled, self.state_shape if shape is None else shape)
 
 
 class BuiltInCell(RNNCellBase):
