@@ -3,9 +3,10 @@ PEERS ?= .peers/bin/python
 PADDLE_TESTS ?= ../shared/paddle_tests
 BIN := .venv/bin
 
-.PHONY: demo test gpu lint stubs
+.PHONY: demo test gpu lint stubs surface
 
-.venv/.installed: pyproject.toml
+# The build writes the surface as stubs.
+.venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q src
@@ -32,6 +33,11 @@ lint: .venv/.installed
 	$(BIN)/python tools/write_stubs.py --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pyright --pythonpath $(BIN)/python --level error examples
 
 stubs: .venv/.installed
 	$(BIN)/python tools/write_stubs.py
+
+# PEERS is a Python with real Paddle.
+surface:
+	$(PYTHON) tools/compare_surface.py $(PEERS)

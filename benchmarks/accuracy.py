@@ -9,8 +9,8 @@ import mpmath
 import numpy as np
 
 import oars
-from oars.engine import prims
-from oars.testing import modes
+from _oars.engine import prims
+from _oars.testing import modes
 
 
 def any_size(rng, count, limits):

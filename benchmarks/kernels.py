@@ -14,14 +14,14 @@ from networks import NETWORKS, Library
 from timing import seconds
 
 import oars
-from oars.engine.compiler import memory
-from oars.engine.compiler.ir import Function
-from oars.engine.compiler.llvm import Code
-from oars.engine.compiler.loops import SIGNATURE
-from oars.engine.compiler.target import host
-from oars.engine.compiler.vectors import Variable, VectorBuilder
-from oars.engine.core.lanes import F32
-from oars.engine.devices.cpu.threads import launcher, thread_count
+from _oars.engine.compiler import memory
+from _oars.engine.compiler.ir import Function
+from _oars.engine.compiler.llvm import Code
+from _oars.engine.compiler.loops import SIGNATURE
+from _oars.engine.compiler.target import host
+from _oars.engine.compiler.vectors import Variable, VectorBuilder
+from _oars.engine.core.lanes import F32
+from _oars.engine.devices.cpu.threads import launcher, thread_count
 
 CHAINS, LENGTH, STEPS = 12, 100_000, 10
 

@@ -30,10 +30,11 @@ class Digits(paddle.io.Dataset):
 def main() -> None:
     paddle.seed(0)
     np.random.seed(0)
-    digits = load_digits()
-    images, held_images, labels, held_labels = train_test_split(
-        digits.images, digits.target, test_size=0.25, stratify=digits.target, random_state=0
+    pixels, digits = map(np.asarray, load_digits(return_X_y=True))
+    parts = train_test_split(
+        pixels.reshape(-1, 8, 8), digits, test_size=0.25, stratify=digits, random_state=0
     )
+    images, held_images, labels, held_labels = map(np.asarray, parts)
     network = nn.Sequential(
         nn.Conv2D(1, 16, 3, padding=1),
         nn.BatchNorm2D(16),

@@ -10,12 +10,12 @@ import importlib
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 
 MARKER = "OARS_ALIAS_PREFIX"  # holds the sys.prefix of the Python that turned the alias on
 
 
-def real_name(name: str) -> str:
+def _real_name(name: str) -> str:
     root, dot, rest = name.partition(".")
     return f"oars{dot}{rest}" if root == "paddle" else name
 
@@ -26,6 +26,10 @@ class _Loader:
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
+
+    def get_code(self, name: str) -> CodeType:
+        """What `python -m` runs."""
+        return importlib.util.find_spec(self._real).loader.get_code(self._real)  # type: ignore[union-attr]
 
     def exec_module(self, module: ModuleType) -> None:
         # An import gives whatever is in sys.modules afterwards, so both names get one object.
@@ -44,7 +48,7 @@ def _spec(name: str, real: str) -> ModuleSpec | None:
 class _PaddleFinder:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return _spec(name, real_name(name)) if real_name(name) != name else None
+        return _spec(name, _real_name(name)) if _real_name(name) != name else None
 
 
 class _OpTestFinder:

@@ -1,7 +1,7 @@
+import oars.testing
 import pytest
 
 import oars
-import oars.testing
 
 
 def pytest_addoption(parser):

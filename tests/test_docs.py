@@ -27,7 +27,7 @@ ENDINGS = {
 def test_snippets_run(page, tmp_path):
     (tmp_path / "my_model").mkdir()
     for suffix in (".json", ".pdiparams"):
-        shutil.copy(ROOT / f"tests/exported/fixtures/images{suffix}", tmp_path / "my_model")
+        shutil.copy(ROOT / f"tests/export/fixtures/images{suffix}", tmp_path / "my_model")
     (tmp_path / "page.py").write_text(PROGRAMS[page] + ENDINGS.get(page, ""), "utf-8")
     command, settings = [sys.executable, "-m", "oars", "page.py"], {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | settings, capture_output=True)

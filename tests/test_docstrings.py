@@ -7,14 +7,11 @@ import pkgutil
 import numpy as np
 import pytest
 
+import _oars
 import oars
-from oars.engine.runtime.ops import OPS
+from _oars.engine.runtime.ops import OPS
 
-MODULES = [
-    each.name
-    for each in pkgutil.walk_packages(oars.__path__, "oars.")
-    if "__main__" not in each.name
-]
+MODULES = [x.name for x in pkgutil.walk_packages(_oars.__path__, "_oars.") if "hook-" not in x.name]
 
 
 @pytest.mark.parametrize("name", MODULES)

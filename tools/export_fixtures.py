@@ -12,7 +12,7 @@ import numpy as np
 import paddle
 from paddle.base.proto.framework_pb2 import ProgramDesc
 
-FOLDER = Path(__file__).parents[1] / "tests" / "exported"
+FOLDER = Path(__file__).parents[1] / "tests" / "export"
 
 
 def drop_call_stacks(path):

@@ -1,4 +1,4 @@
-"""Fits the polynomials of oars.engine.vector_math, and rewrites its coefficients.py.
+"""Fits the polynomials of _oars.engine.vector_math, and rewrites its coefficients.py.
 
 Each is a Chebyshev fit, which comes within a small factor of the minimax error. A function's
 leading terms are left out of the fit, so that the code can add them exactly.
@@ -9,7 +9,7 @@ from pathlib import Path
 import mpmath as mp
 
 mp.mp.dps = 80
-TARGET = Path(__file__).parents[1] / "src/oars/engine/vector_math/coefficients.py"
+TARGET = Path(__file__).parents[1] / "src/_oars/engine/vector_math/coefficients.py"
 HALF_LN2 = mp.log(2) / 2 * 1.001
 LOG_RANGE = [0, ((mp.sqrt(2) - 1) / (mp.sqrt(2) + 1)) ** 2 * 1.001]
 QUARTER_TURN = [0, (mp.pi / 4 * 1.01) ** 2]

@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-import oars
-from oars.engine.runtime.ops import MEMBERS, OPS
+import _oars
+from _oars.engine.runtime.ops import MEMBERS, OPS
 
-SOURCE = Path(oars.__file__).parent
+SOURCE = Path(_oars.__file__).parent
 HEAD = """# Written by tools/write_stubs.py.
 import builtins
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from oars.engine.core.dtypes import DTypeLike
-from oars.engine.core.places import Place, PlaceLike
-from oars.engine.core.tensor import Tensor
-from oars.tensor.arguments import IntLike, IntsLike, Operand
+from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.places import Place, PlaceLike
+from _oars.engine.core.tensor import Tensor
+from _oars.ops.arguments import IntLike, IntsLike, Operand
 """
 BUILTINS = {"bool", "int", "float", "complex", "str", "list", "tuple", "dict", "object", "slice"}
 IMPORTED = {*re.findall(r"\w+", HEAD), "None", "np.ndarray"}
@@ -73,7 +73,7 @@ def functions_stub():
 
 
 if __name__ == "__main__":
-    stubs = {"engine/core/methods.pyi": methods_stub(), "tensor/__init__.pyi": functions_stub()}
+    stubs = {"engine/core/methods.pyi": methods_stub(), "ops/__init__.pyi": functions_stub()}
     for name, text in stubs.items():
         if "--check" not in sys.argv:
             (SOURCE / name).write_text(text)

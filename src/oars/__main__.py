@@ -1,3 +1,3 @@
-from oars.cli import main
+from _oars.cli.main import main
 
 main()

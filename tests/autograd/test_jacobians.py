@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from oars.autograd import hessian, jacobian
 
 import oars
-from oars.autograd import hessian, jacobian
 from tests.autograd.test_py_layer import leaf
 
 MATRIX = np.arange(6, dtype="float32").reshape(3, 2)

@@ -3,11 +3,11 @@ import weakref
 
 import numpy as np
 import pytest
+from oars.autograd import PyLayer
 
 import oars
-from oars.autograd import PyLayer
-from oars.engine.core.errors import Untraceable
-from oars.engine.graph.tracing import trace
+from _oars.engine.core.errors import Untraceable
+from _oars.engine.graph.tracing import trace
 
 
 def leaf(*values):

@@ -2,9 +2,9 @@ import threading
 import weakref
 
 import pytest
+from oars.autograd import saved_tensors_hooks
 
 import oars
-from oars.autograd import saved_tensors_hooks
 from tests.autograd.test_py_layer import Cube, Exp, leaf
 
 

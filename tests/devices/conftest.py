@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import oars
-from oars.engine.core import places
-from oars.engine.core.devices import Devices
+from _oars.engine.core import places
+from _oars.engine.core.devices import Devices
 
 FOLDERS = {"toy": "plugin", "gpu": "simulated"}
 has_real_gpu = functools.cache(oars.is_compiled_with_cuda)
@@ -34,7 +34,7 @@ def installed(kind):
         forget_devices()
         try:
             with oars.device_guard(kind):
-                yield oars.device.get_default_place()
+                yield places.as_place(None)
         finally:
             forget_devices()
             if is_simulated:

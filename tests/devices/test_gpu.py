@@ -3,11 +3,11 @@
 import re
 
 import numpy as np
+import oars.nn.functional as F
 import pytest
 
 import oars
-import oars.nn.functional as F
-from oars.testing import modes
+from _oars.testing import modes
 from tests.devices.conftest import has_real_gpu
 from tests.engine import test_random_programs as random_programs
 from tests.ops.table import ALL, Draw

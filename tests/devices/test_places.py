@@ -5,10 +5,10 @@ import pickle
 
 import numpy as np
 import pytest
+from oars.testing import get_places, is_custom_device
 
 import oars
 from oars import nn
-from oars.testing import get_places, is_custom_device
 
 
 def test_a_plug_in_is_found_through_its_entry_point(toy):

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import oars
-from oars.engine.core.errors import Untraceable
-from oars.engine.runtime.trees import leaves
-from oars.testing import modes
-from oars.testing.gradients import is_differentiable, pulled_back, random_seeds
+from _oars.engine.core.errors import Untraceable
+from _oars.engine.runtime.trees import leaves
+from _oars.testing import modes
+from _oars.testing.gradients import is_differentiable, pulled_back, random_seeds
 from tests.ops import test_table as table
 from tests.ops.table import ALL, Draw
 

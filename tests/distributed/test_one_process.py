@@ -3,11 +3,11 @@ import sys
 
 import numpy as np
 import pytest
+from oars.distributed import fleet
+from oars.distributed.fleet.utils import recompute
 
 import oars
 from oars import nn
-from oars.distributed import fleet
-from oars.distributed.fleet.utils import recompute
 
 
 def test_queries_need_no_mpi(monkeypatch):

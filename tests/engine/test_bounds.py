@@ -12,8 +12,8 @@ import sys
 import numpy as np
 import pytest
 
-from oars.engine.devices.cpu import kernels, products
-from oars.engine.runtime.plan import Plan
+from _oars.engine.devices.cpu import kernels, products
+from _oars.engine.runtime.plan import Plan
 
 SIDE = "OARS_TEST_GUARD"
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import llvmlite
 import pytest
 
-from oars.engine.compiler import cache, llvm, target
+from _oars.engine.compiler import cache, llvm, target
 
 
 @pytest.fixture(autouse=True)

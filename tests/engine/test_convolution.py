@@ -1,11 +1,11 @@
 """Generated convolutions against the references, on small integers, so that sums are exact."""
 
 import numpy as np
+import oars.nn.functional as F
 import pytest
+from oars.testing import jit
 
 import oars
-import oars.nn.functional as F
-from oars.testing import jit
 
 CHANNELS = [1, 2, 3, 8, 17, 24, 40, 128]
 

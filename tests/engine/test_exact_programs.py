@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import oars
-from oars.engine import prims
-from oars.testing import modes
+from _oars.engine import prims
+from _oars.testing import modes
 from tests.engine.test_random_programs import COUNT, SIZES, partner, pick, some_axes, some_slices
 from tests.ops.table import ALL, COMPLEX, FLOATS, INTS, NUMBERS, REALS, Draw
 from tests.ops.test_table import special_values

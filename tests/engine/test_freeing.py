@@ -6,8 +6,8 @@ import io
 import pytest
 
 import oars
+from _oars.engine.runtime.bounded import BoundedCache
 from oars import nn
-from oars.engine.runtime.bounded import BoundedCache
 
 
 def traced(folder):

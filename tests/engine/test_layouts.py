@@ -5,16 +5,16 @@ import random
 import re
 
 import numpy as np
+import oars.nn.functional as F
 import pytest
+from oars.testing import jit
 
 import oars
-import oars.nn.functional as F
+from _oars.engine import prims
+from _oars.engine.compiler import llvm, matmul
+from _oars.engine.compiler.target import TARGETS
+from _oars.testing.gradients import pulled_back, random_seeds
 from oars import nn
-from oars.engine import prims
-from oars.engine.compiler import llvm, matmul
-from oars.engine.compiler.target import TARGETS
-from oars.testing import jit
-from oars.testing.gradients import pulled_back, random_seeds
 from tests.engine.test_random_programs import STEPS, assert_agree
 
 COUNT = int(os.environ.get("OARS_RANDOM_PROGRAMS", 60)) // 2

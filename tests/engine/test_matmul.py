@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oars
-from oars.testing import modes
+from _oars.testing import modes
 from tests.ops.table import stored
 
 SIZES = [1, 2, 3, 5, 6, 7, 16, 17, 47, 130, 301, 1100]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import oars
-from oars.engine import prims
-from oars.testing import modes
-from oars.testing.gradients import pulled_back, random_seeds
+from _oars.engine import prims
+from _oars.testing import modes
+from _oars.testing.gradients import pulled_back, random_seeds
 
 COUNT = int(os.environ.get("OARS_RANDOM_PROGRAMS", 100))
 SIZES = [1, 2, 3, 5, 8, 17, 33, 70]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import oars
-from oars.engine import prims
-from oars.engine.devices.cpu import memory
-from oars.testing import modes
+from _oars.engine import prims
+from _oars.engine.devices.cpu import memory
+from _oars.testing import modes
 from tests.ops.table import Draw
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import oars
+from _oars.testing import modes
 from benchmarks.accuracy import FUNCTIONS, worst_error
-from oars.testing import modes
 from tests.ops.table import INTS, stored
 
 LIMITS = {"float32": 1, "float64": 2}

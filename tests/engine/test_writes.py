@@ -5,9 +5,10 @@ import weakref
 
 import numpy as np
 import pytest
+from oars.testing import check_gradients
 
 import oars
-from oars.testing import check_gradients, modes
+from _oars.testing import modes
 
 pytestmark = pytest.mark.usefixtures("path")
 

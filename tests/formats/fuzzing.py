@@ -20,10 +20,10 @@ from pathlib import Path
 import numpy as np
 
 import oars
-from oars.engine.core.errors import is_named
-from oars.exported.summary import describe
+from _oars.engine.core.errors import is_named
+from _oars.export.summary import describe
 
-FIXTURES = Path(__file__).parents[1] / "exported" / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "export" / "fixtures"
 NUMBERS = [0, 1, -1, -2, 2, 63, 255, 2**16, 2**31 - 1, 2**31, 2**40, 2**63, -(2**63)]
 ODD_VALUES = [None, "", "x", True, 1.5, float("inf"), [], {}, [[]], [-1], [2**40] * 2, *NUMBERS]
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import oars
-from oars.engine.core.dtypes import ALL
-from oars.formats import pickles
+from _oars.engine.core.dtypes import ALL
+from _oars.formats import pickles
 
 NAMES = "StructuredToParameterName@@"
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import oars
-from tests.exported.test_loading import FIXTURES
+from tests.export.test_loading import FIXTURES
 
 
 class Call:

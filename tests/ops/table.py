@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from oars.testing import convert_float_to_uint16
 
 import oars
-from oars.testing import convert_float_to_uint16
 
 BOOL = ("bool",)
 INTS = ("uint8", "int8", "int16", "int32", "int64")

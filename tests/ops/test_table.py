@@ -1,16 +1,18 @@
 """Every generic check, for every row of the table."""
 
 import itertools
+import re
 import warnings
 
 import numpy as np
 import pytest
+from oars.testing import assert_close, check_gradients
 
 import oars
-from oars.engine.runtime.ops import OPS
-from oars.engine.runtime.trees import leaves, map_leaves, with_leaves
-from oars.testing import assert_close, check_gradients, modes
-from oars.testing.gradients import is_differentiable
+from _oars.engine.runtime.ops import OPS
+from _oars.engine.runtime.trees import leaves, map_leaves, with_leaves
+from _oars.testing import modes
+from _oars.testing.gradients import is_differentiable
 from tests.ops.table import COMPLEX, FLOATS, INTS, Draw, Sample, all_cases, stored
 
 CASES = all_cases()
@@ -178,8 +180,7 @@ def test_in_place_form(case):
 
 def test_every_op_has_a_row():
     covered = {case.op for case in CASES}
-    # Random ops have no reference; tests/tensor checks their distributions.
-    listed = {
-        each.function for each in OPS if each.recorded and "random" not in each.function.__module__
-    }
+    # Random ops have no reference; other tests check their distributions.
+    random = re.compile("random|dropout|lowrank|class_sampling|fractional_pooling")
+    listed = {x.function for x in OPS if x.recorded and not random.search(x.function.__module__)}
     assert not sorted(function.__name__ for function in listed - covered)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from oars.testing import OpTest, check_gradients, convert_float_to_uint16, convert_uint16_to_float
 
 import oars
-from oars.engine.core.context import local
-from oars.testing import OpTest, check_gradients, convert_float_to_uint16, convert_uint16_to_float
+from _oars.engine.core.context import local
 
 RNG = np.random.default_rng(3)
 X, Y = RNG.uniform(1, 2, (2, 3, 4))

@@ -1,7 +1,7 @@
 import pytest
+from oars.vision import models
 
 import oars
-from oars.vision import models
 
 
 # The counts, keys and shapes are those of Paddle 3.3.1's models.

@@ -3,11 +3,11 @@ import random
 
 import numpy as np
 import pytest
+from oars.vision import transforms as T
+from oars.vision.transforms import functional as F
 from PIL import Image
 
 import oars
-from oars.vision import transforms as T
-from oars.vision.transforms import functional as F
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
 KINDS = {

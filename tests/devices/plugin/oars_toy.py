@@ -3,7 +3,6 @@
 from collections import Counter
 
 import numpy as np
-
 from oars.device.plugin import Device
 
 SCRAMBLE = 0x5A  # so that whatever goes around `read` and `write` gets nonsense

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 from gpu_on_cpu import THREADS, Kernel
 
-from oars.engine.devices.cuda import device
+from _oars.engine.devices.cuda import device
 
 device.ptx = lambda source, target: source.encode()
 events = Counter()

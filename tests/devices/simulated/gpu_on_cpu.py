@@ -7,8 +7,8 @@ threads of a block stop at different ones, or if an access is less aligned than 
 import ctypes
 import re
 
-from oars.engine.compiler.llvm import Code
-from oars.engine.compiler.target import host
+from _oars.engine.compiler.llvm import Code
+from _oars.engine.compiler.target import host
 
 THREADS, FRAME_BYTES = 256, 1 << 15
 REGISTERS = "i32 %tid.x, i32 %ctaid.x, i32 %ctaid.y, i32 %nctaid.y"

@@ -1,8 +1,8 @@
 import numpy as np
+from oars.nn import functional as F
 from scipy import special
 
 import oars
-from oars.nn import functional as F
 from tests.ops.table import FLOATS, REALS, OpCase, Sample, unary
 
 

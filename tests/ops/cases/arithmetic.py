@@ -3,6 +3,7 @@ import math
 import numpy as np
 
 import oars
+from _oars.methods import operators
 from tests.ops.table import (
     ALL,
     BOOL,
@@ -51,7 +52,7 @@ CASES = [
     OpCase(oars.subtract, np.subtract, NUMBERS, binary(), special=2),
     OpCase(oars.multiply, np.multiply, without(ALL, "int8"), binary(), special=2),
     OpCase(
-        oars.tensor.operators.multiply,
+        operators.multiply,
         np.multiply,
         ("int8",),
         binary(),

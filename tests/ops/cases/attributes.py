@@ -1,6 +1,7 @@
 import numpy as np
 
 import oars
+from _oars.methods import memory
 from tests.ops.table import ALL, OpCase, unary
 
 
@@ -13,5 +14,5 @@ CASES = [
     asking(oars.numel, np.size, "int64"),
     asking(oars.rank, np.ndim, "int32"),
     asking(oars.is_empty, lambda x: x.size == 0, "bool"),
-    OpCase(oars.tensor.memory.dense, np.copy, ALL, unary()),
+    OpCase(memory.dense, np.copy, ALL, unary()),
 ]

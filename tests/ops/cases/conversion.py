@@ -1,6 +1,7 @@
 import numpy as np
 
 import oars
+from _oars.ops.creation import conversion
 from tests.ops.table import ALL, COMPLEX, OpCase, Sample, method, unary
 
 
@@ -24,6 +25,6 @@ CASES = [
     OpCase(method("astype"), lambda x, dtype: x, ALL, to_double, lambda _: "complex128"),
     OpCase(oars.to_tensor, np.copy, ALL, unary(), order=0),
     OpCase(oars.clone, np.copy, ALL, unary()),
-    OpCase(oars.tensor.conversion.copy_of, np.copy, ALL, unary()),
+    OpCase(conversion.copy_of, np.copy, ALL, unary()),
     OpCase(method("detach"), np.copy, ALL, unary(), order=0),
 ]

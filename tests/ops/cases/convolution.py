@@ -1,8 +1,8 @@
 import itertools
 
 import numpy as np
-
 from oars.nn import functional as F
+
 from tests.ops.table import ALL, INEXACT, OpCase, Sample
 
 SMALL = {"low": -1, "high": 1}

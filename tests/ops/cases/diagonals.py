@@ -1,7 +1,7 @@
 import numpy as np
 
 import oars
-from oars.tensor.diagonals import fill_diagonal
+from _oars.ops.shaping.diagonals import fill_diagonal
 from tests.ops.cases.shaping import calls
 from tests.ops.table import ALL, NUMBERS, OpCase, Sample, method, same_dtype
 

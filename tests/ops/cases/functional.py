@@ -1,7 +1,7 @@
 import numpy as np
 import scipy.special
-
 from oars.nn import functional as F
+
 from tests.ops.table import FLOATS, OpCase, Sample, unary
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-import oars
+from _oars.ops.indexing import subscripts
 from tests.ops.table import ALL, OpCase, Sample
 
 PICKS, MASK = np.array([2, 0, -1]), np.array([True, False, True])
@@ -34,10 +34,10 @@ def writes(draw):
 
 CASES = [
     OpCase(
-        oars.tensor.indexing.getitem,
+        subscripts.getitem,
         lambda x, index: x[index],
         ALL,
         lambda draw: [Sample(draw(3, 3, 2), index) for index in INDICES],
     ),
-    OpCase(oars.tensor.indexing.with_item, with_item, ALL, writes),
+    OpCase(subscripts.with_item, with_item, ALL, writes),
 ]

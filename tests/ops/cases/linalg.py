@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 
 import oars
+from _oars.testing.modes import widened
 from oars import linalg
-from oars.testing.modes import widened
 from tests.ops.table import FLOATS, INEXACT, NUMBERS, OpCase, Sample
 
 SQUARE = [(2, 2), (2, 3, 3), (1, 1)]

@@ -1,6 +1,6 @@
 import numpy as np
-
 from oars.nn import functional as F
+
 from tests.ops.table import FLOATS, INTS, OpCase, Sample
 
 IDS = np.array([[2, 0], [2, 1]])

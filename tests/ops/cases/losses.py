@@ -2,9 +2,9 @@ import functools
 import itertools
 
 import numpy as np
+from oars.nn import functional as F
 from scipy import special
 
-from oars.nn import functional as F
 from tests.ops.table import FLOATS, OpCase, Sample
 
 CLASSES, SIGNS = np.array([2, 0, 1]), np.array([1, -1, -1])

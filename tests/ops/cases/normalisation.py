@@ -1,6 +1,6 @@
 import numpy as np
-
 from oars.nn import functional as F
+
 from tests.ops.table import FLOATS, OpCase, Sample
 
 

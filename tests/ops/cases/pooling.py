@@ -2,8 +2,8 @@ import itertools
 import math
 
 import numpy as np
-
 from oars.nn import functional as F
+
 from tests.ops.cases.convolution import calls, pairs, with_formats
 from tests.ops.table import FLOATS, INEXACT, OpCase, Sample
 

@@ -1,7 +1,7 @@
 import numpy as np
+from oars.nn import functional as F
 from scipy import ndimage
 
-from oars.nn import functional as F
 from tests.ops.cases.convolution import calls, with_formats
 from tests.ops.cases.pooling import PLAIN
 from tests.ops.table import FLOATS, OpCase, Sample

@@ -1,9 +1,9 @@
 import numpy as np
+from oars.nn import functional as F
 from scipy.special import expit, softmax
 
-from oars.nn import functional as F
-from oars.nn.functional.attention import attention_weights
-from oars.nn.functional.recurrence import recurrence
+from _oars.ops.nn.attention import attention_weights
+from _oars.ops.nn.recurrence import recurrence
 from tests.ops.table import FLOATS, OpCase, Sample
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.special
 
 import oars
-from tests.ops.cases.elementary import in_floats
+from tests.ops.cases.exponential import in_floats
 from tests.ops.table import (
     FLOATS,
     REALS,

@@ -1,7 +1,7 @@
 import numpy as np
 
 import oars
-from tests.ops.cases.elementary import in_floats
+from tests.ops.cases.exponential import in_floats
 from tests.ops.table import FLOATS, NUMBERS, REALS, OpCase, binary, unary
 
 INSIDE = {"low": -0.9, "high": 0.9}

@@ -1,0 +1,77 @@
+"""`backward` and `grad`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from _oars.autograd.seeds import Seeds, Tensors, as_list, seeded
+from _oars.autograd.static_gradients import gradients
+from _oars.engine.autograd import backward as engine
+from _oars.engine.core.context import switched
+from _oars.engine.runtime.program import is_recording
+
+
+def refuse_graph_dump(path: str | None) -> None:
+    if path is not None:
+        raise ValueError("dump_backward_graph_path is not supported")
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Seeds = None,
+    retain_graph: bool = False,
+    create_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `.grad` of each leaf that they depend on.
+
+    >>> x = oars.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> oars.autograd.backward([x * x, x * 3])
+    >>> x.grad.tolist()
+    [5.0, 7.0]
+    """
+    refuse_graph_dump(dump_backward_graph_path)
+    with switched(recording=False):
+        seeds = seeded(tensors, grad_tensors, "backward")
+        engine.backward(seeds, retain_graph or create_graph, create_graph)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Tensors | None = None,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> list[Any]:
+    """The gradient of the sum of `outputs` for each input. No `.grad` changes.
+
+    With `create_graph`, the results can be differentiated again. An input that the outputs do not
+    depend on is an error or, with `allow_unused`, gets None. Nothing flows through `no_grad_vars`.
+    The graph can be used again, unless `retain_graph` is False. In static mode this is
+    `static.gradients`.
+
+    >>> x = oars.to_tensor(3.0, stop_gradient=False)
+    >>> (slope,) = oars.grad(x**3, x, create_graph=True)
+    >>> slope.item(), oars.grad(slope, x)[0].item()
+    (27.0, 18.0)
+    """
+    refuse_graph_dump(dump_backward_graph_path)
+    if not only_inputs:
+        raise AssertionError("grad: only_inputs=False is not supported, as in Paddle")
+    inputs = as_list(inputs, "grad", "inputs")
+    nothing = no_grad_vars is None or (
+        isinstance(no_grad_vars, list | tuple | set) and not no_grad_vars
+    )
+    blocked = [] if nothing else as_list(no_grad_vars, "grad", "no_grad_vars")
+    if is_recording():
+        return gradients(outputs, inputs, grad_outputs, blocked)
+    retain = retain_graph is None or retain_graph  # Paddle programs count on the graph staying
+    with switched(recording=False):
+        seeds = seeded(outputs, grad_outputs, "grad")
+        return engine.gradients(seeds, inputs, retain, create_graph, blocked, allow_unused)

@@ -1,0 +1,104 @@
+"""Turning the tape on and off, for this thread."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Generator
+from typing import Any
+
+from _oars.engine.core.context import local, switched
+
+
+class _GradMode:
+    """A context manager that is a decorator too, with or without parentheses."""
+
+    enabled: bool
+
+    def __new__(cls, function: Any = None) -> Any:
+        mode = super().__new__(cls)
+        return mode(function) if callable(function) else mode
+
+    def __init__(self) -> None:
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(local.context.grad_enabled)
+        local.context.grad_enabled = self.enabled
+
+    def __exit__(self, *_: object) -> None:
+        local.context.grad_enabled = self._before.pop()
+
+    def __call__(self, function: Callable[..., Any]) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with switched(grad_enabled=self.enabled):
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            steps, sent = function(*args, **kwargs), None
+            while True:
+                try:
+                    with switched(grad_enabled=self.enabled):
+                        item = steps.send(sent)
+                except StopIteration as stop:
+                    return stop.value
+                sent = yield item
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return functools.wraps(function, updated=())(wrapper)
+
+
+class no_grad(_GradMode):
+    """Nothing is recorded for gradients in here.
+
+    >>> x = oars.to_tensor(2.0, stop_gradient=False)
+    >>> with oars.no_grad():
+    ...     (x * x).stop_gradient
+    True
+    """
+
+    enabled = False
+
+
+class enable_grad(_GradMode):
+    """Record for gradients again, inside `no_grad`.
+
+    >>> with oars.no_grad(), oars.enable_grad():
+    ...     oars.is_grad_enabled()
+    True
+    """
+
+    enabled = True
+
+
+class set_grad_enabled(_GradMode):
+    """Turn recording on or off: for good when called, or for a block in a `with`.
+
+    >>> with oars.set_grad_enabled(False):
+    ...     oars.is_grad_enabled()
+    False
+    """
+
+    def __new__(cls, mode: bool) -> Any:
+        return super().__new__(cls)
+
+    def __init__(self, mode: bool) -> None:
+        self.enabled, self._before = bool(mode), []
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._before:
+            super().__enter__()
+
+    def __call__(self, function: Callable[..., Any]) -> Any:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread records for gradients.
+
+    >>> oars.is_grad_enabled()
+    True
+    """
+    return local.context.grad_enabled

@@ -1,0 +1,136 @@
+"""Joining the job, and groups of its ranks."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from _oars.communication import environment
+from _oars.communication.channel import Channel, World
+from _oars.communication.failure import end_job
+from _oars.device.selection import is_compiled_with_distribute, set_device
+
+
+class Group:
+    """Some ranks of the job. `rank` is this process's place among them, or -1."""
+
+    backend = "MPI"
+
+    def __init__(self, id: int, ranks: Sequence[int], channel: Channel | None = None) -> None:
+        self.id, self.ranks, self.name = id, list(ranks), f"group_{id}"
+        self.channel = channel  # None where there is nobody to talk to
+        self.rank = self.get_group_rank(environment.rank())
+        self.nranks = self.world_size = len(ranks) if self.is_member() else -1
+
+    def is_member(self) -> bool:
+        return self.rank >= 0
+
+    def get_group_rank(self, rank: int) -> int:
+        return self.ranks.index(rank) if rank in self.ranks else -1
+
+    def get_global_rank(self, rank: int) -> int:
+        return self.ranks[rank] if 0 <= rank < len(self.ranks) else -1
+
+    def __deepcopy__(self, memo: dict) -> Group:
+        return self
+
+    def __repr__(self) -> str:
+        return f"Group(id={self.id}, ranks={self.ranks}, rank={self.rank})"
+
+
+_groups: dict[int, Group] = {}
+
+
+@functools.cache
+def _everyone() -> Channel:
+    world, report = World(), sys.excepthook
+    if (world.rank, world.size) != (environment.rank(), environment.size()):
+        raise RuntimeError(
+            f"init_parallel_env: the variables name rank {environment.rank()} of "
+            f"{environment.size()}, but MPI has rank {world.rank} of {world.size}. Start the job "
+            "with paddle.distributed.launch, or with the launcher of the MPI that mpi4py uses"
+        )
+
+    def report_and_end(*error: Any) -> None:
+        report(*error)
+        end_job(1)
+
+    sys.excepthook = report_and_end
+    if environment.JOB_FOLDER not in os.environ:  # mpiexec names a killed rank by these alone
+        process = f"process {os.getpid()} on {world.mpi.Get_processor_name()}"
+        sys.stderr.write(f"oars: rank {world.rank} is {process}\n")
+    return Channel(world, world.mpi.COMM_WORLD.Dup(), 0, range(world.size))
+
+
+def init_parallel_env(nccl_config: Any = None) -> Group | None:
+    """Join the other ranks, and return the group of all. A process on its own gets None."""
+    if "FLAGS_selected_gpus" in os.environ:
+        set_device(f"gpu:{environment.ParallelEnv().device_id}")
+    if environment.size() > 1 and not is_initialized():
+        _groups[0] = Group(0, range(environment.size()), _everyone())
+    return _groups.get(0)
+
+
+def is_initialized() -> bool:
+    return 0 in _groups
+
+
+def is_available() -> bool:
+    return is_compiled_with_distribute()
+
+
+def get_rank(group: Group | None = None) -> int:
+    return environment.rank() if group is None else group.rank
+
+
+def get_world_size(group: Group | None = None) -> int:
+    return environment.size() if group is None else group.world_size
+
+
+def get_group(id: int = 0) -> Group | None:
+    return _groups.get(id) if id else whole_job("get_group")
+
+
+def get_backend(group: Group | None = None) -> str:
+    return Group.backend
+
+
+def whole_job(caller: str) -> Group:
+    if environment.size() > 1 and not is_initialized():
+        raise RuntimeError(f"{caller}: call init_parallel_env first")
+    return _groups.get(0) or Group(0, [0])
+
+
+def new_group(
+    ranks: Sequence[int] | None = None,
+    backend: str | None = None,
+    timeout: Any = None,
+    nccl_comm_init_option: int = 0,
+    nccl_config: Any = None,
+) -> Group:
+    """Every rank of the job must call this, in it or not. Any `backend` means MPI."""
+    job = whole_job("new_group")
+    members = job.ranks if ranks is None else sorted(map(int, ranks))
+    if not members or len(set(members) & set(job.ranks)) != len(members):
+        raise ValueError(f"new_group: expected distinct ranks below {job.nranks}, got {ranks}")
+    if job.channel is None:
+        number, channel = max(_groups, default=0) + 1, None
+    else:
+        job.channel.meet(f"new_group({members})")
+        world, is_in = job.channel.world, job.rank in members
+        number = world.calls["new_group"] = world.calls["new_group"] + 1
+        comm = job.channel.comm.Split(0 if is_in else world.mpi.UNDEFINED, job.rank)
+        channel = Channel(world, comm, number, members) if is_in and members[1:] else None
+    _groups[number] = Group(number, members, channel)
+    return _groups[number]
+
+
+def destroy_process_group(group: Group | None = None) -> None:
+    """Forget a group, or all. MPI itself stays until the process ends."""
+    if group is None or group.id == 0:
+        _groups.clear()
+    else:
+        _groups.pop(group.id, None)

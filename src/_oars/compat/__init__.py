@@ -1,0 +1,1 @@
+"""Paddle's module paths, and the adapters for its private names."""

@@ -1,0 +1,3 @@
+"""Plain values that Paddle's modules hold."""
+
+newaxis = None

@@ -1,0 +1,39 @@
+"""The members that Paddle's Tensor has from outside the tensor API, and those that oars lacks."""
+
+from typing import Any, NoReturn
+
+from _oars.compat.modules import lacking, resolve
+from _oars.engine.core.tensor import Tensor
+
+_ABSENT = """block coalesce cols crows dense_dim get_map_tensor get_selected_rows indices
+    is_coalesced nnz rows set_string_list set_tensor set_vocab sparse_dim to_dense to_sparse_coo
+    to_sparse_csr values"""
+
+
+class _AbsentMember:
+    """A `__getattr__` on Tensor would serve too, but would slow every read of an attribute."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, *_: object) -> NoReturn:
+        raise AttributeError(lacking(f"paddle.Tensor.{self._name}"))
+
+
+def create_parameter(
+    shape: Any,
+    dtype: Any,
+    name: str | None = None,
+    attr: Any = None,
+    is_bias: bool = False,
+    default_initializer: Any = None,
+) -> Any:
+    """`oars.create_parameter`, with this tensor's elements as the shape."""
+    create = resolve("paddle", "create_parameter")
+    return create(shape, dtype, name, attr, is_bias, default_initializer)
+
+
+def attach() -> None:
+    absent = {name: _AbsentMember(name) for name in _ABSENT.split()}
+    for name, member in (absent | {"create_parameter": create_parameter}).items():
+        setattr(Tensor, name, member)

@@ -1,0 +1,1 @@
+"""Compiling whole functions and layers."""

@@ -1,0 +1,77 @@
+"""The public switches of the compiler."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+from _oars.compile.static_function import StaticFunction, Switch
+from _oars.layers.base import Layer
+
+
+def to_static(
+    function: Any = None,
+    input_spec: Sequence[Any] | None = None,
+    build_strategy: Any = None,
+    backend: str | None = None,
+    *,
+    full_graph: bool | None = None,
+) -> Any:
+    """Compile a function, a method or a layer's `forward`. A call or a decorator.
+
+    Results are those of running eagerly. Where tracing cannot promise that (Python control flow on
+    a tensor's value, side effects), the function does run eagerly, with one warning. With
+    `full_graph`, side effects on plain Python values happen only while tracing. `build_strategy`
+    and `backend` choose among Paddle's engines, and have no effect.
+
+    >>> @oars.jit.to_static
+    ... def energy(x):
+    ...     return (x * x).sum()
+    >>> energy(oars.to_tensor([3.0, 4.0])).item()
+    25.0
+    """
+    if function is None:
+        return functools.partial(to_static, input_spec=input_spec, full_graph=full_graph)
+    if not callable(function) or not isinstance(input_spec, list | tuple | None):
+        found = f"{type(function).__name__} and {type(input_spec).__name__}"
+        raise TypeError(
+            f"to_static: expected a function or layer, and a list of specs, got {found}"
+        )
+    if isinstance(function, Layer):
+        function.forward = to_static(function.forward, input_spec, full_graph=full_graph)  # type: ignore[method-assign]
+        return function
+    if getattr(function, "_runs_eagerly", False):
+        return function
+    if isinstance(function, StaticFunction):
+        function = function.dygraph_function
+    return StaticFunction(function, input_spec, bool(full_graph))
+
+
+def not_to_static(func: Callable[..., Any] | None = None) -> Any:
+    """Have `to_static` leave this function as it is. A compiled caller still traces through it.
+
+    >>> oars.jit.to_static(oars.jit.not_to_static(lambda x: x + 1))(1)
+    2
+    """
+    if func is None:
+        return not_to_static
+
+    @functools.wraps(func)
+    def marked(*args: Any, **kwargs: Any) -> Any:
+        return func(*args, **kwargs)
+
+    vars(marked)["_runs_eagerly"] = True
+    return marked
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """With False, every compiled function runs eagerly, which helps when debugging."""
+    if not isinstance(enable_to_static_bool, bool):
+        raise TypeError(f"enable_to_static: expected a bool, got {enable_to_static_bool!r}")
+    Switch.enabled = enable_to_static_bool
+
+
+def ignore_module(modules: Sequence[ModuleType]) -> None:
+    """Paddle's way to keep modules from being rewritten. oars rewrites no source, so all are."""

@@ -1,0 +1,195 @@
+"""Watches the Python state that a function can reach, so that a stale trace is never used.
+
+The walk starts at the function and follows closures, defaults, named globals, attributes and
+containers. It stays out of oars, NumPy and the standard library, whose code does not change.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import io
+import logging
+import random
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from _oars.compile.snapshots import (
+    ABSENT,
+    PLAIN,
+    ArraySpot,
+    CountSpot,
+    DictSpot,
+    GeneratorSpot,
+    Glance,
+    KeysSpot,
+    Slots,
+    Spot,
+)
+from _oars.engine.core.tensor import Tensor
+
+_INSTANCE = object()  # marks a namespace as an object's attributes
+# With these, code can read an attribute whose name it does not mention.
+_REFLECTION = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict"})
+_TRUSTED = sys.stdlib_module_names | {"oars", "_oars", "numpy", "scipy"}
+
+
+def _is_trusted(module: Any) -> bool:
+    return isinstance(module, str) and module.partition(".")[0] in _TRUSTED and module != "__main__"
+
+
+def _is_own_layer(kind: type) -> bool:
+    """Whether it is a layer in which only the user's code runs, so that what it reads is known."""
+    ours = [
+        base for base in kind.__mro__ if _is_trusted(base.__module__) and "forward" in vars(base)
+    ]
+    return len(ours) == 1 and not _is_trusted(kind.__module__)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that some code uses, and every word in it that may name an attribute."""
+    used = {each.argval for each in dis.get_instructions(code) if each.opname.endswith("_GLOBAL")}
+    mentioned = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            used, mentioned = used | _names_in(inner)[0], mentioned | _names_in(inner)[1]
+        elif isinstance(inner, tuple):
+            mentioned.update(each for each in inner if isinstance(each, str))
+    return frozenset(used), frozenset(mentioned)
+
+
+class Watch:
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self._spots: list[Spot] = []
+        self._while_tracing: list[Spot] = [GeneratorSpot(random), GeneratorSpot(np.random)]
+        self._flags: list[tuple[Tensor, bool]] = []
+        self._glance: Glance | None = None
+        self.reaches_iterator = False
+        self._seen: dict[int, Any] = {}
+        self._names: set[str] = {"forward", "training"}
+        # Namespaces of which only the names that some reached code mentions are followed.
+        self._namespaces: list[tuple[Mapping[str, Any], Any, set[str]]] = []
+        self._pending = list(roots)
+        while self._pending:
+            while self._pending:
+                self._visit(self._pending.pop())
+            for namespace, owner, followed in self._namespaces:
+                everything = not _REFLECTION.isdisjoint(self._names) and owner is _INSTANCE
+                found = (
+                    set(namespace) if everything else self._names & namespace.keys()
+                ) - followed
+                followed |= found
+                self._pending += [namespace[name] for name in found]
+        for namespace, owner, followed in self._namespaces:
+            if followed:
+                self._spots.append(
+                    KeysSpot(namespace, followed, None if owner is _INSTANCE else owner)
+                )
+        self._seen, self._namespaces = {}, []
+
+    def _watch(self, spot: Spot) -> None:
+        self._spots.append(spot)
+        self._pending += [each for each in spot.held if type(each) not in PLAIN]
+
+    def _visit(self, thing: Any) -> None:
+        if type(thing) in PLAIN or id(thing) in self._seen or thing is ABSENT:
+            return
+        self._seen[id(thing)] = thing
+        if isinstance(thing, Tensor):
+            self._flags.append((thing, thing.stop_gradient))
+        elif isinstance(thing, FunctionType):
+            self._visit_function(thing)
+        elif isinstance(thing, MethodType):
+            self._pending += [thing.__self__, thing.__func__]
+        elif isinstance(thing, functools.partial):
+            self._pending += [thing.func, thing.args, thing.keywords]
+        elif isinstance(thing, property | staticmethod | classmethod):
+            self._pending.append(thing.fget if isinstance(thing, property) else thing.__func__)
+        elif isinstance(thing, CellType):
+            self._watch(KeysSpot(Slots(thing, ["cell_contents"]), ["cell_contents"], thing))
+        elif isinstance(thing, ModuleType):
+            if not _is_trusted(thing.__name__):
+                self._namespaces.append((vars(thing), None, set()))
+        elif isinstance(thing, type):
+            own = [base for base in thing.__mro__ if not _is_trusted(base.__module__)]
+            self._namespaces += [(vars(base), base, set()) for base in own]
+            for base in own:  # special methods are called without being named
+                special = (v for k, v in vars(base).items() if k[:2] == "__" and k != "__init__")
+                self._pending += [each for each in special if isinstance(each, FunctionType)]
+        elif isinstance(thing, np.ndarray):
+            self._spots.append(ArraySpot(thing))
+        elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
+            self._while_tracing.append(GeneratorSpot(thing))
+        elif not isinstance(thing, logging.Logger):
+            self._visit_object(thing)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        if _is_trusted(
+            function.__globals__.get("__name__")
+        ):  # it may wrap a function of the user's
+            self._pending.append(getattr(function, "__wrapped__", None))
+            return
+        global_names, mentioned = _names_in(function.__code__)
+        self._names |= mentioned
+        self._watch(KeysSpot(function.__globals__, global_names))
+        self._namespaces.append((vars(function), None, set()))
+        self._pending += [function.__closure__, function.__defaults__, function.__kwdefaults__]
+
+    def _visit_object(self, thing: Any) -> None:
+        kind = type(thing)
+        if isinstance(thing, dict):
+            self._watch(DictSpot(thing))
+        elif isinstance(thing, list | set | deque):
+            self._watch(Spot(thing))
+        elif isinstance(thing, tuple | frozenset):
+            self._pending += thing
+        elif isinstance(thing, Iterator) and not isinstance(thing, io.IOBase):
+            self.reaches_iterator = True
+        if hasattr(kind, "__watched__") and not _is_own_layer(kind):
+            self._pending += thing.__watched__()
+        elif kind.__module__.partition(".")[0] in ("oars", "_oars", "numpy"):
+            return
+        elif hasattr(thing, "__dict__"):
+            self._visit_attributes(vars(thing))
+        slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
+        if slots and not _is_trusted(kind.__module__):
+            self._namespaces.append((Slots(thing, slots), thing, set()))
+        self._pending.append(kind)
+
+    def _visit_attributes(self, attributes: dict[str, Any]) -> None:
+        """Tracing may change any of them, but afterwards only the named and private ones matter."""
+        self._while_tracing.append(DictSpot(attributes))
+        self._spots.append(CountSpot(attributes))
+        self._names.update(name for name in attributes if name.startswith("_"))
+        self._namespaces.append((attributes, _INSTANCE, set()))
+
+    def unchanged(self) -> bool:
+        if self._glance is None or not self._glance.unchanged():
+            if not all(spot.unchanged() for spot in self._spots):
+                return False
+            self._glance = Glance(self._spots)
+        return True
+
+    def changes(self) -> list[Spot]:
+        """What differs just after tracing: the function's side effects."""
+        return [spot for spot in self._spots + self._while_tracing if not spot.unchanged()]
+
+    def changed_flags(self) -> bool:
+        return any(tensor.stop_gradient != flag for tensor, flag in self._flags)
+
+    def undo(self) -> None:
+        for spot in self.changes():
+            spot.restore()
+        for tensor, flag in self._flags:
+            tensor.stop_gradient = flag
+
+    def accept_changes(self) -> None:
+        """Stop watching what the function itself changes."""
+        spots = [spot if spot.unchanged() else spot.remainder() for spot in self._spots]
+        self._spots = [spot for spot in spots if spot is not None]

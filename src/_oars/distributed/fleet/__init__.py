@@ -1,0 +1,1 @@
+"""Paddle's fleet, for plain data parallelism."""

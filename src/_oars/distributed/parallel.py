@@ -1,0 +1,101 @@
+"""Data parallelism: each rank has the whole model, and its own part of each batch."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from _oars.communication.collectives import broadcast
+from _oars.communication.groups import Group, is_initialized, whole_job
+from _oars.distributed.buckets import average_gradients
+from _oars.engine.autograd.backward import LISTENERS
+from _oars.engine.core.context import local
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.base import Layer
+
+parallel_helper = SimpleNamespace(_is_parallel_ctx_initialized=is_initialized)
+
+
+class DataParallel(Layer):
+    """Gives `layers` the first rank's weights and buffers. From then on, a backward pass that
+    reaches its parameters ends by averaging their gradients over the group.
+
+    Unused parameters are always found. `comm_buffer_size` bounds a bucket, in MiB. The state dict
+    is that of `layers`, so a checkpoint opens with or without this wrapper.
+
+    >>> list(oars.DataParallel(oars.nn.Linear(2, 2)).state_dict())
+    ['weight', 'bias']
+    """
+
+    def __init__(
+        self,
+        layers: Layer,
+        strategy: Any = None,
+        comm_buffer_size: int = 25,
+        last_comm_buffer_size: float = 1,
+        find_unused_parameters: bool = False,
+        group: Group | None = None,
+    ) -> None:
+        if not isinstance(layers, Layer):
+            raise TypeError(f"DataParallel: expected a Layer, got {type(layers).__name__}")
+        super().__init__(f"{layers.full_name()}_data_parallel")
+        self._layers, self.training = layers, layers.training
+        self.group, self.find_unused_parameters = group, find_unused_parameters
+        self._averager = _Averager(layers, group, int(comm_buffer_size * 2**20))
+        if (members := group or whole_job("DataParallel")).channel is not None:
+            tensors = layers.parameters() + layers.buffers()
+            members.channel.meet(f"DataParallel(of {len(tensors)} tensors)")
+            for tensor in tensors:
+                broadcast(tensor, members.ranks[0], members)
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if local.context.interpreter is None and local.context.grad_enabled:
+            self._averager.skips_next = not self._averager.is_on
+        return self._layers(*inputs, **kwargs)
+
+    @contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Gradients add up on each rank, until the first backward pass after this block."""
+        before, self._averager.is_on = self._averager.is_on, False
+        try:
+            yield
+        finally:
+            self._averager.is_on = before
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """The loss itself, since gradients are averaged."""
+        return loss
+
+    def apply_collective_grads(self) -> None:
+        """Nothing, since `backward` has done it."""
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
+        return self._layers.set_state_dict(*args, **kwargs)
+
+    set_dict = load_dict = set_state_dict
+
+
+class _Averager:
+    """Listens to backward passes. It is in no cycle, so that all ranks drop it at the same time."""
+
+    def __init__(self, layers: Layer, group: Group | None, bucket_bytes: int) -> None:
+        self.layers, self.group, self.bucket_bytes = layers, group, bucket_bytes
+        self.is_on, self.skips_next = True, False
+        LISTENERS.append(weakref.WeakMethod(self.after_backward, LISTENERS.remove))
+
+    def __reduce__(self) -> tuple:
+        return _Averager, (self.layers, self.group, self.bucket_bytes)
+
+    def after_backward(self, changed: Collection[int]) -> None:
+        parameters = [each for each in self.layers.parameters() if not each.stop_gradient]
+        if not any(id(each) in changed for each in parameters):
+            return
+        skips, self.skips_next = self.skips_next or not self.is_on, False
+        if not skips and (channel := (self.group or whole_job("DataParallel")).channel):
+            average_gradients(parameters, channel, self.bucket_bytes)

@@ -1,0 +1,68 @@
+"""In-place writes: the memory changes, and so does the history of every tensor that shows it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.core.context import local
+from _oars.engine.core.devices import DeviceArray
+from _oars.engine.core.tape import Leaf, Node
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.views import Step, view_of, with_view_replaced
+
+
+class _Write(Node):
+    """A tensor after a write to all of it or, along `path`, to one of its views."""
+
+    __slots__ = ("path",)
+
+    def __init__(self, base: Tensor, path: Step | None, value: Node | None) -> None:
+        replaced = path is None and value is not None
+        super().__init__((None if replaced else base.history, value), base.dims, base.dtype)
+        self.path = path
+
+    def pull_back(self, grad: Tensor, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+        written = view_of(grad, self.path)
+        rest = with_view_replaced(grad, self.path, prims.filled(written, 0)) if wanted[0] else None
+        return rest, written
+
+
+def check_writable(target: Tensor) -> None:
+    base = target if target._link is None else target._link.origin.base
+    if local.context.grad_enabled and isinstance(base._node, Leaf):
+        what = "a leaf" if isinstance(target.history, Leaf) else "a view of a leaf"
+        raise ValueError(
+            f"{what} with stop_gradient=False cannot be changed in place; use no_grad or a clone"
+        )
+
+
+def overwrite(target: Tensor, value: Tensor) -> None:
+    """Give `target` the elements of `value`, which has its shape and dtype."""
+    context = local.context
+    source = value.history  # read first: `value` may be a view of what is about to change
+    if context.interpreter is not None:
+        context.interpreter.write(target, value)
+    elif type(target.array) is np.ndarray and not target.array.flags.writeable:
+        raise ValueError("the tensor's memory is read-only")
+    if target._storage is not None:
+        target._storage.begin_write()
+    if context.interpreter is None and type(target.array) is DeviceArray:
+        target.array.device.copy(target.array, target.array.device.fetched(value.array))
+    elif context.interpreter is None:
+        np.copyto(target.array, np.asarray(value.array))
+    if context.grad_enabled and (source is not None or target.history is not None):
+        _rewrite_history(target, source)
+
+
+def _rewrite_history(target: Tensor, source: Node | None) -> None:
+    link = target._link
+    if link is not None and link.path is not None:
+        link.origin.base._node = _Write(link.origin.base, link.path, source)
+        link.origin.epoch += 1
+        return
+    node = _Write(target, None, source)
+    target.set_history(node)
+    if link is not None:
+        link.origin.base._node = node
+        link.epoch = link.origin.epoch = link.origin.epoch + 1

@@ -1,0 +1,128 @@
+"""Each thread's switches: who interprets primitives, whether the tape runs, what is compiled."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from _oars.engine.core.devices import Device
+    from _oars.engine.core.primitive import Primitive
+    from _oars.engine.core.tensor import Tensor
+
+# The fewest elements that are worth generated code, for each value of OARS_JIT.
+COMPILE_FROM = {"0": sys.maxsize, "1": 1 << 15, "always": 0}
+
+
+class Interpreter(Protocol):
+    """Takes primitives instead of NumPy, and answers with stand-ins for arrays."""
+
+    knows_sizes: bool
+
+    def apply(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) -> Any:
+        """The stand-in for the result, or a tuple of them."""
+
+    def constant(self, array: np.ndarray) -> Any:
+        """The stand-in for data that comes from Python."""
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        """Overwrite the elements of `target`."""
+
+    def before_gradients(self) -> None:
+        """The tape is about to be walked."""
+
+    def guess(self, value: Any) -> Any:
+        """Take `value` in place of one that is unknown, or raise if that would be wrong."""
+
+    def placeholder(self, value: Any) -> Any:
+        """Take `value`, which has the right shape, in place of an op's true result."""
+
+    def element(self, x: Tensor, position: int) -> Any:
+        """A Dim for an element that only running can tell."""
+
+    def doubt(self, asker: FrameType) -> None:
+        """Code asks for an unknown size's value. An op copes with having none; a user may not."""
+
+
+class Compiler(Protocol):
+    """Runs large eager work as generated code."""
+
+    def compute(
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Tensor],
+        params: dict,
+        device: Device | None = None,
+    ) -> Any:
+        """One primitive's value, with nothing recorded on the tape."""
+
+    def fuse(
+        self, key: Hashable, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """`function(*inputs)` as one plan and one tape node. Equal keys mean equal functions."""
+
+
+def compile_from(mode: str) -> int:
+    if mode not in COMPILE_FROM:
+        raise ValueError(f"OARS_JIT must be 0, 1 or always, got {mode!r}")
+    return COMPILE_FROM[mode]
+
+
+class Context:
+    __slots__ = (
+        "compile_from",
+        "device",
+        "grad_enabled",
+        "interpreter",
+        "is_placed",
+        "quietly",
+        "recording",
+    )
+    compiler: Compiler  # filled in by the runtime
+
+    def __init__(self) -> None:
+        self.interpreter: Interpreter | None = None
+        self.grad_enabled = True
+        self.recording = True  # in static mode, ops go to the Program
+        self.is_placed = False  # within a call whose place has been chosen
+        self.device: Device | None = None  # that place, if it is not the host
+        self.compile_from = compile_from(os.environ.get("OARS_JIT") or "1")
+        # Silences NumPy's floating-point warnings at a thirtieth of np.errstate's cost.
+        self.quietly = contextvars.Context().run
+        self.quietly(np.seterr, all="ignore")
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.context = Context()
+
+
+local = _Local()
+
+
+@contextmanager
+def switched(**switches: Any) -> Iterator[None]:
+    """Set some of this thread's switches for a while."""
+    context = local.context
+    before = {name: getattr(context, name) for name in switches}
+    try:
+        for name, value in switches.items():
+            setattr(context, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(context, name, value)
+
+
+def sizes_are_known() -> bool:
+    """False while an op runs only to tell a Program the shapes of its results."""
+    interpreter = local.context.interpreter
+    return interpreter is None or interpreter.knows_sizes

@@ -1,0 +1,121 @@
+"""The twelve element types, and how their many spellings are read."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from _oars.engine.core.caching import cached_property
+
+BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
+
+
+class DType:
+    """An element type. Each exists once, so dtypes are compared by identity."""
+
+    def __init__(self, label: str, category: int, value: int, numpy: Any = None) -> None:
+        self.label = label
+        self.name = label.upper()
+        self.value = value  # Paddle's number for it
+        self.category = category
+        self.numpy: np.dtype[Any] = np.dtype(numpy or label)
+        self.itemsize: int = self.numpy.itemsize
+        self.is_integer = category == INTEGER
+        self.is_floating_point = category == FLOATING
+        self.is_complex = category == COMPLEX
+        self.is_inexact = category >= FLOATING
+        self.is_half = category == FLOATING and self.itemsize == 2
+
+    @cached_property
+    def real(self) -> DType:
+        """The type of one component of a complex number; any other type is its own."""
+        return {complex64: float32, complex128: float64}.get(self, self)
+
+    @cached_property
+    def complex(self) -> DType:
+        """The narrowest complex type that keeps this type's floating-point precision."""
+        return complex128 if self.real is float64 else complex64
+
+    @cached_property
+    def wide(self) -> DType:
+        """The double-precision type of this category; an exact type is its own."""
+        return complex128 if self.is_complex else float64 if self.is_floating_point else self
+
+    def __repr__(self) -> str:
+        return f"paddle.{self.label}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.label,)
+
+
+DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
+
+bool = DType("bool", BOOLEAN, 1)
+uint8 = DType("uint8", INTEGER, 2)
+int8 = DType("int8", INTEGER, 3)
+int16 = DType("int16", INTEGER, 5)
+int32 = DType("int32", INTEGER, 7)
+int64 = DType("int64", INTEGER, 9)
+float16 = DType("float16", FLOATING, 15)
+bfloat16 = DType("bfloat16", FLOATING, 16, ml_dtypes.bfloat16)
+float32 = DType("float32", FLOATING, 10)
+float64 = DType("float64", FLOATING, 11)
+complex64 = DType("complex64", COMPLEX, 12)
+complex128 = DType("complex128", COMPLEX, 13)
+
+INTEGERS = frozenset({uint8, int8, int16, int32, int64})
+FLOATS = frozenset({float16, bfloat16, float32, float64})
+COMPLEXES = frozenset({complex64, complex128})
+INEXACT = FLOATS | COMPLEXES
+REALS = INTEGERS | FLOATS | {bool}
+NUMBERS = INTEGERS | INEXACT
+ALL = NUMBERS | {bool}
+
+BY_NUMPY: dict[np.dtype[Any], DType] = {dtype.numpy: dtype for dtype in ALL}
+_BY_LABEL = {dtype.label: dtype for dtype in ALL} | {"uint16": bfloat16}
+_default = float32
+
+
+def as_dtype(spelling: DTypeLike | None, default: DType | None = None) -> DType:
+    """Read a dtype. None means `default`, or else the default floating-point type."""
+    if isinstance(spelling, DType):
+        return spelling
+    if spelling is None:
+        return default or _default
+    if isinstance(spelling, str) and spelling in _BY_LABEL:
+        return _BY_LABEL[spelling]
+    label = np.dtype(spelling).name
+    if label not in _BY_LABEL:
+        raise TypeError(f"dtype {label} is not supported; choose from {describe(ALL)}")
+    return _BY_LABEL[label]
+
+
+as_dtype.__module__ = "oars.engine.core.dtypes"  # the name that pickles hold
+
+
+def describe(dtypes: frozenset[DType]) -> str:
+    ordered = sorted(dtypes, key=lambda dtype: (dtype.category, dtype.itemsize, dtype.label))
+    return ", ".join(dtype.label for dtype in ordered)
+
+
+def get_default_dtype() -> str:
+    """The name of the type that Python floats and creation functions give."""
+    return _default.label
+
+
+def set_default_dtype(d: DTypeLike) -> None:
+    """Choose the floating-point type that Python floats and creation functions give."""
+    global _default
+    dtype = as_dtype(d)
+    if not dtype.is_floating_point:
+        raise TypeError(f"set_default_dtype: expected one of {describe(FLOATS)}, got {dtype.label}")
+    _default = dtype
+
+
+def holds(dtype: DType, value: int) -> builtins.bool:
+    """Whether an integer type can represent `value`."""
+    lowest = 0 if dtype is uint8 else -(1 << (8 * dtype.itemsize - 1))
+    return lowest <= value < lowest + (1 << (8 * dtype.itemsize))

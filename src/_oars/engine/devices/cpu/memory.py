@@ -1,0 +1,119 @@
+"""A bounded pool of large buffers: page faults on fresh memory cost more than a multiply does."""
+
+import contextlib
+import functools
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from _oars.engine.core.dtypes import DType
+from _oars.engine.core.shapes import Shape, is_dense
+
+POOLED_FROM = 1 << 16  # bytes; malloc serves smaller ones well
+IDLE_LIMIT = 1 << 30  # bytes that wait for reuse
+_SLACK = 32 << 20  # bytes that may be held beyond twice the most that was ever in use
+_WASTE = 2  # times its size that a buffer's block may be
+_ALIGNMENT = 64
+
+
+class _Use:
+    peak = 0
+
+
+class _Block(np.ndarray):
+    """Of its own type, so that views of a lent array keep that array alive, and not just this."""
+
+    start: int
+
+
+class _Loan(weakref.ref):
+    __slots__ = ("block",)
+    block: _Block
+
+
+# No lock guards these, since a buffer can come back at any allocation: each step on them is atomic.
+_idle: dict[int, deque[_Block]] = {}  # by size, the least recently asked for first
+_loans: dict[int, _Loan] = {}
+# Python drops a Ctrl-C that comes during a callback, so most loans end in this list's own method.
+_returned: list[_Loan] = []
+
+
+def _take_back() -> None:
+    while _returned:
+        try:
+            loan = _returned.pop()
+        except IndexError:
+            return
+        del _loans[id(loan)]
+        _idle.setdefault(loan.block.size, deque()).append(loan.block)
+
+
+def _take_back_now(loan: _Loan) -> None:
+    _returned.append(loan)
+    trim(IDLE_LIMIT)
+
+
+def idle_bytes() -> int:
+    _take_back()
+    return sum(size * len(blocks) for size, blocks in list(_idle.items()))
+
+
+def trim(limit: int = 0) -> None:
+    """Free idle buffers until at most `limit` bytes of them remain."""
+    excess = idle_bytes() - limit
+    for size, blocks in list(_idle.items()) if excess > 0 else ():
+        while excess > 0 and blocks:
+            blocks.popleft()
+            excess -= size
+
+
+def _spare(size: int) -> _Block:
+    """An idle block that is not much too large, or else a new one."""
+    for larger in sorted(each for each in list(_idle) if size < each <= _WASTE * size):
+        with contextlib.suppress(IndexError, KeyError):
+            return _idle[larger].pop()
+    # With a new shape on every call, idle blocks of the wrong sizes would pile up.
+    in_use = size + sum(loan.block.size for loan in list(_loans.values()))
+    peak = max(_Use.peak, in_use)
+    trim(min(2 * peak - in_use + _SLACK, IDLE_LIMIT))
+    try:
+        block = _Block(min(size, sys.maxsize), np.uint8)
+    except MemoryError:
+        trim()
+        block = _Block(min(size, sys.maxsize), np.uint8)
+    _Use.peak = peak
+    block.start = -block.ctypes.data % _ALIGNMENT
+    return block
+
+
+def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    _take_back()
+    blocks = _idle[size] = _idle.pop(size, deque())
+    try:
+        block = blocks.pop()  # the latest, which may still be in cache
+    except IndexError:
+        block = _spare(size)
+    array = np.ndarray(dims, dtype, block, block.start, strides)
+    loan = _Loan(array, _take_back_now if size > IDLE_LIMIT // 16 else _returned.append)
+    loan.block, _loans[id(loan)] = block, loan
+    return array
+
+
+def _fresh(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    return np.ndarray(dims, dtype, np.empty(size, np.uint8), 0, strides)
+
+
+@functools.lru_cache(maxsize=1024)
+def allocator(dims: Shape, dtype: DType, strides: Shape) -> Callable[[], np.ndarray]:
+    """Makes arrays of that layout, with whatever elements their memory had."""
+    size = dtype.itemsize * (1 + sum((count - 1) * by for count, by in zip(dims, strides)))
+    layout = dims, dtype.numpy, tuple(by * dtype.itemsize for by in strides)
+    if size >= POOLED_FROM:
+        grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
+        return functools.partial(_borrow, -(-size // grain) * grain + _ALIGNMENT, *layout)
+    if is_dense(dims, strides):
+        return functools.partial(np.empty, dims, dtype.numpy)
+    return functools.partial(_fresh, size, *layout)

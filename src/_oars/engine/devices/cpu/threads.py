@@ -1,0 +1,82 @@
+"""Makes launcher.ll a Python function: calling through ctypes would cost a hundred times more."""
+
+import ctypes
+import functools
+import os
+import re
+import string
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from _oars.engine.compiler.llvm import Code
+from _oars.engine.compiler.target import host
+
+MOST_THREADS = 1024
+_SPINS = 1 << 16  # a millisecond or two of waiting for work, before a thread sleeps
+_METH_FASTCALL = 0x80
+_LINE = 16  # int64s in a Queue, and in each half of a Pool's head
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+@functools.cache
+def thread_count() -> int:
+    if text := os.environ.get("OARS_NUM_THREADS"):
+        if not (text.isdecimal() and 1 <= int(text) <= MOST_THREADS):
+            raise ValueError(f"OARS_NUM_THREADS must be from 1 to {MOST_THREADS}, got {text!r}")
+        return int(text)
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        return min(int(outermost), MOST_THREADS)
+    cores = os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+    ranks = os.environ.get("MPI_LOCALNRANKS") or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or 1
+    return max(min(allowed, cores // int(ranks)), 1)
+
+
+def _data_offset() -> int:
+    """Where an ndarray object keeps its data pointer."""
+    probe, offset = np.empty(1), object.__basicsize__
+    if ctypes.c_void_p.from_address(id(probe) + offset).value != probe.ctypes.data:
+        raise RuntimeError("this NumPy lays out its arrays in an unknown way; set OARS_JIT=0")
+    return offset
+
+
+@functools.cache
+def launcher() -> Callable[..., bool]:
+    """`launch(job, *arrays)`, which returns whether the kernel gave up."""
+    pause = "@llvm.x86.sse2.pause()" if host().is_x86 else "@llvm.aarch64.hint(i32 1)"
+    template = string.Template(Path(__file__).with_name("launcher.ll").read_text("utf-8"))
+    source = template.substitute(
+        DATA_OFFSET=_data_offset(),
+        SPINS=_SPINS,
+        PAUSE=f"call void {pause}",
+        YIELD="SwitchToThread" if os.name == "nt" else "sched_yield",
+    )
+    imports = {
+        name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+        for name in set(re.findall(r"@(Py\w+)", source))
+    }
+    code = Code(source, "launch", imports)
+
+    threads = thread_count()
+    memory = np.zeros((3 + threads) * _LINE, np.int64)
+    pool = memory[-memory.ctypes.data % 128 // 8 :]
+    pool[0] = threads
+    if hasattr(os, "register_at_fork"):  # a child has no workers, so it starts its own
+        os.register_at_fork(after_in_child=lambda: pool[1:].fill(0))
+
+    definition = _MethodDef(b"launch", code.address, _METH_FASTCALL, None)
+    # Workers outlive the interpreter, so what they use is never freed.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, pool, definition)))
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return make(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.addressof(definition), pool, None)

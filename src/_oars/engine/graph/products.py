@@ -1,0 +1,226 @@
+"""Prepares products and convolutions for their kernels: padding, layout and packed weights."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dtypes import DType
+from _oars.engine.core.primitive import Kind, Primitive, Spec, View
+from _oars.engine.core.shapes import Shape
+from _oars.engine.graph.graph import Node
+from _oars.engine.graph.layouts import ArrangedGraph, arrange, lies_in, moved_last, row_major
+from _oars.engine.prims.convolution import Padding
+
+PanelWidth: TypeAlias = Callable[[int, DType], int]  # for a number of columns
+
+MOST_TAPS = 2048  # that the depthwise kernel keeps a table for, on its stack
+_PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
+_ALIASING_BYTES = 512  # pixels a multiple of this apart fall in few sets of the cache
+
+
+class _Twin(Primitive):
+    """A product in another form: left to a device's library, or with a third input, which is its
+    second again as the panels that the kernel reads."""
+
+    def __init__(self, plain: Primitive, kind: Kind) -> None:
+        super().__init__(
+            f"{plain.name} as {kind.name}",
+            "x w *panels",
+            kind,
+            rule=lambda x, w, *panels, **params: plain.rule(x, w, **params),
+            reference=lambda x, w, *panels, **params: plain.reference(x, w, **params),
+            lower=plain.lower if kind is Kind.CONTRACTION else None,
+        )
+        self.plain = plain
+
+    def __repr__(self) -> str:
+        return self.plain.name
+
+
+_PRODUCTS = (prims.matmul, prims.convolve, prims.convolve_input, prims.convolve_weight)
+_packed_matmul, _packed_convolve = (_Twin(each, Kind.CONTRACTION) for each in _PRODUCTS[:2])
+_BY_LIBRARY = {each: _Twin(each, Kind.LIBRARY) for each in _PRODUCTS}
+
+
+def _window_dims(dims: Shape, kernel: Shape, strides: Shape, dilations: Shape) -> Shape:
+    counts = prims.window_counts(dims[2:], kernel, strides, ((0, 0),) * len(kernel), dilations)
+    return (*dims[:2], *counts, *kernel)
+
+
+def _window_strides(own: Shape, kernel: Shape, strides: Shape, dilations: Shape) -> Shape:
+    return (*own[:2], *(by * n for each in (strides, dilations) for by, n in zip(own[2:], each)))
+
+
+_windows = View(  # [batch, channels, *counts, *kernel]
+    "windows",
+    rule=lambda x, **geometry: Spec(_window_dims(x.dims, **geometry), x.dtype),
+    reference=lambda x, **geometry: np.lib.stride_tricks.as_strided(
+        x, _window_dims(x.shape, **geometry), _window_strides(x.strides, **geometry)
+    ),
+    gradient=None,
+    layout=lambda old, own, /, **geometry: (_window_strides(own, **geometry), 0),
+    put_back=prims.broadcast.put_back,
+)
+
+
+def plain_product(node: Node) -> Primitive | None:
+    return node.primitive.plain if isinstance(node.primitive, _Twin) else node.primitive
+
+
+def is_depthwise(node: Node) -> bool:
+    """Whether it is a convolution, or an adjoint of one, with a single channel in each group."""
+    if node.params.get("groups", 1) == 1:
+        return False
+    w = node if node.primitive is prims.convolve_weight else node.inputs[1]
+    return w.dims[:2] == (node.params["groups"], 1) and math.prod(w.dims[2:]) <= MOST_TAPS
+
+
+class Products:
+    """Adds the products of one Graph to another."""
+
+    def __init__(self, graph: ArrangedGraph, panel_width: PanelWidth | None) -> None:
+        """With no `panel_width` there are no tiles, and a library is to do the work."""
+        self.graph, self.panel_width = graph, panel_width
+
+    def call(self, primitive: Primitive, *inputs: Node, **params: Any) -> Node:
+        return self.graph.call(primitive, inputs, params)
+
+    def add(self, node: Node, x: Node, y: Node) -> Node:
+        """`node`, with these inputs."""
+        primitive, params = node.primitive, node.params
+        assert primitive is not None
+        if primitive is prims.matmul and _is_skinny(node):
+            return self._product_as_sum(x, y)
+        if self.panel_width is None:
+            return self._by_library(primitive, x, y, params)
+        if not node.is_lowered:
+            return self.call(primitive, x, y, **params)
+        if primitive is prims.matmul:
+            return self._matmul(x, y)
+        if primitive is prims.convolve_weight:
+            return self._weight_gradient(node, x, y)
+        if is_depthwise(node):
+            x = self.graph.arranged(x, moved_last(1, len(x.dims)))
+            y = self.graph.arranged(y, moved_last(0, len(y.dims)))
+            return self.call(primitive, x, y, **params)
+        return (self._convolve if primitive is prims.convolve else self._transposed)(node, x, y)
+
+    def _by_library(self, primitive: Primitive, x: Node, y: Node, params: dict[str, Any]) -> Node:
+        if x.dtype is not dtypes.bfloat16:
+            return self.call(_BY_LIBRARY[primitive], x, y, **params)
+        wide = (self.call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
+        return self.call(
+            prims.convert, self.call(_BY_LIBRARY[primitive], *wide, **params), dtype=x.dtype
+        )
+
+    def _matmul(self, x: Node, w: Node) -> Node:
+        if len(w.dims) != 2 or not self._packs(w):
+            return self.call(prims.matmul, x, w)
+        rows = self.call(prims.transpose, w, perm=(1, 0))
+        return self.call(_packed_matmul, x, w, self._panels(rows, 1))
+
+    def _convolve(self, node: Node, x: Node, w: Node) -> Node:
+        x = self._windowed(x, node.params["padding"], w.dims[2:])
+        params = node.params | {"padding": ((0, 0),) * len(w.dims[2:])}
+        if not self._packs(w):
+            return self.call(prims.convolve, x, w, **params)
+        return self.call(_packed_convolve, x, w, self._panels(w, node.params["groups"]), **params)
+
+    def _transposed(self, node: Node, y: Node, w: Node) -> Node:
+        """Zeros around `y` are windows that would lie in more padding, and so change nothing."""
+        params, margins, padding = node.params, [], []
+        geometry = zip(params["strides"], params["padding"], params["dilations"])
+        for size, count, taps, (stride, (before, after), dilation) in zip(
+            node.dims[2:], y.dims[2:], w.dims[2:], geometry
+        ):
+            low = max(((taps - 1) * dilation - before) // stride, 0)
+            high = max((size - 1 + before) // stride - (count - 1), 0)
+            margins.append((low, high))
+            padding.append((before + low * stride, after + high * stride))
+        if self._packs(w):
+            w = self.graph.arranged(w, moved_last(1, len(w.dims)))
+        y = self._windowed(y, tuple(margins), w.dims[2:])
+        return self.call(prims.convolve_input, y, w, **params | {"padding": tuple(padding)})
+
+    def _weight_gradient(self, node: Node, x: Node, y: Node) -> Node:
+        graph, params, rank = self.graph, node.params, len(x.dims)
+        y, kernel = graph.arranged(y, moved_last(1, rank)), params["dims"]
+        if is_depthwise(node):
+            x = self._padded(graph.arranged(x, moved_last(1, rank)), params["padding"])
+            return self._depthwise_gradient(x, y, params)
+        if math.prod(kernel) > 1:  # the kernel walks along pixels, so they should be side by side
+            x = graph.row_major(x)
+        x, padding = self._padded(x, params["padding"]), ((0, 0),) * len(kernel)
+        return self.call(prims.convolve_weight, x, y, **params | {"padding": padding})
+
+    def _depthwise_gradient(self, x: Node, y: Node, params: dict[str, Any]) -> Node:
+        kernel, geometry = params["dims"], {key: params[key] for key in ("strides", "dilations")}
+        windows = self.call(_windows, x, kernel=kernel, **geometry)
+        y = self.call(prims.reshape, y, dims=y.dims + (1,) * len(kernel))
+        total = self._summed(self.call(prims.multiply, windows, y), (0, *range(2, len(x.dims))))
+        return self.call(prims.reshape, total, dims=(x.dims[1], 1, *kernel))
+
+    def _windowed(self, x: Node, padding: Padding, kernel: Shape) -> Node:
+        """`x` padded, and laid out so that the windows of neighbouring pixels share the cache."""
+        channels_last = moved_last(1, len(x.dims))
+        if math.prod(kernel) == 1 and x.strides[1] != 1:
+            x = self.graph.arranged(x, channels_last)
+        x = self._padded(x, padding)
+        if _aliases(x) and lies_in(channels_last, x) and math.prod(kernel) > 1:
+            return self.call(arrange, x, order=channels_last, spaced=True)
+        return x
+
+    def _padded(self, x: Node, padding: Padding) -> Node:
+        """With zeros around its last axes."""
+        if not any(map(any, padding)):
+            return x
+        padding = ((0, 0),) * (len(x.dims) - len(padding)) + padding
+        dims = tuple(before + size + after for size, (before, after) in zip(x.dims, padding))
+        zeros = self.graph.zeros(dims, x.dtype)
+        return self.call(prims.place, zeros, x, starts=tuple(before for before, _ in padding))
+
+    def _packs(self, w: Node) -> bool:
+        return w in self.graph.steady and not w.dtype.is_half and w.bytes <= _PACKED_BYTES
+
+    def _panels(self, w: Node, groups: int) -> Node:
+        """[groups, panels, depth, width], from a weight whose first axis gives the columns."""
+        columns, depth = w.dims[0] // groups, math.prod(w.dims[1:])
+        assert self.panel_width is not None
+        width = self.panel_width(columns, w.dtype)
+        w = self.call(prims.reshape, w, dims=(groups, columns, depth))
+        w = self._padded(w, ((0, -columns % width), (0, 0)))
+        w = self.call(prims.reshape, w, dims=(groups, w.dims[1] // width, width, depth))
+        w = self.call(prims.transpose, w, perm=(0, 1, 3, 2))
+        return self.call(arrange, w, order=row_major(4))
+
+    def _summed(self, terms: Node, axes: Shape) -> Node:
+        if any(terms.dims[axis] != 1 for axis in axes):
+            return self.call(prims.reduce_sum, terms, axes=axes)
+        # A sum starts from +0, so it is never -0.
+        return self.call(prims.add, terms, self.graph.constant(np.zeros((), terms.dtype.numpy)))
+
+    def _product_as_sum(self, x: Node, y: Node) -> Node:
+        call, dtype = self.call, x.dtype
+        if dtype.is_half:
+            x, y = (call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
+        x = call(prims.reshape, x, dims=(*x.dims, 1))
+        y = call(prims.reshape, y, dims=(*y.dims[:-2], 1, *y.dims[-2:]))
+        terms = call(prims.multiply, x, y)
+        total = self._summed(terms, (len(terms.dims) - 2,))
+        total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
+        return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
+
+
+def _aliases(x: Node) -> bool:
+    return x.dims[1] * x.dtype.itemsize % _ALIASING_BYTES == 0
+
+
+def _is_skinny(product: Node) -> bool:
+    """Too thin to fill a register tile, so that memory limits it and a plain reduction is best."""
+    return product.dtype.is_floating_point and (
+        min(product.dims[-2:]) <= 2 or product.inputs[0].dims[-1] == 1
+    )

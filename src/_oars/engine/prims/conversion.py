@@ -1,0 +1,100 @@
+"""Constants, casts and copies."""
+
+from typing import Any
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import Dim
+from _oars.engine.core.dtypes import DType
+from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.tensor import Tensor, from_array
+from _oars.engine.prims.families import elementwise
+from _oars.engine.vector_math import conversion
+
+
+def constant(value: Any, dtype: DType) -> Tensor:
+    """A zero-dim tensor. As in a cast, integers wrap and floats overflow to infinity."""
+    kind = type(value)
+    if (kind is int or kind is float) and -6e4 < value < 6e4 and _takes_quietly(dtype, kind):
+        return from_array(np.array(value, dtype.numpy))
+    if isinstance(value, Dim):
+        return unknown_number(value=value, dtype=dtype)
+    if isinstance(value, int) and not dtypes.holds(dtypes.int64, value):
+        if not dtype.is_inexact:
+            raise ValueError(f"the integer {value} does not fit in int64")
+        value = float(value)
+    return from_array(convert.run_reference([np.array(value)], {"dtype": dtype}))
+
+
+def _takes_quietly(dtype: DType, kind: type) -> bool:
+    return dtype.is_inexact or (kind is int and dtype.itemsize >= 4)
+
+
+unknown_number = Primitive(  # only while a Program is built; on replay the Dim is a number
+    "unknown_number",
+    "",
+    rule=lambda value, dtype: Spec((), dtype),
+    reference=lambda value, dtype: np.array(value, dtype.numpy),
+)
+
+
+def filled(like: Any, value: Any) -> Tensor:
+    """`value` in the shape and dtype of a tensor or Spec, as a view of a single element."""
+    return prims.broadcast(constant(value, like.dtype), dims=like.dims)
+
+
+def _convert_array(x: np.ndarray, dtype: DType) -> np.ndarray:
+    if x.dtype.kind == "c" and not dtype.is_complex:
+        x = x != 0 if dtype is dtypes.bool else x.real
+    if dtypes.bfloat16.numpy in (x.dtype, dtype.numpy):
+        x = x.astype(np.float32)
+    return x.astype(dtype.numpy)
+
+
+def _convert_gradient(g: Tensor, like: Spec) -> Tensor:
+    rounded = like.dtype.is_inexact and not g.dtype.is_inexact
+    return filled(like, 0) if rounded else cast(g, like.dtype)
+
+
+convert = Primitive(
+    "convert",
+    "x",
+    Kind.ELEMENTWISE,
+    rule=lambda x, dtype: Spec(x.dims, dtype),
+    reference=_convert_array,
+    gradients=[_convert_gradient],
+    lower=conversion.cast,
+    lower_complex=conversion.cast,
+)
+
+
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    """`x` itself if it has this dtype already."""
+    if x.dtype is dtype:
+        return x
+    return x != 0 if dtype is dtypes.bool else convert(x, dtype=dtype)
+
+
+copy = elementwise(
+    "copy",
+    "x",
+    lambda x: x.copy(),
+    [lambda g: g],
+    lower=lambda b, x: x,
+    lower_complex=lambda b, x: x,
+    cost=0,
+)
+
+graft: Primitive = (
+    elementwise(  # the value of x with the history of y: what a write under no_grad leaves
+        "graft",
+        "x y",
+        lambda x, y: x.copy(),
+        [None, lambda g: g],
+        lower=lambda b, x, y: x,
+        lower_complex=lambda b, x, y: x,
+        cost=0,
+    )
+)

@@ -1,0 +1,262 @@
+"""Primitives that move elements by position: iota, place, concatenate, gather and scatter."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import is_known, unknown
+from _oars.engine.core.errors import IndexOutOfRange
+from _oars.engine.core.lanes import Builder, Lanes
+from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.shapes import Shape, broadcast_shapes, replaced
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.prims.families import same
+from _oars.engine.vector_math import complex as pairs
+
+iota = Primitive(
+    "iota",
+    "",
+    Kind.INDEXED,
+    rule=lambda size: Spec((size,), dtypes.int64),
+    reference=lambda size: np.arange(size, dtype=np.int64),
+    lower=lambda b, position: position,
+)
+
+
+def positions(dims: Shape, axis: int) -> Tensor:
+    """The index along `axis`, shaped to broadcast against `dims`."""
+    return prims.reshape(iota(size=dims[axis]), dims=replaced((1,) * len(dims), axis, dims[axis]))
+
+
+def _place_array(x: np.ndarray, value: np.ndarray, starts: Shape, steps: Shape = ()) -> np.ndarray:
+    result = x.copy()
+    result[prims.window_index(starts, value.shape, steps or (1,) * x.ndim)] = value
+    return result
+
+
+place: Primitive = Primitive(  # x, with `value` laid over it from `starts` on
+    "place",
+    "x value",
+    Kind.INDEXED,
+    rule=same,
+    reference=_place_array,
+    gradients=[
+        lambda g, specs, starts: place(g, prims.filled(specs[1], 0), starts=starts),
+        lambda g, like, starts: prims.window(g, starts=starts, dims=like.dims, steps=(1,) * g.ndim),
+    ],
+    lower=lambda b, inside, value, x: b.select(inside, value, x),
+    lower_complex=pairs.select,
+    cost=3,
+)
+
+place_spaced: Primitive = Primitive(
+    "place_spaced",
+    "x value",
+    rule=same,
+    reference=_place_array,
+    gradients=[
+        lambda g, specs, starts, steps: place_spaced(
+            g, prims.filled(specs[1], 0), starts=starts, steps=steps
+        ),
+        lambda g, like, starts, steps: prims.window(g, starts=starts, dims=like.dims, steps=steps),
+    ],
+)
+
+
+def pad(x: Tensor, axis: int, before: int, after: int, value: Any = 0) -> Tensor:
+    """Extend one axis with a constant."""
+    padded = Spec(replaced(x.dims, axis, before + x.dims[axis] + after), x.dtype)
+    return place(prims.filled(padded, value), x, starts=replaced((0,) * x.ndim, axis, before))
+
+
+def _concatenated(*parts: Spec, axis: int) -> Spec:
+    columns = zip(*[part.dims for part in parts])
+    dims = [next((size for size in sizes if is_known(size)), sizes[0]) for sizes in columns]
+    return Spec(replaced(dims, axis, sum(part.dims[axis] for part in parts)), parts[0].dtype)
+
+
+concatenate = Primitive(
+    "concatenate",
+    "*parts",
+    rule=_concatenated,
+    reference=lambda *parts, axis: np.concatenate(parts, axis),
+    gradients=[
+        lambda g, specs, position, axis: prims.narrow(
+            g, axis, sum(part.dims[axis] for part in specs[:position]), specs[position].dims[axis]
+        )
+    ],
+)
+
+
+def _gathered(x: Spec, *indices: Spec) -> Spec:
+    picked = broadcast_shapes(*[index.dims for index in indices])
+    return Spec(picked + x.dims[len(indices) :], x.dtype)
+
+
+def check_indices(dims: Shape, indices: Sequence[np.ndarray]) -> None:
+    for size, index in zip(dims, indices):
+        for extreme in (index.min(), index.max()) if index.size else ():
+            if not -size <= extreme < size:
+                raise IndexOutOfRange(f"index {extreme} is out of range for an axis of size {size}")
+
+
+def _gather_array(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+    check_indices(x.shape, indices)
+    return x.take(indices[0], 0) if len(indices) == 1 else x[indices].copy(order="C")
+
+
+def _checked_index(b: Builder, index: Lanes, size: Lanes) -> Lanes:
+    """The index counted from the front, or 0 if it is out of range and the kernel gives up."""
+    index = b.select(index < 0, index + size, index)
+    outside = (index < 0) | (index >= size)
+    b.give_up_if(outside)
+    return b.select(outside, 0, index)
+
+
+gather: Primitive = Primitive(  # x[indices]: int64 tensors that broadcast, for the leading axes
+    "gather",
+    "x *indices",
+    Kind.INDEXED,
+    rule=_gathered,
+    reference=_gather_array,
+    gradients=[lambda g, like, indices: scatter_add(prims.filled(like, 0), g, *indices), None],
+    lower=_checked_index,
+    lower_complex=_checked_index,
+    cost=8,
+)
+
+
+def _ascending_gradient(g: Tensor, like: Spec, indices: tuple[Tensor, ...], most: int) -> Tensor:
+    """Each element was taken by a short run of results, so it can gather their gradients."""
+    axis, index = len(indices) - 1, prims.flattened(indices[-1])
+    size, count = like.dims[axis], index.dims[0]
+    if 0 in g.dims:
+        return prims.filled(like, 0)
+    g = prims.reshape(g, dims=replaced(like.dims, axis, count))
+    edges = prims.search_sorted(index, iota(size=size + 1), right=False)
+    starts, ends = (prims.narrow(edges, 0, start, size) for start in (0, 1))
+    rule = f"no element may be taken more than {most} times"
+    lengths = prims.ensure(ends - starts, ends - starts <= most, rule=rule, error=AssertionError)
+    leading = [positions(like.dims[: axis + 1], each) for each in range(axis)]
+    lengths = prims.reshape(lengths, dims=(size, *[1] * (g.ndim - axis - 1)))
+    total = prims.filled(like, 0)
+    for n in range(most):
+        picks = prims.minimum(starts + n, prims.constant(count - 1, dtypes.int64))
+        total = total + prims.select(lengths > n, gather(g, *leading, picks), 0)
+    return total
+
+
+# A gather along one axis, whose index never falls and repeats at most `most` times. The indices
+# before it take every position. Its gradient is then a gather too, which fuses; a scatter does not.
+gather_ascending: Primitive = Primitive(
+    "gather_ascending",
+    "x *indices",
+    Kind.INDEXED,
+    rule=lambda x, *indices, most: _gathered(x, *indices),
+    reference=lambda x, *indices, most: _gather_array(x, *indices),
+    gradients=[_ascending_gradient, None],
+    lower=_checked_index,
+    lower_complex=_checked_index,
+    cost=8,
+)
+
+
+def flat_indices(dims: Shape, indices: Sequence[np.ndarray]) -> np.ndarray:
+    """Checked indices for the leading axes, as one row of indices into those axes flattened."""
+    check_indices(dims, indices)
+    flat: Any = 0
+    for size, index in zip(dims, indices):
+        flat = flat * size + np.where(index < 0, index + size, index)
+    return np.ravel(flat)
+
+
+def _scatter_array(x: np.ndarray, updates: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+    result, rest = x.copy(), x.shape[len(indices) :]
+    rows = flat_indices(x.shape, indices)
+    table = result.reshape(math.prod(x.shape[: len(indices)]), *rest)
+    table[rows] = updates.reshape(rows.size, *rest)
+    return result
+
+
+def _scatter_add_array(x: np.ndarray, updates: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+    rows, width = flat_indices(x.shape, indices), math.prod(x.shape[len(indices) :])
+    wide = dtypes.BY_NUMPY[x.dtype].wide.numpy
+    touched = rows
+    table = x.reshape(math.prod(x.shape[: len(indices)]), width)
+    if sparse := rows.size * 8 < len(table):  # then only the rows that change are widened
+        touched, rows = np.unique(rows, return_inverse=True)
+    totals = (table[touched] if sparse else table).astype(wide, order="C")
+    # add.at is fast for one-dimensional operands only.
+    cells = (rows[:, None] * width + np.arange(width)).ravel()
+    np.add.at(totals.reshape(-1), cells, updates.astype(wide).ravel())
+    if not sparse:
+        return totals.astype(x.dtype).reshape(x.shape)
+    table = table.copy()
+    table[touched] = totals
+    return table.reshape(x.shape)
+
+
+def _surviving_gradient(g: Tensor, indices: tuple[Tensor, ...]) -> Tensor:
+    """Of several updates to one element only the last survives, so only it gets a gradient."""
+    dims = broadcast_shapes(*[index.dims for index in indices])
+    serial = prims.reshape(iota(size=math.prod(dims)), dims=dims)
+    board = prims.filled(Spec(g.dims[: len(indices)], dtypes.int64), 0)
+    survived = gather(scatter(board, serial, *indices), *indices) == serial
+    survived = prims.reshape(survived, dims=dims + (1,) * (g.ndim - len(indices)))
+    return prims.select(survived, gather(g, *indices), 0)
+
+
+scatter: Primitive = Primitive(  # x with x[indices] = updates, which have that very shape
+    "scatter",
+    "x updates *indices",
+    rule=same,
+    reference=_scatter_array,
+    gradients=[
+        lambda g, specs, indices: scatter(g, prims.filled(specs[1], 0), *indices),
+        _surviving_gradient,
+        None,
+    ],
+)
+
+scatter_add: Primitive = Primitive(
+    "scatter_add",
+    "x updates *indices",
+    rule=same,
+    reference=_scatter_add_array,
+    gradients=[lambda g: g, lambda g, indices: gather(g, *indices), None],
+)
+
+nonzero = Primitive(  # of a mask: a row of indices for each axis
+    "nonzero",
+    "x",
+    rule=lambda x: Spec((len(x.dims), unknown()), dtypes.int64),
+    reference=lambda x: np.argwhere(x).T.astype(np.int64),
+)
+
+
+def _bounded_array(x: np.ndarray, limit: int) -> np.ndarray:
+    outside = x[(x < 0) | (x >= limit)]
+    if outside.size:
+        raise IndexOutOfRange(f"indices must be from 0 to {limit - 1}, got {outside[0]}")
+    return x.copy()
+
+
+bounded = Primitive("bounded", "x", rule=same, reference=_bounded_array)  # a check on every run
+
+
+def _repeated_positions(counts: np.ndarray) -> np.ndarray:
+    if (counts < 0).any():
+        raise ValueError(f"repeats must not be negative, got {counts.min()}")
+    return np.arange(counts.size, dtype=np.int64).repeat(counts)
+
+
+repeated_positions = Primitive(  # each position of a vector, as often as the vector says there
+    "repeated_positions",
+    "counts",
+    rule=lambda counts: Spec((unknown(),), dtypes.int64),
+    reference=_repeated_positions,
+)

@@ -1,0 +1,156 @@
+"""Sorting and searching. NaN comes after every number, and equal elements keep their order."""
+
+import math
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import unknown
+from _oars.engine.core.dtypes import BY_NUMPY
+from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.shapes import replaced
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.prims.families import same
+
+
+def _comparable(x: np.ndarray) -> np.ndarray:
+    """Half types as float32: NumPy orders them slowly, and misplaces bfloat16's NaN."""
+    return x.astype(np.float32) if BY_NUMPY[x.dtype].is_half else x
+
+
+def _ordinals(x: np.ndarray) -> np.ndarray:
+    """Integers in the order of the elements, with one for both zeros and one for every NaN."""
+    if x.dtype.kind != "f":
+        return x
+    bits = x.view(f"i{x.itemsize}")
+    highest = np.iinfo(bits.dtype).max
+    sign = bits >> (8 * x.itemsize - 1)
+    return np.where(x != x, highest, ((bits & highest) ^ sign) - sign)
+
+
+def _argsort_array(x: np.ndarray, axis: int, descending: bool, count: int) -> np.ndarray:
+    keys = _ordinals(_comparable(x)).swapaxes(axis, -1)
+    keys, size = ~keys if descending else keys, x.shape[axis]
+    if keys.itemsize == 8 or size > 2**32:
+        return np.argsort(keys, kind="stable")[..., :count].swapaxes(axis, -1).copy()
+    # With its position in its low half no key ties, so NumPy's fast, unstable sort will do.
+    packed = keys.astype(np.int64, order="C")
+    packed <<= 32
+    packed |= np.arange(size)
+    if 0 < count < size:
+        packed.partition(count - 1)
+    return (np.sort(packed[..., :count]) & 0xFFFFFFFF).swapaxes(axis, -1)
+
+
+def _indices(x: Spec, axis: int, count: int = 1, **_: object) -> Spec:
+    return Spec(replaced(x.dims, axis, count), dtypes.int64)
+
+
+argsort = Primitive(  # the indices of the first `count` elements in sorted order
+    "argsort", "x", rule=_indices, reference=_argsort_array
+)
+
+
+def pick_along(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    """The elements at `index` along one axis, which counts from the front."""
+    indices = [index if each == axis else prims.positions(x.dims, each) for each in range(x.ndim)]
+    return prims.gather(x, *indices)
+
+
+def _sort_array(x: np.ndarray, axis: int, descending: bool) -> np.ndarray:
+    ordered = np.sort(_comparable(x), axis).astype(x.dtype, copy=False)
+    return np.flip(ordered, axis).copy() if descending else ordered
+
+
+def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
+    order = argsort(x, axis=axis, descending=descending, count=x.dims[axis])
+    return pick_along(g, argsort(order, axis=axis, descending=False, count=x.dims[axis]), axis)
+
+
+sort = Primitive("sort", "x", rule=same, reference=_sort_array, gradients=[_sort_gradient])
+
+
+def _extreme_index_array(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
+    return (np.argmax if largest else np.argmin)(_comparable(x), axis, keepdims=True)
+
+
+extreme_index = Primitive("extreme_index", "x", rule=_indices, reference=_extreme_index_array)
+
+
+def _mode_index_array(x: np.ndarray, axis: int) -> np.ndarray:
+    rows = x.swapaxes(axis, -1)
+    order = _argsort_array(rows, -1, False, rows.shape[-1])
+    ordered, steps = np.take_along_axis(rows, order, -1), np.arange(rows.shape[-1])
+    run_starts = np.maximum.accumulate(steps * (ordered != np.roll(ordered, 1, -1)), -1)
+    end_of_longest = (steps - run_starts).argmax(-1, keepdims=True)
+    return np.take_along_axis(order, end_of_longest, -1).swapaxes(axis, -1)
+
+
+mode_index = Primitive(  # the last place of the smallest of the most frequent values
+    "mode_index", "x", rule=_indices, reference=_mode_index_array
+)
+
+
+def _search_arrays(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
+    ordered, values = _comparable(ordered), _comparable(values)
+    found = np.empty(values.shape, np.int64)
+    for row in np.ndindex(ordered.shape[:-1]):
+        found[row] = ordered[row].searchsorted(values[row], "right" if right else "left")
+    return found
+
+
+search_sorted = Primitive(  # `ordered` is one row, or has a row for each row of `values`
+    "search_sorted",
+    "ordered values",
+    rule=lambda ordered, values, right: Spec(values.dims, dtypes.int64),
+    reference=_search_arrays,
+)
+
+is_member = Primitive(
+    "is_member",
+    "x pool",
+    rule=lambda x, pool: Spec(x.dims, dtypes.bool),
+    reference=lambda x, pool: np.isin(_comparable(x), _comparable(pool)),
+)
+
+
+def _groups(x: Spec, consecutive: bool) -> list[Spec]:
+    each_group = Spec((unknown(),), dtypes.int64)
+    return [each_group, Spec(x.dims[:1], dtypes.int64), each_group]
+
+
+def _group_arrays(x: np.ndarray, consecutive: bool) -> tuple[np.ndarray, ...]:
+    rows = _comparable(x).reshape(len(x), math.prod(x.shape[1:]))
+    if consecutive or not rows.size:
+        order = np.arange(len(rows))
+    elif rows.shape[1] == 1 and rows.dtype.kind != "c":
+        order = _argsort_array(rows[:, 0], 0, False, len(rows))
+    else:
+        order = np.lexsort(rows.T[::-1])
+    rows, is_first, group = rows[order], np.ones(len(rows), bool), np.empty_like(order)
+    is_first[1:] = (rows[1:] != rows[:-1]).any(1)
+    group[order] = is_first.cumsum() - 1
+    return order[is_first], group, np.bincount(group)
+
+
+equal_rows = Primitive(  # groups them: each group's first row, each row's group, each group's size
+    "equal_rows", "x", rule=_groups, reference=_group_arrays
+)
+
+
+def _bincount_array(x: np.ndarray, *weights: np.ndarray, minlength: int) -> np.ndarray:
+    for extreme in (int(x.min()), int(x.max())) if x.size else ():
+        if not 0 <= extreme < 2**59:  # beyond that, the result's size in bytes overflows
+            raise ValueError(f"the elements must be in [0, 2^59), got {extreme}")
+    totals = np.bincount(x, weights[0] if weights else None, minlength)
+    return totals.astype((*weights, x)[0].dtype, copy=False)
+
+
+bincount = Primitive(  # of int64 elements, with float64 weights or none
+    "bincount",
+    "x *weights",
+    rule=lambda x, *weights, minlength: Spec((unknown(),), (*weights, x)[0].dtype),
+    reference=_bincount_array,
+    gradients=[None, lambda g, x: prims.gather(g, x)],
+)

@@ -1,0 +1,225 @@
+"""Traces any function of tensors, with all that it reaches and changes, into a callable plan."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from _oars.engine import prims
+from _oars.engine.autograd.writes import overwrite
+from _oars.engine.core import tape
+from _oars.engine.core.context import local, switched
+from _oars.engine.core.devices import REAL, Devices, device_among
+from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.views import Step, view_of
+from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
+from _oars.engine.runtime.eager import is_at_rest
+from _oars.engine.runtime.function import Function
+from _oars.engine.runtime.trees import leaves, map_leaves
+
+
+def state_of(x: Tensor) -> Any:
+    """All that a trace may depend on, short of the tensor's values."""
+    array, node = x.array, x._node if x._link is None else x.history
+    return array.shape, array.strides, x.dtype, node and type(node) is tape.Leaf
+
+
+class _Outsider:
+    """A real tensor that the traced function reached, and how to undo what tracing does to it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor, self.state = tensor, state_of(tensor)
+        self._node, self._link, self._version = tensor._node, tensor._link, tensor.storage.version
+        if self._link:
+            self._base, self._epoch = self._link.origin.base._node, self._link.origin.epoch
+
+    def restore(self) -> None:
+        tensor = self.tensor
+        tensor._node, tensor._link, tensor.storage.version = self._node, self._link, self._version
+        if link := self._link:
+            link.origin.base._node = self._base
+            link.epoch = link.origin.epoch = self._epoch
+
+
+class _Capturer(Tracer):
+    """Makes each real tensor that is used one more input of the Graph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.memories: list[Memory] = []  # by input
+        self.outsiders: list[_Outsider] = []
+        self._known: dict[Any, TracedArray] = {}
+
+    def input(self, like: Tensor) -> Tensor:
+        tensor = super().input(like)
+        self.memories.append(tensor.array.memory)
+        return tensor
+
+    def array_of(self, tensor: Tensor) -> TracedArray:
+        if type(tensor.array) not in REAL:
+            return super().array_of(tensor)
+        # The tape's aliases of a tensor have its array and its history.
+        alias = id(tensor.array), tensor.history
+        array = self._known.get(id(tensor)) or self._known.get(alias)
+        if array is None:
+            array = self._known[id(tensor)] = self._known[alias] = self.input(tensor).array
+            self.outsiders.append(_Outsider(tensor))
+        return array
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        if type(target.array) in REAL:
+            self.array_of(target)
+            if not any(each.tensor is target for each in self.outsiders):
+                raise Untraceable("it writes to one of two tensors that share memory")
+        super().write(target, value)
+
+    def finish(self) -> list[Memory]:
+        """Restores the real tensors, and hands over the memories: they refer back to the tracer."""
+        for outsider in reversed(self.outsiders):
+            outsider.restore()
+        memories, self.memories, self._known = self.memories, [], {}
+        return memories
+
+
+class _Result(NamedTuple):
+    """Where a returned tensor comes from: a view of an input or of one of the Graph's outputs."""
+
+    source: int  # among the inputs, and then the outputs
+    path: Step | None
+    stop_gradient: bool
+
+
+class Captured:
+    """A function's trace. Tensors that it reached by itself are inputs by reference."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> None:
+        tracer = _Capturer()
+        try:
+            with switched(interpreter=tracer, recording=False):
+                stand_ins = [tracer.input(x) for x in arguments]
+                arrays = [x.array for x in stand_ins]
+                self._describe_results(tracer, function(*stand_ins))
+            if any(x.array is not array for x, array in zip(stand_ins, arrays)):
+                raise Untraceable("it changes an argument's shape or dtype in place")
+        finally:
+            memories = tracer.finish()
+        self.outsiders = [each.tensor for each in tracer.outsiders]
+        self._states = [each.state for each in tracer.outsiders]
+        graph = tracer.graph
+        # From each output to the input that it replaces, by whether that goes on the tape.
+        self._writes: dict[bool, dict[int, int]] = {}
+        for position, (memory, node) in enumerate(zip(memories, graph.inputs)):
+            if memory.node is not node:
+                self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
+                graph.outputs.append(memory.node)
+        self._written = written = {at for each in self._writes.values() for at in each.values()}
+        # What the function set stop_gradient to, for the arguments where it did.
+        self.flags = {
+            n: new.stop_gradient
+            for n, (old, new) in enumerate(zip(arguments, stand_ins))
+            if new.stop_gradient != old.stop_gradient and n not in written
+        }
+        self._direct: dict[int, int] | None = None
+        self._walked_tape = tracer.walked_tape
+        weights = (n for n, x in enumerate(self.outsiders, len(arguments)) if is_at_rest(x))
+        self.function = Function(graph, {*weights} - written)
+
+    def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
+        tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}
+        arrays = [tracer.array_of(x) for x in tensors.values()]
+        sources = {memory: position for position, memory in enumerate(tracer.memories)}
+        users = [array.memory for array in arrays]
+        outputs, first = tracer.graph.outputs, len(sources)
+        self._results: list[_Result] = []
+        for tensor, array in zip(tensors.values(), arrays):
+            memory, path = array.memory, array.path
+            if memory not in sources and users.count(memory) == 1:
+                sources[memory], path = first + len(outputs), None
+                node = tracer.read(tensor)
+                whole = array.is_row_major and node.size == node.root.size
+                outputs.append(node if whole else tracer.call(prims.copy, [node], {}))
+            elif memory not in sources:
+                sources[memory] = first + len(outputs)
+                outputs.append(memory.node)
+            self._results.append(_Result(sources[memory], path, tensor.stop_gradient))
+        places = {key: _Place(n) for n, key in enumerate(tensors)}
+        self.tree = map_leaves(lambda leaf: places.get(id(leaf), leaf), tree)
+
+    def is_current(self) -> bool:
+        """Whether the tensors that it reached still have the shapes and flags that it saw."""
+        return list(map(state_of, self.outsiders)) == self._states
+
+    def suits(self, arguments: Sequence[Tensor]) -> bool:
+        """False if the inputs are related in a way that the Graph, where they are apart, misses."""
+        inputs = [*arguments, *self.outsiders]
+        if self._writes:
+            users = Counter(x.storage for x in inputs)
+            if any(users[inputs[position].storage] > 1 for position in self._written):
+                return False
+        return not (self._walked_tape and _share_history(inputs))
+
+    def _direct_writes(self, inputs: Sequence[Tensor]) -> dict[int, int]:
+        """The writes that kernels can make themselves: none if a backward pass is to follow."""
+        context = local.context
+        if context.interpreter is not None or (
+            context.grad_enabled and any(x.history for x in inputs)
+        ):
+            return {}
+        if Devices.in_use and (context.device or device_among(inputs)):
+            return {}
+        if self._direct is None:
+            from _oars.engine.runtime.donation import direct_writes  # loads the compiler
+
+            self._direct = direct_writes(self.function.plan, self._writes.get(False, {}))
+        writeable = all(
+            inputs[position].array.flags.writeable for position in self._direct.values()
+        )
+        return self._direct if writeable else {}
+
+    def __call__(self, arguments: Sequence[Tensor]) -> Any:
+        inputs = [*arguments, *self.outsiders]
+        direct = self._direct_writes(inputs) if self._writes else {}
+        for position in direct.values():
+            inputs[position].storage.begin_write()
+        outputs = self.function.run(inputs, direct) if direct else self.function(inputs)
+        # The compiler merges equal values, but distinct tensors must not share memory.
+        shared = [n for n, output in enumerate(outputs) if output._storage is not None]
+        taken = {x._storage for x in inputs} if shared else set()
+        for position in shared:
+            storage = outputs[position]._storage
+            if storage in taken:
+                outputs[position] = prims.copy(outputs[position])
+            taken.add(storage)
+        for on_tape, writes in self._writes.items():
+            with switched(grad_enabled=on_tape):
+                for number, position in writes.items():
+                    if number not in direct:
+                        overwrite(inputs[position], outputs[number])
+        sources, results = inputs + outputs, []
+        for source, path, stop_gradient in self._results:
+            result = view_of(sources[source], path) if path else sources[source]
+            results.append(prims.detach(result) if stop_gradient and result.history else result)
+        return map_leaves(lambda leaf: results[leaf] if type(leaf) is _Place else leaf, self.tree)
+
+
+class _Place(int):
+    """Stands for a tensor in the result's tree."""
+
+
+def _share_history(inputs: Sequence[Tensor]) -> bool:
+    """Whether a gradient can flow from one of the tensors to another."""
+    nodes = [x.history for x in inputs if x.history is not None]
+    targets = set(nodes)
+    seen: set[tape.Node | None] = {None}
+    pending = [source for node in nodes for source in node.inputs]
+    earliest = min((node.order for node in nodes), default=0)
+    while pending:
+        node = pending.pop()
+        if node in targets:
+            return True
+        if node is not None and node not in seen and node.order > earliest:
+            seen.add(node)
+            pending += node.inputs
+    return len(targets) < len(nodes)

@@ -1,0 +1,188 @@
+"""The `op` decorator, which makes a plain function over primitives into part of Paddle's API."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from _oars.engine.autograd.writes import check_writable
+from _oars.engine.core.context import local
+from _oars.engine.core.devices import Devices
+from _oars.engine.core.errors import name_op
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.mutation import in_place, into
+from _oars.engine.runtime.placing import placed_call
+from _oars.engine.runtime.program import Mode, current_exporter
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Other keywords that Paddle takes for a parameter, in any op that has it.
+SPELLINGS = {"input": "x", "other": "y", "dim": "axis", "size": "shape", "tensors": "x"}
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    function: Callable[..., Any]
+    public: bool  # as oars.<name>
+    method: bool  # as Tensor.<name>
+    recorded: bool = False  # it is an op proper, and not derived from one or merely registered
+
+
+OPS: list[Op] = []
+MEMBERS: dict[str, Any] = {}
+
+
+def op(
+    *,
+    method: bool = False,
+    inplace: bool | str = False,
+    fuse: bool | Literal["long"] = False,
+    public: bool = True,
+    also: str = "",
+    operators: str = "",
+    spellings: Mapping[str, str] | None = None,
+    gathers: str | None = None,
+) -> Callable[[F], F]:
+    """Declare an op. It then records itself in static mode, names itself in errors, and has `out=`.
+
+    `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
+    `inplace` adds the form with a trailing underscore: True writes the result into the first
+    argument, and "view" makes that argument the result. `fuse` runs a large call as one plan (a
+    smaller one too, for a "long" formula); such an op must return new tensors.
+    `also` lists other names for it, `operators` the special methods
+    that it serves as, and `spellings` other keywords for its parameters. The parameter that
+    it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
+    is honoured here, so the function itself ignores it.
+    """
+
+    def declare(function: F) -> F:
+        wrapper = _wrapped(function, fuse, SPELLINGS | dict(spellings or {}), gathers)
+        names = [function.__name__, *also.split()]
+        OPS.extend(Op(name, wrapper, public, method, True) for name in names)
+        OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
+        if inplace:
+            changer = in_place(wrapper, as_view=inplace == "view")
+            OPS.extend(Op(f"{name}_", changer, public, True) for name in names)
+        return wrapper
+
+    return declare
+
+
+def register(*, method: bool = False, public: bool = True) -> Callable[[F], F]:
+    """Export a function that is no op: it runs at once, even in static mode."""
+
+    def declare(function: F) -> F:
+        OPS.append(Op(function.__name__, function, public, method))
+        return function
+
+    return declare
+
+
+def members(holder: type) -> None:
+    """Attach the methods and properties of a class to Tensor."""
+    for name, member in vars(holder).items():
+        if isinstance(member, property | FunctionType):
+            setattr(Tensor, name, member)
+            MEMBERS[name] = member
+
+
+def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = "") -> None:
+    """Rename each keyword that is another spelling of a parameter. `prefix` starts any error."""
+    for spelling in spellings.keys() & kwargs.keys():
+        if spellings[spelling] in kwargs:
+            raise ValueError(f"{prefix}got both {spellings[spelling]} and its alias {spelling}")
+        kwargs[spellings[spelling]] = kwargs.pop(spelling)
+
+
+def _wrapped(
+    function: Callable[..., Any], fuse: bool | str, spellings: dict[str, str], gathers: str | None
+) -> Any:
+    name, code = function.__name__, function.__code__
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    spellings = {k: v for k, v in spellings.items() if v in parameters and k not in parameters}
+    strict = [function.__annotations__.get(each) in (Tensor, "Tensor") for each in parameters]
+    first_is_tensor = bool(code.co_argcount) and strict[0]
+    out_position = (
+        parameters.index("out") if "out" in parameters[: code.co_argcount] else sys.maxsize
+    )
+    gathered = parameters.index(gathers) if gathers else sys.maxsize
+    switch = parameters.index("inplace") if "inplace" in parameters else sys.maxsize
+    # More positional arguments than this need a closer look.
+    plain_count = min(out_position, gathered + 1, switch)
+
+    def check_tensors(args: tuple, kwargs: dict[str, Any]) -> None:
+        given = dict(zip(parameters[: code.co_argcount], args)) | kwargs
+        for parameter, required in zip(parameters, strict):
+            if required and parameter in given and not isinstance(given[parameter], Tensor):
+                kind = type(given[parameter]).__name__
+                raise ValueError(f"{name}: {parameter} must be a Tensor, got {kind}") from None
+
+    def standardise(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
+        """Replace other spellings in `kwargs`, and take `out` away from the arguments."""
+        if len(args) == 2 and "index" in kwargs and parameters[1] == "index":
+            kwargs["dim"], args = args[-1], args[:1]  # gather(x, dim, index=...) and its kin
+        respell(kwargs, spellings, f"{name}: ")
+        if len(args) > gathered + 1 and isinstance(args[gathered + 1], int | Tensor | np.integer):
+            args = (*args[:gathered], list(args[gathered:]))
+        check_tensors(args, kwargs)
+        if switch < sys.maxsize and (
+            kwargs.pop("inplace", False) or any(args[switch : switch + 1])
+        ):
+            check_writable(target := args[0] if args else kwargs[parameters[0]])
+            return (*args[:switch], False, *args[switch + 1 :])[: len(args)], target
+        if len(args) > out_position:
+            return (*args[:out_position], None, *args[out_position + 1 :]), args[out_position]
+        return args, kwargs.pop("out", None)
+
+    has_place = next((each for each in ("place", "device") if each in parameters), "")
+
+    def placed(args: tuple, kwargs: dict[str, Any]) -> Any:
+        place = (dict(zip(parameters, args)) | kwargs).get(has_place)
+        if place is None and not Devices.in_use:
+            return body(*args, **kwargs)
+        return placed_call(lambda: body(*args, **kwargs), (args, kwargs), place)
+
+    body = fused(function, fuse == "long") if fuse else function
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or len(args) > plain_count:
+            args, out = standardise(args, kwargs)
+            if out is not None:
+                return into(out, wrapper, args, kwargs)
+        elif first_is_tensor and args and not isinstance(args[0], Tensor):
+            check_tensors(args, kwargs)
+        try:
+            if Mode.static and local.context.recording:
+                return Mode.main.record(wrapper, args, kwargs)
+            if Mode.exporters and (exporter := current_exporter()):
+                return exporter.call(wrapper, function, args, kwargs)
+            if Devices.in_use or has_place:
+                return placed(args, kwargs)
+            return body(*args, **kwargs)
+        except Exception as error:
+            check_tensors(args, kwargs)
+            name_op(error, name)
+            raise
+
+    if "out" not in parameters:
+        wrapper.__signature__ = _signature_with_out(function)  # type: ignore[attr-defined]
+    return wrapper
+
+
+_OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Any")
+
+
+def _signature_with_out(function: Callable[..., Any]) -> inspect.Signature:
+    signature = inspect.signature(function)
+    parameters = sorted([*signature.parameters.values(), _OUT], key=lambda each: each.kind)
+    return signature.replace(parameters=parameters)

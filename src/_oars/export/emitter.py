@@ -1,0 +1,242 @@
+"""Appends PIR operators to a Model, with those that compute unknown sizes as it runs."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import Condition, Dim, is_known, unknown
+from _oars.engine.core.dtypes import DType
+from _oars.engine.core.primitive import Spec
+from _oars.engine.core.shapes import Shape
+from _oars.formats.model import Block, Id, Model, Operator, Type
+from _oars.formats.pir import ANYWHERE, Tagged
+
+_EXACT = 1 << 53  # an attribute is a double
+_OPERATORS = {
+    operator.add: "add",
+    operator.sub: "subtract",
+    operator.mul: "multiply",
+    operator.truediv: "divide",
+    operator.floordiv: "floor_divide",
+    operator.mod: "remainder",
+    operator.pow: "elementwise_pow",
+    operator.abs: "abs",
+    operator.eq: "equal",
+    operator.ne: "not_equal",
+    operator.lt: "less_than",
+    operator.le: "less_equal",
+    operator.gt: "greater_than",
+    operator.ge: "greater_equal",
+    min: "minimum",
+    max: "maximum",
+    math.floor: "floor",
+    math.ceil: "ceil",
+}
+
+
+class Unexportable(Exception):
+    """No operator of Paddle's says this."""
+
+
+class Term(NamedTuple):
+    """A value of the Model. A small constant also has its elements."""
+
+    id: int
+    dims: Shape
+    dtype: DType
+    value: np.ndarray | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.dims)
+
+
+def size_of(value: int, axis: int) -> None:
+    """Marks a Dim as the size of an axis."""
+
+
+def element_of(term: Term, position: int) -> None:
+    """Marks a Dim as an element of a tensor."""
+
+
+def is_size(size: Any) -> bool:
+    return isinstance(size, Dim) and size.function is size_of
+
+
+def type_of(spec: Any) -> Type:
+    return Type(tuple(size if is_known(size) else -1 for size in spec.dims), spec.dtype)
+
+
+class Emitter:
+    def __init__(self) -> None:
+        self.model = Model()
+        self.block = self.model.body
+        self._numbers: ChainMap[Dim, Term] = ChainMap()
+
+    @property
+    def next_id(self) -> int:
+        return len(self.model.types) + 1
+
+    def declare(self, spec: Any, sign: int = 1) -> Term:
+        """A new value, or with a negative `sign` an argument of a block. An unknown size that is
+        not simply another value's is read from this one."""
+        id = sign * self.next_id
+        self.model.types[id] = type_of(spec)
+        sizes = enumerate(spec.dims)
+        dims = tuple(n if is_known(n) or is_size(n) else Dim(size_of, (id, a)) for a, n in sizes)
+        return Term(id, dims, spec.dtype)  # type: ignore[arg-type]
+
+    def before(self, id: int, dims: Shape) -> Shape:
+        """With the sizes forgotten that are read from this value or later ones."""
+        return tuple(unknown() if is_size(n) and abs(n.operands[0]) >= id else n for n in dims)  # type: ignore[attr-defined]
+
+    def _vector(self, specs: Sequence[Any]) -> int:
+        self.model.types[id := self.next_id] = list(map(type_of, specs))
+        return id
+
+    def _input(self, given: Any) -> Id | None:
+        if not isinstance(given, list):
+            return given and given.id
+        self.block.operators.append(
+            Operator("combine", [each.id for each in given], [vector := self._vector(given)])
+        )
+        return vector
+
+    def several(
+        self, name: str, inputs: Sequence[Any], specs: Sequence[Any], /, **named: Any
+    ) -> list:
+        """An input is a Term, None, or a list of Terms; and a result may be a list too."""
+        entry = Operator(name, list(map(self._input, inputs)), results := list[Id | None](), named)
+        self.block.operators.append(entry)
+        terms: list[Any] = []
+        for spec in specs:
+            if isinstance(spec, list):
+                results.append(self._vector(spec))
+                terms.append(parts := list(map(self.declare, spec)))
+                split = Operator("split_vector", results[-1:], [each.id for each in parts])
+                self.block.operators.append(split)
+            else:
+                terms.append(self.declare(spec))
+                results.append(terms[-1].id)
+        return terms
+
+    def op(self, name: str, inputs: Sequence[Any], like: Any, /, **attributes: Any) -> Term:
+        return self.several(name, inputs, [like], **attributes)[0]
+
+    @contextmanager
+    def within(self, block: Block) -> Iterator[None]:
+        outer, self.block, self._numbers = self.block, block, self._numbers.new_child()
+        try:
+            yield
+        finally:
+            self.block, self._numbers = outer, self._numbers.parents
+
+    def parameter(self, array: np.ndarray, name: str = "constant", frozen: bool = True) -> Term:
+        while name in self.model.parameters:
+            name += f"_{len(self.model.parameters)}"
+        term = self.declare(Spec(array.shape, dtypes.BY_NUMPY[array.dtype]))
+        self.model.parameters[name], self.model.weights[name] = term.id, array
+        self.model.frozen.update([name] * frozen)
+        return term
+
+    def constant(self, array: np.ndarray) -> Term:
+        spec = Spec(array.shape, dtype := dtypes.BY_NUMPY[array.dtype])
+        options = {"dtype": dtype, "place": ANYWHERE}
+        number = float(array.flat[0]) if array.size == 1 and not dtype.is_complex else math.nan
+        if dtype is dtypes.int64 and array.ndim == 1 and array.size <= 64:
+            term = self.op(
+                "full_int_array", [], spec, value=Tagged("i64", array.tolist()), **options
+            )
+        elif abs(number) < _EXACT or (dtype.is_inexact and not math.isnan(number)):
+            shape, value = Tagged("intarray", array.shape), Tagged("f64", number)
+            term = self.op("full", [], spec, shape=shape, value=value, **options)
+        else:
+            term = self.parameter(array)
+        return term._replace(value=array)
+
+    def scalar(self, number: Any, dtype: DType) -> Term:
+        """With one axis, as operators want a number that is no size."""
+        return self.reshape(self.cast(self.number(number), dtype), (1,))
+
+    def cast(self, x: Term, dtype: DType) -> Term:
+        if x.value is not None:
+            return self.constant(x.value.astype(dtype.numpy))
+        return x if x.dtype is dtype else self.op("cast", [x], Spec(x.dims, dtype), dtype=dtype)
+
+    def reshape(self, x: Term, dims: Shape) -> Term:
+        if x.value is not None and is_known(*dims):
+            return self.constant(x.value.reshape(dims))
+        # One unknown size needs no computing, unless the others leave it open.
+        free = sum(not is_known(size) for size in dims) == 1 and 0 not in dims
+        asked = type_of(Spec(dims, x.dtype)).dims if free and all(map(_has_source, dims)) else dims
+        return self.op("reshape", [x, self.integers(asked)], Spec(dims, x.dtype))
+
+    def integers(self, numbers: Sequence[Any]) -> Term:
+        if is_known(*numbers):
+            return self.constant(np.array(numbers, np.int64))
+        parts = [self.cast(self.number(each), dtypes.int64) for each in numbers]
+        return self.op("stack", [parts], Spec((len(parts),), dtypes.int64), axis=0)
+
+    def number(self, number: Any) -> Term:
+        """A zero-dim value, in the widest dtype of its kind."""
+        if not isinstance(number, Dim):
+            return self.constant(np.array(number))
+        if number not in self._numbers:
+            self._numbers[number] = self._computed(number)
+        return self._numbers[number]
+
+    def _computed(self, number: Dim) -> Term:
+        function, operands = number.function, number.operands
+        if function is size_of:
+            rank = len(self.model.type_of(operands[0]).dims)
+            whole = Term(operands[0], (), dtypes.int64)
+            return self._element(
+                self.op("shape64", [whole], Spec((rank,), dtypes.int64)), operands[1]
+            )
+        if function is element_of:
+            wide = dtypes.float64 if operands[0].dtype.is_inexact else dtypes.int64
+            return self.cast(self._element(self.reshape(operands[0], (-1,)), operands[1]), wide)
+        if function is operator.neg:
+            return self.number(0 - operands[0])
+        if function not in _OPERATORS:
+            raise Unexportable
+        terms = list(map(self.number, operands))
+        is_real = function is operator.truediv or any(each.dtype.is_inexact for each in terms)
+        is_real |= function in (math.floor, math.ceil)
+        dtype = dtypes.float64 if is_real else dtypes.int64
+        result, *others = (self.cast(each, dtype) for each in terms)
+        like = Spec((), dtypes.bool if isinstance(number, Condition) else dtype)
+        for inputs in [[each] for each in others] or [[]]:
+            result = self.op(_OPERATORS[function], [result, *inputs], like)
+        return self.cast(result, dtypes.int64) if function in (math.floor, math.ceil) else result
+
+    def _element(self, vector: Term, position: int) -> Term:
+        inputs = [vector, self.integers([position]), self.integers([position + 1])]
+        axis, flags = Tagged("i64", [0]), Tagged("i64", [1])
+        like = Spec((), vector.dtype)
+        return self.op("slice", inputs, like, axes=axis, infer_flags=flags, decrease_axis=axis)
+
+
+def _has_source(size: Any) -> bool:
+    return not isinstance(size, Dim) or size.function is not None
+
+
+def prune(block: Block, needed: set[Any]) -> None:
+    """Drop the operators that nothing `needed` comes from, and add what the others read."""
+    kept = []
+    needed.update(block.results)
+    for each in reversed(block.operators):
+        if not needed.isdisjoint(each.results):
+            kept.append(each)
+            needed.update(each.inputs)
+            for inner in each.blocks:
+                prune(inner, needed)
+    block.operators = kept[::-1]

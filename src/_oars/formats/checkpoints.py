@@ -1,0 +1,117 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import io
+import os
+from contextlib import nullcontext
+from typing import Any, BinaryIO, TypeAlias
+
+from _oars.engine.core.tensor import Tensor
+from _oars.formats import records
+from _oars.formats.pickles import restored, write_pickle
+from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_safetensors
+from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler, Untrusted
+from _oars.utils.background_writes import clear_async_save_task_queue, write_later
+from _oars.utils.files import replacing
+
+Location: TypeAlias = str | os.PathLike[str] | io.BytesIO
+
+_SAVE_OPTIONS = ("use_binary_format", "safetensors", "pickle_protocol")
+_LOAD_OPTIONS = ("return_numpy", "keep_name_table", "safetensors", "trusted")
+_FOLDER_OPTIONS = ("model_filename", "params_filename")  # they say nothing about a single file
+
+
+def _check(caller: str, path: Any, configs: dict[str, Any], options: tuple[str, ...]) -> None:
+    if unknown := sorted(configs.keys() - options):
+        raise ValueError(f"{caller}: unknown option {unknown[0]}; choose from {', '.join(options)}")
+    if not isinstance(path, str | os.PathLike | io.BytesIO):
+        raise ValueError(f"{caller}: expected a path or a BytesIO, got {type(path).__name__}")
+    if isinstance(path, str) and not os.path.basename(path):
+        raise ValueError(f"{caller}: the path must end in a file name, got {path!r}")
+
+
+def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
+    """Store a tensor, a state dict, or containers of them, in a file that Paddle can load.
+
+    An older file stays whole until the new one is. With `safetensors=True` a dict of tensors is
+    written in that format, and with `use_binary_format=True` one tensor as a bare record.
+
+    >>> import io
+    >>> buffer = io.BytesIO()
+    >>> oars.save({"weight": oars.ones([2]), "epoch": 3}, buffer)
+    >>> _ = buffer.seek(0)
+    >>> oars.load(buffer)["weight"].tolist()
+    [1.0, 1.0]
+    """
+    _check("save", path, configs, _SAVE_OPTIONS)
+    protocol = configs.get("pickle_protocol") or protocol
+    if protocol not in (2, 3, 4):
+        raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
+    with nullcontext(path) if isinstance(path, io.BytesIO) else replacing(path) as file:
+        if configs.get("use_binary_format"):
+            if not isinstance(obj, Tensor):
+                kind = type(obj).__name__
+                raise NotImplementedError(f"save: the binary format holds one Tensor, got {kind}")
+            records.write_record(file, obj.numpy().view(obj.dtype.numpy))
+        elif configs.get("safetensors"):
+            write_safetensors(file, obj)
+        else:
+            write_pickle(file, obj, protocol)
+
+
+def _read(file: BinaryIO, trusted: bool) -> Any:
+    start = file.tell()
+    head = file.read(len(records.HEADER))
+    file.seek(start)
+    if head == records.HEADER:
+        array = records.read_record(file)
+        if not isinstance(file, io.BytesIO) and file.read(1):
+            raise ValueError("it holds several tensors whose names are in a model's program")
+        return array
+    if is_safetensors(head):
+        return read_safetensors(file)
+    return (TrustingUnpickler if trusted else PlainUnpickler)(file).load()
+
+
+def load(path: Location, **configs: Any) -> Any:
+    """What `save` stored, here or in Paddle. The file's first bytes tell its format.
+
+    `return_numpy=True` gives arrays for tensors, and `keep_name_table=True` keeps a state dict's
+    table of names. Only arrays and plain containers are read unless `trusted=True`, which lets the
+    file run any code.
+    """
+    _check("load", path, configs, _LOAD_OPTIONS + _FOLDER_OPTIONS)
+    label = "the buffer" if isinstance(path, io.BytesIO) else os.fspath(path)
+    if not isinstance(path, io.BytesIO) and not os.path.isfile(path):
+        raise ValueError(f"load: there is no file at {label}")
+    with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
+        try:
+            stored = _read(file, bool(configs.get("trusted")))
+            as_arrays, with_names = configs.get("return_numpy"), configs.get("keep_name_table")
+            return restored(stored, bool(as_arrays), bool(with_names))
+        except Untrusted as refusal:
+            raise ValueError(
+                f"load: {label} holds {refusal}, which is not plain data and could run code; "
+                "if you trust the file, pass trusted=True"
+            ) from None
+        except Exception as error:  # damaged bytes can make an unpickler raise anything
+            problem = f"is cut off, damaged or no checkpoint: {error!r:.200}"
+            if isinstance(error, ImportError | AttributeError) and configs.get("trusted"):
+                problem = f"needs something that is missing: {error}"
+            elif isinstance(error, MemoryError):
+                problem = "is damaged, or needs more memory than there is"
+            raise ValueError(f"load: {label} {problem}") from error
+
+
+def async_save(
+    obj: Any, path: Location, protocol: int = 4, sync_other_task: bool = False, **configs: Any
+) -> None:
+    """`save`, but the disk is written in the background, from a copy that is taken now."""
+    _check("async_save", path, configs, _SAVE_OPTIONS)
+    if sync_other_task:
+        clear_async_save_task_queue()
+    if isinstance(path, io.BytesIO):
+        return save(obj, path, protocol, **configs)
+    save(obj, snapshot := io.BytesIO(), protocol, **configs)
+    write_later(os.path.abspath(path), snapshot.getbuffer())

@@ -1,0 +1,117 @@
+"""Finding, reading and writing the two files of an exported model: its program and its weights."""
+
+import io
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from _oars.formats import records
+from _oars.formats.model import Model
+from _oars.formats.pir import read_pir, write_pir
+from _oars.utils.files import replacing
+
+PathLike: TypeAlias = str | os.PathLike[str]
+_PROGRAMS = (".json", ".pdmodel")
+
+
+class MissingModel(FileNotFoundError, ValueError):
+    """Paddle raises a ValueError, and programs catch that one."""
+
+
+def locate(path: PathLike) -> tuple[Path, Path]:
+    """The two files, from either of them, their common prefix, or a folder with one model."""
+    path = Path(path)
+    if path.is_file() and path.suffix != ".pdiparams":
+        return path, _weights_beside(path)
+    prefix = path.with_suffix("") if path.suffix == ".pdiparams" else path
+    candidates = [Path(f"{prefix}{suffix}") for suffix in _PROGRAMS]
+    if path.is_dir() and not any(each.is_file() for each in candidates):
+        # Other JSON files, such as a configuration, may lie there too.
+        stems = {each.stem for kind in ("pdiparams", "pdmodel") for each in path.glob(f"*.{kind}")}
+        if len(stems) > 1:
+            raise ValueError(f"{path} has several models; add one of {sorted(stems)} to the path")
+        names = [stem + suffix for stem in stems or ("inference", "model") for suffix in _PROGRAMS]
+        candidates = [path / name for name in (*names, "__model__")]
+    for program in filter(Path.is_file, candidates):
+        return program, _weights_beside(program)
+    raise MissingModel(f"there is no model at {path}: neither a .json nor a .pdmodel file")
+
+
+def _weights_beside(program: Path) -> Path:
+    is_old = program.name == "__model__"
+    return program.with_name("__params__") if is_old else program.with_suffix(".pdiparams")
+
+
+def _opened(source: PathLike | bytes, what: str) -> tuple[BinaryIO, str]:
+    if isinstance(source, bytes):
+        return io.BytesIO(source), f"the buffer of the {what}"
+    if not os.path.isfile(source):
+        raise MissingModel(f"the model's {what} should be at {source}, but there is no such file")
+    return open(source, "rb"), os.fspath(source)
+
+
+def read_program(source: PathLike | bytes) -> Model:
+    file, label = _opened(source, "program")
+    with file:
+        data = file.read()
+    try:
+        # A protobuf program starts with a line feed, and then with a length that may be any byte.
+        if label.endswith(".json") or data.startswith(b"{"):
+            model = read_pir(data)
+        else:
+            from _oars.formats.legacy import read_legacy  # protobuf is slow to import
+
+            model = read_legacy(data)
+    except Exception as error:  # damaged bytes can make a parser raise anything
+        problem = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{label} is cut off, damaged or no Paddle model ({problem})") from error
+    if not model.outputs:
+        raise ValueError(f"{label} is cut off, or is no model for inference: it has no outputs")
+    return model
+
+
+def read_weights(model: Model, source: PathLike | bytes) -> None:
+    """The records have no names: they follow those of the parameters, in sorted order."""
+    if not model.parameters:
+        return
+    file, label = _opened(source, "weights")
+    with file:
+        for name in sorted(model.parameters):
+            expected = model.type_of(model.parameters[name])
+            try:
+                array = records.read_record(file)
+            except (EOFError, ValueError) as error:
+                problem = f"is cut off, damaged or of another model, at {name!r}: {error}"
+                raise ValueError(f"{label} {problem}") from error
+            sizes = zip(expected.dims, array.shape)
+            fits = len(expected.dims) == array.ndim and all(a in (-1, b) for a, b in sizes)
+            if not fits or array.dtype != expected.dtype.numpy:
+                found = f"{array.dtype}{list(array.shape)}"
+                raise ValueError(
+                    f"{label} is of another model: {name!r} is {expected}, not {found}"
+                )
+            model.weights[name] = array
+        if file.read(1):
+            count = len(model.parameters)
+            raise ValueError(f"{label} is of another model: it has more than {count} tensors")
+
+
+def read_model(program: PathLike | bytes, weights: PathLike | bytes) -> Model:
+    model = read_program(program)
+    read_weights(model, weights)
+    return model
+
+
+def write_model(model: Model, prefix: PathLike) -> None:
+    """Older files stay whole until both new ones are written."""
+    prefix = os.fspath(prefix)
+    if not os.path.basename(prefix):
+        raise ValueError(f"the path must end in a prefix for the files' names, got {prefix!r}")
+    text = write_pir(model)
+    weights = replacing(f"{prefix}.pdiparams") if model.weights else nullcontext(io.BytesIO())
+    with replacing(f"{prefix}.json") as program, weights as file:
+        program.write(text)
+        program.flush()
+        for name in sorted(model.weights):
+            records.write_record(file, model.weights[name])

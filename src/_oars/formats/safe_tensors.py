@@ -1,0 +1,46 @@
+"""The safetensors format: a flat dict of arrays under a JSON header."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from _oars.engine.core import dtypes
+from _oars.engine.core.tensor import Tensor
+
+_DTYPES: dict[str, Any] = {"BOOL": np.bool_, "BF16": dtypes.bfloat16.numpy, "C64": np.complex64}
+_DTYPES |= {f"{kind.upper()}{8 * size}": f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)}
+_DTYPES |= {f"F{8 * size}": f"f{size}" for size in (2, 4, 8)}
+
+
+def is_safetensors(head: bytes) -> bool:
+    """A file starts with the header's length in 8 bytes, and then the header."""
+    return head[4:9] == b"\0\0\0\0{"
+
+
+def write_safetensors(file: BinaryIO, state: Any) -> None:
+    import safetensors.numpy
+
+    if not isinstance(state, Mapping):
+        raise ValueError(f"save: safetensors holds a dict of tensors, got {type(state).__name__}")
+    arrays = {}
+    for key, value in state.items():
+        if not isinstance(key, str) or not isinstance(value, Tensor | np.ndarray):
+            found = f"a {type(value).__name__} under {key!r}"
+            raise ValueError(f"save: safetensors holds only tensors under strings, got {found}")
+        array = value.numpy().view(value.dtype.numpy) if isinstance(value, Tensor) else value
+        arrays[key] = np.asarray(array, order="C")
+    file.write(safetensors.numpy.save(arrays))
+
+
+def read_safetensors(file: BinaryIO) -> dict[str, np.ndarray]:
+    import safetensors
+
+    arrays = {}
+    for key, entry in sorted(safetensors.deserialize(file.read())):
+        if entry["dtype"] not in _DTYPES:
+            raise ValueError(f"{key} has the unsupported dtype {entry['dtype']}")
+        array = np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        # These are true integers, which must not be taken for the bits of bfloat16.
+        arrays[key] = array.astype(np.int32) if entry["dtype"] == "U16" else array
+    return arrays

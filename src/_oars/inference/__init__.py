@@ -1,0 +1,1 @@
+"""Running exported models, as `paddle.inference` does."""

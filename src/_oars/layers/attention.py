@@ -1,0 +1,110 @@
+"""Multi-head attention, and the caches that let a decoder take one step at a time."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.base import Layer
+from _oars.layers.linear import Linear
+from _oars.ops import concat, zeros
+from _oars.ops.nn.attention import attend, attention_scores, heads_first
+
+__all__ = ["MultiHeadAttention"]
+
+
+def additive_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tensor | None:
+    """A mask of bools or ints as floats: finite, so that a query that sees no key has weights."""
+    if attn_mask is None or attn_mask.dtype.is_inexact:
+        return attn_mask
+    return (attn_mask.astype(dtype) - 1) * 1e9
+
+
+class Cache(NamedTuple):
+    """The keys and values so far, as [batch, heads, length, features]. Each call extends them."""
+
+    k: Tensor
+    v: Tensor
+
+
+class StaticCache(NamedTuple):
+    """Keys and values that are used in place of each call's own."""
+
+    k: Tensor
+    v: Tensor
+
+
+class MultiHeadAttention(Layer):
+    """Attention over [batch, length, features].
+
+    A float mask is added to the scores; in any other, 0 hides a key. The result is followed by
+    the weights if `need_weights`, and by the new cache if there is one.
+
+    >>> oars.nn.MultiHeadAttention(8, 2)(oars.ones([3, 5, 8])).shape
+    paddle.Size([3, 5, 8])
+    """
+
+    Cache, StaticCache = Cache, StaticCache
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        need_weights: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise AssertionError(
+                "MultiHeadAttention: embed_dim must be a positive multiple of num_heads, "
+                f"got {embed_dim} and {num_heads}"
+            )
+        self.embed_dim, self.kdim, self.vdim = embed_dim, kdim or embed_dim, vdim or embed_dim
+        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.dropout, self.need_weights = dropout, need_weights
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
+            Linear(size, embed_dim, weight_attr, bias_attr)
+            for size in (embed_dim, self.kdim, self.vdim, embed_dim)
+        )
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return heads_first(x.unflatten(-1, [self.num_heads, self.head_dim]))
+
+    def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        return self._heads(self.k_proj(key)), self._heads(self.v_proj(value))
+
+    def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
+        """A StaticCache of the projected inputs, or a Cache: empty, or else of those given."""
+        if type is StaticCache:
+            return StaticCache(*self.compute_kv(key, key if value is None else value))
+        if value is None:
+            key = value = zeros([key.dims[0], self.num_heads, 0, self.head_dim], key.dtype)
+        return Cache(key, value)
+
+    def _prepare_qkv(self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None) -> Any:
+        q = self._heads(self.q_proj(query))
+        k, v = cache if isinstance(cache, StaticCache) else self.compute_kv(key, value)
+        if isinstance(cache, Cache):
+            k, v = cache = Cache(concat([cache.k, k], 2), concat([cache.v, v], 2))
+        return (q, k, v) if cache is None else (q, k, v, cache)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        attn_mask: Tensor | None = None,
+        cache: Any = None,
+    ) -> Any:
+        key, value = (query if each is None else each for each in (key, value))
+        q, k, v, *caches = self._prepare_qkv(query, key, value, cache)
+        attn_mask = additive_mask(attn_mask, "float32")
+        scores = attention_scores(q, k, attn_mask, self.head_dim**-0.5)
+        mixed, weights = attend(scores, v, self.dropout, self.training)
+        output, extras = self.out_proj(mixed.flatten(-2)), [weights] * self.need_weights + caches
+        return (output, *extras) if extras else output

@@ -1,0 +1,34 @@
+"""Layers that compare two batches of vectors."""
+
+from __future__ import annotations
+
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import Applying, spelled
+from _oars.ops import nn as F
+
+__all__ = ["CosineSimilarity", "PairwiseDistance"]
+
+
+class CosineSimilarity(Applying):
+    """`cosine_similarity` as a layer."""
+
+    @spelled(dim="axis")
+    def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
+        super().__init__(F.cosine_similarity, _axis=axis, _eps=eps)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:  # type: ignore[override]
+        return F.cosine_similarity(x1, x2, **self._options())
+
+
+class PairwiseDistance(Applying):
+    """`pairwise_distance` as a layer."""
+
+    @spelled(eps="epsilon")
+    def __init__(
+        self, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False, name: str | None = None
+    ) -> None:
+        super().__init__(F.pairwise_distance, p=p, epsilon=epsilon, keepdim=keepdim, name=name)
+
+    @spelled(x1="x", x2="y")
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:  # type: ignore[override]
+        return F.pairwise_distance(x, y, **self._options())

@@ -1,0 +1,135 @@
+"""Layers that are a table of weights: fully connected, bilinear and embedding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from _oars.engine.core.context import switched
+from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.places import PlaceLike
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import spelled
+from _oars.layers.base import Layer
+from _oars.layers.parameter import Parameter
+from _oars.ops import nn as F
+from _oars.ops.nn.embedding import padding_row
+
+__all__ = ["Bilinear", "Embedding", "Linear"]
+
+
+class Linear(Layer):
+    """`x @ weight + bias`. The weight is [in_features, out_features].
+
+    >>> oars.nn.Linear(3, 2)(oars.ones([5, 3])).shape
+    paddle.Size([5, 2])
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+        self.name = name
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        (inputs, outputs), dtype = self.weight.dims, self.weight.dtype.label
+        return f"in_features={inputs}, out_features={outputs}, dtype={dtype}"
+
+
+class Bilinear(Layer):
+    """`bilinear` with its weight, [out_features, in1_features, in2_features], and its bias.
+
+    >>> oars.nn.Bilinear(2, 3, 4)(oars.ones([5, 2]), oars.ones([5, 3])).shape
+    paddle.Size([5, 4])
+    """
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._in1_features, self._in2_features = in1_features, in2_features
+        self._out_features, self._name = out_features, name
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.bilinear(x1, x2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        outputs, first, second = self.weight.dims
+        inputs = f"in1_features={first}, in2_features={second}"
+        return f"{inputs}, out_features={outputs}, dtype={self.weight.dtype.label}"
+
+
+class Embedding(Layer):
+    """`embedding` with its table, in which the row `padding_idx` starts as zeros.
+
+    >>> oars.nn.Embedding(10, 2, padding_idx=0)(oars.to_tensor([0])).tolist()
+    [[0.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        *,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: PlaceLike | None = None,
+        dtype: DTypeLike | None = None,
+        weight_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._size = size = [num_embeddings, embedding_dim]
+        if min(size) <= 0:
+            raise ValueError(f"Embedding: both sizes must be positive, got {size}")
+        self._num_embeddings, self._embedding_dim = size
+        self._padding_idx, self._max_norm, self._norm_type = padding_idx, max_norm, norm_type
+        self._sparse, self._scale_grad_by_freq, self._name = sparse, scale_grad_by_freq, name
+        padding = padding_row(padding_idx, num_embeddings)
+        if _weight is None:
+            self.weight = self.create_parameter(size, weight_attr, device=device)
+            if padding_idx is not None:
+                with switched(recording=False, grad_enabled=False):
+                    self.weight[padding] = 0
+        elif list(_weight.dims) == size:
+            self.weight = Parameter(_weight)
+        else:
+            raise ValueError(f"Embedding: _weight must have shape {size}, got {list(_weight.dims)}")
+        if _freeze:
+            self.weight.stop_gradient = True
+
+    @property
+    def padding_idx(self) -> int | None:
+        return self._padding_idx
+
+    @spelled(input="x")
+    def forward(self, x: Tensor) -> Tensor:
+        options = self._max_norm, self._norm_type, self._sparse, self._scale_grad_by_freq
+        return F.embedding(x, self.weight, self._padding_idx, *options)
+
+    def extra_repr(self) -> str:
+        padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
+        flags = f"sparse={self._sparse}, scale_grad_by_freq={self._scale_grad_by_freq}"
+        return f"{self._num_embeddings}, {self._embedding_dim}{padding}, {flags}"

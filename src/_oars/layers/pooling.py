@@ -1,0 +1,290 @@
+"""Pooling layers."""
+
+from __future__ import annotations
+
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import spelled
+from _oars.layers.settings import Settings, alias, calls
+from _oars.ops import nn as F
+from _oars.ops.arguments import IntsLike
+from _oars.ops.nn.adaptive_pooling import OutputSize
+from _oars.ops.nn.spatial import PaddingLike
+
+__all__ = [
+    "AdaptiveAvgPool1D",
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2D",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3D",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1D",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2D",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3D",
+    "AdaptiveMaxPool3d",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "FractionalMaxPool2D",
+    "FractionalMaxPool3D",
+    "LPPool1D",
+    "LPPool1d",
+    "LPPool2D",
+    "LPPool2d",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
+    "MaxUnPool1D",
+    "MaxUnPool2D",
+    "MaxUnPool3D",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
+]
+
+
+class _Windowed(Settings):
+    ksize, divisor = alias("kernel_size"), alias("divisor_override")
+
+
+class _Sized(Settings):
+    _output_size, _return_mask = alias("output_size"), alias("return_mask")
+    _data_format = alias("data_format")
+
+
+@calls(F.max_pool1d)
+class MaxPool1D(_Windowed):
+    """`max_pool1d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    return_mask: bool = False
+    ceil_mode: bool = False
+    name: str | None = None
+
+
+@calls(F.max_pool2d)
+class MaxPool2D(_Windowed):
+    """`max_pool2d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    return_mask: bool = False
+    ceil_mode: bool = False
+    data_format: str = "NCHW"
+    name: str | None = None
+
+
+@calls(F.max_pool3d)
+class MaxPool3D(_Windowed):
+    """`max_pool3d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    return_mask: bool = False
+    ceil_mode: bool = False
+    data_format: str = "NCDHW"
+    name: str | None = None
+
+
+@calls(F.avg_pool1d)
+class AvgPool1D(_Windowed):
+    """`avg_pool1d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    exclusive: bool = True
+    ceil_mode: bool = False
+    name: str | None = None
+
+
+@calls(F.avg_pool2d)
+class AvgPool2D(_Windowed):
+    """`avg_pool2d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    ceil_mode: bool = False
+    exclusive: bool = True
+    divisor_override: float | None = None
+    data_format: str = "NCHW"
+    name: str | None = None
+
+
+@calls(F.avg_pool3d)
+class AvgPool3D(_Windowed):
+    """`avg_pool3d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    ceil_mode: bool = False
+    exclusive: bool = True
+    divisor_override: float | None = None
+    data_format: str = "NCDHW"
+    name: str | None = None
+
+
+@calls(F.lp_pool1d)
+class LPPool1D(_Windowed):
+    """`lp_pool1d` as a layer."""
+
+    norm_type: float
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    ceil_mode: bool = False
+    data_format: str = "NCL"
+    name: str | None = None
+
+
+@calls(F.lp_pool2d)
+class LPPool2D(_Windowed):
+    """`lp_pool2d` as a layer."""
+
+    norm_type: float
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: PaddingLike = 0
+    ceil_mode: bool = False
+    data_format: str = "NCHW"
+    name: str | None = None
+
+
+@calls(F.adaptive_avg_pool1d)
+class AdaptiveAvgPool1D(_Sized):
+    """`adaptive_avg_pool1d` as a layer."""
+
+    output_size: OutputSize
+    name: str | None = None
+
+
+@calls(F.adaptive_avg_pool2d)
+class AdaptiveAvgPool2D(_Sized):
+    """`adaptive_avg_pool2d` as a layer."""
+
+    output_size: OutputSize
+    data_format: str = "NCHW"
+    name: str | None = None
+
+
+@calls(F.adaptive_avg_pool3d)
+class AdaptiveAvgPool3D(_Sized):
+    """`adaptive_avg_pool3d` as a layer."""
+
+    output_size: OutputSize
+    data_format: str = "NCDHW"
+    name: str | None = None
+
+
+@calls(F.adaptive_max_pool1d, return_indices="return_mask")
+class AdaptiveMaxPool1D(_Sized):
+    """`adaptive_max_pool1d` as a layer."""
+
+    output_size: OutputSize
+    return_mask: bool = False
+    name: str | None = None
+
+
+@calls(F.adaptive_max_pool2d, return_indices="return_mask")
+class AdaptiveMaxPool2D(_Sized):
+    """`adaptive_max_pool2d` as a layer."""
+
+    output_size: OutputSize
+    return_mask: bool = False
+    name: str | None = None
+
+
+@calls(F.adaptive_max_pool3d, return_indices="return_mask")
+class AdaptiveMaxPool3D(_Sized):
+    """`adaptive_max_pool3d` as a layer."""
+
+    output_size: OutputSize
+    return_mask: bool = False
+    name: str | None = None
+
+
+@calls(F.fractional_max_pool2d)
+class FractionalMaxPool2D(_Sized):
+    """`fractional_max_pool2d` as a layer."""
+
+    output_size: OutputSize
+    kernel_size: IntsLike | None = None
+    random_u: float | None = None
+    return_mask: bool = False
+    name: str | None = None
+
+
+@calls(F.fractional_max_pool3d)
+class FractionalMaxPool3D(_Sized):
+    """`fractional_max_pool3d` as a layer."""
+
+    output_size: OutputSize
+    kernel_size: IntsLike | None = None
+    random_u: float | None = None
+    return_mask: bool = False
+    name: str | None = None
+
+
+class _Unpool(_Windowed):
+    @spelled(input="x")
+    def forward(  # type: ignore[override]
+        self, x: Tensor, indices: Tensor, output_size: IntsLike | None = None
+    ) -> Tensor:
+        size = {} if output_size is None else {"output_size": output_size}
+        return self._function(x, indices, **self._options() | size)
+
+
+@calls(F.max_unpool1d)
+class MaxUnPool1D(_Unpool):
+    """`max_unpool1d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCL"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
+@calls(F.max_unpool2d)
+class MaxUnPool2D(_Unpool):
+    """`max_unpool2d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCHW"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
+@calls(F.max_unpool3d)
+class MaxUnPool3D(_Unpool):
+    """`max_unpool3d` as a layer."""
+
+    kernel_size: IntsLike
+    stride: IntsLike | None = None
+    padding: IntsLike = 0
+    data_format: str = "NCDHW"
+    output_size: IntsLike | None = None
+    name: str | None = None
+
+
+LPPool1d = LPPool1D
+LPPool2d = LPPool2D
+AdaptiveAvgPool1d = AdaptiveAvgPool1D
+AdaptiveAvgPool2d = AdaptiveAvgPool2D
+AdaptiveAvgPool3d = AdaptiveAvgPool3D
+AdaptiveMaxPool1d = AdaptiveMaxPool1D
+AdaptiveMaxPool2d = AdaptiveMaxPool2D
+AdaptiveMaxPool3d = AdaptiveMaxPool3D
+MaxUnpool1d = MaxUnPool1D
+MaxUnpool2d = MaxUnPool2D
+MaxUnpool3d = MaxUnPool3D

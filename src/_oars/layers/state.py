@@ -1,0 +1,212 @@
+"""A layer's tensors as a whole: saving, loading and converting them."""
+
+from __future__ import annotations
+
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self
+
+from _oars.engine.core import dtypes
+from _oars.engine.core.context import switched
+from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
+from _oars.engine.core.places import CUDAPlace, Place, XPUPlace, as_place
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.hooks import add_hook
+from _oars.layers.tree import Tree
+from _oars.methods.gradients import HookHandle
+from _oars.ops.creation.conversion import as_tensor
+
+State = dict[str, Any]
+Kinds = type | Iterable[type] | None
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def _convert(tensor: Tensor, wanted: DType | Place) -> None:
+    """The tensor stays the same object, since optimizers hold it."""
+    if wanted != (tensor.place if isinstance(wanted, Place) else tensor.dtype):
+        with switched(recording=False, grad_enabled=False):
+            grad, tensor.data = tensor.grad, tensor.to(wanted)
+            tensor.grad = None if grad is None else grad.to(wanted)
+
+
+class Stateful(Tree):
+    def __init__(self, dtype: DTypeLike | None) -> None:
+        super().__init__()
+        self._dtype = dtype or dtypes.get_default_dtype()
+        self._state_dict_hooks: dict[int, Callable[[State], State | None]] = {}
+
+    def register_state_dict_hook(self, hook: Callable[[State], State | None]) -> HookHandle:
+        """`hook(state)` runs once this layer's entries are in, and may return another dict."""
+        return add_hook(self._state_dict_hooks, hook)
+
+    def _collect(
+        self, state: State, prefix: str, deep: bool, hooked: bool, attached: bool, whole: bool
+    ) -> State:
+        left_out = () if whole else self._non_persistable_buffer_names_set
+        buffers = {name: each for name, each in self._buffers.items() if name not in left_out}
+        for name, tensor in (self._parameters | buffers).items():
+            if tensor is not None:
+                state[prefix + name] = tensor if attached else tensor.detach()
+        for name, layer in self._sub_layers.items():
+            if deep and layer is not None:
+                state = layer._collect(state, f"{prefix}{name}.", deep, hooked, attached, whole)
+        for hook in list(self._state_dict_hooks.values()):
+            if hooked and (changed := hook(state)) is not None:
+                state = changed
+        return state
+
+    def state_dict(
+        self,
+        destination: State | None = None,
+        include_sublayers: bool | str = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool | None = None,
+        *,
+        prefix: str | None = None,
+    ) -> State:
+        """The parameters and persistable buffers by path: themselves, or else detached.
+
+        With `prefix`, PyTorch's spelling, they are detached by default, as they are there.
+        """
+        if isinstance(include_sublayers, str):
+            prefix, include_sublayers = include_sublayers, True
+        state = OrderedDict() if destination is None else destination
+        attached = prefix is None if keep_vars is None else keep_vars
+        start = prefix or structured_name_prefix
+        return self._collect(state, start, include_sublayers, use_hook, attached, whole=False)
+
+    def to_static_state_dict(
+        self,
+        destination: State | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> State:
+        """`state_dict`, with every buffer."""
+        state = OrderedDict() if destination is None else destination
+        return self._collect(
+            state, structured_name_prefix, include_sublayers, use_hook, keep_vars, whole=True
+        )
+
+    def _matched(
+        self, state: Mapping[str, Any], by_path: bool
+    ) -> tuple[list[tuple[Tensor, Tensor]], dict[str, str], list[str]]:
+        """The tensors with their new values, why the others have none, and the unused keys."""
+        pairs, problems, used = [], {}, set()
+        with switched(recording=False, grad_enabled=False):
+            for path, tensor in self.state_dict(use_hook=False).items():
+                key = path if by_path else tensor.name
+                if key not in state:
+                    problems[key] = "it is not in the state dict"
+                elif (value := as_tensor(state[key], tensor.dtype)).dims != tensor.dims:
+                    problems[key] = f"it has shape {list(value.dims)}, and not {list(tensor.dims)}"
+                else:
+                    pairs.append((tensor, value))
+                    used.add(key)
+        return pairs, problems, [key for key in state if key not in used]
+
+    def set_state_dict(
+        self, state_dict: Mapping[str, Any], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
+        """Copy in the values that fit, and return the keys that were missing and unexpected.
+
+        As in Paddle, a value that is absent or of another shape is skipped with a warning.
+        """
+        pairs, problems, unexpected = self._matched(state_dict, use_structured_name)
+        for key, problem in problems.items():
+            warnings.warn(f"set_state_dict: skipped {key}, since {problem}", stacklevel=2)
+        for tensor, value in pairs:
+            tensor.set_value(value)
+        return list(problems), unexpected
+
+    set_dict = load_dict = set_state_dict
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> IncompatibleKeys:
+        """If `strict`, every key must match or nothing is loaded. `assign` shares the memory."""
+        pairs, problems, unexpected = self._matched(state_dict, by_path=True)
+        if strict and (problems or unexpected):
+            reasons = dict.fromkeys(unexpected, "the layer has no such tensor") | problems
+            listed = "".join(f"\n  {key}: {reason}" for key, reason in reasons.items())
+            raise RuntimeError(f"load_state_dict: the state does not fit the layer:{listed}")
+        for tensor, value in pairs:
+            if assign:
+                tensor.data = value
+            else:
+                tensor.set_value(value)
+        return IncompatibleKeys(list(problems), unexpected)
+
+    def _cast(self, dtype: DType, floats_only: bool = False, excluded: Kinds = None) -> Self:
+        kinds = (excluded,) if isinstance(excluded, type) else tuple(excluded or ())
+        for layer in self.modules():
+            if not isinstance(layer, kinds):
+                layer._dtype = dtype.label
+                for tensor in layer.parameters(False) + layer.buffers(False):
+                    if tensor.dtype in dtypes.FLOATS or not floats_only:
+                        _convert(tensor, dtype)
+        return self
+
+    def to(
+        self,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+    ) -> Self:
+        """Move or convert every parameter and buffer, integers too, in place."""
+        if device is not None:
+            place = as_place(device)
+            for tensor in self.parameters() + self.buffers():
+                _convert(tensor, place)
+        return self if dtype is None else self._cast(as_dtype(dtype))
+
+    def astype(self, dtype: DTypeLike | None = None) -> Self:
+        return self.to(dtype=dtype)
+
+    def type(self, dst_type: DTypeLike) -> Self:
+        return self.to(dtype=dst_type)
+
+    def double(self) -> Self:
+        return self._cast(dtypes.float64, floats_only=True)
+
+    def half(self) -> Self:
+        return self.float16()
+
+    def float(self, excluded_layers: Kinds = None) -> Self:
+        """Convert the floating-point tensors, but for those of layers of the excluded classes."""
+        return self._cast(dtypes.float32, True, excluded_layers)
+
+    def float16(self, excluded_layers: Kinds = None) -> Self:
+        return self._cast(dtypes.float16, True, excluded_layers)
+
+    def bfloat16(self, excluded_layers: Kinds = None) -> Self:
+        return self._cast(dtypes.bfloat16, True, excluded_layers)
+
+    def cpu(self) -> Self:
+        return self.to("cpu")
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to(CUDAPlace(device or 0) if isinstance(device, int | None) else device)
+
+    def xpu(self, device: Any = None) -> Self:
+        return self.to(XPUPlace(device or 0) if isinstance(device, int | None) else device)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.stop_gradient = not requires_grad
+        return self
+
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter.clear_gradient(set_to_zero)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        self.clear_gradients(not set_to_none)

@@ -1,0 +1,226 @@
+"""The members of a layer: parameters, buffers and sublayers, as attributes and by dotted path."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.parameter import Parameter
+
+# The attribute that holds each kind of member.
+_REGISTRIES = {"_parameters": "Parameter", "_sub_layers": "Layer", "_buffers": "Tensor"}
+
+
+def joined(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+class Tree:
+    def __init__(self) -> None:
+        self._parameters: dict[str, Parameter | None] = OrderedDict()
+        self._sub_layers: dict[str, Any] = OrderedDict()
+        self._buffers: dict[str, Tensor | None] = OrderedDict()
+        self._non_persistable_buffer_names_set: set[str] = set()
+        # Attributes that are computed from the layer on each read, such as a normalised weight.
+        self._derived: dict[str, Callable[[Any], Tensor]] = {}
+
+    @property
+    def _modules(self) -> dict[str, Any]:
+        return self._sub_layers
+
+    def __watched__(self) -> list[Any]:
+        """What `to_static` must watch for changes."""
+        return [vars(self)]
+
+    def __getattr__(self, name: str) -> Any:
+        for registry in _REGISTRIES:
+            if name in (members := self.__dict__.get(registry, ())):
+                return members[name]
+        if name in self.__dict__.get("_derived", ()):
+            return self._derived[name](self)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        if isinstance(getattr(type(self), name, None), property):
+            object.__setattr__(self, name, value)
+        elif name in own.get("_derived", ()):
+            raise AttributeError(f"{name} is computed from other parameters; assign to those")
+        elif isinstance(value, Parameter | Tree):
+            self._register(
+                "_parameters" if isinstance(value, Parameter) else "_sub_layers", name, value
+            )
+        elif registry := next((each for each in _REGISTRIES if name in own.get(each, ())), None):
+            if value is not None and not (registry == "_buffers" and isinstance(value, Tensor)):
+                kind = _REGISTRIES[registry]
+                raise TypeError(f"{name} must be a {kind} or None, got {type(value).__name__}")
+            own[registry][name] = value
+        elif isinstance(value, Tensor) and "_buffers" in own:
+            self._register("_buffers", name, value)
+            self._non_persistable_buffer_names_set.add(name)
+        else:
+            object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        registry = next((each for each in _REGISTRIES if name in vars(self)[each]), None)
+        if registry is None:
+            object.__delattr__(self, name)
+        else:
+            del vars(self)[registry][name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._parameters, *self._sub_layers, *self._buffers]
+
+    def _register(self, registry: str, name: str, value: Any) -> Any:
+        own = vars(self)
+        if registry not in own:
+            raise ValueError(f"call super().__init__() before giving the layer its {name!r}")
+        if not isinstance(name, str):
+            raise TypeError(f"a member's name must be a string, got {name!r}")
+        if registry != "_sub_layers" and (not name or "." in name):
+            raise KeyError(f"a tensor's name must be non-empty and have no dot, got {name!r}")
+        for other in (own, *(own[each] for each in _REGISTRIES if each != registry)):
+            other.pop(name, None)
+        own[registry][name] = value
+        return value
+
+    def add_parameter(self, name: str, parameter: Parameter | None) -> Any:
+        if not isinstance(parameter, Parameter | None):
+            raise TypeError(f"add_parameter: expected a Parameter, got {type(parameter).__name__}")
+        return self._register("_parameters", name, parameter)
+
+    def add_sublayer(self, name: str, sublayer: Tree | None) -> Any:
+        if not isinstance(sublayer, Tree | None):
+            raise TypeError(f"add_sublayer: expected a Layer, got {type(sublayer).__name__}")
+        return self._register("_sub_layers", name, sublayer)
+
+    def register_buffer(
+        self,
+        name: str,
+        tensor: Tensor | None,
+        persistable: bool = True,
+        *,
+        persistent: bool | None = None,
+    ) -> None:
+        """Keep a tensor that is not trained. A `persistable` one is in the state dict."""
+        if not isinstance(tensor, Tensor | None):
+            raise TypeError(f"register_buffer: expected a Tensor, got {type(tensor).__name__}")
+        if name in self._parameters or name in self._sub_layers:
+            raise KeyError(f"register_buffer: {name!r} is already a parameter or a sublayer")
+        self._register("_buffers", name, tensor)
+        names = self._non_persistable_buffer_names_set
+        is_kept = persistable if persistent is None else persistent
+        names.discard(name) if is_kept else names.add(name)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self.add_parameter(name, param)
+
+    def add_module(self, name: str, module: Tree | None) -> None:
+        self.add_sublayer(name, module)
+
+    register_module = add_module
+
+    def _member(self, target: str, registry: str) -> Any:
+        path, _, name = target.rpartition(".")
+        owner = self.get_sublayer(path)
+        if name not in vars(owner)[registry]:
+            raise AttributeError(f"{type(owner).__name__} has no {_REGISTRIES[registry]} {name!r}")
+        return vars(owner)[registry][name]
+
+    def get_parameter(self, target: str) -> Parameter:
+        return self._member(target, "_parameters")
+
+    def get_buffer(self, target: str) -> Tensor:
+        return self._member(target, "_buffers")
+
+    def get_sublayer(self, target: str) -> Any:
+        """The layer at a dotted path. The empty path is this layer's."""
+        return self._member(target, "_sub_layers") if target else self
+
+    def set_sublayer(self, target: str, layer: Tree, strict: bool = False) -> None:
+        """Put `layer` at a dotted path; if `strict`, only in the place of another."""
+        if not target:
+            raise ValueError("set_sublayer: the path is empty")
+        path, _, name = target.rpartition(".")
+        owner = self.get_sublayer(path)
+        if strict or hasattr(owner, name):
+            owner.get_sublayer(name)
+        owner.add_sublayer(name, layer)
+
+    get_submodule, set_submodule = get_sublayer, set_sublayer
+
+    def named_children(self) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        for name, layer in self._sub_layers.items():
+            if layer is not None and id(layer) not in seen:
+                seen.add(id(layer))
+                yield name, layer
+
+    def children(self) -> Iterator[Any]:
+        return (layer for _, layer in self.named_children())
+
+    def named_sublayers(
+        self,
+        prefix: str = "",
+        include_self: bool = False,
+        layers_set: set[Any] | None = None,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, Any]]:
+        """Depth first, each with its dotted path."""
+        seen = set() if layers_set is None else layers_set
+        if remove_duplicate:
+            if self in seen:
+                return
+            seen.add(self)
+        if include_self:
+            yield prefix, self
+        for name, layer in self._sub_layers.items():
+            if layer is not None:
+                yield from layer.named_sublayers(joined(prefix, name), True, seen, remove_duplicate)
+
+    def sublayers(self, include_self: bool = False) -> list[Any]:
+        return [layer for _, layer in self.named_sublayers(include_self=include_self)]
+
+    def named_modules(
+        self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Any]]:
+        return self.named_sublayers(prefix, True, memo, remove_duplicate)
+
+    def modules(self) -> Iterator[Any]:
+        return (layer for _, layer in self.named_modules())
+
+    def _named(
+        self, registry: str, prefix: str, deep: bool, distinct: bool
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        layers = self.named_sublayers(prefix, True, None, distinct) if deep else [(prefix, self)]
+        for path, layer in layers:
+            for name, tensor in vars(layer)[registry].items():
+                if tensor is not None and not (distinct and id(tensor) in seen):
+                    seen.add(id(tensor))
+                    yield joined(path, name), tensor
+
+    def named_parameters(
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
+
+    def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        return [each for _, each in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        return [each for _, each in self.named_buffers(include_sublayers=include_sublayers)]
+
+    def apply(self, fn: Callable[[Any], Any]) -> Self:
+        """Call `fn` on each sublayer, and then on this layer."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self

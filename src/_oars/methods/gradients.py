@@ -1,0 +1,151 @@
+"""Tensor's members that concern gradients."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from _oars.autograd.gradients import backward
+from _oars.engine import prims
+from _oars.engine.autograd.writes import overwrite
+from _oars.engine.core.context import switched
+from _oars.engine.core.devices import REAL
+from _oars.engine.core.errors import not_while_tracing
+from _oars.engine.core.primitive import Application
+from _oars.engine.core.tape import Leaf, Node
+from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.runtime.ops import members
+
+_hook_numbers = itertools.count()
+
+
+class HookHandle:
+    def __init__(self, hooks: dict[int, Any], number: int) -> None:
+        self._hooks, self._number = hooks, number
+
+    def remove(self) -> bool:
+        """Whether the hook was still there."""
+        return self._hooks.pop(self._number, None) is not None
+
+
+@dataclass(frozen=True)
+class GradNode:
+    """A read-only look at one step on the tape."""
+
+    _node: Node
+
+    def name(self) -> str:
+        node = self._node
+        return node.primitive.name if isinstance(node, Application) else type(node).__name__
+
+    @property
+    def next_functions(self) -> list[GradNode]:
+        return [GradNode(node) for node in self._node.inputs if node is not None]
+
+
+@members
+class Gradients(Tensor):
+    @property
+    def grad(self) -> Tensor | Any:  # not `| None`, which every use would have to rule out
+        """What `backward` has added up, for a leaf or a tensor that retains its gradient."""
+        not_while_tracing("it uses .grad")
+        if self._grad is None and self._grad_is_zero:
+            self._grad = prims.beside(wrap(np.zeros(self.dims, self.dtype.numpy), self.dtype), self)
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        not_while_tracing("it uses .grad")
+        if grad is not None and (grad.dims, grad.dtype) != (self.dims, self.dtype):
+            raise ValueError(
+                f"grad: expected {self.dtype.label} of shape {list(self.dims)}, "
+                f"got {grad.dtype.label} of shape {list(grad.dims)}"
+            )
+        with switched(grad_enabled=False):
+            self._grad = grad if grad is None else prims.beside(prims.copy(grad), self)
+        self._grad_is_zero = False
+
+    grad_ = grad
+
+    @property
+    def requires_grad(self) -> bool:
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self, required: bool) -> None:
+        self.stop_gradient = not required
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad_: expected True or False, got {requires_grad!r}")
+        self.stop_gradient = not requires_grad
+        return self
+
+    def detach_(self) -> Tensor:
+        """Drop this tensor's history for good; setting stop_gradient only pauses it."""
+        if type(self.array) in REAL:
+            not_while_tracing("it detaches a tensor from outside")
+        self.stop_gradient, self._paused = True, None
+        return self
+
+    @property
+    def grad_fn(self) -> Any:
+        """The step on the tape that this tensor's gradient goes to, or None."""
+        return self.history and GradNode(self.history)
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.history is None or isinstance(self.history, Leaf)
+
+    def gradient(self) -> np.ndarray | None:
+        """`grad` as a NumPy array."""
+        return None if self.grad is None else self.grad.numpy()
+
+    def backward(
+        self,
+        grad_tensor: Tensor | None = None,
+        retain_graph: bool = False,
+        *,
+        dump_backward_graph_path: str | None = None,
+    ) -> None:
+        """Add this tensor's gradient, seeded with ones by default, to each leaf's `.grad`."""
+        backward(self, grad_tensor, retain_graph, dump_backward_graph_path=dump_backward_graph_path)
+
+    def retain_grads(self) -> None:
+        """Have `backward` fill `.grad`, though this is no leaf."""
+        not_while_tracing("it uses retain_grads")
+        if self.history is not None:
+            self.history.keeper = weakref.ref(self)
+
+    def clear_gradient(self, set_to_zero: bool = True) -> None:
+        """Fill `.grad` with zeros, or drop it."""
+        not_while_tracing("it uses .grad")
+        self._grad_is_zero = set_to_zero and (self._grad_is_zero or self._grad is not None)
+        if not set_to_zero:
+            self._grad = None
+        elif self._grad is not None and self._grad._storage is None:
+            # Let it go: zeros need writing only if it lives on, in someone else's hands.
+            survivor, self._grad = weakref.ref(self._grad), None
+            self._grad = survivor()
+        if self._grad is not None:
+            with switched(grad_enabled=False):
+                self._grad = prims.detach(self._grad) if self._grad.history else self._grad
+                overwrite(self._grad, prims.filled(self, 0))
+
+    clear_grad = clear_gradient
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+        """Call `hook` with this tensor's gradient; what it returns, if anything, replaces that."""
+        not_while_tracing("it uses a gradient hook")
+        node = self.history
+        if node is None:
+            raise RuntimeError("register_hook: the tensor has stop_gradient=True")
+        if node.hooks is None:
+            node.hooks = {}
+        node.hooks[number := next(_hook_numbers)] = hook
+        return HookHandle(node.hooks, number)

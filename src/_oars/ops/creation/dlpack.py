@@ -1,0 +1,120 @@
+"""Sharing memory with other libraries, through DLPack."""
+
+from __future__ import annotations
+
+import ctypes
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from _oars.engine.core import dtypes
+from _oars.engine.core.errors import not_while_tracing
+from _oars.engine.core.places import PlaceLike, as_place
+from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.runtime.ops import register
+from _oars.ops.arguments import host_memory
+
+# From dlpack.h: a device, two type codes, and where the code lies in each kind of capsule.
+DLPACK_CPU, _UNSIGNED, _BFLOAT = (1, 0), 1, 4
+
+
+_CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
+
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _type_code(capsule: Any) -> ctypes.c_uint8:
+    """The capsule's own field. NumPy does the exchange, and sees bfloat16 as unsigned bits."""
+    name = _capsule_name(capsule)
+    if name not in _CODE_OFFSETS:
+        raise ValueError("from_dlpack: the capsule holds no tensor, or has been used already")
+    return ctypes.c_uint8.from_address(_capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
+
+
+def capsule_of(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
+    array = host_memory(x, "DLPack")
+    if copy is None and any(stride < 0 for stride in array.strides):
+        array = array.copy()  # PyTorch aborts on negative strides
+    x.storage.is_exposed = True
+    is_bfloat = x.dtype is dtypes.bfloat16
+    capsule = (array.view(np.uint16) if is_bfloat else array).__dlpack__(copy=copy, **options)
+    if is_bfloat:
+        _type_code(capsule).value = _BFLOAT
+    return capsule
+
+
+def _array_in(capsule: Any) -> np.ndarray:
+    code, is_versioned = _type_code(capsule), _capsule_name(capsule) != b"dltensor"
+    is_bfloat = code.value == _BFLOAT
+    if is_bfloat:
+        code.value = _UNSIGNED
+    producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
+    array = np.from_dlpack(producer)
+    if not is_versioned:  # it has no read-only flag, and NumPy assumes the worst
+        interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+    return array.view(dtypes.bfloat16.numpy) if is_bfloat else array
+
+
+def sharing(array: np.ndarray, caller: str) -> Tensor:
+    """A tensor on memory that something else owns."""
+    not_while_tracing(f"it shares memory through {caller}")
+    if array.dtype not in dtypes.BY_NUMPY:
+        raise TypeError(f"{caller}: dtype {array.dtype} is not supported")
+    if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+        raise ValueError(f"{caller}: the elements are not aligned, so they must be copied")
+    shared = wrap(np.asarray(array), dtypes.BY_NUMPY[array.dtype])
+    shared.storage.is_exposed = True
+    return shared
+
+
+@register()
+def to_dlpack(x: Tensor) -> Any:
+    """A DLPack capsule of the tensor's memory, for one use.
+
+    >>> oars.from_dlpack(oars.to_dlpack(oars.arange(2))).tolist()
+    [0, 1]
+    """
+    if not isinstance(x, Tensor):
+        raise TypeError(f"to_dlpack: x must be a Tensor, got {type(x).__name__}")
+    return capsule_of(x)
+
+
+@register()
+def from_dlpack(
+    dlpack: Any, *, device: PlaceLike | None = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor on the memory of a capsule, or of an array of any library that has `__dlpack__`.
+
+    >>> array = np.zeros(2)
+    >>> oars.from_dlpack(array)[0] = 1
+    >>> array.tolist()
+    [1.0, 0.0]
+    """
+    place = None if device is None else as_place(device)
+    if isinstance(dlpack, Tensor):  # so that each sees the other's writes counted
+        shared = dlpack.detach()
+    elif isinstance(dlpack, np.ndarray):
+        shared = sharing(dlpack.copy() if copy else dlpack, "from_dlpack")
+    elif hasattr(dlpack, "__dlpack__"):
+        try:
+            capsule = dlpack.__dlpack__(max_version=(1, 0))
+        except TypeError:  # as the protocol says, for producers older than its version 1
+            capsule = dlpack.__dlpack__()
+        shared = sharing(_array_in(capsule), "from_dlpack")
+    elif type(dlpack).__name__ == "PyCapsule":
+        shared = sharing(_array_in(dlpack), "from_dlpack")
+    else:
+        found = type(dlpack).__name__
+        raise TypeError(f"from_dlpack: expected a capsule or a __dlpack__ method, got {found}")
+    shared = shared if place is None else shared.to(place)
+    return shared.clone() if copy else shared

@@ -1,0 +1,1 @@
+"""Reading and replacing elements by position or by mask."""

@@ -1,0 +1,254 @@
+"""`x[index]` and `x[index] = value`.
+
+The rules are NumPy's, except that, as in Paddle, single integers take effect first. So they never
+move the axes of index tensors: `x[0, :, picks]` is `x[0][:, picks]`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from _oars.engine import prims
+from _oars.engine.autograd.writes import check_writable, overwrite
+from _oars.engine.core import dtypes
+from _oars.engine.core.context import local
+from _oars.engine.core.dim import Dim, is_known, largest, smallest, unknown
+from _oars.engine.core.errors import name_op
+from _oars.engine.core.primitive import Spec
+from _oars.engine.core.shapes import broadcast_shapes, differ
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.mutation import assign_to
+from _oars.engine.runtime.ops import op, register
+from _oars.engine.runtime.program import is_recording
+from _oars.ops.arguments import as_int
+from _oars.ops.creation.conversion import as_tensor
+from _oars.ops.shaping.broadcast import broadcast
+
+
+class Selection(NamedTuple):
+    """An index in two steps: a view, and then a gather by `picks` on its leading axes."""
+
+    view: Tensor
+    picks: list[Tensor]
+    at: int  # where the picked axes go in the result
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The permutation from the gather's axes to the result's."""
+        picked = max(pick.ndim for pick in self.picks)
+        rest = range(picked, picked + self.view.ndim - len(self.picks))
+        return (*rest[: self.at], *range(picked), *rest[self.at :])
+
+
+def _item(item: Any) -> Any:
+    """None, Ellipsis, a slice, an int, or a tensor of int64 or bool."""
+    if item is None or item is ... or type(item) in (int, slice) or isinstance(item, Dim):
+        return item
+    if isinstance(item, np.integer):
+        return int(item)
+    if isinstance(item, list | tuple | range) and not len(item):
+        item = np.empty(0, np.int64)
+    if isinstance(item, np.ndarray) and item.dtype.kind == "u":
+        item = item.astype(np.int64)
+    if not isinstance(item, Tensor | list | tuple | range | np.ndarray | bool | np.bool_):
+        raise ValueError(f"a {type(item).__name__} cannot be an index")
+    tensor = as_tensor(item)
+    if tensor.dtype.is_inexact:
+        raise ValueError(f"an index tensor must be of integers or bools, got {tensor.dtype.label}")
+    if tensor.dtype is dtypes.bool:
+        return tensor
+    if not tensor.ndim and local.context.interpreter is None:
+        return as_int(tensor)
+    return prims.cast(tensor, dtypes.int64)
+
+
+def _width(item: Any) -> int:
+    """How many axes an item indexes."""
+    if isinstance(item, Tensor) and item.dtype is dtypes.bool:
+        return item.ndim
+    return int(item is not None and item is not ...)
+
+
+def _slice(item: slice, size: int) -> tuple[int, int, int]:
+    """The start, the number of elements, and the step."""
+    if item.start is None and item.stop is None and item.step is None:
+        return 0, size, 1
+    bounds = [
+        n if n is None else as_int(n, "a slice bound") for n in (item.start, item.stop, item.step)
+    ]
+    if not is_known(size, *bounds):
+        return _unknown_slice(size, *bounds)
+    chosen = range(size)[slice(*bounds)]
+    return (chosen.start if chosen else 0), len(chosen), (chosen.step if len(chosen) > 1 else 1)
+
+
+def _unknown_slice(size: int, start: Any, stop: Any, step: Any) -> tuple[int, int, int]:
+    """The same, as arithmetic that waits for the real sizes."""
+    step = 1 if step is None else step
+    if not is_known(step) or step == 0:
+        return unknown(), unknown(), 1
+    first, last = (0, size) if step > 0 else (size - 1, -1)
+
+    def placed(bound: Any, otherwise: int) -> int:
+        if bound is None or (bound == 0 and step > 0):
+            return otherwise if bound is None else 0
+        if not is_known(bound):
+            bound = bound + size * (bound < 0)
+        elif bound < 0:
+            bound = bound + size
+        return smallest(largest(bound, -(step < 0)), size - (step < 0))
+
+    start, stop = placed(start, first), placed(stop, last)
+    span = stop - start if step > 0 else start - stop
+    return start, largest(span if abs(step) == 1 else (span - 1) // abs(step) + 1, 0), step
+
+
+def select(x: Tensor, index: Any) -> Selection:
+    items = [_item(item) for item in (index if isinstance(index, tuple) else (index,))]
+    spare = x.ndim - sum(map(_width, items))
+    gaps = sum(item is ... for item in items)
+    if spare < 0:
+        raise IndexError(f"the index names {x.ndim - spare} axes, of shape {list(x.dims)}")
+    if gaps > 1:
+        raise ValueError(f"an index may have one ellipsis, got {gaps}")
+    if not gaps:
+        items.append(...)
+    windows: list[tuple[Any, int, int]] = []
+    dims: list[int] = []
+    picks: dict[int, Tensor] = {}  # by axis of the view
+    for item in items:
+        sizes = x.dims[len(windows) :][: spare if item is ... else _width(item)]
+        if isinstance(item, int | Dim):
+            if item < -sizes[0] or item >= sizes[0]:
+                where = f"axis {len(windows)} of shape {list(x.dims)}"
+                raise IndexError(f"index {item} is out of range for {where}")
+            windows.append((item if item >= 0 else item % sizes[0], 1, 1))
+        elif isinstance(item, slice):
+            windows.append(_slice(item, sizes[0]))
+            dims.append(windows[-1][1])
+        else:
+            if isinstance(item, Tensor):
+                picks.update(enumerate(_picks(item, sizes), len(dims)))
+            windows += [(0, size, 1) for size in sizes]
+            dims += sizes if sizes or item is ... else [1]
+    starts, counts, steps = zip(*windows) if windows else ((), (), ())
+    view = prims.window(x, starts=starts, dims=counts, steps=steps)
+    if len(dims) != len(counts) or differ(tuple(dims), counts):
+        view = prims.reshape(view, dims=tuple(dims))
+    if not picks:
+        return Selection(view, [], 0)
+    rest = [axis for axis in range(len(dims)) if axis not in picks]
+    # The picked axes stay in place if no other axis lies between them, and else come first.
+    places = {sum(other < axis for other in rest) for axis, pick in picks.items() if pick.ndim}
+    view = prims.transpose(view, perm=(*picks, *rest))
+    return Selection(view, [*picks.values()], places.pop() if len(places) == 1 else 0)
+
+
+def _picks(item: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
+    if item.dtype is not dtypes.bool:
+        return [item]
+    if differ(item.dims, sizes):
+        raise IndexError(
+            f"a mask of shape {list(item.dims)} cannot index axes of sizes {list(sizes)}"
+        )
+    found = prims.nonzero(item if item.ndim else prims.flattened(item))
+    rows = [prims.narrow(found, 0, row, 1) for row in range(found.dims[0])]
+    return [prims.reshape(row, dims=found.dims[1:]) for row in rows]
+
+
+@op(public=False, operators="__getitem__")
+def getitem(x: Tensor, index: Any) -> Tensor:
+    """Ints, slices, None and Ellipsis give a view; integer tensors and masks give a copy.
+
+    >>> oars.arange(6).reshape([2, 3])[::-1, [0, 2]].tolist()
+    [[3, 5], [0, 2]]
+    """
+    if type(index) is int and type(x.array) is np.ndarray and x.ndim and 0 <= index < x.dims[0]:
+        return prims.row.apply(x, {"index": index})
+    selection = select(x, index)
+    if not selection.picks:
+        return selection.view
+    picked = prims.gather(selection.view, *selection.picks)
+    return prims.copy(prims.transpose(picked, perm=selection.order)) if selection.at else picked
+
+
+def _fitted(value: Any, like: Any) -> Tensor:
+    """`value` in the dtype and shape of `like`. Extra leading axes of size 1 are dropped."""
+    value = as_tensor(value, like.dtype)
+    extra = value.ndim - len(like.dims)
+    if extra > 0 and not differ(value.dims[:extra], (1,) * extra):
+        value = prims.reshape(value, dims=value.dims[extra:])
+    return broadcast(value, like.dims)
+
+
+def _write(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> None:
+    is_mask = isinstance(index, Tensor) and index.dtype is dtypes.bool
+    if is_mask and not accumulate and not differ(index.dims, x.dims):
+        value = as_tensor(value, x.dtype)
+        if not value.ndim:  # no size depends on the mask, so this can be compiled
+            overwrite(x, prims.where(prims.copy(index) if index is x else index, value, x))
+            return
+    selection = view, picks, _ = select(x, index)
+    if not picks:
+        updates = _fitted(value, view)
+        overwrite(view, prims.add(view, updates) if accumulate else updates)
+        return
+    dims = broadcast_shapes(*[pick.dims for pick in picks]) + view.dims[len(picks) :]
+    updates = _fitted(value, Spec(tuple(dims[axis] for axis in selection.order), x.dtype))
+    updates = prims.transpose(updates, perm=prims.inverse_permutation(selection.order))
+    overwrite(view, (prims.scatter_add if accumulate else prims.scatter)(view, updates, *picks))
+
+
+@op(public=False)
+def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Tensor:
+    """A copy of `x` in which `[index]` has been set to `value`, or has had it added.
+
+    >>> oars.tensor.indexing.with_item(oars.zeros([3]), 1, 5).tolist()
+    [0.0, 5.0, 0.0]
+    """
+    result = prims.copy(x)
+    _write(result, index, value, accumulate)
+    return result
+
+
+@register(method=True, public=False)
+def __setitem__(x: Tensor, index: Any, value: Any) -> None:
+    """Write `value`, cast and broadcast. Of several writes to one element, the last stays.
+
+    >>> x = oars.zeros([4], "int64")
+    >>> x[1::2] = 7
+    >>> x.tolist()
+    [0, 7, 0, 7]
+    """
+    if is_recording():
+        assign_to(x, with_item(x, index, value))
+        return
+    try:
+        check_writable(x)
+        _write(x, index, value)
+    except Exception as error:
+        name_op(error, "setitem")
+        raise
+
+
+@register(method=True, public=False)
+def fill_(x: Tensor, value: complex | Tensor) -> Tensor:
+    """Set every element to `value`, and return `x`.
+
+    >>> oars.zeros([2], "int64").fill_(7).tolist()
+    [7, 7]
+    """
+    x[...] = value
+    return x
+
+
+@register(method=True, public=False)
+def zero_(x: Tensor) -> Tensor:
+    """Set every element to 0, and return `x`.
+
+    >>> oars.ones([2], "int64").zero_().tolist()
+    [0, 0]
+    """
+    return fill_(x, 0)

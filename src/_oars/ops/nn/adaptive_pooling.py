@@ -1,0 +1,111 @@
+"""Pooling to a given size, whatever the input's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from _oars.engine.core.shapes import Shape
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.nn.bins import Bins, averages, covering, maxima
+from _oars.ops.nn.spatial import channels_first, per_axis
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+]
+
+OutputSize: TypeAlias = int | Tensor | Sequence[int | Tensor | None]
+_MASK = {"return_indices": "return_mask"}
+
+
+def as_counts(output_size: OutputSize, sizes: Shape) -> Shape:
+    """None keeps an axis's size."""
+    if isinstance(output_size, Sequence) and len(output_size) == len(sizes):
+        output_size = [size if n is None else n for n, size in zip(output_size, sizes)]
+    counts = per_axis(output_size, len(sizes), "output_size", least=0)
+    if any(size == 0 and count != 0 for size, count in zip(sizes, counts)):
+        raise ValueError(f"an empty axis has nothing to pool, got sizes {list(sizes)}")
+    return counts
+
+
+def _binned(
+    rank: int, x: Tensor, output_size: OutputSize, data_format: str | None = None
+) -> tuple[Tensor, list[Bins]]:
+    x = channels_first(x, rank, data_format)
+    return x, list(map(covering, x.dims[2:], as_counts(output_size, x.dims[2:])))
+
+
+@op(public=False, fuse=True)
+def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
+    """The means of `output_size` windows, which cover the signal as evenly as they can.
+
+    >>> oars.adaptive_avg_pool1d(oars.to_tensor([[[1.0, 3.0, 9.0]]]), 2).tolist()
+    [[[2.0, 6.0]]]
+    """
+    return averages(*_binned(1, x, output_size))
+
+
+@op(public=False, fuse=True)
+def adaptive_avg_pool2d(
+    x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
+    """As `adaptive_avg_pool1d`, over images. None in `output_size` keeps that axis.
+
+    >>> oars.nn.functional.adaptive_avg_pool2d(oars.eye(2)[None, None], [1, None]).tolist()
+    [[[[0.5, 0.5]]]]
+    """
+    return averages(*_binned(2, x, output_size, data_format), data_format)
+
+
+@op(public=False, fuse=True)
+def adaptive_avg_pool3d(
+    x: Tensor, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+) -> Tensor:
+    """As `adaptive_avg_pool2d`, over volumes.
+
+    >>> oars.nn.functional.adaptive_avg_pool3d(oars.ones([1, 1, 5, 6, 7]), 2).shape
+    paddle.Size([1, 1, 2, 2, 2])
+    """
+    return averages(*_binned(3, x, output_size, data_format), data_format)
+
+
+@op(public=False, fuse=True, spellings=_MASK)
+def adaptive_max_pool1d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """The maxima of the windows of `adaptive_avg_pool1d`; with `return_mask`, their indices too.
+
+    >>> oars.nn.functional.adaptive_max_pool1d(oars.to_tensor([[[1.0, 3.0, 9.0]]]), 2).tolist()
+    [[[3.0, 9.0]]]
+    """
+    return maxima(*_binned(1, x, output_size), return_mask)
+
+
+@op(public=False, fuse=True, spellings=_MASK)
+def adaptive_max_pool2d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """As `adaptive_max_pool1d`, over images.
+
+    >>> oars.nn.functional.adaptive_max_pool2d(oars.eye(3)[None, None], 1).item()
+    1.0
+    """
+    return maxima(*_binned(2, x, output_size), return_mask)
+
+
+@op(public=False, fuse=True, spellings=_MASK)
+def adaptive_max_pool3d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """As `adaptive_max_pool1d`, over volumes.
+
+    >>> oars.nn.functional.adaptive_max_pool3d(oars.ones([1, 1, 5, 6, 7]), 2).shape
+    paddle.Size([1, 1, 2, 2, 2])
+    """
+    return maxima(*_binned(3, x, output_size), return_mask)

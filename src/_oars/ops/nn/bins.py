@@ -1,0 +1,188 @@
+"""The stretches of an axis that pooling folds, and their sums and maxima.
+
+A window is a bin on each spatial axis, so pooling takes one axis at a time: a k x k window costs
+2k steps. The last axis goes first, which finds the first maximum in row-major order.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import largest
+from _oars.engine.core.shapes import replaced
+from _oars.engine.core.tensor import Tensor
+from _oars.ops.arguments import as_working, drop_axes, require
+from _oars.ops.nn.spatial import along, framed, in_format, taken, within
+
+_MOST_TAPS = 13  # beyond this, one reduction is better than a step for each element of a bin
+
+
+@dataclass
+class Bins:
+    """`count` stretches of an axis of `size`, each at most `width` long."""
+
+    size: int
+    count: int
+    width: int
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        """Where each bin starts and ends, which may be outside the axis."""
+        raise NotImplementedError
+
+    def lengths(self, exclusive: bool) -> Tensor | int:
+        """How many elements each has. Unless `exclusive`, padding counts."""
+        starts, ends = (within(edge, self.size + 1) for edge in self.edges())
+        return ends - starts
+
+    def members(self) -> tuple[Tensor, Tensor]:
+        """Indices of [count, width], and which are real. The others repeat a bin's end."""
+        starts, ends = (along(edge, 0, 2) for edge in self.edges())
+        wanted = starts + prims.iota(size=self.width)
+        index = within(prims.minimum(wanted, ends - 1), self.size)
+        return index, index == wanted
+
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
+        index, real = self.members()
+        stack = prims.select(along(real, axis, x.ndim + 1), taken(x, axis, index, most), 0)
+        return drop_axes(prims.reduce_sum(stack, axes=(axis + 1,)), (axis + 1,))
+
+    def maximum(self, x: Tensor, axis: int) -> Tensor:
+        return self.at_peaks([(x, prims.extremes(x.dtype)[0])], axis)[0]
+
+    def at_peaks(self, tensors: Sequence[tuple[Tensor, Any]], axis: int) -> list[Tensor]:
+        """Each tensor where the first has its maxima, or its stand-in where a bin is empty."""
+        (index, real), x = self.members(), tensors[0][0]
+        stack = taken(prims.detach(x), axis, index)
+        offset = drop_axes(prims.extreme_index(stack, axis=axis + 1, largest=True), (axis + 1,))
+        where = [prims.positions(offset.dims, each) for each in range(x.ndim)]
+        where[axis] = prims.gather(index, where[axis], offset)
+        occupied = along(real.any(1), axis, x.ndim)
+        return [
+            prims.select(occupied, prims.gather(each, *where), other) for each, other in tensors
+        ]
+
+
+@dataclass
+class Uneven(Bins):
+    starts: Tensor
+    ends: Tensor
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        return self.starts, self.ends
+
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
+        """Bins that `covering` made share one element at most, and fall two short of `width`."""
+        return super().sum(x, axis, 6 if self.count < self.size else None)
+
+
+@dataclass
+class Sliding(Bins):
+    """Bins of one width, a `step` apart, on an axis with padding `before` and `after` it."""
+
+    step: int
+    before: int = 0
+    after: int = 0
+
+    @property
+    def overhang(self) -> int:
+        """How far the last bin runs past the axis, which may be further than `after`."""
+        return largest((self.count - 1) * self.step + self.width - self.before - self.size, 0)
+
+    @property
+    def is_whole_axis(self) -> bool:
+        return self.count == 1 and self.width == self.size and self.before == 0
+
+    def edges(self) -> tuple[Tensor, Tensor]:
+        starts = prims.iota(size=self.count) * self.step - self.before
+        return starts, starts + self.width
+
+    def lengths(self, exclusive: bool) -> Tensor | int:
+        if exclusive:
+            return self.width if self.before + self.overhang == 0 else super().lengths(True)
+        if self.overhang <= self.after:
+            return self.width
+        return within(self.size + self.after - self.edges()[0] - 1, self.width) + 1
+
+    def taps(self, x: Tensor, axis: int, fill: Any) -> list[Tensor]:
+        """The first element of every bin, then the second, and so on."""
+        x = framed(x, ((self.before, self.overhang),) + ((0, 0),) * (x.ndim - axis - 1), fill)
+        return [prims.narrow(x, axis, tap, self.count, self.step) for tap in range(self.width)]
+
+    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
+        if self.width <= _MOST_TAPS:
+            return functools.reduce(prims.add, self.taps(x, axis, 0))
+        if self.width == self.step and self.count * self.step == self.size and self.before == 0:
+            stack = prims.reshape(x, dims=replaced(x.dims, axis, self.count, self.width))
+            return drop_axes(prims.reduce_sum(stack, axes=(axis + 1,)), (axis + 1,))
+        return super().sum(x, axis)
+
+    def maximum(self, x: Tensor, axis: int) -> Tensor:
+        if self.width <= _MOST_TAPS:
+            return functools.reduce(_first_largest, self.taps(x, axis, prims.extremes(x.dtype)[0]))
+        return super().maximum(x, axis)
+
+
+def _first_largest(earlier: Tensor, later: Tensor) -> Tensor:
+    """Not `maximum`, which would share the gradient between equals."""
+    return prims.where((earlier >= later) | (earlier != earlier), earlier, later)
+
+
+def covering(size: int, count: int) -> Bins:
+    """`count` bins that cover an axis. They overlap where their edges would split an element."""
+    parts = largest(count, 1)
+    if count == 1 or size % parts == 0:
+        width = largest(size // parts, 1)
+        return Sliding(size, count, width, width)
+    marks = prims.iota(size=count) * size
+    return Uneven(size, count, size // parts + 2, marks // parts, -(-(marks + size) // parts))
+
+
+def _from_last(bins: Sequence[Bins]) -> list[tuple[int, Bins]]:
+    return list(enumerate(bins, 2))[::-1]
+
+
+def sums(x: Tensor, bins: Sequence[Bins]) -> Tensor:
+    """The sum of each window of a channels-first tensor, which may be a view of it."""
+    whole = [
+        n for n, each in enumerate(bins, 2) if isinstance(each, Sliding) and each.is_whole_axis
+    ]
+    if whole:
+        x = prims.reduce_sum(x, axes=tuple(whole))
+    for axis, each in _from_last(bins):
+        x = x if axis in whole else each.sum(x, axis)
+    return x
+
+
+def averages(
+    x: Tensor, bins: Sequence[Bins], data_format: str | None = None, exclusive: bool = True
+) -> Tensor:
+    total = sums(as_working(require(x, dtypes.INEXACT)), bins)
+    count: Any = 1
+    for axis, each in enumerate(bins, 2):
+        lengths = each.lengths(exclusive)
+        if isinstance(lengths, Tensor):
+            lengths = along(prims.cast(lengths, total.dtype), axis, x.ndim)
+        count = lengths * count
+    return in_format(prims.cast(total / count, x.dtype), data_format)
+
+
+def maxima(
+    x: Tensor, bins: Sequence[Bins], return_mask: bool = False, data_format: str | None = None
+) -> Any:
+    """With `return_mask`, also each maximum's index in the flattened spatial axes."""
+    require(x, dtypes.REALS)
+    if not return_mask:
+        for axis, each in _from_last(bins):
+            x = each.maximum(x, axis)
+        return in_format(x, data_format, is_new=all(each.width > 1 for each in bins))
+    serial = prims.reshape(prims.iota(size=math.prod(x.dims[2:])), dims=x.dims[2:])
+    mask = prims.broadcast(prims.cast(serial, dtypes.int32), dims=x.dims)
+    for axis, each in _from_last(bins):
+        x, mask = each.at_peaks([(x, prims.extremes(x.dtype)[0]), (mask, -1)], axis)
+    return in_format(x, data_format), in_format(mask, data_format)

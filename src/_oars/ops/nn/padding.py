@@ -1,0 +1,88 @@
+"""Padding, with a constant or with a tensor's own elements."""
+
+from __future__ import annotations
+
+from _oars.engine import prims
+from _oars.engine.core.dim import largest
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import IntsLike, as_ints, as_scalar
+from _oars.ops.nn.spatial import has_channels_last, spatial_rank, taken, within
+
+__all__ = ["pad", "zeropad2d"]
+
+_MODES = ("constant", "reflect", "replicate", "circular")
+
+
+def _with_constant(x: Tensor, margins: dict[int, tuple[int, int]], value: Tensor) -> Tensor:
+    dims, starts = list(x.dims), [0] * x.ndim
+    for axis, (before, after) in margins.items():
+        dims[axis], starts[axis] = before + dims[axis] + after, largest(before, 0)
+        if before < 0 or after < 0:
+            skipped = largest(-before, 0)
+            kept = largest(x.dims[axis] - skipped - largest(-after, 0), 0)
+            x = prims.narrow(x, axis, skipped, kept)
+    ground = prims.broadcast(value, dims=tuple(dims))
+    return prims.copy(ground) if 0 in x.dims else prims.place(ground, x, starts=tuple(starts))
+
+
+def _sources(size: int, before: int, after: int, mode: str) -> Tensor:
+    """Which element each one of the padded axis repeats."""
+    if size == 0 or (mode == "reflect" and (before >= size or after >= size)):
+        raise ValueError(f"an axis of size {size} is too short to pad by {before, after} ({mode})")
+    index = prims.iota(size=before + size + after) - before
+    if mode == "reflect":
+        return size - 1 - abs(size - 1 - abs(index))
+    return index % size if mode == "circular" else within(index, size)
+
+
+@op(public=False, fuse=True)
+def pad(
+    x: Tensor,
+    pad: IntsLike,
+    mode: str = "constant",
+    value: float | Tensor = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Extend `x`, or crop it where a size is negative. `pad` holds (before, after) pairs.
+
+    They run from the last axis backwards, or from the last spatial axis if there is one for each
+    of those. With a pair for every axis they run from the first, if `pad_from_left_axis`.
+
+    >>> oars.nn.functional.pad(oars.to_tensor([[[1, 2, 3]]]), [2, 1], "reflect").tolist()
+    [[[3, 2, 1, 2, 3, 2]]]
+    """
+    if mode not in _MODES:
+        raise AssertionError(f"mode must be one of {_MODES}, got {mode!r}")
+    sizes = as_ints(pad, "pad")
+    pairs = list(zip(sizes[::2], sizes[1::2]))
+    if len(sizes) % 2 or len(pairs) > x.ndim:
+        raise ValueError(f"pad must hold at most {x.ndim} pairs of sizes, got {list(sizes)}")
+    axes = list(range(x.ndim))
+    is_spatial = 0 < len(pairs) == x.ndim - 2 or mode != "constant"
+    if is_spatial and data_format and has_channels_last(data_format, spatial_rank(x)):
+        axes.insert(1, axes.pop())
+    if not (len(pairs) == x.ndim and pad_from_left_axis and mode == "constant"):
+        axes.reverse()
+    margins = dict(zip(axes, pairs))
+    if any(before + x.dims[axis] + after < 0 for axis, (before, after) in margins.items()):
+        raise ValueError(f"pad {list(sizes)} crops more than shape {list(x.dims)} has")
+    if mode == "constant" or not margins:
+        return _with_constant(x, margins, as_scalar(value, x.dtype, "value"))
+    for axis, (before, after) in margins.items():
+        x = taken(x, axis, _sources(x.dims[axis], before, after, mode))
+    return x
+
+
+@op(public=False)
+def zeropad2d(
+    x: Tensor, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
+    """Put zeros around images. `padding` is [left, right, top, bottom].
+
+    >>> oars.nn.functional.zeropad2d(oars.ones([1, 1, 1, 1]), [1, 0, 0, 1]).tolist()
+    [[[[0.0, 1.0], [0.0, 0.0]]]]
+    """
+    return pad(x, padding, data_format=data_format)

@@ -1,0 +1,118 @@
+"""The built-in cells' recurrence: one op, so that its length may be unknown until it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.context import local, switched
+from _oars.engine.core.dim import is_known, placeholder
+from _oars.engine.core.shapes import differ
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.ops import op
+from _oars.engine.runtime.trees import leaves
+from _oars.ops import arange, sigmoid, stack, tanh, where
+from _oars.ops.arguments import as_working, require
+from _oars.ops.nn import relu
+from _oars.ops.nn.linear import linear
+
+
+def _gates(x: Tensor, count: int) -> list[Tensor]:
+    width = x.dims[-1] // count
+    return [x[..., start : start + width] for start in range(0, count * width, width)]
+
+
+# Each rule takes the input's and the state's parts of the gates, and then the states.
+def _lstm(given: Tensor, recalled: Tensor, h: Tensor, c: Tensor) -> Any:
+    admit, keep, candidate, emit = _gates(given + recalled, 4)
+    c = sigmoid(keep) * c + sigmoid(admit) * tanh(candidate)
+    return sigmoid(emit) * tanh(c), c
+
+
+def _gru(given: Tensor, recalled: Tensor, h: Tensor) -> Tensor:
+    (reset, keep, new), (old_reset, old_keep, old) = _gates(given, 3), _gates(recalled, 3)
+    candidate = tanh(new + sigmoid(reset + old_reset) * old)
+    return candidate + sigmoid(keep + old_keep) * (h - candidate)
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    "LSTM": _lstm,
+    "GRU": _gru,
+    "RNN_TANH": lambda given, recalled, h: tanh(given + recalled),
+    "RNN_RELU": lambda given, recalled, h: relu(given + recalled),
+}
+_OPS_PER_STEP = 16
+
+
+@fused
+def _step(
+    given: Tensor, states: list[Tensor], weights: list[Tensor], mode: str, is_live: Tensor | None
+) -> Any:
+    """The new states. With `is_live` the output comes before them."""
+    from_state, bias, *projection = weights
+    new = leaves(_RULES[mode](given, linear(states[0], from_state, bias), *states))
+    new[0] = linear(new[0], projection[0]) if projection else new[0]
+    if is_live is None:
+        return tuple(new)
+    return where(is_live, new[0], 0), *(where(is_live, *pair) for pair in zip(new, states))
+
+
+def time_steps(x: Tensor) -> list[Tensor]:
+    """The slices along the first axis.
+
+    A slice's gradient is as large as what it was cut from, so halving costs T log T, and not T^2.
+    """
+    count = x.dims[0]
+    if count <= 4:
+        return [x[step] for step in range(count)]
+    return time_steps(x[: count // 2]) + time_steps(x[count // 2 :])
+
+
+@op(public=False)
+def recurrence(
+    x: Tensor,
+    states: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    mode: str,
+    lengths: Tensor | None = None,
+    reverse: bool = False,
+) -> tuple[Tensor, ...]:
+    """Run a cell along the first axis of `x`, and return the outputs and then the last states.
+
+    `weights` are the input's and the state's matrices, their biases, and perhaps a projection.
+    Past its length, a sequence's states stand still and its outputs are 0.
+
+    >>> one, zero = oars.ones([1, 1]), oars.zeros([1])
+    >>> recurrence(oars.ones([3, 1, 1]), [one], [one, one, zero, zero], "RNN_RELU")[1].item()
+    4.0
+    """
+    dtype = require(x, dtypes.FLOATS, "the input").dtype
+    to_gates, from_state, bias, state_bias, *projection = map(as_working, weights)
+    widths = [from_state.dims[1], from_state.dims[0] // 4][: 1 + (mode == "LSTM")]
+    expected, found = [(*x.dims[1:-1], width) for width in widths], [s.dims for s in states]
+    if x.dims[-1] != to_gates.dims[1]:
+        raise ValueError(f"expected {to_gates.dims[1]} input features, got {x.dims[-1]}")
+    if len(found) != len(expected) or any(map(differ, found, expected)):
+        raise ValueError(f"expected states of shapes {expected}, got {found}")
+    if lengths is not None and differ(lengths.dims, x.dims[1:-1]):
+        raise ValueError(f"expected a length for each of {x.dims[1]} rows, got {lengths.dims}")
+    if not is_known(x.dims[0]) or x.dims[0] == 0:  # no step to take yet, so only shapes matter
+        outputs = linear(x, prims.cast(to_gates[: widths[0]].T, dtype))
+        shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
+        return shaped if is_known(x.dims[0]) else placeholder(shaped)
+
+    steps = time_steps(linear(as_working(x), to_gates.T, bias))
+    states, weights = list(map(as_working, states)), [from_state.T, state_bias, *projection]
+    masks: Sequence[Tensor | None] = [None] * len(steps)
+    if lengths is not None:
+        times = arange(len(steps)).reshape([-1, 1, 1])
+        masks = time_steps(times < lengths.astype(dtypes.int64).unsqueeze(-1))
+    # One plan serves every step and replaces many ops, so it pays at a smaller size.
+    with switched(compile_from=local.context.compile_from // (len(steps) * _OPS_PER_STEP)):
+        for time in range(len(steps))[:: -1 if reverse else 1]:
+            results = leaves(_step(steps[time], states, weights, mode, masks[time]))
+            steps[time], states = results[0], results[-len(states) :]
+    return tuple(prims.cast(each, dtype) for each in (stack(steps), *states))

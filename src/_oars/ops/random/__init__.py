@@ -1,0 +1,1 @@
+"""Random numbers, and the generator that they come from."""

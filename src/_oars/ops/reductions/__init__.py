@@ -1,0 +1,1 @@
+"""Ops that fold or scan an axis."""

@@ -1,0 +1,103 @@
+"""Running totals and extremes along an axis or, with no axis, over all the elements in a row."""
+
+from __future__ import annotations
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.dtypes import REALS, DTypeLike, as_dtype
+from _oars.engine.core.primitive import Primitive
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import IntLike, as_axis, require
+from _oars.ops.elementwise.exponential import as_real
+
+
+def _along(x: Tensor, axis: IntLike | None) -> tuple[Tensor, int]:
+    return (prims.flattened(x), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+def _running(primitive: Primitive, x: Tensor, axis: IntLike | None) -> Tensor:
+    x, axis = _along(x, axis)
+    return primitive(x, axis=axis) if x.ndim else prims.copy(x)
+
+
+@op(method=True, inplace=True)
+def cumsum(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Running sums. Integers give int64.
+
+    >>> oars.cumsum(oars.to_tensor([1, 2, 3])).tolist()
+    [1, 3, 6]
+    """
+    x = prims.cast(x, as_dtype(dtype, x.dtype if x.dtype.is_inexact else dtypes.int64))
+    return _running(prims.cumulative_sum, x, axis)
+
+
+@op(method=True, inplace=True)
+def cumprod(
+    x: Tensor,
+    dim: IntLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Running products. Their gradient is right where elements are zero.
+
+    >>> oars.cumprod(oars.to_tensor([2, 3, 4])).tolist()
+    [2, 6, 24]
+    """
+    return _running(prims.cumulative_product, prims.cast(x, as_dtype(dtype, x.dtype)), dim)
+
+
+@op(method=True)
+def logcumsumexp(
+    x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`log(cumsum(exp(x)))`, without overflow.
+
+    >>> oars.logcumsumexp(oars.to_tensor([0.0, 900.0, 5.0])).tolist()
+    [0.0, 900.0, 900.0]
+    """
+    return _running(
+        prims.cumulative_logsumexp, as_real(prims.cast(x, as_dtype(dtype, x.dtype))), axis
+    )
+
+
+def _running_extreme(
+    x: Tensor, axis: int | None, dtype: DTypeLike, largest: bool
+) -> tuple[Tensor, Tensor]:
+    dtype = as_dtype(dtype, dtypes.int64)
+    if dtype not in (dtypes.int32, dtypes.int64):
+        raise ValueError(f"the indices' dtype must be int32 or int64, got {dtype.label}")
+    x, axis = _along(require(x, REALS), axis)
+    if not x.ndim:
+        return prims.copy(x), prims.constant(0, dtype)
+    leader = prims.running_leader(x, axis=axis, largest=largest)
+    indices = [leader if each == axis else prims.positions(x.dims, each) for each in range(x.ndim)]
+    # The tape keeps `leader`, so the user gets a copy to write to.
+    return prims.gather(x, *indices), prims.convert(leader, dtype=dtype)
+
+
+@op(method=True)
+def cummax(
+    x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The largest element so far, and its index: the latest, if several tie.
+
+    >>> [each.tolist() for each in oars.cummax(oars.to_tensor([4, 2, 7]))]
+    [[4, 4, 7], [0, 0, 2]]
+    """
+    return _running_extreme(x, axis, dtype, largest=True)
+
+
+@op(method=True)
+def cummin(
+    x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The smallest element so far, and its index: the latest, if several tie.
+
+    >>> [each.tolist() for each in oars.cummin(oars.to_tensor([4, 2, 7]))]
+    [[4, 2, 2], [0, 1, 1]]
+    """
+    return _running_extreme(x, axis, dtype, largest=False)

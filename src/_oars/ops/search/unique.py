@@ -1,0 +1,63 @@
+"""Removing repeats. NaN equals nothing, so each one is kept."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import as_axis
+from _oars.ops.search.where import index_dtype
+
+
+def _distinct(
+    x: Tensor, axis: int | None, dtype: DTypeLike, wanted: list[bool], consecutive: bool
+) -> Any:
+    """The distinct slices, with the `wanted` of: their first indices, the inverse, their counts."""
+    along, counting = 0 if axis is None else as_axis(axis, x.ndim), index_dtype(dtype)
+    x = prims.detach(x)
+    rows = prims.flattened(x) if axis is None or not x.ndim else prims.move_axis(x, along, 0)
+    groups = prims.equal_rows(rows, consecutive=consecutive)
+    values = prims.copy(prims.move_axis(prims.gather(rows, groups[0]), 0, along))
+    extras = [prims.cast(each, counting) for each, asked in zip(groups, wanted) if asked]
+    return (values, *extras) if extras else values
+
+
+@op(method=True)
+def unique(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    sorted: bool = True,
+    name: str | None = None,
+) -> Any:
+    """The distinct elements, or slices along `axis`, always in ascending order.
+
+    It can also give where each first occurs, which of them each original is, and their counts.
+
+    >>> [each.tolist() for each in oars.unique(oars.to_tensor([7, 5, 7]), True, True, True)]
+    [[5, 7], [1, 0], [1, 0, 1], [1, 2]]
+    """
+    return _distinct(x, axis, dtype, [return_index, return_inverse, return_counts], False)
+
+
+@op(method=True)
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    name: str | None = None,
+) -> Any:
+    """Like `unique`, but it merges only neighbours, and keeps their order.
+
+    >>> oars.unique_consecutive(oars.to_tensor([7, 7, 5, 7])).tolist()
+    [7, 5, 7]
+    """
+    return _distinct(x, axis, dtype, [False, return_inverse, return_counts], True)

@@ -1,0 +1,114 @@
+"""The same elements in another shape or order. Most of these give views."""
+
+from __future__ import annotations
+
+import math
+
+from _oars.engine import prims
+from _oars.engine.core.dim import is_known
+from _oars.engine.core.shapes import Shape, replaced
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import IntsLike, as_axes, as_axis, as_ints
+
+
+@op(method=True, inplace="view", gathers="shape")
+def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
+    """A view in a new shape, if strides allow, else a copy. One size may be -1; 0 keeps a size.
+
+    >>> oars.reshape(oars.arange(6), [-1, 3]).tolist()
+    [[0, 1, 2], [3, 4, 5]]
+    """
+    dims = as_ints(shape, "shape")
+    if 0 in dims and 0 not in x.dims:
+        dims = tuple(x.dims[a] if n == 0 and a < x.ndim else n for a, n in enumerate(dims))
+    return prims.reshape(x, dims=resolved(x.dims, dims))
+
+
+def resolved(old: Shape, asked: Shape) -> Shape:
+    """`asked` with its -1 worked out, checked to have as many elements as `old`."""
+    dims, total = list(asked), math.prod(old)
+    free = [axis for axis, size in enumerate(dims) if size < 0]
+    if len(free) > 1 or any(dims[axis] != -1 for axis in free):
+        raise ValueError(f"shape {list(asked)} may have one -1, and no other negative size")
+    if free:
+        dims[free[0]] = _left_over(old, dims[: free[0]] + dims[free[0] + 1 :])
+    if math.prod(dims) != total:
+        raise ValueError(
+            f"shape {list(old)} has {total} elements, so it cannot become {list(asked)}"
+        )
+    return tuple(dims)
+
+
+def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
+    """The size that -1 stands for. Sizes on both sides cancel, even unknown ones and zeros."""
+    left = list(old)
+    for size in list(taken):
+        if size in left:
+            left.remove(size)
+            taken.remove(size)
+    return math.prod(left) // (math.prod(taken) if 0 not in taken else 1)
+
+
+@op(method=True, inplace="view")
+def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
+    """A view with axes of size 1 inserted, one after another.
+
+    >>> oars.unsqueeze(oars.ones([3]), [0, -1]).shape
+    paddle.Size([1, 3, 1])
+    """
+    dims = list(x.dims)
+    for each in as_ints(axis, "axis"):
+        dims.insert(as_axis(each, len(dims) + 1), 1)
+    return prims.reshape(x, dims=tuple(dims))
+
+
+@op(method=True, inplace="view")
+def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
+    """A view without those of the given axes (by default, all) that have size 1.
+
+    >>> oars.squeeze(oars.ones([1, 3, 1]), 0).shape
+    paddle.Size([3, 1])
+    """
+    named = enumerate(() if axis is None else as_ints(axis, "axis"))
+    axes = as_axes(list({as_axis(each, x.ndim, guess=n) for n, each in named}), x.ndim)
+    # A static tensor's rank must be known, so an unknown size that is named is taken to be 1.
+    dropped = [a for a in axes if x.dims[a] == 1 or (axis is not None and not is_known(x.dims[a]))]
+    if axis is not None and not is_known(*as_ints(axis)):
+        dropped = list(axes)
+    return prims.reshape(x, dims=tuple(n for a, n in enumerate(x.dims) if a not in dropped))
+
+
+@op(method=True, inplace="view", spellings={"start_dim": "start_axis", "end_dim": "stop_axis"})
+def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
+    """Merge the axes from `start_axis` to `stop_axis`, both included.
+
+    >>> oars.flatten(oars.ones([2, 3, 4]), 1).shape
+    paddle.Size([2, 12])
+    """
+    start, stop = as_axis(start_axis, x.ndim), as_axis(stop_axis, x.ndim) + 1
+    if start >= stop:
+        raise ValueError(f"start_axis {start_axis} comes after stop_axis {stop_axis}")
+    return prims.reshape(x, dims=(*x.dims[:start], math.prod(x.dims[start:stop]), *x.dims[stop:]))
+
+
+@op(method=True)
+def ravel(input: Tensor) -> Tensor:
+    """All the elements along one axis: a view, if strides allow.
+
+    >>> oars.ravel(oars.to_tensor([[1, 2], [3, 4]])).tolist()
+    [1, 2, 3, 4]
+    """
+    return prims.flattened(input)
+
+
+@op(method=True, spellings={"sizes": "shape"})
+def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
+    """A view in which one axis is divided into several. One size may be -1.
+
+    >>> oars.unflatten(oars.ones([2, 6]), 1, [-1, 2]).shape
+    paddle.Size([2, 3, 2])
+    """
+    axis = as_axis(axis, x.ndim)
+    sizes = resolved(x.dims[axis : axis + 1], as_ints(shape, "shape"))
+    return prims.reshape(x, dims=replaced(x.dims, axis, *sizes))

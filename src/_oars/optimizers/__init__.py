@@ -1,0 +1,1 @@
+"""Optimizers, with their schedules, regularizers and gradient clipping."""

@@ -1,0 +1,79 @@
+"""Accumulators under the keys and shapes of Paddle's .pdopt files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.core.shapes import Shape
+from _oars.engine.core.tensor import Tensor
+from _oars.ops.creation.conversion import as_tensor
+from _oars.optimizers.update import MASTER, State
+
+MASTER_WEIGHTS = "master_weights"
+
+
+def _key(owner: str, name: str, state: Collection[str]) -> str:
+    if name == MASTER:
+        return f"{owner}_{MASTER}_0"
+    return f"{owner}_{MASTER}_0_{name}_0" if MASTER in state else f"{owner}_{name}_0"
+
+
+def saved(owner: str, state: State, shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
+    """One parameter's entries. `shapes` has the accumulators that a file holds spread out."""
+    entries = {}
+    for name, value in state.items():
+        if name in shapes:
+            value = prims.copy(value.expand(list(shapes[name])) if shapes[name] else value)
+        value.name = _key(owner, name, state)
+        entries[value.name] = value
+    return entries
+
+
+class Loaded:
+    """A state dict's accumulators, until their parameters claim them."""
+
+    def __init__(self, state_dict: Mapping[str, Any]) -> None:
+        self.masters = dict(state_dict.get(MASTER_WEIGHTS, {}))
+        self.entries = {
+            key: value
+            for key, value in state_dict.items()
+            if key not in (MASTER_WEIGHTS, "LR_Scheduler")
+        }
+        # Paddle numbers a key by how many optimizers the parameter had before.
+        self._keys = {re.sub(rf"_{MASTER}_\d+|_\d+$", "", key): key for key in self.entries}
+
+    def claim(self, owner: str, fresh: State, shapes: Mapping[str, Shape]) -> State | None:
+        """The values to take the place of `fresh`, or None if there are none for this parameter."""
+        keys = {name: self._keys.get(f"{owner}_{name}") for name in fresh if name != MASTER}
+        found = {name: self.entries[key] for name, key in keys.items() if key in self.entries}
+        if found and (missing := [name for name in keys if name not in found]):
+            raise AssertionError(f"set_state_dict: the state of {owner} lacks {', '.join(missing)}")
+        if MASTER in fresh and owner in self.masters:
+            found[MASTER] = self.masters[owner]
+        state = dict(fresh)
+        for name, given in found.items():
+            value, dims = as_tensor(given), shapes.get(name, fresh[name].dims)
+            if value.dims != dims:
+                raise AssertionError(
+                    f"set_state_dict: {_key(owner, name, fresh)} must have shape {list(dims)}, "
+                    f"got {list(value.dims)}"
+                )
+            if value.array.size:
+                value = value.flatten()[0] if name in shapes else value
+                state[name] = prims.copy(prims.cast(value, fresh[name].dtype))
+        for key in keys.values():
+            self.entries.pop(key or "", None)
+        self.masters.pop(owner, None)
+        return state if found else None
+
+    def require_all_claimed(self, owner: str) -> None:
+        """A parameter may be new to training, unless the state seems to be under other names."""
+        if self.entries:
+            raise AssertionError(
+                f"the optimizer's loaded state has nothing for {owner}, but has "
+                f"{next(iter(self.entries))}; parameters are matched by name, so build the model "
+                "as when it was saved, or under utils.unique_name.guard()"
+            )

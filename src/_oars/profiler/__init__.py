@@ -1,0 +1,1 @@
+"""Time by kernel, as a table and as a Chrome trace."""

@@ -1,0 +1,1 @@
+"""Static mode: build a Program first, and run it afterwards."""

@@ -1,0 +1,223 @@
+"""Branches and loops that depend on a tensor's value. In eager mode they are plain Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.core import dtypes
+from _oars.engine.core.context import local
+from _oars.engine.core.dim import is_known, unknown
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import Call, Mode, Value, Variable, current_exporter, is_recording
+from _oars.engine.runtime.replay import free_variables, replay
+from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
+from _oars.ops.creation.conversion import copy_of
+
+
+class Block:
+    """Calls that stand apart from the Program's own, as a function of `parameters`."""
+
+    def __init__(
+        self, calls: list[Call], parameters: list[Variable], results: list[Variable]
+    ) -> None:
+        self.calls, self.parameters, self.results = calls, parameters, results
+        self.free = [x for x in free_variables(calls, results) if x not in parameters]
+
+    def __call__(self, free: Sequence[Tensor], arguments: Sequence[Tensor] = ()) -> list[Tensor]:
+        values = dict(zip(self.free + self.parameters, [*free, *arguments]))
+        replay(self.calls, values, local.context.grad_enabled)
+        return [values[each] for each in self.results]
+
+    def __repr__(self) -> str:
+        lines = [line for call in self.calls for line in str(call).splitlines()]
+        head = f"{tuple(self.parameters)} -> {{" if self.parameters else "{"
+        return "\n    ".join([head, *lines, f"yield {self.results}"]) + "\n}"
+
+
+class _Recorded(Block):
+    def __init__(self, function: Callable[..., Any], arguments: Any = ()) -> None:
+        program, parameters = Mode.main, [x.array for x in leaves(arguments)]
+        outer, calls = program.calls, list[Call]()
+        program.calls = calls
+        for parameter in parameters:
+            parameter.block = calls
+        try:
+            self.tree = map_leaves(_as_value, function(*arguments))
+        finally:
+            program.calls = outer
+        self.values = [x for x in leaves(self.tree) if x is not None]
+        super().__init__(calls, parameters, [x.array for x in self.values])
+
+
+def _as_value(leaf: Any) -> Value | None:
+    return leaf if leaf is None or isinstance(leaf, Value) else copy_of(leaf)  # type: ignore[return-value]
+
+
+def _check_condition(condition: Any, caller: str) -> None:
+    if not isinstance(condition, Tensor) or condition.dtype is not dtypes.bool:
+        found = condition.dtype.label if isinstance(condition, Tensor) else type(condition).__name__
+        raise TypeError(f"{caller}: the condition must be a bool Tensor, got {found}")
+    if is_known(*condition.dims) and condition.array.size != 1:
+        raise TypeError(
+            f"{caller}: the condition must have one element, got shape {condition.shape}"
+        )
+
+
+def _record(
+    function: Callable[..., Any], args: tuple, blocks: Sequence[Block], pairs: Any
+) -> list[Value]:
+    """Append a call whose every result is one or the other of a pair of values."""
+    program, results = Mode.main, []
+    for a, b in pairs:
+        if (a.ndim, a.dtype) != (b.ndim, b.dtype):
+            raise ValueError(f"{function.__name__}: a result cannot be both {a} and {b}")
+        dims = tuple(m if is_known(m, n) and m == n else unknown() for m, n in zip(a.dims, b.dims))
+        results.append(Value(program.variable(dims, a.dtype), a.stop_gradient and b.stop_gradient))
+    inner = [call for block in blocks for call in block.calls]
+    # Tensors that the blocks hold by reference are named too, for gradients to find.
+    held = [x for call in inner for x in leaves((call.args, call.kwargs)) if isinstance(x, Tensor)]
+    call = program.append(function, (*args, *held), {})
+    call.results = [each.array for each in results]
+    call.has_effect = any(each.has_effect for each in inner)
+    call.needs_tape = any(each.needs_tape for each in inner)
+    call.preludes = tuple(prelude for each in inner for prelude in each.preludes)
+    return results
+
+
+def branch(
+    condition: Tensor, blocks: Sequence[Block], free: Sequence[Any], *_: Tensor
+) -> list[Tensor]:
+    results = cond(condition, lambda: blocks[0](free[0]), lambda: blocks[1](free[1]))
+    return [prims.copy(each) for each in results]
+
+
+def loop(
+    state: list[Tensor], blocks: Sequence[Block], free: Sequence[Any], *_: Tensor
+) -> list[Tensor]:
+    state = while_loop(
+        lambda *now: blocks[0](free[0], now)[0], lambda *now: blocks[1](free[1], now), state
+    )
+    return [prims.copy(each) for each in state]
+
+
+def cond(
+    pred: Tensor | bool,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
+    return_names: Sequence[str] | None = None,
+) -> Any:
+    """The result of `true_fn()` or of `false_fn()`. Only the chosen one is computed.
+
+    >>> x = oars.to_tensor(3.0)
+    >>> oars.static.nn.cond(x > 0, lambda: x * 2, lambda: -x).item()
+    6.0
+    """
+    functions = [each or (lambda: None) for each in (true_fn, false_fn)]
+    if not all(map(callable, functions)):
+        raise TypeError("cond: true_fn and false_fn must be functions or None")
+    if (exporter := current_exporter()) and not isinstance(pred, bool):
+        return exporter.branch(pred, functions)
+    if not is_recording() or isinstance(pred, bool):
+        return functions[not pred]()
+    _check_condition(pred, "cond")
+    first, second = blocks = [_Recorded(each) for each in functions]
+    if outline(first.tree, Tensor, []) != outline(second.tree, Tensor, []):
+        raise ValueError(
+            f"cond: the branches return different structures, {first.tree} and {second.tree}"
+        )
+    args = pred, blocks, [block.free for block in blocks]
+    return with_leaves(
+        first.tree, Tensor, _record(branch, args, blocks, zip(first.values, second.values))
+    )
+
+
+def while_loop(
+    cond: Callable[..., Tensor],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    is_test: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
+
+    >>> start = [oars.to_tensor(1)]
+    >>> oars.static.nn.while_loop(lambda x: x < 100, lambda x: [x * 3], start)[0].item()
+    243
+    """
+    if not (callable(cond) and callable(body) and isinstance(loop_vars, list | tuple)):
+        raise TypeError("while_loop: expected two functions, and a list or tuple of variables")
+    if not loop_vars:
+        raise ValueError("while_loop: loop_vars is empty")
+
+    def advanced(*state: Any) -> list[Any]:
+        result = body(*state)
+        result = list(result) if isinstance(result, list | tuple) else [result]
+        if len(leaves(result)) != len(leaves(state)):
+            raise ValueError(
+                f"while_loop: the body gives {len(leaves(result))} values for {len(leaves(state))}"
+            )
+        return result
+
+    if exporter := current_exporter():
+        return exporter.loop(cond, advanced, list(loop_vars))
+    if not is_recording():
+        state = list(loop_vars)
+        while cond(*state):
+            state = advanced(*state)
+        return state
+    start = map_leaves(_as_value, list(loop_vars))
+
+    def parameters(shapes: Sequence[Any]) -> Any:
+        made = [
+            Value(Mode.main.variable(dims, x.dtype), x.stop_gradient)
+            for dims, x in zip(shapes, leaves(start))
+        ]
+        return with_leaves(start, Tensor, made)
+
+    shapes = [x.dims for x in leaves(start)]
+    test, step = _Recorded(cond, parameters(shapes)), _Recorded(advanced, parameters(shapes))
+    _check_condition(test.tree, "while_loop")
+    args = leaves(start), [test, step], [test.free, step.free]
+    return with_leaves(
+        start, Tensor, _record(loop, args, [test, step], zip(leaves(start), step.values))
+    )
+
+
+def case(
+    pred_fn_pairs: Sequence[tuple[Tensor, Callable[[], Any]]],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of the first function whose condition holds, else of `default` or the last one.
+
+    >>> x = oars.to_tensor(5)
+    >>> oars.static.nn.case([(x < 0, lambda: -x), (x < 9, lambda: x + 1)], lambda: x).item()
+    6
+    """
+    if not pred_fn_pairs:
+        if default is None:
+            raise ValueError("case: there is nothing to choose from")
+        return default()
+    (pred, function), *rest = pred_fn_pairs
+    return cond(pred, function, lambda: case(rest, default or pred_fn_pairs[-1][1]))
+
+
+def switch_case(
+    branch_index: Tensor,
+    branch_fns: Mapping[int, Callable[[], Any]] | Sequence[Any],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of the function with this index, else of `default` or the highest one.
+
+    >>> oars.static.nn.switch_case(oars.to_tensor(1), [lambda: "a", lambda: "b"])
+    'b'
+    """
+    if not isinstance(branch_fns, Mapping):
+        pairs = list(enumerate(branch_fns) if all(map(callable, branch_fns)) else branch_fns)
+        if len(branch_fns := dict(pairs)) != len(pairs):
+            raise ValueError("switch_case: two branches have the same index")
+    return case([(branch_index == n, branch_fns[n]) for n in sorted(branch_fns)], default)

@@ -1,0 +1,1 @@
+"""A ready-made training loop, with its callbacks, metrics and reports."""

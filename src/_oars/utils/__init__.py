@@ -1,0 +1,1 @@
+"""Helpers that need no tensors: the version, flags, names and old-style readers."""

@@ -1,0 +1,1 @@
+"""Images: reading them, transforming them, and models for them."""

@@ -1,0 +1,1 @@
+"""Image classifiers, with Paddle's state-dict keys. None comes with trained weights."""

@@ -1,0 +1,85 @@
+"""Random changes of colour. A number v stands for the factors from 1 - v to 1 + v."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from _oars.vision.transforms import functional as F
+from _oars.vision.transforms.base import Compose, RandomTransform, interval
+
+__all__ = [
+    "BrightnessTransform",
+    "ColorJitter",
+    "ContrastTransform",
+    "HueTransform",
+    "SaturationTransform",
+]
+
+
+class _Jitter(RandomTransform):
+    _adjust: ClassVar[Callable[..., Any]]
+    _neutral, _lowest, _highest = 1.0, 0.0, math.inf
+
+    def __init__(self, value: F.Numbers, keys: Sequence[str] | None = None) -> None:
+        super().__init__(keys)
+        ends: Any = value
+        if np.ndim(value) == 0:
+            ends = max(self._neutral - ends, self._lowest), self._neutral + ends
+        ends = interval(ends, f"{type(self).__name__}'s range", self._lowest, self._highest)
+        self.value = None if ends == (self._neutral, self._neutral) else ends
+
+    def _apply_image(self, img: Any) -> Any:
+        return img if self.value is None else type(self)._adjust(img, random.uniform(*self.value))
+
+
+class BrightnessTransform(_Jitter):
+    """`adjust_brightness` by a random factor."""
+
+    _adjust = F.adjust_brightness
+
+
+class ContrastTransform(_Jitter):
+    """`adjust_contrast` by a random factor."""
+
+    _adjust = F.adjust_contrast
+
+
+class SaturationTransform(_Jitter):
+    """`adjust_saturation` by a random factor."""
+
+    _adjust = F.adjust_saturation
+
+
+class HueTransform(_Jitter):
+    """`adjust_hue` by a random turn from `-value` to `value`."""
+
+    _adjust = F.adjust_hue
+    _neutral, _lowest, _highest = 0.0, -0.5, 0.5
+
+
+class ColorJitter(RandomTransform):
+    """The four changes of colour, in a random order."""
+
+    def __init__(
+        self,
+        brightness: F.Numbers | None = 0,
+        contrast: F.Numbers | None = 0,
+        saturation: F.Numbers | None = 0,
+        hue: F.Numbers | None = 0,
+        keys: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(keys)
+        self.brightness, self.contrast = brightness, contrast
+        self.saturation, self.hue = saturation, hue
+
+    def _apply_image(self, img: Any) -> Any:
+        kinds = BrightnessTransform, ContrastTransform, SaturationTransform, HueTransform
+        values = self.brightness, self.contrast, self.saturation, self.hue
+        steps = [kind(value) for kind, value in zip(kinds, values) if value is not None]
+        random.shuffle(steps)
+        return Compose(steps)(img)

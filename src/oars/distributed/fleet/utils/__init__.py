@@ -1,3 +1,0 @@
-"""Helpers for training loops."""
-
-from oars.distributed.fleet.utils.recomputing import recompute

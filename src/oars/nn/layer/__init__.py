@@ -1,1 +1,0 @@
-"""Layers, a module for each family."""
