@@ -185,7 +185,7 @@ def test_memory_stays_level_without_the_cycle_collector(run, rows, count, allowe
 @linux_only
 def test_compiling_leaves_no_passes_behind():
     code = f"""{GROWTH}
-    from oars.engine.compiler import llvm, target
+    from _oars.engine.compiler import llvm, target
     print(growth(lambda n: llvm.assembly("define void @f() {{ ret void }}", target.host()), 1000))
     """
     assert float(output_of(code)) <= 4

@@ -16,7 +16,7 @@ from _oars.ops.shaping.stack import stack
 def default_collate_fn(batch: Sequence[Any]) -> Any:
     """Stack each field of the samples along a new first axis. Text stays a list.
 
-    >>> oars.io.default_collate_fn([(1, "a"), (2, "b")])
+    >>> default_collate_fn([(1, "a"), (2, "b")])
     [array([1, 2]), ['a', 'b']]
     """
     first = batch[0]

@@ -162,7 +162,7 @@ def detach(x: Tensor) -> Tensor:
 def copy_of(x: Any) -> Tensor:
     """What `assign` records: a copy of a tensor, with its history, or of Python data.
 
-    >>> oars.tensor.conversion.copy_of([1.5]).tolist()
+    >>> copy_of([1.5]).tolist()
     [1.5]
     """
     return prims.copy(x) if isinstance(x, Tensor) else as_tensor(x)

@@ -205,7 +205,7 @@ def _write(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> None:
 def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Tensor:
     """A copy of `x` in which `[index]` has been set to `value`, or has had it added.
 
-    >>> oars.tensor.indexing.with_item(oars.zeros([3]), 1, 5).tolist()
+    >>> with_item(oars.zeros([3]), 1, 5).tolist()
     [0.0, 5.0, 0.0]
     """
     result = prims.copy(x)
