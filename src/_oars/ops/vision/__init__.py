@@ -1,0 +1,1 @@
+"""Operators of detection models: boxes, regions of interest and deformable convolution."""
