@@ -1,3 +1,6 @@
+import itertools
+import sys
+
 """`grad`'s options and the hooks. The values and exception types are those of Paddle 3.3.1."""
 
 import pytest
@@ -104,3 +107,24 @@ def test_members_that_concern_history():
     assert y.grad_fn.next_functions == [x.grad_fn] * 2
     assert y.detach_().grad_fn is None
     assert y.requires_grad_().is_leaf
+
+
+def test_ctrl_c_at_any_line_leaves_the_grad_mode_as_it_was():
+    """Python raises it on entering a Python function, or after a native one."""
+
+    def interrupt_at(countdown):
+        def profile(frame, event, _):
+            if event in ("call", "c_return") and not next(countdown):
+                raise KeyboardInterrupt
+
+        return profile
+
+    for count in range(30):
+        try:
+            sys.setprofile(interrupt_at(itertools.count(count, -1)))
+            with oars.no_grad(), oars.enable_grad(), oars.no_grad():
+                pass
+            sys.setprofile(None)
+        except KeyboardInterrupt:
+            pass
+        assert oars.is_grad_enabled()

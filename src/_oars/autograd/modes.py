@@ -8,9 +8,10 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from _oars.engine.core.context import local, switched
+from _oars.engine.core.overrides import Override
 
 
-class _GradMode:
+class _GradMode(Override):
     """A context manager that is a decorator too, with or without parentheses."""
 
     enabled: bool
@@ -20,14 +21,11 @@ class _GradMode:
         return mode(function) if callable(function) else mode
 
     def __init__(self) -> None:
-        self._before: list[bool] = []
+        super().__init__(None, grad_enabled=self.enabled)
 
     def __enter__(self) -> None:
-        self._before.append(local.context.grad_enabled)
-        local.context.grad_enabled = self.enabled
-
-    def __exit__(self, *_: object) -> None:
-        local.context.grad_enabled = self._before.pop()
+        self._holder = local.context  # of the thread that enters
+        super().__enter__()
 
     def __call__(self, function: Callable[..., Any]) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -83,11 +81,12 @@ class set_grad_enabled(_GradMode):
         return super().__new__(cls)
 
     def __init__(self, mode: bool) -> None:
-        self.enabled, self._before = bool(mode), []
+        self.enabled = bool(mode)
+        super().__init__()
         super().__enter__()
 
     def __enter__(self) -> None:
-        if not self._before:
+        if not self._undos:
             super().__enter__()
 
     def __call__(self, function: Callable[..., Any]) -> Any:

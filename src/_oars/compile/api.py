@@ -74,4 +74,4 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
 
 
 def ignore_module(modules: Sequence[ModuleType]) -> None:
-    """Paddle's way to keep modules from being rewritten. oars rewrites no source, so all are."""
+    """Paddle's way to keep these modules' source as it is. oars rewrites no source anyway."""

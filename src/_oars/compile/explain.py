@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from _oars.compile.guards import Watch
+from _oars.compile.guards import Guards
 from _oars.engine.compiler import llvm
 from _oars.engine.compiler.target import Target, host, named
 from _oars.engine.core.caching import cached_property
@@ -18,8 +18,8 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import dense_strides
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.capture import Captured
+from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.device_plans import CudaPlan
-from _oars.engine.runtime.function import Function
 from _oars.engine.runtime.plan import Plan, Step
 from _oars.engine.runtime.trees import leaves, with_leaves
 
@@ -135,8 +135,8 @@ def _drawing(kernels: Sequence[Kernel]) -> str:
     return f'<svg width="{width}" height="{top}" {_FONT}>{"".join(edges + shapes)}</svg>'
 
 
-def _plans(function: Function, inputs: Sequence[Tensor], target: Target) -> list[Plan]:
-    def plan_of(function: Function) -> Plan:
+def _plans(function: CompiledGraph, inputs: Sequence[Tensor], target: Target) -> list[Plan]:
+    def plan_of(function: CompiledGraph) -> Plan:
         return CudaPlan(function.graph) if target.is_gpu else function.plan
 
     needs = tuple(local.context.grad_enabled and x.history is not None for x in inputs)
@@ -148,7 +148,7 @@ def _plans(function: Function, inputs: Sequence[Tensor], target: Target) -> list
     forward = plan_of(split.forward)
     everything = forward.graph.inputs + forward.graph.outputs
     backward, _ = derivative.backward([everything[n].strides for n in split.kept], seeds, needs)
-    return [forward, plan_of(Function(backward))]
+    return [forward, plan_of(CompiledGraph(backward))]
 
 
 def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Report:
@@ -162,12 +162,12 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Re
     [['multiply', 'reduce_sum', 'sqrt']]
     """
     chosen = host() if target is None else named(target)
-    tensors, watch = [x for x in leaves(args) if isinstance(x, Tensor)], Watch([fn, args])
+    tensors, guards = [x for x in leaves(args) if isinstance(x, Tensor)], Guards([fn, args])
     try:
         captured = Captured(lambda *stand_ins: fn(*with_leaves(args, Tensor, stand_ins)), tensors)
     except Untraceable as reason:
         raise ValueError(f"explain: the function cannot be compiled, since {reason}") from reason
     finally:
-        watch.undo()
-    plans = _plans(captured.function, [*tensors, *captured.outsiders], chosen)
+        guards.undo()
+    plans = _plans(captured.function, [*tensors, *captured.captures], chosen)
     return Report(getattr(fn, "__name__", type(fn).__name__), plans, chosen)

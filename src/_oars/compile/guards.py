@@ -22,14 +22,14 @@ import numpy as np
 from _oars.compile.snapshots import (
     ABSENT,
     PLAIN,
-    ArraySpot,
-    CountSpot,
-    DictSpot,
-    GeneratorSpot,
-    Glance,
-    KeysSpot,
+    ArraySnapshot,
+    DictSnapshot,
+    GeneratorSnapshot,
+    IdentityCheck,
+    KeysSnapshot,
+    LengthSnapshot,
     Slots,
-    Spot,
+    Snapshot,
 )
 from _oars.engine.core.tensor import Tensor
 
@@ -64,12 +64,15 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(used), frozenset(mentioned)
 
 
-class Watch:
+class Guards:
     def __init__(self, roots: Iterable[Any]) -> None:
-        self._spots: list[Spot] = []
-        self._while_tracing: list[Spot] = [GeneratorSpot(random), GeneratorSpot(np.random)]
+        self._snapshots: list[Snapshot] = []
+        self._while_tracing: list[Snapshot] = [
+            GeneratorSnapshot(random),
+            GeneratorSnapshot(np.random),
+        ]
         self._flags: list[tuple[Tensor, bool]] = []
-        self._glance: Glance | None = None
+        self._identity_check: IdentityCheck | None = None
         self.reaches_iterator = False
         self._seen: dict[int, Any] = {}
         self._names: set[str] = {"forward", "training"}
@@ -88,14 +91,14 @@ class Watch:
                 self._pending += [namespace[name] for name in found]
         for namespace, owner, followed in self._namespaces:
             if followed:
-                self._spots.append(
-                    KeysSpot(namespace, followed, None if owner is _INSTANCE else owner)
+                self._snapshots.append(
+                    KeysSnapshot(namespace, followed, None if owner is _INSTANCE else owner)
                 )
         self._seen, self._namespaces = {}, []
 
-    def _watch(self, spot: Spot) -> None:
-        self._spots.append(spot)
-        self._pending += [each for each in spot.held if type(each) not in PLAIN]
+    def _guard(self, snapshot: Snapshot) -> None:
+        self._snapshots.append(snapshot)
+        self._pending += [each for each in snapshot.held if type(each) not in PLAIN]
 
     def _visit(self, thing: Any) -> None:
         if type(thing) in PLAIN or id(thing) in self._seen or thing is ABSENT:
@@ -112,7 +115,7 @@ class Watch:
         elif isinstance(thing, property | staticmethod | classmethod):
             self._pending.append(thing.fget if isinstance(thing, property) else thing.__func__)
         elif isinstance(thing, CellType):
-            self._watch(KeysSpot(Slots(thing, ["cell_contents"]), ["cell_contents"], thing))
+            self._guard(KeysSnapshot(Slots(thing, ["cell_contents"]), ["cell_contents"], thing))
         elif isinstance(thing, ModuleType):
             if not _is_trusted(thing.__name__):
                 self._namespaces.append((vars(thing), None, set()))
@@ -123,9 +126,9 @@ class Watch:
                 special = (v for k, v in vars(base).items() if k[:2] == "__" and k != "__init__")
                 self._pending += [each for each in special if isinstance(each, FunctionType)]
         elif isinstance(thing, np.ndarray):
-            self._spots.append(ArraySpot(thing))
+            self._snapshots.append(ArraySnapshot(thing))
         elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
-            self._while_tracing.append(GeneratorSpot(thing))
+            self._while_tracing.append(GeneratorSnapshot(thing))
         elif not isinstance(thing, logging.Logger):
             self._visit_object(thing)
 
@@ -137,16 +140,16 @@ class Watch:
             return
         global_names, mentioned = _names_in(function.__code__)
         self._names |= mentioned
-        self._watch(KeysSpot(function.__globals__, global_names))
+        self._guard(KeysSnapshot(function.__globals__, global_names))
         self._namespaces.append((vars(function), None, set()))
         self._pending += [function.__closure__, function.__defaults__, function.__kwdefaults__]
 
     def _visit_object(self, thing: Any) -> None:
         kind = type(thing)
         if isinstance(thing, dict):
-            self._watch(DictSpot(thing))
+            self._guard(DictSnapshot(thing))
         elif isinstance(thing, list | set | deque):
-            self._watch(Spot(thing))
+            self._guard(Snapshot(thing))
         elif isinstance(thing, tuple | frozenset):
             self._pending += thing
         elif isinstance(thing, Iterator) and not isinstance(thing, io.IOBase):
@@ -164,32 +167,39 @@ class Watch:
 
     def _visit_attributes(self, attributes: dict[str, Any]) -> None:
         """Tracing may change any of them, but afterwards only the named and private ones matter."""
-        self._while_tracing.append(DictSpot(attributes))
-        self._spots.append(CountSpot(attributes))
+        self._while_tracing.append(DictSnapshot(attributes))
+        self._snapshots.append(LengthSnapshot(attributes))
         self._names.update(name for name in attributes if name.startswith("_"))
         self._namespaces.append((attributes, _INSTANCE, set()))
 
     def unchanged(self) -> bool:
-        if self._glance is None or not self._glance.unchanged():
-            if not all(spot.unchanged() for spot in self._spots):
+        if self._identity_check is None or not self._identity_check.unchanged():
+            if not all(snapshot.unchanged() for snapshot in self._snapshots):
                 return False
-            self._glance = Glance(self._spots)
+            self._identity_check = IdentityCheck(self._snapshots)
         return True
 
-    def changes(self) -> list[Spot]:
+    def changes(self) -> list[Snapshot]:
         """What differs just after tracing: the function's side effects."""
-        return [spot for spot in self._spots + self._while_tracing if not spot.unchanged()]
+        return [
+            snapshot
+            for snapshot in self._snapshots + self._while_tracing
+            if not snapshot.unchanged()
+        ]
 
     def changed_flags(self) -> bool:
         return any(tensor.stop_gradient != flag for tensor, flag in self._flags)
 
     def undo(self) -> None:
-        for spot in self.changes():
-            spot.restore()
+        for snapshot in self.changes():
+            snapshot.restore()
         for tensor, flag in self._flags:
             tensor.stop_gradient = flag
 
     def accept_changes(self) -> None:
         """Stop watching what the function itself changes."""
-        spots = [spot if spot.unchanged() else spot.remainder() for spot in self._spots]
-        self._spots = [spot for spot in spots if spot is not None]
+        snapshots = [
+            snapshot if snapshot.unchanged() else snapshot.remainder()
+            for snapshot in self._snapshots
+        ]
+        self._snapshots = [snapshot for snapshot in snapshots if snapshot is not None]

@@ -24,7 +24,7 @@ def _all_same(now: list[Any], before: list[Any]) -> bool:
     )
 
 
-class Spot:
+class Snapshot:
     """A mutable thing, and what it held."""
 
     def __init__(self, holder: Any) -> None:
@@ -42,12 +42,12 @@ class Spot:
     def unchanged(self) -> bool:
         return _all_same(self.read(), self.held)
 
-    def remainder(self) -> Spot | None:
-        """A watch on as much of it as has not changed."""
+    def remainder(self) -> Snapshot | None:
+        """A guards on as much of it as has not changed."""
         return None
 
 
-class DictSpot(Spot):
+class DictSnapshot(Snapshot):
     def read(self) -> list[Any]:
         return [*self.holder, *self.holder.values()]
 
@@ -58,11 +58,13 @@ class DictSpot(Spot):
         self.holder.clear()
         self.holder.update(self._items())
 
-    def remainder(self) -> Spot:
-        return KeysSpot(self.holder, [k for k, v in self._items() if _same(self.holder.get(k), v)])
+    def remainder(self) -> Snapshot:
+        return KeysSnapshot(
+            self.holder, [k for k, v in self._items() if _same(self.holder.get(k), v)]
+        )
 
 
-class KeysSpot(Spot):
+class KeysSnapshot(Snapshot):
     """Some entries of a namespace, which may be absent."""
 
     def __init__(self, holder: Mapping[str, Any], keys: Iterable[str], owner: Any = None) -> None:
@@ -83,9 +85,9 @@ class KeysSpot(Spot):
             else:
                 self.holder[key] = before
 
-    def remainder(self) -> Spot:
+    def remainder(self) -> Snapshot:
         kept = [key for key, now, was in zip(self.keys, self.read(), self.held) if _same(now, was)]
-        return KeysSpot(self.holder, kept, self.owner)
+        return KeysSnapshot(self.holder, kept, self.owner)
 
 
 class Slots(Mapping[str, Any]):
@@ -107,7 +109,7 @@ class Slots(Mapping[str, Any]):
         return len(self._names)
 
 
-class ArraySpot(Spot):
+class ArraySnapshot(Snapshot):
     def read(self) -> list[Any]:
         return [self.holder.tobytes()]
 
@@ -118,7 +120,7 @@ class ArraySpot(Spot):
         self.holder[...] = np.frombuffer(self.held[0], self.holder.dtype).reshape(self.holder.shape)
 
 
-class GeneratorSpot(Spot):
+class GeneratorSnapshot(Snapshot):
     """A random generator of Python or NumPy. Only drawing from it while tracing matters."""
 
     def read(self) -> list[Any]:
@@ -138,7 +140,7 @@ class GeneratorSpot(Spot):
             holder.setstate(state) if hasattr(holder, "setstate") else holder.set_state(state)
 
 
-class CountSpot(Spot):
+class LengthSnapshot(Snapshot):
     def read(self) -> list[Any]:
         return [len(self.holder)]
 
@@ -146,18 +148,25 @@ class CountSpot(Spot):
         """Putting back the dict that it counts does that."""
 
 
-class Glance:
-    """Tells at once, with no Python call for each Spot, that they hold the very same objects."""
+class IdentityCheck:
+    """Tells that the snapshots hold the very same objects, with no Python call for each."""
 
-    def __init__(self, spots: Sequence[Spot]) -> None:
+    def __init__(self, snapshots: Sequence[Snapshot]) -> None:
         named = [
-            (each.holder.get, key) for each in spots if type(each) is KeysSpot for key in each.keys
+            (each.holder.get, key)
+            for each in snapshots
+            if type(each) is KeysSnapshot
+            for key in each.keys
         ]
         self._getters, self._keys = [get for get, _ in named], [key for _, key in named]
-        self._sized = [each.holder for each in spots if type(each) in (Spot, DictSpot, CountSpot)]
-        self._listed = [each.holder for each in spots if type(each) in (Spot, DictSpot)]
-        self._listed += [each.holder.values() for each in spots if type(each) is DictSpot]
-        self._arrays = [each for each in spots if type(each) is ArraySpot]
+        self._sized = [
+            each.holder
+            for each in snapshots
+            if type(each) in (Snapshot, DictSnapshot, LengthSnapshot)
+        ]
+        self._listed = [each.holder for each in snapshots if type(each) in (Snapshot, DictSnapshot)]
+        self._listed += [each.holder.values() for each in snapshots if type(each) is DictSnapshot]
+        self._arrays = [each for each in snapshots if type(each) is ArraySnapshot]
         self._sizes, self._held = list(map(len, self._sized)), list(self._contents())
 
     def _contents(self) -> Iterator[Any]:

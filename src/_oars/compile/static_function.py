@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.guards import Watch
+from _oars.compile.guards import Guards
 from _oars.compile.snapshots import PLAIN
 from _oars.engine.core.context import COMPILE_FROM, local
 from _oars.engine.core.devices import Devices, device_among
@@ -45,11 +45,11 @@ class Switch:
 class Variant(NamedTuple):
     """With no trace, the function runs eagerly for as long as the watched state holds."""
 
-    watch: Watch
+    guards: Guards
     captured: Captured | None
 
     def holds(self) -> bool:
-        return self.watch.unchanged() and (self.captured is None or self.captured.is_current())
+        return self.guards.unchanged() and (self.captured is None or self.captured.is_current())
 
 
 class _ByIdentity:
@@ -72,7 +72,7 @@ def _is_here(captured: Captured) -> bool:
     """False if it reaches a tensor on another place, which eager mode may then refuse."""
     if not Devices.in_use:
         return True
-    placed = (x for x in captured.outsiders if x.ndim or device_among([x]))
+    placed = (x for x in captured.captures if x.ndim or device_among([x]))
     return all(device_among([x]) is local.context.device for x in placed)
 
 
@@ -188,35 +188,37 @@ class StaticFunction:
         specs = (InputSpec(list(tensors[n].dims), tensors[n].dtype) for n in pattern)
         self.last_call = with_leaves((args, kwargs), Tensor, specs)
         if self._side_effects > SIDE_EFFECTS_ALLOWED:
-            return Variant(Watch([]), None)
-        watch = Watch([self.dygraph_function, *objects])
+            return Variant(Guards([]), None)
+        guards = Guards([self.dygraph_function, *objects])
         del variants[VARIANTS - 1 :]
         try:
-            if watch.reaches_iterator and not self.full_graph:
+            if guards.reaches_iterator and not self.full_graph:
                 raise Untraceable("it may advance an iterator")
             captured = Captured(call, tensors)
         except (Untraceable, Exception) as error:
-            changed = watch.changes()
-            watch.undo()
+            changed = guards.changes()
+            guards.undo()
             self._side_effects += bool(changed)
             if isinstance(error, Untraceable):
-                variants.insert(0, Variant(watch, None))
+                variants.insert(0, Variant(guards, None))
             raise _Fallback(str(error), traceback.extract_tb(error.__traceback__)) from None
         except BaseException:
-            watch.undo()
+            guards.undo()
             raise
-        changes = watch.changes()
-        if changes or watch.changed_flags():
-            kept = (x for spot in changes for x in leaves(spot.read()) if isinstance(x, Tensor))
+        changes = guards.changes()
+        if changes or guards.changed_flags():
+            kept = (
+                x for snapshot in changes for x in leaves(snapshot.read()) if isinstance(x, Tensor)
+            )
             leaks = any(type(x.array) is TracedArray for x in kept)
-            if leaks or watch.changed_flags() or not self.full_graph:
-                watch.undo()
+            if leaks or guards.changed_flags() or not self.full_graph:
+                guards.undo()
                 self._side_effects += 1
                 if self._side_effects > SIDE_EFFECTS_ALLOWED:
                     raise _Fallback("it changes Python state, or draws from a Python generator", [])
-                return Variant(watch, None)
-            watch.accept_changes()
-        variants.insert(0, Variant(watch, captured))
+                return Variant(guards, None)
+            guards.accept_changes()
+        variants.insert(0, Variant(guards, captured))
         return variants[0]
 
     def _warn(self, reason: str, frames: Sequence[traceback.FrameSummary]) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from _oars.device import cuda
 from _oars.engine.core import places
 from _oars.engine.core.devices import Devices
+from _oars.engine.core.overrides import Override
 from _oars.engine.core.places import Device, Place, PlaceLike, as_place
 
 device = Device
@@ -26,12 +27,8 @@ def set_default_device(device: PlaceLike | None) -> None:
 @contextmanager
 def device_guard(device: PlaceLike) -> Iterator[None]:
     """`set_device` for a while."""
-    before = get_default_place()
-    set_device(device)
-    try:
+    with Override(Devices, default=as_place(device).device):
         yield
-    finally:
-        set_device(before)
 
 
 def get_device() -> str:

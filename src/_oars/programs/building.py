@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.dim import unknown
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
+from _oars.engine.core.overrides import Override
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.runtime.program import Mode, Program, Value, is_recording
 from _oars.ops.arguments import as_shape
@@ -28,13 +29,8 @@ def in_dynamic_mode() -> bool:
     return not is_recording()
 
 
-@contextmanager
-def mode_guard(static: bool) -> Iterator[None]:
-    before, Mode.static = Mode.static, static
-    try:
-        yield
-    finally:
-        Mode.static = before
+def mode_guard(static: bool) -> Override:
+    return Override(Mode, static=static)
 
 
 def default_main_program() -> Program:
@@ -51,12 +47,8 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
     for program in (main_program, startup_program or main_program):
         if not isinstance(program, Program):
             raise TypeError(f"program_guard: expected a Program, got {type(program).__name__}")
-    before = Mode.main, Mode.startup
-    Mode.main, Mode.startup = main_program, startup_program or Mode.startup
-    try:
+    with Override(Mode, main=main_program, startup=startup_program or Mode.startup):
         yield
-    finally:
-        Mode.main, Mode.startup = before
 
 
 def data(

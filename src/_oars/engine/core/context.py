@@ -6,12 +6,13 @@ import contextvars
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+
+from _oars.engine.core.overrides import Override
 
 if TYPE_CHECKING:
     from _oars.engine.core.devices import Device
@@ -49,7 +50,7 @@ class Interpreter(Protocol):
         """A Dim for an element that only running can tell."""
 
     def doubt(self, asker: FrameType) -> None:
-        """Code asks for an unknown size's value. An op copes with having none; a user may not."""
+        """`asker` wants the value of an unknown size, which only an op can do without."""
 
 
 class Compiler(Protocol):
@@ -108,18 +109,9 @@ class _Local(threading.local):
 local = _Local()
 
 
-@contextmanager
-def switched(**switches: Any) -> Iterator[None]:
+def switched(**switches: Any) -> Override:
     """Set some of this thread's switches for a while."""
-    context = local.context
-    before = {name: getattr(context, name) for name in switches}
-    try:
-        for name, value in switches.items():
-            setattr(context, name, value)
-        yield
-    finally:
-        for name, value in before.items():
-            setattr(context, name, value)
+    return Override(local.context, **switches)
 
 
 def sizes_are_known() -> bool:

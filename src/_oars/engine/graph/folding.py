@@ -43,13 +43,13 @@ class Folded(NamedTuple):
 
 
 def fold(graph: ArrangedGraph) -> Folded | None:
-    steady = graph.steady
+    frozen = graph.frozen
     read = {
         source.root
-        for node in (graph.nodes if steady else ())
-        if node not in steady
+        for node in (graph.nodes if frozen else ())
+        if node not in frozen
         for source in node.inputs
-        if source in steady
+        if source in frozen
     }
     read -= {node.root for node in graph.outputs}  # a caller may write to those
     results = sorted((node for node in read if node.primitive), key=lambda node: node.id)

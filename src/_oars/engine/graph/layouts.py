@@ -62,14 +62,14 @@ def lies_in(order: Shape, node: Node) -> bool:
 class ArrangedGraph(Graph):
     """A Graph on its way to the compiler, in which a generated result may be in any order.
 
-    `steady` holds the nodes that change only when weights do, and are no larger than they are.
+    `frozen` holds the nodes that change only when weights do, and are no larger than they are.
     """
 
-    def __init__(self, inputs: Sequence[Node], steady: Collection[int] = ()) -> None:
+    def __init__(self, inputs: Sequence[Node], frozen: Collection[int] = ()) -> None:
         super().__init__()
         for node in inputs:
             self.input(node.dims, node.dtype, node.strides)
-        self.steady = {self.inputs[position] for position in steady}
+        self.frozen = {self.inputs[position] for position in frozen}
         # Only these can pass an order on. Matrices are left out: kernels transpose them cheaply.
         self._permuted = {
             x for x in self.inputs if len(x.dims) > 2 and order_of(x) != row_major(len(x.dims))
@@ -79,7 +79,7 @@ class ArrangedGraph(Graph):
         self._turned: set[Node] = set()  # their transposes
 
     def call(self, primitive: Primitive, inputs: Sequence[Node], params: dict[str, Any]) -> Node:
-        is_tracking = self._permuted or self._epilogues or self.steady
+        is_tracking = self._permuted or self._epilogues or self.frozen
         if not is_tracking and primitive.kind is Kind.ELEMENTWISE and primitive is not arrange:
             return super().call(primitive, inputs, params)  # there is nothing yet to pass on
         if primitive is prims.transpose and inputs[0].primitive is prims.transpose:
@@ -113,8 +113,8 @@ class ArrangedGraph(Graph):
             if order != row_major(len(order)):
                 self._permuted.add(node)
                 self._dense_and_permuted.update([] if gap else [node])
-        if not self.steady.isdisjoint(node.inputs) and self._is_steady(node):
-            self.steady.add(node)
+        if not self.frozen.isdisjoint(node.inputs) and self._is_frozen(node):
+            self.frozen.add(node)
         return node
 
     def transposed(self, node: Node, perm: Shape) -> Node:
@@ -171,10 +171,10 @@ class ArrangedGraph(Graph):
         leader = max(alike, key=lambda x: (_stored(x), x in self._permuted), default=None)
         return order_of(leader) if leader in self._permuted and node.is_lowered else None
 
-    def _is_steady(self, node: Node) -> bool:
+    def _is_frozen(self, node: Node) -> bool:
         assert node.primitive is not None
         for x in node.inputs:
-            if x not in self.steady and x.root.value is None:
+            if x not in self.frozen and x.root.value is None:
                 return False
         room = max(x.root.size for x in node.inputs)
         room *= _WIDEST_PANEL if node.primitive is prims.place else 1

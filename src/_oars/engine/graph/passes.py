@@ -19,11 +19,11 @@ _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenat
 
 
 def simplify(
-    graph: Graph, panel_width: PanelWidth | None, steady: Collection[int] = ()
+    graph: Graph, panel_width: PanelWidth | None, frozen: Collection[int] = ()
 ) -> ArrangedGraph:
     """Drop dead code and no-ops, fold constants, and choose layouts. Equal calls merge as they are
-    added. `steady` has the positions of the inputs that are weights, and seldom change."""
-    simple = ArrangedGraph(graph.inputs, steady)
+    added. `frozen` has the positions of the inputs that are weights, and seldom change."""
+    simple = ArrangedGraph(graph.inputs, frozen)
     products, spacing = Products(simple, panel_width), Spacing(simple)
     copies = dict(zip(graph.inputs, simple.inputs))
     for node in ancestors(graph.outputs, copies):

@@ -184,7 +184,7 @@ class Products:
         return self.call(prims.place, zeros, x, starts=tuple(before for before, _ in padding))
 
     def _packs(self, w: Node) -> bool:
-        return w in self.graph.steady and not w.dtype.is_half and w.bytes <= _PACKED_BYTES
+        return w in self.graph.frozen and not w.dtype.is_half and w.bytes <= _PACKED_BYTES
 
     def _panels(self, w: Node, groups: int) -> Node:
         """[groups, panels, depth, width], from a weight whose first axis gives the columns."""

@@ -15,8 +15,8 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.core.views import Step, view_of
 from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
-from _oars.engine.runtime.eager import is_at_rest
-from _oars.engine.runtime.function import Function
+from _oars.engine.runtime.compiled_graph import CompiledGraph
+from _oars.engine.runtime.eager import is_frozen
 from _oars.engine.runtime.trees import leaves, map_leaves
 
 
@@ -26,7 +26,7 @@ def state_of(x: Tensor) -> Any:
     return array.shape, array.strides, x.dtype, node and type(node) is tape.Leaf
 
 
-class _Outsider:
+class _Capture:
     """A real tensor that the traced function reached, and how to undo what tracing does to it."""
 
     def __init__(self, tensor: Tensor) -> None:
@@ -49,7 +49,7 @@ class _Capturer(Tracer):
     def __init__(self) -> None:
         super().__init__()
         self.memories: list[Memory] = []  # by input
-        self.outsiders: list[_Outsider] = []
+        self.captures: list[_Capture] = []
         self._known: dict[Any, TracedArray] = {}
 
     def input(self, like: Tensor) -> Tensor:
@@ -65,20 +65,20 @@ class _Capturer(Tracer):
         array = self._known.get(id(tensor)) or self._known.get(alias)
         if array is None:
             array = self._known[id(tensor)] = self._known[alias] = self.input(tensor).array
-            self.outsiders.append(_Outsider(tensor))
+            self.captures.append(_Capture(tensor))
         return array
 
     def write(self, target: Tensor, value: Tensor) -> None:
         if type(target.array) in REAL:
             self.array_of(target)
-            if not any(each.tensor is target for each in self.outsiders):
+            if not any(each.tensor is target for each in self.captures):
                 raise Untraceable("it writes to one of two tensors that share memory")
         super().write(target, value)
 
     def finish(self) -> list[Memory]:
         """Restores the real tensors, and hands over the memories: they refer back to the tracer."""
-        for outsider in reversed(self.outsiders):
-            outsider.restore()
+        for capture in reversed(self.captures):
+            capture.restore()
         memories, self.memories, self._known = self.memories, [], {}
         return memories
 
@@ -105,8 +105,8 @@ class Captured:
                 raise Untraceable("it changes an argument's shape or dtype in place")
         finally:
             memories = tracer.finish()
-        self.outsiders = [each.tensor for each in tracer.outsiders]
-        self._states = [each.state for each in tracer.outsiders]
+        self.captures = [each.tensor for each in tracer.captures]
+        self._states = [each.state for each in tracer.captures]
         graph = tracer.graph
         # From each output to the input that it replaces, by whether that goes on the tape.
         self._writes: dict[bool, dict[int, int]] = {}
@@ -123,8 +123,8 @@ class Captured:
         }
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
-        weights = (n for n, x in enumerate(self.outsiders, len(arguments)) if is_at_rest(x))
-        self.function = Function(graph, {*weights} - written)
+        weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))
+        self.function = CompiledGraph(graph, {*weights} - written)
 
     def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
         tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}
@@ -149,11 +149,11 @@ class Captured:
 
     def is_current(self) -> bool:
         """Whether the tensors that it reached still have the shapes and flags that it saw."""
-        return list(map(state_of, self.outsiders)) == self._states
+        return list(map(state_of, self.captures)) == self._states
 
     def suits(self, arguments: Sequence[Tensor]) -> bool:
         """False if the inputs are related in a way that the Graph, where they are apart, misses."""
-        inputs = [*arguments, *self.outsiders]
+        inputs = [*arguments, *self.captures]
         if self._writes:
             users = Counter(x.storage for x in inputs)
             if any(users[inputs[position].storage] > 1 for position in self._written):
@@ -179,7 +179,7 @@ class Captured:
         return self._direct if writeable else {}
 
     def __call__(self, arguments: Sequence[Tensor]) -> Any:
-        inputs = [*arguments, *self.outsiders]
+        inputs = [*arguments, *self.captures]
         direct = self._direct_writes(inputs) if self._writes else {}
         for position in direct.values():
             inputs[position].storage.begin_write()

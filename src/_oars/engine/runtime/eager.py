@@ -16,7 +16,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph
 from _oars.engine.graph.tracing import trace
 from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.function import Function
+from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.trees import outline, with_leaves
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +29,7 @@ def signature(x: Tensor) -> Hashable:
     return array.shape, array.strides, x.dtype
 
 
-def is_at_rest(x: Tensor) -> bool:
+def is_frozen(x: Tensor) -> bool:
     """Whether it is a layer's parameter or statistic that is not being trained just now."""
     return getattr(x, "persistable", False) and not (local.context.grad_enabled and x.history)
 
@@ -42,8 +42,8 @@ def _compiles_for(device: Device | None) -> bool:
 
 class EagerCompiler:
     def __init__(self) -> None:
-        self.primitives: BoundedCache[Function] = BoundedCache(2048, on_trial=256)
-        self.functions: BoundedCache[Function] = BoundedCache(2048, on_trial=256)
+        self.primitives: BoundedCache[CompiledGraph] = BoundedCache(2048, on_trial=256)
+        self.functions: BoundedCache[CompiledGraph] = BoundedCache(2048, on_trial=256)
 
     def compute(
         self,
@@ -55,11 +55,11 @@ class EagerCompiler:
         if device is not None and not (_compiles_for(device) and primitive.lowering(inputs)):
             return device.apply(primitive, [x.array for x in inputs], params)
 
-        def alone() -> Function:
+        def alone() -> CompiledGraph:
             graph = Graph()
             nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in inputs]
             graph.outputs = [graph.call(primitive, nodes, params)]
-            return Function(graph)
+            return CompiledGraph(graph)
 
         key = (primitive, *map(signature, inputs), *params.items())
         function = self.primitives.get(key, alone)
@@ -72,9 +72,9 @@ class EagerCompiler:
         needs = local.context.grad_enabled and tuple(x.history is None for x in inputs)
         key = (key, needs, *map(signature, inputs))
         # Packing a matrix for the next call would double a large model's memory, for little gain.
-        kernels = tuple(n for n, x in enumerate(inputs) if x.array.ndim > 2 and is_at_rest(x))
+        kernels = tuple(n for n, x in enumerate(inputs) if x.array.ndim > 2 and is_frozen(x))
         return self.functions.get(
-            (key, kernels), lambda: Function(trace(function, inputs), kernels)
+            (key, kernels), lambda: CompiledGraph(trace(function, inputs), kernels)
         )(inputs)
 
 

@@ -155,10 +155,10 @@ class Plan:
     # While a profiler is on, each step runs through this.
     timer: ClassVar[Callable[[Plan, Step, Callable[[], bool]], bool] | None] = None
 
-    def __init__(self, graph: Graph, steady: Collection[int] = ()) -> None:
-        """What depends only on the `steady` inputs is `folded`: left for the caller to supply."""
+    def __init__(self, graph: Graph, frozen: Collection[int] = ()) -> None:
+        """What depends only on the `frozen` inputs is `folded`: left for the caller to supply."""
         if not isinstance(graph, ArrangedGraph):
-            graph = simplify(graph, _panel_width, steady)
+            graph = simplify(graph, _panel_width, frozen)
         self.graph, self.folded = graph, fold(graph)
         self.steps = _structures.get(fingerprint(graph), lambda: structure_of(graph))
         self.calls = [self._bind(step) for step in self.steps]

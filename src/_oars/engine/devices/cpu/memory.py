@@ -37,18 +37,20 @@ class _Loan(weakref.ref):
 # No lock guards these, since a buffer can come back at any allocation: each step on them is atomic.
 _idle: dict[int, deque[_Block]] = {}  # by size, the least recently asked for first
 _loans: dict[int, _Loan] = {}
-# Python drops a Ctrl-C that comes during a callback, so most loans end in this list's own method.
-_returned: list[_Loan] = []
+# Python drops a Ctrl-C that comes during a callback, so most loans end in this queue's own method.
+_returned: deque[_Loan] = deque()
 
 
 def _take_back() -> None:
     while _returned:
         try:
-            loan = _returned.pop()
-        except IndexError:
-            return
-        del _loans[id(loan)]
-        _idle.setdefault(loan.block.size, deque()).append(loan.block)
+            loan = _returned[0]
+            # It is not there if another thread came first, or if Ctrl-C cut its making short.
+            if _loans.pop(id(loan), None):
+                _idle.setdefault(loan.block.size, deque()).append(loan.block)
+            _returned.remove(loan)
+        except (IndexError, ValueError):
+            continue
 
 
 def _take_back_now(loan: _Loan) -> None:

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from _oars.engine.runtime.plan import Plan
 
 
-class Function:
+class CompiledGraph:
     """Its inputs must have the shapes, dtypes and strides that the Graph was traced with."""
 
-    def __init__(self, graph: Graph, steady: Collection[int] = ()) -> None:
-        """`steady` has the positions of the inputs that are weights, and seldom change."""
-        self.graph, self.steady = graph, steady
-        self._on_devices: dict[Device, Function] = {}
+    def __init__(self, graph: Graph, frozen: Collection[int] = ()) -> None:
+        """`frozen` has the positions of the inputs that are weights, and seldom change."""
+        self.graph, self.frozen = graph, frozen
+        self._on_devices: dict[Device, CompiledGraph] = {}
         self._splits: dict[tuple[bool, ...], _Split] = {}
 
     @cached_property
@@ -34,7 +34,7 @@ class Function:
         # This loads the whole compiler, which small work never needs.
         from _oars.engine.runtime.plan import Plan
 
-        return Plan(self.graph, self.steady)
+        return Plan(self.graph, self.frozen)
 
     @cached_property
     def _folded(self) -> Callable[[Sequence[Tensor]], Sequence[Any]]:
@@ -42,18 +42,18 @@ class Function:
 
         return FoldedWeights(self.plan.folded) if self.plan.folded else lambda inputs: ()
 
-    def on(self, device: Device) -> Function:
+    def on(self, device: Device) -> CompiledGraph:
         """The same function, with a plan for that device."""
         from _oars.engine.runtime.device_plans import plan_on
 
         if device not in self._on_devices:
-            twin = Function(self.graph)
+            twin = CompiledGraph(self.graph)
             twin.plan, self._on_devices[device] = plan_on(self.graph, device), twin
         return self._on_devices[device]
 
     def split(self, needs: tuple[bool, ...]) -> _Split:
         if needs not in self._splits:
-            self._splits[needs] = _Split(Derivative(self.graph, needs), self.steady)
+            self._splits[needs] = _Split(Derivative(self.graph, needs), self.frozen)
         return self._splits[needs]
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -136,9 +136,9 @@ def _share_memory(source: Any, view: Any) -> bool:
 class _Split:
     """The forward and backward functions for one choice of inputs that need gradients."""
 
-    def __init__(self, derivative: Derivative, steady: Collection[int]) -> None:
+    def __init__(self, derivative: Derivative, frozen: Collection[int]) -> None:
         self.derivative = derivative
-        self.forward = Function(derivative.forward, steady)
+        self.forward = CompiledGraph(derivative.forward, frozen)
         self.flowing = [node in derivative.differentiable for node in derivative.outputs]
         inputs = derivative.graph.inputs
         self.unreached = [n for n, node in enumerate(inputs) if node not in derivative.reached]
@@ -148,23 +148,23 @@ class _Split:
         self.checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
         self.held = {*self.kept, *self.checked}
         self.visible = len(inputs) + len(derivative.graph.outputs)  # the rest are residuals
-        self._backwards: BoundedCache[tuple[Function, list[int]]] = BoundedCache(16)
+        self._backwards: BoundedCache[tuple[CompiledGraph, list[int]]] = BoundedCache(16)
 
     def backward(
         self, kept: Sequence[Tensor], grads: Parts, wanted: tuple[bool, ...]
-    ) -> tuple[Function, list[int]]:
-        def derive() -> tuple[Function, list[int]]:
+    ) -> tuple[CompiledGraph, list[int]]:
+        def derive() -> tuple[CompiledGraph, list[int]]:
             seeds = {position: grad.element_strides for position, grad in grads.items()}
             strides = [each.element_strides for each in kept]
             graph, reached = self.derivative.backward(strides, seeds, wanted)
-            return Function(graph), reached
+            return CompiledGraph(graph), reached
 
         layouts = [each.array.strides for each in (*kept, *grads.values())]
         return self._backwards.get((wanted, *grads, *layouts), derive)
 
 
 class _Call(Node):
-    """A Function's call, on the tape.
+    """A CompiledGraph's call, on the tape.
 
     Buffers that the primitives would have saved are checked for overwriting, just as they would
     be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
