@@ -8,7 +8,9 @@ from pathlib import Path
 from _oars.compat import table
 
 PAGE = Path(__file__).parents[1] / "docs/compatibility.md"
-SECTION = re.compile(r"(<!-- Written by tools/write_coverage.py. -->\n).*(<!-- End. -->)", re.DOTALL)
+SECTION = re.compile(
+    r"(<!-- Written by tools/write_coverage.py. -->\n).*(<!-- End. -->)", re.DOTALL
+)
 
 
 def present(module):

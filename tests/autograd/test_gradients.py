@@ -1,7 +1,7 @@
+"""`grad`'s options and the hooks. The values and exception types are those of Paddle 3.3.1."""
+
 import itertools
 import sys
-
-"""`grad`'s options and the hooks. The values and exception types are those of Paddle 3.3.1."""
 
 import pytest
 
