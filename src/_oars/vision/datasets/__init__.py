@@ -1,0 +1,1 @@
+"""Image datasets, with the attributes and the samples that Paddle's have."""

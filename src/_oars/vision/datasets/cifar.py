@@ -1,0 +1,77 @@
+"""CIFAR-10 and CIFAR-100 (Krizhevsky), from their archives of pickled batches."""
+
+import io
+import os
+import pickle
+import tarfile
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from _oars.formats.unpickling import PlainUnpickler, Untrusted
+from _oars.vision.datasets.base import File, PublishedDataset, Transform
+
+
+class Cifar10(PublishedDataset):
+    """A sample is a 32 x 32 colour image, and an int64 label of shape []."""
+
+    data_url = "https://dataset.bj.bcebos.com/cifar/cifar-10-python.tar.gz"
+    data_md5 = "c58f30108f718f92721af3b95e74349a"
+    _batch_names = ("data_batch", "test_batch")
+
+    def __init__(
+        self,
+        data_file: File | None = None,
+        mode: str = "train",
+        transform: Transform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+    ) -> None:
+        super().__init__(mode, ("train", "test"), transform, backend)
+        self.flag = self._batch_names[self.mode == "test"]
+        self.data_file = self._located(data_file, "cifar", self.data_url, self.data_md5, download)
+        try:
+            batches = self._read_batches()
+        except Untrusted as error:
+            raise ValueError(
+                f"{self._name}: {self.data_file} asks for {error}, which is not plain data"
+            ) from None
+        except (tarfile.TarError, pickle.UnpicklingError, EOFError, KeyError, ValueError) as error:
+            raise ValueError(
+                f"{self._name}: {self.data_file} is not an archive of CIFAR batches: {error!r}"
+            ) from None
+        if not batches:
+            raise ValueError(f"{self._name}: {self.data_file} holds no file named {self.flag}")
+        self.data = [sample for name in sorted(batches) for sample in batches[name]]
+
+    def _read_batches(self) -> dict[str, list[tuple[np.ndarray, int]]]:
+        batches = {}
+        with tarfile.open(self.data_file) as tar:
+            for member in tar:
+                name = os.path.basename(member.name)
+                hidden = name.startswith(".")  # as macOS adds beside each file
+                if self.flag in name and not hidden and (file := tar.extractfile(member)):
+                    batch = PlainUnpickler(io.BytesIO(file.read())).load()
+                    fields = {os.fsdecode(key): value for key, value in batch.items()}
+                    labels = fields["labels" if "labels" in fields else "fine_labels"]
+                    batches[member.name] = list(zip(fields["data"], labels, strict=False))
+        return batches
+
+    def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
+        row, label = self.data[idx]
+        image: Any = np.reshape(row, (3, 32, 32)).transpose(1, 2, 0)
+        if self.backend == "pil":
+            image = Image.fromarray(image.astype(np.uint8))
+        return self._transformed(image), np.array(label, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+
+class Cifar100(Cifar10):
+    """As `Cifar10`, with the 100 fine labels."""
+
+    data_url = "https://dataset.bj.bcebos.com/cifar/cifar-100-python.tar.gz"
+    data_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
+    _batch_names = ("train", "test")
