@@ -56,8 +56,8 @@ def test_copy_and_refusals():
     assert not array.any()
     with pytest.raises(ValueError, match="read-only"):
         oars.from_dlpack(Foreign(array))[0] = 1
-    with pytest.raises(TypeError, match="uint16"):
-        oars.from_dlpack(np.zeros(1, np.uint16))
+    with pytest.raises(TypeError, match="datetime64"):
+        oars.from_dlpack(np.zeros(1, "M8[s]"))
     with pytest.raises(TypeError, match="got list"):
         oars.from_dlpack([1])
     with pytest.raises(BufferError, match="detach"):

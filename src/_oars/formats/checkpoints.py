@@ -11,6 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.formats import records
 from _oars.formats.pickles import restored, write_pickle
 from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_safetensors
+from _oars.formats.tags import tagged
 from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler, Untrusted
 from _oars.utils.background_writes import clear_async_save_task_queue, write_later
 from _oars.utils.files import replacing
@@ -68,7 +69,7 @@ def _read(file: BinaryIO, trusted: bool) -> Any:
         array = records.read_record(file)
         if not isinstance(file, io.BytesIO) and file.read(1):
             raise ValueError("it holds several tensors whose names are in a model's program")
-        return array
+        return tagged(array)
     if is_safetensors(head):
         return read_safetensors(file)
     return (TrustingUnpickler if trusted else PlainUnpickler)(file).load()

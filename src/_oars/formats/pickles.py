@@ -15,22 +15,27 @@ import numpy as np
 from _oars.engine.core import dtypes
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.prims import GeneratorState
+from _oars.engine.prims import GeneratorState, moved
 from _oars.engine.runtime.program import Program
 from _oars.engine.runtime.trees import leaves
+from _oars.formats.tags import tag_of, tagged
 from _oars.layers.base import Layer
 from _oars.methods.attributes import Size
-from _oars.ops.creation.conversion import tensor_if_numeric
+from _oars.ops.creation.conversion import as_tensor, tensor_if_numeric
 
 NAME_TABLE = "StructuredToParameterName@@"
 PIECE_TABLE = "UnpackBigParamInfor@@"
 PIECE_BYTES = 2**30 - 1  # Paddle cuts larger arrays up under protocols 2 and 3
 
 
+def _stored(x: Tensor) -> np.ndarray:
+    return tagged(x.numpy().view(x.dtype.numpy)) if x.dtype.is_storage else x.numpy()
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
-            return tuple, ((obj.name, obj.numpy()),)
+            return tuple, ((obj.name, _stored(obj)),)
         if isinstance(obj, Size):
             return list, (list(obj),)
         if isinstance(obj, GeneratorState):  # as a call, which PlainUnpickler can stand in for
@@ -62,7 +67,7 @@ def _cut_up(state: dict[Any, Any]) -> None:
 def write_pickle(file: BinaryIO, obj: Any, protocol: int) -> None:
     if _is_state_dict(obj):
         tensors = {key: value for key, value in obj.items() if isinstance(value, Tensor)}
-        obj = dict(obj) | {key: tensor.numpy() for key, tensor in tensors.items()}
+        obj = dict(obj) | {key: _stored(tensor) for key, tensor in tensors.items()}
         obj[NAME_TABLE] = {key: tensor.name for key, tensor in tensors.items()}
         if protocol < 4:
             _cut_up(obj)
@@ -98,9 +103,15 @@ def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = Fa
     def revived(item: Any, name: str | None = None) -> Any:
         if not isinstance(item, np.ndarray):
             return item
+        dtype = tag_of(item)
         if return_numpy:
-            return item.view(np.uint16) if item.dtype == dtypes.bfloat16.numpy else item
-        tensor = tensor_if_numeric(item, Devices.default)
+            if item.dtype == dtypes.bfloat16.numpy:
+                return item.view(np.uint16)
+            return item.view(item.dtype.str) if dtype else item
+        if dtype:
+            tensor = moved(as_tensor(item.view(dtype.numpy), dtype), Devices.default)
+        else:
+            tensor = tensor_if_numeric(item, Devices.default)
         if name and tensor is not item:
             tensor.name = name
         return tensor
@@ -108,7 +119,7 @@ def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = Fa
     if isinstance(stored, dict):
         for key, entry in stored.pop(PIECE_TABLE, {}).items():
             pieces = [stored.pop(name) for name in entry["slices"]]
-            stored[key] = np.concatenate(pieces).reshape(entry["OriginShape"])
+            stored[key] = np.concatenate(pieces).view(pieces[0].dtype).reshape(entry["OriginShape"])
         if NAME_TABLE in stored:
             names = stored[NAME_TABLE] if keep_name_table else stored.pop(NAME_TABLE)
             for key in names.keys() & stored.keys():

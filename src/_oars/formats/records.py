@@ -24,6 +24,11 @@ DTYPE_CODES = {
     22: dtypes.bfloat16,
     23: dtypes.complex64,
     24: dtypes.complex128,
+    32: dtypes.float8_e4m3fn,
+    33: dtypes.float8_e5m2,
+    36: dtypes.uint16,
+    37: dtypes.uint32,
+    38: dtypes.uint64,
 }
 _CODES = {dtype.numpy: code for code, dtype in DTYPE_CODES.items()}
 _LONGEST_DESCRIPTION = 1024  # bytes; enough for the most axes that NumPy allows

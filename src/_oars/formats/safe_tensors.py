@@ -7,10 +7,12 @@ import numpy as np
 
 from _oars.engine.core import dtypes
 from _oars.engine.core.tensor import Tensor
+from _oars.formats.tags import tagged
 
 _DTYPES: dict[str, Any] = {"BOOL": np.bool_, "BF16": dtypes.bfloat16.numpy, "C64": np.complex64}
 _DTYPES |= {f"{kind.upper()}{8 * size}": f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)}
 _DTYPES |= {f"F{8 * size}": f"f{size}" for size in (2, 4, 8)}
+_DTYPES |= {"F8_E4M3": dtypes.float8_e4m3fn.numpy, "F8_E5M2": dtypes.float8_e5m2.numpy}
 
 
 def is_safetensors(head: bytes) -> bool:
@@ -41,6 +43,5 @@ def read_safetensors(file: BinaryIO) -> dict[str, np.ndarray]:
         if entry["dtype"] not in _DTYPES:
             raise ValueError(f"{key} has the unsupported dtype {entry['dtype']}")
         array = np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
-        # These are true integers, which must not be taken for the bits of bfloat16.
-        arrays[key] = array.astype(np.int32) if entry["dtype"] == "U16" else array
+        arrays[key] = tagged(array)
     return arrays

@@ -85,6 +85,8 @@ def _dtype_from(blank: np.dtype, state: tuple) -> np.dtype:
         unit, count = state[8][1][:2]
         unit = unit.decode() if isinstance(unit, bytes) else unit
         blank = np.dtype(f"{blank.kind}8" + f"[{count}{unit}]" * (unit != "generic"))
+    elif len(state) > 8 and isinstance(state[8], dict):
+        return np.dtype(blank.newbyteorder(byte_order), metadata=state[8])
     return blank.newbyteorder(byte_order)
 
 

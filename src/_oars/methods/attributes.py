@@ -66,7 +66,7 @@ def _readable(x: Tensor) -> Any:
 def _elements(x: Tensor) -> np.ndarray:
     """The values, in a dtype that NumPy turns into Python numbers."""
     array = np.asarray(_readable(x))
-    return array.astype(np.float32) if x.dtype is dtypes.bfloat16 else array
+    return array.astype(np.float32) if x.dtype in dtypes.BITS else array
 
 
 def _only_element(x: Tensor, purpose: str) -> Any:
@@ -170,15 +170,15 @@ class Description(Tensor):
 @members
 class PythonData(Tensor):
     def numpy(self, _legacy: bool = False, /) -> np.ndarray:
-        """A copy of the elements. bfloat16 comes as its uint16 bit patterns."""
+        """A copy of the elements. bfloat16 comes as its bits in uint16, and float8 in int8."""
         array = np.array(_readable(self), order="C")
-        return array.view(np.uint16) if self.dtype is dtypes.bfloat16 else array
+        return array.view(dtypes.BITS[self.dtype]) if self.dtype in dtypes.BITS else array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a Tensor gives NumPy a copy; np.from_dlpack shares its memory")
-        if dtype is None or np.dtype(dtype) == np.uint16:
-            return np.asarray(self.numpy(), dtype)
+        if dtype is None or (self.dtype is dtypes.bfloat16 and np.dtype(dtype) == np.uint16):
+            return self.numpy()
         return _elements(self).astype(dtype)
 
     def item(self, *args: int) -> Any:
@@ -215,7 +215,7 @@ class PythonData(Tensor):
         return complex(_only_element(self, "complex()"))
 
     def __index__(self) -> int:
-        if self.dtype.is_inexact or self.array.size != 1:
+        if self.dtype.category >= dtypes.FLOATING or self.array.size != 1:
             found = f"{self.dtype.label} of shape {list(self.dims)}"
             raise TypeError(f"only a tensor of one integer can be an index, got {found}")
         return int(self)

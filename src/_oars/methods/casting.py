@@ -26,6 +26,7 @@ _NICKNAMES = {
 }
 _BY_NAME = {dtype.label: dtype for dtype in dtypes.ALL}
 _BY_NAME |= {name: _BY_NAME[label] for name, label in _NICKNAMES.items()}
+_SPELLINGS = _BY_NAME | {dtype.label: as_dtype(dtype.label) for dtype in dtypes.STORAGE}
 
 
 def _method(name: str, dtype: DType) -> Op:
@@ -40,7 +41,7 @@ OPS.extend(_method(name, dtype) for name, dtype in _BY_NAME.items())
 
 
 def _is_device(value: Any) -> bool:
-    is_name = isinstance(value, str) and value.lower() not in (*_BY_NAME, "uint16")
+    is_name = isinstance(value, str) and value.lower() not in _SPELLINGS
     return is_name or isinstance(value, Place)
 
 
@@ -72,7 +73,7 @@ class Moving(Tensor):
             if _is_device(target):
                 place = as_place(target)
             elif isinstance(target, str):
-                wanted = _BY_NAME.get(target.lower(), dtypes.bfloat16)
+                wanted = _SPELLINGS[target.lower()]
             elif isinstance(target, Tensor):
                 wanted, place = target.dtype, target.place
             else:

@@ -19,9 +19,15 @@ from _oars.ops.creation.dlpack import DLPACK_CPU, capsule_of
 _copy_numbers = itertools.count()
 
 
-def restore(kind: type[Tensor], elements: np.ndarray, stop_gradient: bool) -> Tensor:
+def restore(
+    kind: type[Tensor], elements: np.ndarray, stop_gradient: bool, dtype: dtypes.DType | None = None
+) -> Tensor:
+    """`dtype` is given where that of `elements` does not tell it."""
     tensor = object.__new__(kind)
-    array, device = as_array(elements), Devices.default
+    array, device = (
+        as_array(elements.view(dtype.numpy) if dtype else elements, dtype),
+        Devices.default,
+    )
     tensor.array = array if device is None else device.upload(array)
     tensor.dtype = dtypes.BY_NUMPY[tensor.array.dtype]
     tensor._node = tensor._link = tensor._storage = None
@@ -54,7 +60,8 @@ class Exchange(Tensor):
         """The elements, class, attributes and stop_gradient; neither history nor gradient."""
         real_memory(self, "pickle or copy")
         state = {key: value for key, value in vars(self).items() if key not in ("_grad", "_paused")}
-        return restore, (type(self), self.numpy(), self.stop_gradient), state
+        arguments = type(self), self.numpy(), self.stop_gradient
+        return restore, (*arguments, self.dtype) if self.dtype.is_storage else arguments, state
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         _, arguments, state = self.__reduce_ex__(None)

@@ -12,6 +12,7 @@ from _oars.engine import prims
 from _oars.engine.core.context import switched
 from _oars.engine.core.devices import DeviceArray
 from _oars.engine.core.errors import not_while_tracing
+from _oars.engine.core.numpy_versions import byte_bounds
 from _oars.engine.core.places import Device, PlaceLike, as_place
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
@@ -146,7 +147,7 @@ class Layout(Tensor):
         """How many bytes into the memory that it shares this tensor starts."""
         if type(array := real_memory(self, "offset")) is DeviceArray:
             return array.offset
-        return array.ctypes.data - np.lib.array_utils.byte_bounds(self.storage.root)[0]
+        return array.ctypes.data - byte_bounds(self.storage.root)[0]
 
     @property
     def inplace_version(self) -> int:

@@ -50,7 +50,7 @@ class Printing(Tensor):
         head += f", stop_gradient={self.stop_gradient}"
         if type(self.array) not in REAL:
             return f"{head}, traced)"
-        array = np.asarray(self.array, np.float32 if self.dtype is dtypes.bfloat16 else None)
+        array = np.asarray(self.array, np.float32 if self.dtype in dtypes.BITS else None)
         scientific = {"float_kind": f"{{:.{_options['precision']}e}}".format}
         indent = " " * len("Tensor(")
         text = np.array2string(

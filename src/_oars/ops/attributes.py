@@ -135,7 +135,7 @@ def iinfo(dtype: DTypeLike) -> Any:
     paddle.iinfo(min=-128, max=127, bits=8, dtype=int8)
     """
     dtype = as_dtype(dtype)
-    if not dtype.is_integer:
+    if dtype.category != dtypes.INTEGER:
         raise ValueError(f"iinfo: expected an integer dtype, got {dtype.label}")
     info = np.iinfo(dtype.numpy)
     return _Limits("iinfo", min=info.min, max=info.max, bits=info.bits, dtype=dtype.label)
@@ -149,7 +149,7 @@ def finfo(dtype: DTypeLike | None = None, *, type: DTypeLike | None = None) -> A
     0.0078125
     """
     dtype = as_dtype(dtype if type is None else type).real
-    if not dtype.is_floating_point:
+    if dtype.category != dtypes.FLOATING:
         raise ValueError(f"finfo: expected a floating-point or complex dtype, got {dtype.label}")
     info = ml_dtypes.finfo(dtype.numpy)
     return _Limits(

@@ -36,7 +36,7 @@ def joined(*lanes: Lanes) -> Value:
 
 
 def stored_type(dtype: DType) -> LaneType:
-    return U16 if dtype.is_half else U8 if dtype is dtypes.bool else dtype.real.numpy
+    return U16 if dtype.is_half else U8 if dtype is dtypes.bool else conversion.lane_type(dtype)
 
 
 def element_type(dtype: DType) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import os
 import sys
 import threading
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from _oars.engine.core.numpy_versions import quiet_caller
 from _oars.engine.core.overrides import Override
 
 if TYPE_CHECKING:
@@ -96,9 +96,7 @@ class Context:
         self.is_placed = False  # within a call whose place has been chosen
         self.device: Device | None = None  # that place, if it is not the host
         self.compile_from = compile_from(os.environ.get("OARS_JIT") or "1")
-        # Silences NumPy's floating-point warnings at a thirtieth of np.errstate's cost.
-        self.quietly = contextvars.Context().run
-        self.quietly(np.seterr, all="ignore")
+        self.quietly = quiet_caller()
 
 
 class _Local(threading.local):

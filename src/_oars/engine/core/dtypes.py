@@ -1,4 +1,4 @@
-"""The twelve element types, and how their many spellings are read."""
+"""The element types, and how their many spellings are read."""
 
 from __future__ import annotations
 
@@ -14,19 +14,31 @@ BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 
 
 class DType:
-    """An element type. Each exists once, so dtypes are compared by identity."""
+    """An element type. Each exists once, so dtypes are compared by identity.
 
-    def __init__(self, label: str, category: int, value: int, numpy: Any = None) -> None:
+    A type that `is_storage` can be cast, viewed and moved about, but has no arithmetic, and so
+    counts as neither an integer nor a float.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        category: int,
+        value: int,
+        numpy: Any = None,
+        is_storage: builtins.bool = False,
+    ) -> None:
         self.label = label
         self.name = label.upper()
         self.value = value  # Paddle's number for it
         self.category = category
         self.numpy: np.dtype[Any] = np.dtype(numpy or label)
         self.itemsize: int = self.numpy.itemsize
-        self.is_integer = category == INTEGER
-        self.is_floating_point = category == FLOATING
+        self.is_storage = is_storage
+        self.is_integer = category == INTEGER and not is_storage
+        self.is_floating_point = category == FLOATING and not is_storage
         self.is_complex = category == COMPLEX
-        self.is_inexact = category >= FLOATING
+        self.is_inexact = category >= FLOATING and not is_storage
         self.is_half = category == FLOATING and self.itemsize == 2
 
     @cached_property
@@ -48,7 +60,7 @@ class DType:
         return f"paddle.{self.label}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self.label,)
+        return as_dtype, (self.name if self is uint16 else self.label,)
 
 
 DTypeLike: TypeAlias = DType | str | np.dtype[Any] | type
@@ -65,6 +77,11 @@ float32 = DType("float32", FLOATING, 10)
 float64 = DType("float64", FLOATING, 11)
 complex64 = DType("complex64", COMPLEX, 12)
 complex128 = DType("complex128", COMPLEX, 13)
+uint16 = DType("uint16", INTEGER, 4, is_storage=True)
+uint32 = DType("uint32", INTEGER, 6, is_storage=True)
+uint64 = DType("uint64", INTEGER, 8, is_storage=True)
+float8_e4m3fn = DType("float8_e4m3fn", FLOATING, 17, ml_dtypes.float8_e4m3fn, is_storage=True)
+float8_e5m2 = DType("float8_e5m2", FLOATING, 18, ml_dtypes.float8_e5m2, is_storage=True)
 
 INTEGERS = frozenset({uint8, int8, int16, int32, int64})
 FLOATS = frozenset({float16, bfloat16, float32, float64})
@@ -72,10 +89,15 @@ COMPLEXES = frozenset({complex64, complex128})
 INEXACT = FLOATS | COMPLEXES
 REALS = INTEGERS | FLOATS | {bool}
 NUMBERS = INTEGERS | INEXACT
-ALL = NUMBERS | {bool}
+ALL = NUMBERS | {bool}  # that have arithmetic
+FLOAT8S = frozenset({float8_e4m3fn, float8_e5m2})
+STORAGE = FLOAT8S | {uint16, uint32, uint64}
+# How the types that NumPy lacks are given to it.
+BITS: dict[DType, type] = {bfloat16: np.uint16, float8_e4m3fn: np.int8, float8_e5m2: np.int8}
 
-BY_NUMPY: dict[np.dtype[Any], DType] = {dtype.numpy: dtype for dtype in ALL}
-_BY_LABEL = {dtype.label: dtype for dtype in ALL} | {"uint16": bfloat16}
+BY_NUMPY: dict[np.dtype[Any], DType] = {dtype.numpy: dtype for dtype in ALL | STORAGE}
+# NumPy has no bfloat16, so Paddle lets the string "uint16", and NumPy's uint16, stand for it.
+_BY_LABEL = {dtype.label: dtype for dtype in ALL | STORAGE} | {"uint16": bfloat16, "UINT16": uint16}
 _default = float32
 
 
@@ -89,7 +111,7 @@ def as_dtype(spelling: DTypeLike | None, default: DType | None = None) -> DType:
         return _BY_LABEL[spelling]
     label = np.dtype(spelling).name
     if label not in _BY_LABEL:
-        raise TypeError(f"dtype {label} is not supported; choose from {describe(ALL)}")
+        raise TypeError(f"dtype {label} is not supported; choose from {describe(ALL | STORAGE)}")
     return _BY_LABEL[label]
 
 
@@ -117,5 +139,5 @@ def set_default_dtype(d: DTypeLike) -> None:
 
 def holds(dtype: DType, value: int) -> builtins.bool:
     """Whether an integer type can represent `value`."""
-    lowest = 0 if dtype is uint8 else -(1 << (8 * dtype.itemsize - 1))
+    lowest = 0 if dtype.numpy.kind == "u" else -(1 << (8 * dtype.itemsize - 1))
     return lowest <= value < lowest + (1 << (8 * dtype.itemsize))

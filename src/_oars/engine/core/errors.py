@@ -37,6 +37,11 @@ def unsupported_dtype(dtype: DType, allowed: frozenset[DType], what: str = "x") 
     return kind(f"{what} has dtype {dtype.label}, but must be one of {describe(allowed)}")
 
 
+def no_arithmetic(dtype: DType) -> Exception:
+    kind = RuntimeError if sizes_are_known() else TypeError
+    return kind(f"{dtype.label} is for storage and has no arithmetic; cast it first, with astype")
+
+
 def zero_divisor() -> Exception:
     return ZeroDivisionError("integer division by zero: the divisor holds a 0")
 

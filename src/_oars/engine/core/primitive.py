@@ -14,6 +14,7 @@ import numpy as np
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import BY_NUMPY, DType
+from _oars.engine.core.errors import no_arithmetic
 from _oars.engine.core.shapes import Shape, broadcast_shapes
 from _oars.engine.core.tape import Node, Parts, Results, check_saved, next_order, writes_to
 from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
@@ -75,7 +76,8 @@ class Primitive:
     `inputs` names the tensors, as in "x y" or "x *indices"; all else is a hashable keyword.
     `rule` gives the result's Spec (a list, for several) from the inputs' Specs; `reference`
     computes it with NumPy; `gradients` has a rule, or None, for each name in `inputs`; `lower` and
-    `lower_complex` emit it for a kernel, at about `cost` instructions.
+    `lower_complex` emit it for a kernel, at about `cost` instructions. Only one with
+    `any_dtype` takes the dtypes that are for storage.
     """
 
     put_back: Callable[..., Tensor]
@@ -92,12 +94,14 @@ class Primitive:
         lower: Callable[..., Any] | None = None,
         lower_complex: Callable[..., Any] | None = None,
         cost: int = 1,
+        any_dtype: bool = False,
     ) -> None:
         assert name not in PRIMITIVES, f"two primitives are named {name}"
         self.name, self.kind, self.rule, self.reference = name, kind, rule, reference
         self.lower, self.lower_complex, self.cost = lower, lower_complex, cost
         self.gradients = [Gradient(rule, inputs.split()) if rule else None for rule in gradients]
         self.differentiable = any(self.gradients)
+        self.any_dtype = any_dtype
         self.variadic = "*" in inputs
         PRIMITIVES[name] = self
 
@@ -130,6 +134,9 @@ class Primitive:
         return _asarray(result, None, "C")
 
     def __call__(self, *inputs: Tensor, **params: Any) -> Any:
+        for x in inputs:
+            if x.dtype.is_storage and not self.any_dtype:
+                raise no_arithmetic(x.dtype)
         context = local.context
         if context.interpreter is not None:
             result = context.interpreter.apply(self, inputs, params)
@@ -229,6 +236,7 @@ class Binary(Primitive):
         if (
             context.interpreter is not None
             or Devices.in_use
+            or x.dtype.is_storage
             or (
                 a.size * b.size >= context.compile_from
                 and (a.size >= context.compile_from or a.shape != b.shape)

@@ -8,6 +8,8 @@ def join(a: DType, b: DType) -> DType:
     """The narrowest dtype that both convert to."""
     if a is b:
         return a
+    if a.is_storage or b.is_storage:
+        raise TypeError(f"dtypes {a.label} and {b.label} do not promote; cast one with astype")
     low, high = sorted((a, b), key=lambda dtype: (dtype.category, dtype.itemsize))
     if high.is_complex:
         return dtypes.complex128 if low.real is dtypes.float64 else high
@@ -25,7 +27,7 @@ def promote(a: DType, a_rank: int, b: DType, b_rank: int) -> DType:
                 f"dtypes {a.label} and {b.label} do not promote (only float with float, and "
                 "complex with anything); cast one with astype"
             )
-    elif (a_rank or b_rank) and a.category == b.category:
+    elif (a_rank or b_rank) and a.category == b.category and not (a.is_storage or b.is_storage):
         return a if a_rank else b
     return join(a, b)
 
@@ -35,5 +37,5 @@ def promote_scalar(dtype: DType, value: complex) -> DType:
     if isinstance(value, complex):
         return dtype.complex
     if isinstance(value, float):
-        return dtype if dtype.is_inexact else dtypes.float32
+        return dtype if dtype.category >= dtypes.FLOATING else dtypes.float32
     return dtypes.int64 if dtype is dtypes.bool and not isinstance(value, bool) else dtype

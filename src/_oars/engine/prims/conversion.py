@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from _oars.engine import prims
@@ -22,14 +23,16 @@ def constant(value: Any, dtype: DType) -> Tensor:
     if isinstance(value, Dim):
         return unknown_number(value=value, dtype=dtype)
     if isinstance(value, int) and not dtypes.holds(dtypes.int64, value):
-        if not dtype.is_inexact:
+        if dtype is dtypes.uint64 and dtypes.holds(dtype, value):
+            return from_array(np.array(value, np.uint64))
+        if dtype.category < dtypes.FLOATING:
             raise ValueError(f"the integer {value} does not fit in int64")
         value = float(value)
     return from_array(convert.run_reference([np.array(value)], {"dtype": dtype}))
 
 
 def _takes_quietly(dtype: DType, kind: type) -> bool:
-    return dtype.is_inexact or (kind is int and dtype.itemsize >= 4)
+    return dtype.is_inexact or (kind is int and dtype.itemsize >= 4 and dtype.is_integer)
 
 
 unknown_number = Primitive(  # only while a Program is built; on replay the Dim is a number
@@ -50,11 +53,24 @@ def _convert_array(x: np.ndarray, dtype: DType) -> np.ndarray:
         x = x != 0 if dtype is dtypes.bool else x.real
     if dtypes.bfloat16.numpy in (x.dtype, dtype.numpy):
         x = x.astype(np.float32)
+    if dtype.is_storage and x.dtype != dtype.numpy:
+        x = _ready_to_store(x, dtype)
     return x.astype(dtype.numpy)
 
 
+def _ready_to_store(x: np.ndarray, dtype: DType) -> np.ndarray:
+    """float8 saturates. A negative float wraps as its integer would, on every processor."""
+    if dtype in dtypes.FLOAT8S:
+        largest = float(ml_dtypes.finfo(dtype.numpy).max)
+        return np.clip(x.astype(np.float64), -largest, largest)
+    if x.dtype.kind in "biu":
+        return x
+    x = x.astype(np.float64)
+    return np.where(x >= 2.0**63, x.astype(np.uint64), x.astype(np.int64).astype(np.uint64))
+
+
 def _convert_gradient(g: Tensor, like: Spec) -> Tensor:
-    rounded = like.dtype.is_inexact and not g.dtype.is_inexact
+    rounded = like.dtype.category >= dtypes.FLOATING > g.dtype.category
     return filled(like, 0) if rounded else cast(g, like.dtype)
 
 
@@ -69,11 +85,22 @@ convert = Primitive(
     lower_complex=conversion.cast,
 )
 
+convert_storage = Primitive(  # to or from a dtype that is for storage
+    "convert_storage",
+    "x",
+    rule=convert.rule,
+    reference=_convert_array,
+    gradients=[_convert_gradient],
+    any_dtype=True,
+)
+
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
     """`x` itself if it has this dtype already."""
     if x.dtype is dtype:
         return x
+    if x.dtype.is_storage or dtype.is_storage:
+        return convert_storage(x, dtype=dtype)
     return x != 0 if dtype is dtypes.bool else convert(x, dtype=dtype)
 
 
@@ -85,6 +112,7 @@ copy = elementwise(
     lower=lambda b, x: x,
     lower_complex=lambda b, x: x,
     cost=0,
+    any_dtype=True,
 )
 
 graft: Primitive = (
@@ -96,5 +124,6 @@ graft: Primitive = (
         lower=lambda b, x, y: x,
         lower_complex=lambda b, x, y: x,
         cost=0,
+        any_dtype=True,
     )
 )

@@ -51,6 +51,7 @@ place: Primitive = Primitive(  # x, with `value` laid over it from `starts` on
     lower=lambda b, inside, value, x: b.select(inside, value, x),
     lower_complex=pairs.select,
     cost=3,
+    any_dtype=True,
 )
 
 place_spaced: Primitive = Primitive(
@@ -64,6 +65,7 @@ place_spaced: Primitive = Primitive(
         ),
         lambda g, like, starts, steps: prims.window(g, starts=starts, dims=like.dims, steps=steps),
     ],
+    any_dtype=True,
 )
 
 
@@ -89,6 +91,7 @@ concatenate = Primitive(
             g, axis, sum(part.dims[axis] for part in specs[:position]), specs[position].dims[axis]
         )
     ],
+    any_dtype=True,
 )
 
 
@@ -127,6 +130,7 @@ gather: Primitive = Primitive(  # x[indices]: int64 tensors that broadcast, for 
     lower=_checked_index,
     lower_complex=_checked_index,
     cost=8,
+    any_dtype=True,
 )
 
 
@@ -162,6 +166,7 @@ gather_ascending: Primitive = Primitive(
     lower=_checked_index,
     lower_complex=_checked_index,
     cost=8,
+    any_dtype=True,
 )
 
 
@@ -220,6 +225,7 @@ scatter: Primitive = Primitive(  # x with x[indices] = updates, which have that 
         _surviving_gradient,
         None,
     ],
+    any_dtype=True,
 )
 
 scatter_add: Primitive = Primitive(

@@ -111,7 +111,7 @@ def _cofactors_array(x: np.ndarray) -> np.ndarray:
     """det(x) inv(x).T; or near a singular matrix, where that is 0 times inf, from the SVD."""
     inverse = _solve_array(x, np.eye(x.shape[-1], dtype=x.dtype), strict=False)
     whole = _determinant_array(x)
-    result = whole[..., None, None] * inverse.mT
+    result = whole[..., None, None] * inverse.swapaxes(-1, -2)
     condition = abs(x).max((-2, -1), initial=0) * abs(inverse).max((-2, -1), initial=0)
     hard = ~((condition < 1e6) & np.isfinite(whole) & (whole != 0))
     u, s, vh = np.linalg.svd(x[hard])

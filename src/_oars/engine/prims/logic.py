@@ -59,6 +59,7 @@ where: Primitive = elementwise(
     ],
     lower=lambda b, condition, x, y: b.select(condition, x, y),
     lower_complex=pairs.select,
+    any_dtype=True,
 )
 
 

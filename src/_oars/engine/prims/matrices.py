@@ -119,7 +119,9 @@ def thin_basis(basis: Tensor, g: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def _mirrored_array(x: np.ndarray, upper: bool) -> np.ndarray:
     strict = np.triu(x, 1) if upper else np.tril(x, -1)
-    return np.where(np.eye(x.shape[-1], dtype=bool), x.real, strict + strict.conj().mT)
+    return np.where(
+        np.eye(x.shape[-1], dtype=bool), x.real, strict + strict.conj().swapaxes(-1, -2)
+    )
 
 
 # The Hermitian matrix of which one triangle is given. As in Paddle, both triangles share the

@@ -163,7 +163,7 @@ svdvals: Primitive = Primitive(
     "svdvals",
     "x",
     rule=_real_values,
-    reference=nan_unless_finite(np.linalg.svdvals),
+    reference=nan_unless_finite(lambda x: np.linalg.svd(x, compute_uv=False)),
     gradients=[_svdvals_gradient],
 )
 

@@ -12,6 +12,8 @@ from _oars.engine.vector_math.complex import Pair
 
 def lane_type(dtype: DType) -> LaneType:
     """The type of a value, or of each part of a complex value, in registers."""
+    if dtype in dtypes.FLOAT8S:  # kernels only ever move these
+        return np.dtype(np.uint8)
     return F32 if dtype.is_half else dtype.real.numpy
 
 

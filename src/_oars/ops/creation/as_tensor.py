@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
+from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor
@@ -52,6 +53,8 @@ def asarray(
         return as_tensor(obj, dtype, device, requires_grad)
     if not isinstance(obj, Tensor | np.ndarray):
         raise ValueError(f"asarray: copy=False cannot share the memory of a {type(obj).__name__}")
+    if isinstance(obj, np.ndarray) and obj.dtype == np.uint16 and dtype is not dtypes.uint16:
+        obj = obj.view(dtypes.bfloat16.numpy)
     shared = prims.detach(obj) if isinstance(obj, Tensor) else sharing(obj, "asarray")
     if as_dtype(dtype, shared.dtype) is not shared.dtype:
         raise ValueError(f"asarray: copy=False cannot convert {shared.dtype.label} to {dtype}")

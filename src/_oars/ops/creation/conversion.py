@@ -25,10 +25,12 @@ def as_array(data: Any, dtype: DType | None = None) -> np.ndarray:
     """A new dense array from Python or NumPy data. uint16 is read as the bits of bfloat16."""
     from_python = not isinstance(data, np.ndarray | np.generic)
     array = np.asarray(data)
+    if dtype is dtypes.uint64 and from_python and array.dtype.kind == "f":
+        array = np.array(data, np.uint64)  # NumPy reads large and small ints together as floats
     if array.dtype.kind == "u" and array.itemsize == 2 and dtype in (None, dtypes.bfloat16):
         array = array.astype(np.uint16).view(dtypes.bfloat16.numpy)
     if array.dtype.kind == "O" and all(isinstance(leaf, int | float) for leaf in leaves(data)):
-        if dtype is None or not dtype.is_inexact:
+        if dtype is None or dtype.category < dtypes.FLOATING:
             raise ValueError("an integer does not fit in int64")
         array = array.astype(np.float64)
     if array.dtype.kind not in "biufc" and array.dtype not in dtypes.BY_NUMPY:
@@ -45,7 +47,9 @@ def _inferred(found: np.dtype, from_python: bool) -> DType:
     if found not in dtypes.BY_NUMPY:
         raise ValueError(f"dtype {found} is not supported; give a dtype to convert to")
     dtype = dtypes.BY_NUMPY[found]
-    if not from_python or dtype is dtypes.bool:
+    if from_python and dtype is dtypes.uint64:
+        raise ValueError("an integer does not fit in int64; give a dtype to convert to")
+    if not from_python or dtype is dtypes.bool or dtype.is_storage:
         return dtype
     default = as_dtype(None)
     return dtypes.int64 if dtype.is_integer else default.complex if dtype.is_complex else default
@@ -65,9 +69,9 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
 
 
 def tensor_if_numeric(array: np.ndarray, device: Device | None) -> Any:
-    """A tensor with a copy of `array`, or `array` itself if no tensor has its dtype."""
+    """A tensor with a copy of `array`, or `array` itself if tensors cannot compute in its dtype."""
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    is_numeric = dtype in dtypes.BY_NUMPY or dtype == np.uint16
+    is_numeric = dtypes.BY_NUMPY.get(dtype) in dtypes.ALL or dtype == np.uint16
     return prims.moved(from_array(as_array(array)), device) if is_numeric else array
 
 

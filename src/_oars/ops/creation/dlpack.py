@@ -10,15 +10,16 @@ import numpy as np
 
 from _oars.engine.core import dtypes
 from _oars.engine.core.errors import not_while_tracing
+from _oars.engine.core.numpy_versions import DLPACK_VERSION, dlpack_capsule
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.ops import register
 from _oars.ops.arguments import host_memory
 
-# From dlpack.h: a device, two type codes, and where the code lies in each kind of capsule.
-DLPACK_CPU, _UNSIGNED, _BFLOAT = (1, 0), 1, 4
-
-
+# From dlpack.h: a device, type codes, and where the code lies in each kind of capsule.
+DLPACK_CPU, _UNSIGNED = (1, 0), 1
+_CODES = {dtypes.bfloat16: 4, dtypes.float8_e4m3fn: 10, dtypes.float8_e5m2: 12}  # NumPy lacks them
+_BY_CODE = {code: dtype for dtype, code in _CODES.items()}
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
 
@@ -33,7 +34,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def _type_code(capsule: Any) -> ctypes.c_uint8:
-    """The capsule's own field. NumPy does the exchange, and sees bfloat16 as unsigned bits."""
+    """The capsule's own field. NumPy does the exchange, and sees `_CODES` as unsigned bits."""
     name = _capsule_name(capsule)
     if name not in _CODE_OFFSETS:
         raise ValueError("from_dlpack: the capsule holds no tensor, or has been used already")
@@ -45,24 +46,23 @@ def capsule_of(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
     if copy is None and any(stride < 0 for stride in array.strides):
         array = array.copy()  # PyTorch aborts on negative strides
     x.storage.is_exposed = True
-    is_bfloat = x.dtype is dtypes.bfloat16
-    capsule = (array.view(np.uint16) if is_bfloat else array).__dlpack__(copy=copy, **options)
-    if is_bfloat:
-        _type_code(capsule).value = _BFLOAT
+    known = array.view(f"u{array.itemsize}") if x.dtype in _CODES else array
+    capsule = dlpack_capsule(known, copy=copy, **options)
+    if x.dtype in _CODES:
+        _type_code(capsule).value = _CODES[x.dtype]
     return capsule
 
 
 def _array_in(capsule: Any) -> np.ndarray:
     code, is_versioned = _type_code(capsule), _capsule_name(capsule) != b"dltensor"
-    is_bfloat = code.value == _BFLOAT
-    if is_bfloat:
+    if dtype := _BY_CODE.get(code.value):
         code.value = _UNSIGNED
     producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
     array = np.from_dlpack(producer)
     if not is_versioned:  # it has no read-only flag, and NumPy assumes the worst
         interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
         array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
-    return array.view(dtypes.bfloat16.numpy) if is_bfloat else array
+    return array.view(dtype.numpy) if dtype else array
 
 
 def sharing(array: np.ndarray, caller: str) -> Tensor:
@@ -107,7 +107,7 @@ def from_dlpack(
         shared = sharing(dlpack.copy() if copy else dlpack, "from_dlpack")
     elif hasattr(dlpack, "__dlpack__"):
         try:
-            capsule = dlpack.__dlpack__(max_version=(1, 0))
+            capsule = dlpack.__dlpack__(max_version=DLPACK_VERSION)
         except TypeError:  # as the protocol says, for producers older than its version 1
             capsule = dlpack.__dlpack__()
         shared = sharing(_array_in(capsule), "from_dlpack")

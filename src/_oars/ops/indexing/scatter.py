@@ -47,7 +47,7 @@ def _corner(updates: Tensor, dims: Shape) -> Tensor:
 
 
 def _mean(x: Tensor, updates: Tensor, cells: Tensor, include_self: bool) -> Tensor:
-    wide = x.dtype.wide if x.dtype.is_inexact else dtypes.int64
+    wide = x.dtype.wide if require(x, dtypes.ALL).dtype.is_inexact else dtypes.int64
     total = prims.scatter_add(prims.cast(x, wide), prims.cast(updates, wide), cells)
     own = prims.filled(Spec(x.dims, dtypes.int64), int(include_self))
     count = prims.scatter_add(own, prims.filled(cells, 1), cells)

@@ -13,7 +13,7 @@ from _oars.engine.core.dim import Dim, is_known, largest
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_number, as_working, drop_axes
+from _oars.ops.arguments import IntsLike, as_number, as_working, drop_axes, require
 from _oars.ops.nn.bins import averages, covering
 from _oars.ops.nn.spatial import (
     along,
@@ -198,7 +198,11 @@ def interpolate(
     if mode == "nearest" and all(ratio > 0 and 1 / ratio % 1 == 0 for ratio in ratios):
         return in_format(_repeated(y, [round(1 / ratio) for ratio in ratios]), data_format)
     if mode != "nearest":
-        y = as_working(y) if y.dtype.is_inexact else prims.cast(y, dtypes.float64)
+        y = (
+            as_working(y)
+            if y.dtype.is_inexact
+            else prims.cast(require(y, dtypes.ALL), dtypes.float64)
+        )
     cubic = mode == "bicubic"
     for axis in range(rank + 1, 1, -1):
         count, ratio = counts[axis - 2], ratios[axis - 2]

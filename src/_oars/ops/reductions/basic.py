@@ -68,7 +68,7 @@ def mean(
     >>> oars.mean(oars.to_tensor([[1.0, 2.0], [3.0, 6.0]]), axis=1).tolist()
     [1.5, 4.5]
     """
-    x = prims.cast(x, as_dtype(dtype, x.dtype))
+    x = require(prims.cast(x, as_dtype(dtype, x.dtype)), dtypes.ALL)
     axes = as_axes(axis, x.ndim)
     count = math.prod(x.dims[each] for each in axes)
     if x.dtype.is_inexact:

@@ -30,7 +30,8 @@ def cumsum(
     >>> oars.cumsum(oars.to_tensor([1, 2, 3])).tolist()
     [1, 3, 6]
     """
-    x = prims.cast(x, as_dtype(dtype, x.dtype if x.dtype.is_inexact else dtypes.int64))
+    is_whole = x.dtype.is_integer or x.dtype is dtypes.bool
+    x = prims.cast(x, as_dtype(dtype, dtypes.int64 if is_whole else x.dtype))
     return _running(prims.cumulative_sum, x, axis)
 
 

@@ -43,7 +43,7 @@ def where(
         raise ValueError(f"condition must have dtype bool, got {condition.dtype.label}")
     if isinstance(x, float) or isinstance(y, float):  # which counts as float32, as in Paddle
         x, y = (as_working(z) if isinstance(z, Tensor) else z for z in (x, y))
-    return prims.where(condition, *operands(x, y))
+    return prims.where(condition, *operands(x, y, dtypes.ALL | dtypes.STORAGE))
 
 
 @register(method=True)

@@ -46,5 +46,5 @@ def perspective_source(
     # Each coordinate is a row of the matrix times the end point, over the last row times it.
     numerators = np.kron(np.eye(2), ends)
     denominators = -starts.T.reshape(8, 1) * np.tile(ends[:, :2], (2, 1))
-    solution = np.linalg.lstsq(np.hstack([numerators, denominators]), starts.T.ravel())[0]
+    solution = np.linalg.lstsq(np.hstack([numerators, denominators]), starts.T.ravel(), None)[0]
     return np.append(solution, 1).reshape(3, 3)
