@@ -78,6 +78,13 @@ class _ConvNd(Layer):
         self._param_attr, self._bias_attr = weight_attr, bias_attr
         pairs = as_padding(padding, data_format, *[(1,) * rank] * 3)
         self._reversed_padding_repeated_twice = [size for pair in pairs[::-1] for size in pair]
+        # What subclasses pass to Paddle's `_conv_nd`.
+        named = isinstance(padding, str) and padding.upper()
+        is_even = all(before == after for before, after in pairs)
+        sizes = [pair[0] for pair in pairs] if is_even else [n for pair in pairs for n in pair]
+        self._updated_padding = sizes if padding_mode == "zeros" else [0] * rank
+        self._padding_algorithm = named or "EXPLICIT"
+        self._op_type, self._use_cudnn = f"conv{rank}d", False
         if self._transposed:
             shape, fill = [in_channels, out_channels // groups, *kernel], None
         else:

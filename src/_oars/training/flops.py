@@ -8,7 +8,7 @@ from typing import Any
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
-from _oars.ops import zeros
+from _oars.ops import to_tensor, zeros
 from _oars.training.summary import element_count, run_observed, shapes_in, stand_ins
 from _oars.training.table import Table
 
@@ -43,6 +43,18 @@ _COSTS: list[tuple[tuple[type, ...], Callable[[Any, Tensor, Tensor], int]]] = [
     ((nn.ReLU, nn.ReLU6, nn.Dropout), lambda *_: 0),
 ]
 register_hooks = {kind: _per_output(cost) for kinds, cost in _COSTS for kind in kinds}
+
+
+def count_parameters(layer: Any, inputs: Any, output: Any) -> None:
+    """A forward hook that fills the layer's buffer `total_params`."""
+    layer.total_params[0] = element_count(layer.parameters())
+
+
+def count_io_info(layer: nn.Layer, inputs: Any, output: Any) -> None:
+    """A forward hook that keeps the shapes of the first input and output as buffers."""
+    first = output[0] if isinstance(output, list | tuple) else output
+    layer.register_buffer("input_shape", to_tensor(inputs[0].shape))
+    layer.register_buffer("output_shape", to_tensor(first.shape))
 
 
 def flops(

@@ -1,0 +1,30 @@
+"""Blocks that annotate ops for Paddle's graph passes. None changes what a model computes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def name_scope(prefix: str | None = None) -> Iterator[None]:
+    """Paddle labels the ops for its graph viewers. Parameters keep their names there too."""
+    yield
+
+
+@contextmanager
+def device_guard(device: str | None = None) -> Iterator[None]:
+    """A hint for placing a Program's ops, all of which run on the Executor's place here."""
+    if (device or "cpu").partition(":")[0] not in ("cpu", "gpu", "xpu"):
+        raise ValueError(f"device_guard: expected cpu, gpu, xpu or None, got {device!r}")
+    yield
+
+
+@contextmanager
+def fp16_guard() -> Iterator[None]:
+    """Marks ops for `static.amp.decorate`, which oars refuses. Models use it in eager mode too."""
+    yield
+
+
+@contextmanager
+def no_check_dy2st_diff() -> Iterator[None]:
+    """Turns off Paddle's refusal of writes to views under `to_static`. oars allows them anyway."""
+    yield
