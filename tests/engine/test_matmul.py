@@ -17,7 +17,7 @@ def matrix(rng, dims, dtype):
     if layout == 0:
         return values, stored(values, dtype), lambda x: x
     if layout == 1:
-        return values, stored(values.mT.copy(), dtype), lambda x: x.transpose(-1, -2)
+        return values, stored(values.swapaxes(-1, -2).copy(), dtype), lambda x: x.transpose(-1, -2)
     return values, stored(np.repeat(values, 3, -1), dtype), lambda x: x[..., 1::3]
 
 

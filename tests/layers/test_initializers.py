@@ -40,7 +40,7 @@ def test_draws_follow_their_law(initializer, shape, law):
 @pytest.mark.parametrize("shape", [[3, 5], [5, 3], [4, 2, 3]])
 def test_orthogonal(shape):
     matrix = filled(init.Orthogonal(2), shape).reshape(shape[0], -1)
-    np.testing.assert_allclose(np.linalg.svdvals(matrix), 2, rtol=1e-6)
+    np.testing.assert_allclose(np.linalg.svd(matrix)[1], 2, rtol=1e-6)
 
 
 def test_dirac_passes_channels_in_each_group():

@@ -124,7 +124,7 @@ def test_a_sketch_recovers_a_low_rank_matrix(path, shape, dtype):
     u, s, v = linalg.svd_lowrank(x + 1, q=3, M=oars.ones([1], dtype))
     assert_allclose(oars.matmul(u * s.unsqueeze(-2), v.conj(), False, True), x, atol=1e-10)
     centred = x.numpy() - x.numpy().mean(-2, keepdims=True)
-    assert_allclose(linalg.pca_lowrank(x, 2)[1], np.linalg.svdvals(centred)[..., :2])
+    assert_allclose(linalg.pca_lowrank(x, 2)[1], np.linalg.svd(centred)[1][..., :2])
 
 
 def test_a_sketch_in_a_program_with_unknown_sizes():

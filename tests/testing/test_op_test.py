@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from oars.testing import OpTest, check_gradients, convert_float_to_uint16, convert_uint16_to_float
+from scipy.integrate import trapezoid
 
 import oars
 from _oars.engine.core.context import local
@@ -24,7 +25,7 @@ def with_gradient_of(value, carrier):
 
 
 def test_a_right_op_passes_every_check():
-    test = case(oars.trapezoid, [X, Y], np.trapezoid(X, Y, axis=0), axis=0, use_onednn=False)
+    test = case(oars.trapezoid, [X, Y], trapezoid(X, Y, axis=0), axis=0, use_onednn=False)
     test.check_output(check_pir=True)
     test.check_grad(["X", "Y"], "Out", check_prim=True)
     test.check_prim()

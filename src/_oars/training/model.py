@@ -322,30 +322,30 @@ class Model:
         _call(hooks, f"{mode}_end", logs)
         return logs, outputs
 
-    @switched(recording=False)
     def _run(
         self, mode: str, batches: Iterable[Any], hooks: list[Callback], accumulate: int = 1
     ) -> tuple[Logs, list[Any]]:
         """One pass. Returns the last logs, and for "predict" each batch's outputs."""
-        logs: Logs = {}
-        outputs, split = [], self._input_count(mode)
-        for metric in self._metrics:
-            metric.reset()
-        for step, (batch, is_last) in enumerate(_marking_last(batches)):
-            items = _tensors(list(leaves(batch)))
-            _call(hooks, f"{mode}_batch_begin", step, logs)
-            if mode == "predict":
-                outputs.append(self.predict_batch(items[:split]))
-            elif mode == "eval":
-                logs |= self._readings(self.eval_batch(items[:split], items[split:]))
-            else:
-                update = is_last or (step + 1) % accumulate == 0
-                logs |= self._readings(self.train_batch(items[:split], items[split:], update))
-            logs |= {"step": step, "batch_size": math.prod(items[0].dims[:1])}
-            _call(hooks, f"{mode}_batch_end", step, logs)
-        for metric in self._metrics:
-            metric.reset()
-        return logs, outputs
+        with switched(recording=False):
+            logs: Logs = {}
+            outputs, split = [], self._input_count(mode)
+            for metric in self._metrics:
+                metric.reset()
+            for step, (batch, is_last) in enumerate(_marking_last(batches)):
+                items = _tensors(list(leaves(batch)))
+                _call(hooks, f"{mode}_batch_begin", step, logs)
+                if mode == "predict":
+                    outputs.append(self.predict_batch(items[:split]))
+                elif mode == "eval":
+                    logs |= self._readings(self.eval_batch(items[:split], items[split:]))
+                else:
+                    update = is_last or (step + 1) % accumulate == 0
+                    logs |= self._readings(self.train_batch(items[:split], items[split:], update))
+                logs |= {"step": step, "batch_size": math.prod(items[0].dims[:1])}
+                _call(hooks, f"{mode}_batch_end", step, logs)
+            for metric in self._metrics:
+                metric.reset()
+            return logs, outputs
 
     def _readings(self, report: Any) -> Logs:
         values = [value for metric in self._metrics for value in _listed(metric.accumulate())]
@@ -369,7 +369,6 @@ class Model:
         if self._optimizer is not None and (state := self._optimizer.state_dict()):
             checkpoints.save(state, f"{path}.pdopt")
 
-    @switched(recording=False)
     def load(
         self,
         path: str | os.PathLike[str],
@@ -377,19 +376,22 @@ class Model:
         reset_optimizer: bool = False,
     ) -> None:
         """Read what `save` wrote. A misfit refuses the whole file, unless `skip_mismatch`."""
-        path = re.sub(r"\.pd(params|opt|model)$", "", os.fspath(path))
-        state = checkpoints.load(f"{path}.pdparams")
-        misfits = [
-            key
-            for key, tensor in self.network.state_dict().items()
-            if key not in state or tuple(state[key].shape) != tensor.dims
-        ]
-        if misfits and not skip_mismatch:
-            raise ValueError(f"load: {path}.pdparams lacks, or has another shape for, {misfits}")
-        resumes = self._optimizer is not None and not (reset_optimizer or misfits)
-        if resumes and os.path.exists(f"{path}.pdopt"):
-            self._optimizer.set_state_dict(checkpoints.load(f"{path}.pdopt"))
-        self.network.set_state_dict(state)
+        with switched(recording=False):
+            path = re.sub(r"\.pd(params|opt|model)$", "", os.fspath(path))
+            state = checkpoints.load(f"{path}.pdparams")
+            misfits = [
+                key
+                for key, tensor in self.network.state_dict().items()
+                if key not in state or tuple(state[key].shape) != tensor.dims
+            ]
+            if misfits and not skip_mismatch:
+                raise ValueError(
+                    f"load: {path}.pdparams lacks, or has another shape for, {misfits}"
+                )
+            resumes = self._optimizer is not None and not (reset_optimizer or misfits)
+            if resumes and os.path.exists(f"{path}.pdopt"):
+                self._optimizer.set_state_dict(checkpoints.load(f"{path}.pdopt"))
+            self.network.set_state_dict(state)
 
 
 def _call(hooks: list[Callback], event: str, *args: Any) -> None:

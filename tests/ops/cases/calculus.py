@@ -1,5 +1,6 @@
 import numpy as np
 import scipy.integrate
+from scipy.integrate import trapezoid
 
 import oars
 from tests.ops.table import ALL, INEXACT, OpCase, Sample
@@ -23,7 +24,7 @@ def steps(draw):
 
 
 CASES = [
-    OpCase(oars.trapezoid, np.trapezoid, INEXACT, curves),
+    OpCase(oars.trapezoid, trapezoid, INEXACT, curves),
     OpCase(oars.cumulative_trapezoid, scipy.integrate.cumulative_trapezoid, INEXACT, curves),
     OpCase(oars.diff, np.diff, ALL, steps),
 ]

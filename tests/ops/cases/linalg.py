@@ -73,7 +73,7 @@ def solve(x, y, left=True):
 def triangular_solve(x, y, upper=True, transpose=False, unitriangular=False):
     x = np.triu(x) if upper else np.tril(x)
     x = np.where(np.eye(x.shape[-1]) * unitriangular, 1, x)
-    return solve(x.mT if transpose else x, y)
+    return solve(x.swapaxes(-1, -2) if transpose else x, y)
 
 
 def from_factor(x, upper=False):
@@ -138,7 +138,7 @@ def reflected(draw):
 
 def ormqr(x, tau, y, left, transpose):
     q = householder_product(x, tau)
-    q = q.mT if transpose else q
+    q = q.swapaxes(-1, -2) if transpose else q
     return q @ y if left else y @ q
 
 
@@ -292,7 +292,7 @@ CASES = [
         svd_products(np.linalg),
         of([(3, 2), (1, 3), (2, 2, 2), *EMPTY], True),
     ),
-    row(linalg.svdvals, np.linalg.svdvals, of(RECTANGLES + EMPTY)),
+    row(linalg.svdvals, lambda x: np.linalg.svd(x, compute_uv=False), of(RECTANGLES + EMPTY)),
     row(linalg.eigh, np.linalg.eigh, of(SQUARE + EMPTY_SQUARE, "L", "U"), DOUBLE, order=0),
     product_row("eigh_products", eigh_products(linalg), eigh_products(np.linalg), of(SQUARE)),
     row(oars.eigvalsh, np.linalg.eigvalsh, of(SQUARE + EMPTY_SQUARE, "L", "U"), order=0),
@@ -304,10 +304,10 @@ CASES = [
     ),
     row(linalg.eig, batched(eig, "(n,n)->(n),(n,n)"), of(SQUARE), DOUBLE, order=0),
     product_row("eig_products", eig_products(linalg), eig_products(np.linalg), of(SQUARE)),
-    row(linalg.eigvals, lambda x: np.linalg.eigvals(x.mT) + 0j, invertible(), LAPACK),
+    row(linalg.eigvals, lambda x: np.linalg.eigvals(x.swapaxes(-1, -2)) + 0j, invertible(), LAPACK),
     row(linalg.cov, cov, weighted),
     row(linalg.corrcoef, lambda x, rowvar=True: np.corrcoef(x, rowvar=rowvar), observations),
     row(linalg.multi_dot, np.linalg.multi_dot, chains),
     row(oars.cross, cross, spatial, NUMBERS, slack=1),
-    row(oars.vecdot, lambda x, y, axis=-1: np.vecdot(x, y, axis=axis), spatial, slack=1),
+    row(oars.vecdot, lambda x, y, axis=-1: (x.conj() * y).sum(axis), spatial, slack=1),
 ]

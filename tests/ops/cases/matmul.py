@@ -20,7 +20,9 @@ def products(draw):
 
 
 def matmul(x, y, transpose_x=False, transpose_y=False):
-    return np.matmul(x.mT if transpose_x else x, y.mT if transpose_y else y)
+    return np.matmul(
+        x.swapaxes(-1, -2) if transpose_x else x, y.swapaxes(-1, -2) if transpose_y else y
+    )
 
 
 CASES = [OpCase(oars.matmul, matmul, ALL, products)]

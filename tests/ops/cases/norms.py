@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 from scipy.spatial import distance
 
@@ -16,7 +18,11 @@ def vectors(draw):
 
 
 def vector_norm(x, p=2, axis=None, keepdim=False):
-    return np.linalg.vector_norm(x, ord=p, axis=axis, keepdims=keepdim)
+    axes = np.atleast_1d(range(x.ndim) if axis is None else axis).astype(int).tolist()
+    moved = np.moveaxis(x, axes, range(len(axes)))
+    size = math.prod(moved.shape[: len(axes)])
+    norms = np.linalg.norm(moved.reshape(size, *moved.shape[len(axes) :]), p, axis=0)
+    return np.expand_dims(norms, axes) if keepdim else norms
 
 
 def matrices(draw):
