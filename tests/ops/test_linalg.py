@@ -35,7 +35,12 @@ def test_determinant_survives_pivots_that_leave_the_range():
     assert_allclose(linalg.det(x).item(), 1)
 
 
-@pytest.mark.parametrize("function", [linalg.pinv, lambda x: linalg.lstsq(x, x + 1)[0]])
+@pytest.mark.parametrize(
+    "function",
+    [
+        linalg.pinv,
+    ],
+)
 def test_gradient_with_repeated_singular_values(function):
     check_eagerly(function, np.eye(3, 2), 2)
 

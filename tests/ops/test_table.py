@@ -1,5 +1,6 @@
 """Every generic check, for every row of the table."""
 
+import inspect
 import itertools
 import re
 import warnings
@@ -103,6 +104,52 @@ def test_static_with_unknown_sizes(case):
     check(case, lambda *call: modes.statically(*call, unknown=True), main_dtype(case))
 
 
+# The parameters that Paddle holds constant, by op.
+CONSTANTS = {
+    "bincount": "weights",
+    "binary_cross_entropy": "label",
+    "binary_cross_entropy_with_logits": "label pos_weight",
+    "clip": "min max",
+    "cross_entropy": "label",
+    "diagonal_scatter": "y",
+    "eigvals": "x",
+    "fill_diagonal_tensor": "y",
+    "gaussian_nll_loss": "variance",
+    "kl_div": "label",
+    "label_smooth": "prior_dist",
+    "lerp": "weight",
+    "log_loss": "label",
+    "lstsq": "x y",
+    "nanquantile": "q",
+    "nll_loss": "weight",
+    "quantile": "q",
+    "scale": "scale bias",
+    "sigmoid_focal_loss": "label",
+    "trapezoid": "dx",
+}
+
+
+def constants_in(case, sample):
+    """The ids of the sample's arrays that get no gradient."""
+    names = CONSTANTS.get(getattr(case.op, "__name__", None), "").split()
+    given = names and inspect.signature(case.op).bind(*sample.args, **sample.kwargs).arguments
+    return {id(given.get(name)) for name in names}
+
+
+@rows("constants", lambda case: getattr(case.op, "__name__", None) in CONSTANTS)
+def test_constants_get_no_gradient(case):
+    for sample in case.samples(Draw("float64" if "float64" in case.dtypes else case.dtypes[0])):
+        function, arrays = as_function(case.op, sample)
+        tensors = [oars.to_tensor(x, stop_gradient=not is_differentiable(x)) for x in arrays]
+        leaves(function(*tensors))[0].abs().sum().backward()
+        # Here a label also weighs the loss, and gets that share of the gradient.
+        weighs = case.name == "sigmoid_focal_loss" or (
+            case.name == "cross_entropy" and sum(map(is_differentiable, arrays)) == 3
+        )
+        constants = constants_in(case, sample)
+        assert weighs or all(x.grad is None for x, a in zip(tensors, arrays) if id(a) in constants)
+
+
 @rows("gradients", lambda case: case.order)
 def test_gradients(case):
     dtypes = [dtype for dtype in ("float64", "complex128") if dtype in case.dtypes]
@@ -110,17 +157,20 @@ def test_gradients(case):
     for dtype in dtypes:
         for number, sample in enumerate(case.samples(Draw(dtype))):
             function, arrays = as_function(case.op, sample)
-            if not any(map(is_differentiable, arrays)):
+            constants = constants_in(case, sample)
+            varied = [
+                n for n, x in enumerate(arrays) if is_differentiable(x) and id(x) not in constants
+            ]
+            if not varied:
                 continue
             small = sum(each.size for each in arrays) <= 16
             allowed = 1e-6 * case.slack
             order = case.order if small or not number else 1
-            check_gradients(
-                function, arrays, order, allowed_error=allowed, modes={"eager": modes.eagerly}
-            )
+            options = {"positions": varied, "allowed_error": allowed}
+            check_gradients(function, arrays, order, modes={"eager": modes.eagerly}, **options)
             if not number:
                 others = {"static": modes.statically, "decomposed": modes.decomposed}
-                check_gradients(function, arrays, allowed_error=allowed, modes=others)
+                check_gradients(function, arrays, modes=others, **options)
 
 
 def special_values(dtype):

@@ -71,9 +71,12 @@ def as_number(value: Any, what: str = "the value") -> Any:
 
 
 def as_int(value: Any, what: str = "the value") -> int:
+    """A float passes if it is whole, since models compute sizes such as `height / 2`."""
     if type(value) is int:
         return value
     number = as_number(value, what)
+    if isinstance(number, float) and number.is_integer():
+        return int(number)
     if isinstance(number, float | complex):
         raise TypeError(f"{what} must be an integer, got {number!r}")
     return number if isinstance(number, Dim) else operator.index(number)  # type: ignore[return-value]
@@ -138,6 +141,11 @@ def as_scalar(value: Any, dtype: DType, what: str = "the value") -> Tensor:
     if value.array.size != 1:
         raise ValueError(f"{what} must have one element, got shape {list(value.dims)}")
     return prims.cast(prims.reshape(value, dims=()) if value.ndim else value, dtype)
+
+
+def without_gradient(value: Any) -> Any:
+    """An argument that Paddle takes as a constant. Models rely on that to hold targets still."""
+    return prims.detach(value) if isinstance(value, Tensor) and value.history else value
 
 
 def common_dtype(x: Any, y: Any) -> DType:

@@ -14,7 +14,15 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.ops import arguments
-from _oars.ops.arguments import Operand, as_operand, common_dtype, operands, require, would_lose
+from _oars.ops.arguments import (
+    Operand,
+    as_operand,
+    common_dtype,
+    operands,
+    require,
+    without_gradient,
+    would_lose,
+)
 
 _PLAIN = (dtypes.float32, dtypes.float64)  # every op takes them, and no number promotes them
 
@@ -119,7 +127,7 @@ def floor_divide(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     >>> oars.floor_divide(oars.to_tensor([7, -7]), oars.to_tensor([2, 2])).tolist()
     [3, -4]
     """
-    return binary(prims.floor_divide, x, y, _REAL_NUMBERS)
+    return binary(prims.floor_divide, without_gradient(x), without_gradient(y), _REAL_NUMBERS)
 
 
 @op(method=True, inplace=True, also="mod floor_mod")

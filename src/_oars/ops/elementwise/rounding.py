@@ -12,7 +12,15 @@ from _oars.engine.core.dtypes import NUMBERS, REALS, DType
 from _oars.engine.core.primitive import Primitive
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_inexact, as_int, as_number, as_scalar, as_working, require
+from _oars.ops.arguments import (
+    as_inexact,
+    as_int,
+    as_number,
+    as_scalar,
+    as_working,
+    require,
+    without_gradient,
+)
 from _oars.ops.elementwise.complex_numbers import by_parts
 
 
@@ -110,7 +118,7 @@ def _bound(value: Any, end: int, dtype: DType) -> Tensor:
     elif isinstance(value, Tensor) and dtype.is_integer and value.dtype is not dtype:
         limits = [prims.constant(each, dtypes.int64) for each in ends]
         value = prims.clip(prims.cast(value, dtypes.int64), *limits)
-    return as_scalar(value, dtype, ("min", "max")[end])
+    return as_scalar(without_gradient(value), dtype, ("min", "max")[end])
 
 
 @op(method=True, inplace=True, also="clamp")

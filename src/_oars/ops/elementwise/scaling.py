@@ -23,6 +23,7 @@ from _oars.ops.arguments import (
     as_working,
     operands,
     tensor_list,
+    without_gradient,
 )
 from _oars.ops.elementwise.exponential import inexact_dtype
 from _oars.ops.reductions.softmax import softmax
@@ -82,7 +83,7 @@ def scale(
     if act is not None and act not in _ACTIVATIONS:
         raise ValueError(f"act must be None or one of {', '.join(_ACTIVATIONS)}, got {act!r}")
     _check_coefficients(x, scale=scale, bias=bias)
-    result = _affine(x, scale, bias, bias_after_scale)
+    result = _affine(x, without_gradient(scale), without_gradient(bias), bias_after_scale)
     return result if act is None else _ACTIVATIONS[act](result)
 
 
@@ -111,7 +112,7 @@ def lerp(x: Tensor, y: Tensor, weight: float | Tensor, name: str | None = None) 
     x, y = operands(x, y)
     _check_coefficients(x, weight=weight)
     dtype, x, y = inexact_dtype(x), as_working(x), as_working(y)
-    weight = as_operand(weight, x.dtype)
+    weight = as_operand(without_gradient(weight), x.dtype)
     spans = prims.is_finite(y - x)
     span, early = prims.select(spans, y - x, 0), abs(weight) < 0.5
     from_nearer_end = prims.select(early, x, y) + prims.select(early, weight, weight - 1) * span

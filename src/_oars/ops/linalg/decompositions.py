@@ -10,7 +10,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import operands, require
+from _oars.ops.arguments import operands, require, without_gradient
 from _oars.ops.linalg.arguments import as_hermitian, as_matrix, as_square, check_choice, rounded
 from _oars.ops.linalg.matmul import matmul
 
@@ -175,7 +175,8 @@ def eigvals(x: Tensor, name: str | None = None) -> Tensor:
     >>> oars.linalg.eigvals(oars.to_tensor([[0.0, -1.0], [1.0, 0.0]])).imag().tolist()
     [1.0, -1.0]
     """
-    return prims.eig(prims.swap_last(as_square(x)))[0]  # the transpose gives Paddle's order
+    x = as_square(without_gradient(x))
+    return prims.eig(prims.swap_last(x))[0]  # the transpose gives Paddle's order
 
 
 def _from_triangle(x: Tensor, UPLO: str) -> Tensor:

@@ -12,7 +12,7 @@ from _oars.engine.core.dim import largest
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_number, as_operand, as_scalar, drop_axes
+from _oars.ops.arguments import as_number, as_operand, as_scalar, drop_axes, without_gradient
 from _oars.ops.linalg.arguments import (
     as_hermitian,
     as_matrix,
@@ -190,7 +190,7 @@ def lstsq(
     [[2.0]]
     """
     check_choice(driver, (None, "gels", "gelsy", "gelsd", "gelss"), "driver")
-    a, b, dtype = as_system(x, y, square=False)
+    a, b, dtype = as_system(without_gradient(x), without_gradient(y), square=False)
     rows, columns, real = *a.dims[-2:], a.dtype.real
     precision = 1e-15 if real is dtypes.float64 else 1e-7
     cutoff = precision * largest(rows, columns) if rcond is None else as_number(rcond, "rcond")

@@ -11,7 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_int, as_working, require
+from _oars.ops.arguments import IntLike, as_int, as_working, require, without_gradient
 from _oars.ops.indexing.gather import as_index
 from _oars.ops.linalg.norms import p_norm
 from _oars.ops.nn.activation import working_floats
@@ -153,5 +153,6 @@ def label_smooth(
     if prior_dist is None:
         prior = 1 / prims.constant(classes, working.dtype)
     else:
-        prior = per_channel(prims.flattened(prior_dist), working, label.ndim - 1, "prior_dist")
+        prior = prims.flattened(without_gradient(prior_dist))
+        prior = per_channel(prior, working, label.ndim - 1, "prior_dist")
     return prims.cast(working * (1 - epsilon) + prior * epsilon, label.dtype)

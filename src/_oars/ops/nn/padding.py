@@ -6,7 +6,7 @@ from _oars.engine import prims
 from _oars.engine.core.dim import largest
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_ints, as_scalar
+from _oars.ops.arguments import IntsLike, as_ints, as_scalar, without_gradient
 from _oars.ops.nn.spatial import has_channels_last, spatial_rank, taken, within
 
 __all__ = ["pad", "zeropad2d"]
@@ -70,7 +70,7 @@ def pad(
     if any(before + x.dims[axis] + after < 0 for axis, (before, after) in margins.items()):
         raise ValueError(f"pad {list(sizes)} crops more than shape {list(x.dims)} has")
     if mode == "constant" or not margins:
-        return _with_constant(x, margins, as_scalar(value, x.dtype, "value"))
+        return _with_constant(x, margins, as_scalar(without_gradient(value), x.dtype, "value"))
     for axis, (before, after) in margins.items():
         x = taken(x, axis, _sources(x.dims[axis], before, after, mode))
     return x

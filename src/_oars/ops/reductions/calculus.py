@@ -9,7 +9,15 @@ from _oars.engine.core.promotion import promote
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_axis, as_int, as_scalar, as_working, common_dtype, drop_axes
+from _oars.ops.arguments import (
+    as_axis,
+    as_int,
+    as_scalar,
+    as_working,
+    common_dtype,
+    drop_axes,
+    without_gradient,
+)
 from _oars.ops.shaping.concat import concat
 
 
@@ -98,7 +106,7 @@ def trapezoid(
     >>> oars.trapezoid(oars.to_tensor([1.0, 3.0, 3.0]), oars.to_tensor([0.0, 1.0, 5.0])).item()
     14.0
     """
-    areas, axis, dtype = _areas(y, x, dx, axis)
+    areas, axis, dtype = _areas(y, x, without_gradient(dx), axis)
     return drop_axes(prims.cast(prims.reduce_sum(areas, axes=(axis,)), dtype), (axis,))
 
 

@@ -12,13 +12,21 @@ from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape, differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_inexact, as_int, as_number, as_working, require
+from _oars.ops.arguments import (
+    IntLike,
+    as_inexact,
+    as_int,
+    as_number,
+    as_working,
+    require,
+    without_gradient,
+)
 
 
 def _as_weights(weights: Tensor, dims: Shape) -> Tensor:
     if differ(require(weights, dtypes.REALS, "the weights").dims, dims):
         raise ValueError(f"the weights must have shape {list(dims)}, got {list(weights.dims)}")
-    return prims.flattened(prims.cast(weights, dtypes.float64))
+    return prims.flattened(prims.cast(without_gradient(weights), dtypes.float64))
 
 
 @op(method=True)

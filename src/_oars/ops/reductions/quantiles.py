@@ -13,7 +13,15 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_axes, as_inexact, as_number, as_working, require
+from _oars.ops.arguments import (
+    IntsLike,
+    as_axes,
+    as_inexact,
+    as_number,
+    as_working,
+    require,
+    without_gradient,
+)
 
 _ROUNDINGS = {"lower": prims.floor, "higher": prims.ceil, "nearest": prims.round_even}
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
@@ -135,7 +143,7 @@ def _as_fractions(q: float | Sequence[float] | Tensor) -> Tensor:
     if isinstance(q, Tensor):
         if require(q, dtypes.REALS, "q").ndim > 1:
             raise ValueError(f"q must have at most one axis, got shape {list(q.dims)}")
-        fractions = prims.flattened(as_working(q))
+        fractions = prims.flattened(as_working(without_gradient(q)))
     else:
         numbers = [as_number(each, "q") for each in (q if isinstance(q, list | tuple) else [q])]
         fractions = from_array(np.array(numbers, np.float64))

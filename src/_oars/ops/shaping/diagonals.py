@@ -14,7 +14,7 @@ from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape, differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import Operand, as_axis, as_int, as_scalar, drop_axes
+from _oars.ops.arguments import Operand, as_axis, as_int, as_scalar, drop_axes, without_gradient
 from _oars.ops.creation.conversion import as_tensor
 
 
@@ -68,6 +68,10 @@ def diagonal_scatter(
     >>> oars.diagonal_scatter(oars.zeros([2, 2], "int64"), oars.to_tensor([1, 2])).tolist()
     [[1, 0], [0, 2]]
     """
+    return _with_diagonal(x, without_gradient(y), offset, axis1, axis2)
+
+
+def _with_diagonal(x: Tensor, y: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
     result = prims.copy(x)
     line = diagonal(result, offset, axis1, axis2)
     if differ(y.dims, line.dims):
@@ -113,7 +117,7 @@ def _embedded(x: Tensor, offset: int, axis1: int, axis2: int, padding: Any) -> T
     dims, order = (*x.dims[:-1], side, side), _last_two(x.ndim + 1, axis1, axis2)
     blank = Spec(tuple(dims[axis] for axis in prims.inverse_permutation(order)), x.dtype)
     background = prims.broadcast(as_scalar(padding, x.dtype), dims=blank.dims)
-    return diagonal_scatter(background, x, offset, axis1, axis2)
+    return _with_diagonal(background, x, offset, axis1, axis2)
 
 
 @op(method=True)

@@ -70,6 +70,8 @@ def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | Non
 def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
     """A view whose axis `i` is axis `perm[i]` of `x`. `transpose(x, a, b)` swaps two axes.
 
+    A short `perm` orders the leading axes, and the others stay.
+
     >>> oars.transpose(oars.to_tensor([[1, 2, 3]]), [1, 0]).tolist()
     [[1], [2], [3]]
     """
@@ -77,6 +79,6 @@ def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
         first, second = as_axis(perm, x.ndim), as_axis(name, x.ndim)
         perm = [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)]
     order = tuple(as_axis(axis, x.ndim, guess=n) for n, axis in enumerate(as_ints(perm, "perm")))
-    if sorted(order) != list(range(x.ndim)):
+    if sorted(order) != list(range(min(len(order), x.ndim))):
         raise ValueError(f"perm {list(order)} must name each of the {x.ndim} axes once")
-    return prims.transpose(x, perm=order)
+    return prims.transpose(x, perm=(*order, *range(len(order), x.ndim)))

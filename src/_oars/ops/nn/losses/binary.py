@@ -9,6 +9,7 @@ from _oars.engine import prims
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import without_gradient
 from _oars.ops.linalg.norms import power_off_zero
 from _oars.ops.nn.losses.terms import (
     check_same_shape,
@@ -72,7 +73,7 @@ def binary_cross_entropy(
     >>> oars.nn.functional.binary_cross_entropy(sure, oars.ones([2]), reduction="none").tolist()
     [0.0, 100.0]
     """
-    p, y, dtype = _paired(input, label, weight)
+    p, y, dtype = _paired(input, without_gradient(label), weight)
     p = prims.ensure(p, (p >= 0) & (p <= 1), rule="the input must be from 0 to 1", error=ValueError)
     loss = (y - 1) * _floored_log(1 - p, prims.log1p, -p) - y * _floored_log(p, prims.log, p)
     return reduced(_scaled(loss + 0, weight), reduction, dtype)
@@ -95,6 +96,7 @@ def binary_cross_entropy_with_logits(
     >>> oars.nn.functional.binary_cross_entropy_with_logits(logit, oars.ones([1])).item()
     500.0
     """
+    label, pos_weight = without_gradient(label), without_gradient(pos_weight)
     x, y, dtype = _paired(logit, label, weight, pos_weight)
     return reduced(_scaled(_from_logits(x, y, pos_weight), weight), reduction, dtype)
 
@@ -108,7 +110,7 @@ def log_loss(
     >>> oars.nn.functional.log_loss(oars.zeros([1, 1]), oars.ones([1, 1]), 1.0).abs().tolist()
     [[0.0]]
     """
-    p, y, dtype = _paired(input, label)
+    p, y, dtype = _paired(input, without_gradient(label))
     loss = times(y - 1, prims.log(1 - p + epsilon)) - times(y, prims.log(p + epsilon))
     return prims.cast(loss, dtype)
 
@@ -131,7 +133,7 @@ def sigmoid_focal_loss(
     100.0
     """
     x, y, dtype = _paired(logit, label, normalizer)
-    loss = _from_logits(x, y) * (y * alpha + (1 - y) * (1 - alpha))
+    loss = _from_logits(x, without_gradient(y)) * (y * alpha + (1 - y) * (1 - alpha))
     if gamma != 0:
         wrong = y * prims.sigmoid(-x) + (1 - y) * prims.sigmoid(x)
         loss = loss * (wrong**gamma if gamma >= 1 else power_off_zero(wrong, gamma))

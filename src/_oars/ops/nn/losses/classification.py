@@ -12,7 +12,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import differ, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_axis, drop_axes
+from _oars.ops.arguments import as_axis, drop_axes, without_gradient
 from _oars.ops.nn.losses.terms import (
     as_indices,
     check_same_shape,
@@ -113,7 +113,7 @@ def cross_entropy(
     if label_smoothing:
         target = target * (1 - label_smoothing) + label_smoothing / largest(x.dims[axis], 1)
     log_p = log_softmax(x, axis) if use_softmax else _log_of_probabilities(x)
-    loss = prims.select(ignored, 0, 0 - _expected(log_p, target, axis))
+    loss = prims.select(ignored, 0, 0 - _expected(log_p, without_gradient(target), axis))
     weights = prims.constant(1, x.dtype)
     if weight is not None:
         along = replaced((1,) * x.ndim, axis, x.dims[axis])
@@ -169,7 +169,7 @@ def nll_loss(
     classes, ignored = _classes(label, x, 1, ignore_index)
     weights = prims.cast(~ignored, x.dtype)
     if weight is not None:
-        weights = weights * prims.gather(class_weights(weight, x, 1), classes)
+        weights = weights * prims.gather(class_weights(without_gradient(weight), x, 1), classes)
     loss = times(weights, prims.select(ignored, 0, -picked(x, classes, 1)))
     if reduction == "mean":
         return _weighted_mean(loss, weights, dtype)

@@ -10,7 +10,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_inexact, common_dtype
+from _oars.ops.arguments import as_inexact, common_dtype, without_gradient
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.losses.terms import (
     REDUCTIONS,
@@ -125,7 +125,7 @@ def kl_div(
     check_choice(reduction, (*REDUCTIONS, "batchmean"), "reduction")
     check_same_shape(input=input, label=label)
     dtype = result_dtype(input, label)
-    x, y = working(dtype, input, label)
+    x, y = working(dtype, input, without_gradient(label))
     never = y == -math.inf if log_target else y <= 0
     y = prims.select(never, 1, y)
     share, log_share = (prims.exp(y), y) if log_target else (y, prims.log(y))
@@ -177,14 +177,15 @@ def gaussian_nll_loss(
 ) -> Tensor:
     """`(log(variance) + (input - label) ** 2 / variance) / 2`; `full` adds `log(2 pi) / 2`.
 
-    The variance counts as at least `epsilon`, and may lack the last axis.
+    The variance counts as at least `epsilon`, and may lack the last axis. As in Paddle, it gets
+    no gradient.
 
     >>> one = oars.ones([1])
     >>> oars.nn.functional.gaussian_nll_loss(one * 3, one, variance=one).item()
     2.0
     """
     dtype = result_dtype(input, label, variance)
-    x, y, variance = working(dtype, input, label, variance)
+    x, y, variance = working(dtype, input, label, without_gradient(variance))
     shape = list(variance.dims)
     if variance.ndim == x.ndim - 1:
         variance = prims.reshape(variance, dims=(*variance.dims, 1))
@@ -192,8 +193,6 @@ def gaussian_nll_loss(
         raise ValueError(f"a variance of shape {shape} does not fit an input of {list(x.dims)}")
     rule = "the variance must not be negative"
     variance = prims.ensure(variance, ~(variance < 0), rule=rule, error=ValueError)
-    # The gradient passes the floor, so that a variance which has collapsed can recover.
-    floored = variance - prims.detach(variance) + epsilon
-    variance = prims.select(variance < epsilon, floored, variance)
+    variance = prims.select(variance < epsilon, epsilon, variance)
     loss = (prims.log(variance) + prims.square(x - y) / variance) * 0.5
     return reduced(loss + math.log(2 * math.pi) / 2 if full else loss, reduction, dtype)
