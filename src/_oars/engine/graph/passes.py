@@ -32,6 +32,9 @@ def simplify(
             copies[node] = simple.add_like(node, inputs)
         elif node.primitive.kind is Kind.CONTRACTION:
             copies[node] = products.add(node, *inputs)
+        elif isinstance(node.primitive, prims.Regional):  # its kernel reads channels as vectors
+            inputs[0] = simple.row_major(inputs[0])
+            copies[node] = simple.call(node.primitive, inputs, node.params)
         else:
             copies[node] = spacing.add(node, inputs) or _rewritten(simple, node, inputs)
     exact = len(graph.outputs) - graph.residuals

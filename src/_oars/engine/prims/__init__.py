@@ -23,6 +23,7 @@ from _oars.engine.prims.logic import *
 from _oars.engine.prims.matrices import *
 from _oars.engine.prims.randomness import *
 from _oars.engine.prims.reductions import *
+from _oars.engine.prims.regions import *
 from _oars.engine.prims.restriding import *
 from _oars.engine.prims.scans import *
 from _oars.engine.prims.scatter_reductions import *

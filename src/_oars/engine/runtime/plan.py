@@ -31,6 +31,7 @@ from _oars.engine.core.primitive import Kind
 from _oars.engine.core.shapes import Shape
 from _oars.engine.devices.cpu.kernels import LoopKernel
 from _oars.engine.devices.cpu.products import ProductKernel
+from _oars.engine.devices.cpu.regions import RegionKernel
 from _oars.engine.graph.folding import fold
 from _oars.engine.graph.graph import Graph, Node, evaluate
 from _oars.engine.graph.layouts import ArrangedGraph
@@ -165,9 +166,13 @@ class Plan:
         self._constants = [node.value for node in graph.nodes]
         self._program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
 
-    def _bind(self, step: Step) -> LoopKernel | ProductKernel | LibraryCall:
+    def _bind(self, step: Step) -> LoopKernel | ProductKernel | RegionKernel | LibraryCall:
         nodes = self.graph.nodes
         first = nodes[step.first]
+        if isinstance(first.primitive, prims.Regional) and all(
+            x.size for x in (first, *first.inputs)
+        ):
+            return RegionKernel(first)
         if step.body is None:
             return LibraryCall(first)
         if is_product(first):
