@@ -4,8 +4,9 @@ from typing import Any, NoReturn
 
 from _oars.compat.modules import lacking, resolve
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import Mode, Program
 
-_ABSENT = """block coalesce cols crows dense_dim get_map_tensor get_selected_rows indices
+_ABSENT = """coalesce cols crows dense_dim get_map_tensor get_selected_rows indices
     is_coalesced nnz rows set_string_list set_tensor set_vocab sparse_dim to_dense to_sparse_coo
     to_sparse_csr values"""
 
@@ -33,7 +34,13 @@ def create_parameter(
     return create(shape, dtype, name, attr, is_bias, default_initializer)
 
 
+def block(x: Tensor) -> Program:
+    """What libraries hand to an initializer, beside the tensor."""
+    return Mode.main.global_block()
+
+
 def attach() -> None:
     absent = {name: _AbsentMember(name) for name in _ABSENT.split()}
-    for name, member in (absent | {"create_parameter": create_parameter}).items():
+    present = {"block": property(block), "create_parameter": create_parameter}
+    for name, member in (absent | present).items():
         setattr(Tensor, name, member)

@@ -30,5 +30,6 @@ from _oars.engine.prims.scatter_reductions import *
 from _oars.engine.prims.sorting import *
 from _oars.engine.prims.special import *
 from _oars.engine.prims.spectra import *
+from _oars.engine.prims.suppression import *
 from _oars.engine.prims.transfer import beside, moved, transfer
 from _oars.engine.prims.views import *
