@@ -1,3 +1,4 @@
+import functools
 import importlib
 import importlib.util
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 
 import oars
 from _oars.compat import modules, table
+from _oars.utils import flags
 
 PROGRAM = """
 import importlib.util, sys
@@ -109,11 +111,18 @@ def test_legacy_dtypes():
     assert oars.ones([1]).type == kinds.DENSE_TENSOR
 
 
+def test_flags_start_from_the_environment(monkeypatch):
+    monkeypatch.setenv("FLAGS_search_cache_max_number", "7")
+    monkeypatch.setattr(flags, "_flags", functools.cache(flags._flags.__wrapped__))
+    assert oars.get_flags("FLAGS_search_cache_max_number") == {"FLAGS_search_cache_max_number": 7}
+    with pytest.warns(UserWarning, match="FLAGS_check_nan_inf"):
+        oars.set_flags({"FLAGS_check_nan_inf": True})
+
+
 def test_flags_are_set_together_or_not_at_all():
     before = oars.get_flags(["FLAGS_benchmark"])
-    for refused in ({"FLAGS_check_nan_inf": True}, {"FLAGS_absent": 1}):
-        with pytest.raises(ValueError, match=next(iter(refused))):
-            oars.set_flags({"FLAGS_benchmark": 1} | refused)
+    with pytest.raises(ValueError, match="FLAGS_absent"):
+        oars.set_flags({"FLAGS_benchmark": 1, "FLAGS_absent": 1})
     assert oars.get_flags("FLAGS_benchmark") == before
     oars.set_flags({"FLAGS_benchmark": 1})
     assert oars.get_flags("FLAGS_benchmark")["FLAGS_benchmark"] is True

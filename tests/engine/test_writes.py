@@ -152,7 +152,7 @@ def test_overwriting_what_no_rule_reads_is_fine():
 
 def test_a_leaf_refuses_writes_on_the_tape():
     x = leaf([1.0, 2.0])
-    for write in (lambda: x.exp_(), lambda: x[:1].exp_(), lambda: x.__setitem__(0, 5)):
+    for write in (lambda: x.exp_(), lambda: x.__setitem__(0, 5)):
         with pytest.raises(ValueError, match="leaf"):
             write()
     with oars.no_grad():
@@ -206,3 +206,61 @@ def test_a_deep_tape_needs_no_recursion():
         y = y + x
     y.backward()
     assert x.grad.item() == 3001
+
+
+def test_a_view_of_a_leaf_may_be_written_and_the_leaf_stays():
+    x = leaf([1.0, 2.0])
+    (x[:1].scale_(3.0).sum() + x.sum()).backward()
+    assert (x.tolist(), x.grad.tolist(), x.is_leaf) == ([3, 2], [4, 1], True)
+
+
+def test_a_leaf_that_is_assigned_a_constant_still_trains():
+    x = leaf([1.0])
+    oars.assign(oars.to_tensor([3.0]), x)
+    (x * x).backward()
+    assert (x.is_leaf, x.grad.item()) == (True, 6)
+
+
+def test_a_column_may_be_replaced_by_a_function_of_itself():
+    x = leaf([[0.0, 0.5], [1.5, 2.0]])
+    y = x * 2
+    y[:, 1] = y[:, 1] ** 2
+    y[:, 0] = y[:, 0].clip(1.0, 5.0)
+    y.sum().backward()
+    assert x.grad.tolist() == [[0, 4], [2, 16]]
+
+
+def test_what_paddle_does_not_save_may_be_overwritten():
+    x = leaf([0.0])
+    y = x * 1
+    results = y.expm1(), y.sort(), x.tan().scale_(2.0)
+    y[0] = 9
+    sum(results).backward()
+    assert x.grad.item() == 4
+
+
+@pytest.mark.parametrize("write", ["set_value", "copy_"])
+def test_backward_reads_a_value_that_was_set_since(write):
+    x, w = leaf([3.0]), leaf([2.0])
+    y = x * w
+    getattr(w, write)(oars.to_tensor([5.0]))
+    y.backward()
+    assert x.grad.item() == 5
+
+
+def test_freezing_spares_the_pass_that_is_under_way():
+    x = leaf([1.0])
+    y = x * 2
+    x.stop_gradient = True
+    y.backward()
+    assert x.grad.item() == 2
+
+
+def test_a_retained_gradient_is_the_last_one_of_the_value_before_a_write():
+    y = leaf([1.0, 1.0]) * 2
+    y.retain_grads()
+    y[0] = 0
+    y.scale_(3.0)
+    for _ in range(2):
+        y.sum().backward(retain_graph=True)
+    assert y.grad.tolist() == [0, 3]

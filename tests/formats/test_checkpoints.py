@@ -3,9 +3,11 @@ import collections
 import errno
 import io
 import os
+import pathlib
 import pickle
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -91,12 +93,12 @@ def test_loading_runs_no_code(tmp_path):
         (Calls(os.mkdir, (folder,)), "mkdir"),
         (Calls(eval, (f"__import__('os').mkdir({folder!r})",)), "builtins.eval"),
         (np.array([None]), "Python objects"),
-        (argparse.Namespace(), "argparse.Namespace"),
+        (argparse.FileType(), "argparse.FileType"),
     ]:
         with pytest.raises(ValueError, match=f"{named}.*trusted=True"):
             loaded(pickle.dumps(obj))
     assert not os.path.exists(folder)
-    assert loaded(saved(argparse.Namespace(rate=2)), trusted=True).rate == 2
+    assert loaded(saved(argparse.FileType("w")), trusted=True)._mode == "w"
 
 
 @pytest.mark.parametrize("options", [{}, {"safetensors": True}, {"use_binary_format": True}])
@@ -157,3 +159,31 @@ def test_bad_arguments(tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_ordinary_containers_come_back(protocol):
+    for extra in [
+        collections.Counter("aab"),
+        collections.UserDict(a=1),
+        collections.UserList([1]),
+        argparse.Namespace(folder=pathlib.PurePosixPath("runs/a")),
+        types.SimpleNamespace(rate=2),
+    ]:
+        oars.save({"w": oars.ones([1]), "extra": extra}, buffer := io.BytesIO(), protocol)
+        found = loaded(buffer.getvalue())["extra"]
+        assert (type(found), found) == (type(extra), extra)
+
+
+def test_async_save_reports_a_failure_and_works_in_a_forked_child(tmp_path):
+    code = """
+import multiprocessing, oars
+oars.async_save({}, "a"), oars.async_save({}, "a/below_a_file")
+child = multiprocessing.get_context("fork").Process(target=oars.async_save, args=({}, "b"))
+child.start(), child.join()
+"""
+    source = os.pathsep.join(map(os.path.abspath, sys.path))
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": source}, "timeout": 60}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
+    assert "could not write" in done.stderr
+    assert (tmp_path / "b").exists()

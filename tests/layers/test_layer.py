@@ -81,7 +81,7 @@ def test_a_strict_load_changes_nothing_unless_all_fits():
     net = Net()
     state = Net().state_dict() | {"inner.bias": oars.ones([4]), "extra": 1}
     before = net.inner.weight.tolist()
-    with pytest.raises(RuntimeError, match=r"inner.bias: it has shape \[4\]"):
+    with pytest.raises(RuntimeError, match=r"inner.bias: it receives a shape \[4\]"):
         net.load_state_dict(state)
     assert net.inner.weight.tolist() == before
     with pytest.warns(UserWarning, match="skipped inner.bias"):

@@ -28,7 +28,7 @@ def test_a_parameters_own_attributes_win(path):
     rule = SGD(1.0, [slow, own, frozen, unused], 1.0, nn.ClipGradByGlobalNorm(1.0))
     descend(rule, [slow, own, frozen], [2.0])
     assert [x.item() for x in (slow, own, frozen, unused)] == [0.5, -4.0, 1.0, 1.0]
-    assert slow.grad.item() == 2.0
+    assert (slow.grad.item(), own.grad.item()) == (1.0, 2.0)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +79,22 @@ def test_parameters_that_share_memory_get_both_updates(path):
     assert w.item() == -2
 
 
-def test_a_step_outdates_a_graph_that_saved_the_parameter(path):
+def test_backward_after_a_step_reads_the_new_weights(path):
     w = parameter([1.0])
     loss = w * w
-    descend(SGD(1.0, [w]), [w], [[1.0]])
-    with pytest.raises(RuntimeError):
-        loss.backward()
+    descend(SGD(1.0, [w]), [w], [[4.0]])
+    w.clear_grad()
+    loss.backward()
+    assert w.grad.item() == -6
+
+
+def test_a_kept_state_dict_follows_the_steps(path):
+    w = parameter([1.0])
+    rule = Adam(parameters=[w])
+    descend(rule, [w], [[1.0]])
+    kept = rule.state_dict()
+    descend(rule, [w], [[1.0]])
+    assert all(kept[key].item() == value.item() for key, value in rule.state_dict().items())
 
 
 def test_cleared_gradients_read_as_zeros_and_still_take_a_step(path):

@@ -17,7 +17,6 @@ from _oars.engine.core.devices import Devices
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims import GeneratorState, moved
 from _oars.engine.runtime.program import Program
-from _oars.engine.runtime.trees import leaves
 from _oars.formats.tags import tag_of, tagged
 from _oars.layers.base import Layer
 from _oars.methods.attributes import Size
@@ -48,7 +47,9 @@ class _Pickler(pickle.Pickler):
 def _is_state_dict(obj: Any) -> bool:
     def is_entry(value: Any) -> bool:
         if isinstance(value, dict):
-            return not any(isinstance(leaf, Tensor) for leaf in leaves(value))
+            found: list[Any] = []
+            _with_arrays(found.append, value)
+            return not any(isinstance(leaf, Tensor) for leaf in found)
         return isinstance(value, Tensor)
 
     return isinstance(obj, dict) and all(map(is_entry, obj.values()))

@@ -2,8 +2,10 @@
 
 import contextlib
 import pickle
-from collections import OrderedDict
+from argparse import Namespace
+from collections import OrderedDict, UserDict, UserList
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -52,8 +54,18 @@ def _named_array(source: str, names: dict[str, Any] | None = None) -> Any:
 _BUILT_IN = "bool bytearray bytes complex dict float frozenset int list range set slice str tuple"
 _PLAIN = {
     *(f"builtins.{name}" for name in _BUILT_IN.split()),
-    *(f"collections.{name}" for name in ("OrderedDict", "defaultdict", "deque")),
+    *(f"collections.{name}" for name in ("Counter", "OrderedDict", "defaultdict", "deque")),
     *(f"datetime.{name}" for name in ("date", "datetime", "time", "timedelta", "timezone")),
+    *(f"pathlib.{name}" for name in ("PosixPath", "PurePosixPath", "PureWindowsPath")),
+    "types.SimpleNamespace",
+}
+# Their state is their attributes, and making one runs none of their code.
+_RECORDS = {
+    "argparse.Namespace": Namespace,
+    "collections.UserDict": UserDict,
+    "collections.UserList": UserList,
+    "UserDict.IterableUserDict": UserDict,  # as protocol 2 spells them
+    "UserList.UserList": UserList,
 }
 _STAND_INS = {
     "numpy._core.multiarray._reconstruct": _empty_array,
@@ -104,12 +116,20 @@ class PlainUnpickler(pickle._Unpickler):
         current = module.replace("numpy.core.", "numpy._core.")  # NumPy 1's spelling
         if current == "__builtin__":  # Python 2's spellings, which protocol 2 keeps
             current, name = "builtins", _RENAMED.get(name, name)
-        key = f"{current}.{name}"
+        key = f"{current}.{name}".replace("pathlib._local.", "pathlib.")  # Python 3.13's
+        if key in _RECORDS:
+            return _RECORDS[key]
         if key in _STAND_INS:
             return _STAND_INS[key]
         if key not in _PLAIN:
             raise Untrusted(key)
-        return super().find_class(current, name)
+        return super().find_class(*key.split("."))
+
+    def _new_record(self) -> None:
+        kind, arguments = self.stack[-2:]
+        if kind not in _RECORDS.values() or arguments:
+            raise ValueError("it makes an object as no pickler does")
+        self.stack[-2:] = [object.__new__(kind)]
 
     def _call(self) -> None:
         """A few bytes must not ask for a huge result, as `bytes(n)` or `list(range(n))` would."""
@@ -128,7 +148,7 @@ class PlainUnpickler(pickle._Unpickler):
             target.__setstate__(checked.__reduce__()[2])  # type: ignore[attr-defined]
         elif isinstance(target, np.ndarray) and not target.size:
             target.__setstate__(self.stack.pop())
-        elif type(target) is OrderedDict:
+        elif type(target) in (OrderedDict, SimpleNamespace, *_RECORDS.values()):
             vars(target).update(self.stack.pop())
         elif state is None:
             self.stack.pop()
@@ -162,6 +182,7 @@ def _steps() -> dict[int, Callable[..., None]]:
         k: v for k, v in pickle._Unpickler.dispatch.items() if k not in makes_objects
     }
     steps[ord(pickle.REDUCE)] = PlainUnpickler._call
+    steps[ord(pickle.NEWOBJ)] = PlainUnpickler._new_record
     steps[ord(pickle.BUILD)] = PlainUnpickler._set_state
     steps[ord(pickle.BYTEARRAY8)] = PlainUnpickler._bytearray
     makes_tuples = pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3 + pickle.REDUCE

@@ -104,9 +104,13 @@ class Stateful(Tree):
             for path, tensor in self.state_dict(use_hook=False).items():
                 key = path if by_path else tensor.name
                 if key not in state:
-                    problems[key] = "it is not in the state dict"
+                    # Libraries match the words of these two messages.
+                    problems[key] = "it is not found in the provided dict."
                 elif (value := as_tensor(state[key], tensor.dtype)).dims != tensor.dims:
-                    problems[key] = f"it has shape {list(value.dims)}, and not {list(tensor.dims)}"
+                    problems[key] = (
+                        f"it receives a shape {list(value.dims)}, "
+                        f"but the expected shape is {list(tensor.dims)}."
+                    )
                 else:
                     pairs.append((tensor, value))
                     used.add(key)

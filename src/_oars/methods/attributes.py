@@ -16,6 +16,7 @@ from _oars.engine.core.devices import REAL, device_among
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.places import Place, PlaceLike, place_of
+from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import members
 from _oars.ops.arguments import as_shape
@@ -200,7 +201,8 @@ class PythonData(Tensor):
                     f"set_value: expected {self.dtype.label} of shape {list(self.dims)}, "
                     f"got {source.dtype.label} of shape {list(source.dims)}"
                 )
-            overwrite(self, source)
+            with unversioned([self]):
+                overwrite(self, source)
 
     def __bool__(self) -> bool:
         return bool(_only_element(self, "a condition"))

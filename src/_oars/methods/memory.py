@@ -15,6 +15,7 @@ from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.numpy_versions import byte_bounds
 from _oars.engine.core.places import Device, PlaceLike, as_place
 from _oars.engine.core.shapes import differ
+from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import members, op
@@ -70,7 +71,7 @@ class DenseTensor:
         """Give the tensor a copy of `array`, whatever its shape and dtype."""
         as_place(place)
         not_while_tracing("it uses get_tensor().set")
-        with switched(grad_enabled=False, recording=False):
+        with switched(grad_enabled=False, recording=False), unversioned([self._tensor]):
             assign_to(self._tensor, as_tensor(array))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -182,7 +183,7 @@ class Replacement(Tensor):
         """Take a copy of `src`, off the tape. It must have this dtype, but may have any shape."""
         if _require_tensor(src, "copy_").dtype is not self.dtype:
             raise RuntimeError(f"copy_: expected {self.dtype.label}, got {src.dtype.label}")
-        with switched(grad_enabled=False):
+        with switched(grad_enabled=False), unversioned([self]):
             return assign_to(self, src.detach() if isinstance(src, Value) else src)
 
     def apply(self, func: Callable[[Tensor], Tensor]) -> Tensor:

@@ -25,8 +25,8 @@ def saved(owner: str, state: State, shapes: Mapping[str, Shape]) -> dict[str, Te
     """One parameter's entries. `shapes` has the accumulators that a file holds spread out."""
     entries = {}
     for name, value in state.items():
-        if name in shapes:
-            value = prims.copy(value.expand(list(shapes[name])) if shapes[name] else value)
+        if shapes.get(name):  # a view, so that a state dict which is kept follows the steps
+            value = prims.broadcast(value, dims=shapes[name])
         value.name = _key(owner, name, state)
         entries[value.name] = value
     return entries

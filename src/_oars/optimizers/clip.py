@@ -1,4 +1,4 @@
-"""Limits on gradients, for an optimizer's `grad_clip`. They leave `.grad` as it is."""
+"""Limits on gradients, for an optimizer's `grad_clip`."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import is_recording
 from _oars.ops import where
 
 __all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
@@ -21,6 +23,7 @@ class ClipGradBase:
     """Takes and returns (parameter, gradient) pairs. A subclass may define `_dygraph_clip`."""
 
     limit_names: tuple[str, ...] = ()
+    in_place = False
 
     @property
     def limits(self) -> list[float]:
@@ -36,7 +39,10 @@ class ClipGradBase:
         chosen = [n for n, (param, _) in enumerate(pairs) if getattr(param, "need_clip", True)]
         for n, grad in zip(chosen, self.clipped([pairs[n][1] for n in chosen], self.limits)):
             param, original = pairs[n]
-            pairs[n] = param, grad.astype(original.dtype)
+            if self.in_place and not is_recording():
+                overwrite(original, grad.astype(original.dtype))
+            else:
+                pairs[n] = param, grad.astype(original.dtype)
         return pairs
 
     def __call__(self, params_grads: Pairs) -> Pairs:
@@ -103,12 +109,15 @@ class ClipGradByNorm(ClipGradBase):
 class ClipGradByGlobalNorm(ClipGradBase):
     """Shrinks all the gradients alike if, taken as one vector, their norm exceeds `clip_norm`.
 
+    As in Paddle, it alone changes the gradients in place, so `.grad` shows the clipped values.
+
     >>> pairs = [(oars.zeros([]), oars.to_tensor(g)) for g in (3.0, 4.0)]
     >>> [grad.item() for _, grad in oars.nn.ClipGradByGlobalNorm(2.5)(pairs)]
     [1.5, 2.0]
     """
 
     limit_names = ("clip_norm",)
+    in_place = True
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False

@@ -2,31 +2,54 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+import os
+import sys
+import threading
 
 from _oars.utils.files import replacing
 
-_writer = ThreadPoolExecutor(max_workers=1)
+
+class _Write(threading.Thread):
+    """No daemon, so a process waits for it before it ends. It starts after the write before it."""
+
+    def __init__(self, path: str, data: memoryview, earlier: _Write | None) -> None:
+        super().__init__(target=self._write, args=(path, data, earlier), daemon=False)
+        self.error: Exception | None = None
+
+    def _write(self, path: str, data: memoryview, earlier: _Write | None) -> None:
+        if earlier is not None:
+            earlier.join()
+        try:
+            with replacing(path) as file:
+                file.write(data)
+        except Exception as error:
+            self.error = error
+            # The program may never ask, and must not take the file for saved.
+            print(f"async_save: could not write {path}: {error}", file=sys.stderr)
 
 
-_writes: list[Future[None]] = []
-
-
-def _write(path: str, data: memoryview) -> None:
-    with replacing(path) as file:
-        file.write(data)
+_writes: list[_Write] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_writes.clear)
 
 
 def write_later(path: str, data: memoryview) -> None:
-    _writes.append(_writer.submit(_write, path, data))
+    _writes[:] = [each for each in _writes if each.is_alive() or each.error]
+    write = _Write(path, data, _writes[-1] if _writes else None)
+    write.start()
+    _writes.append(write)
 
 
 def finish_writes() -> None:
     """For a process that is about to end without Python's usual clean-up."""
-    wait(_writes)
+    for write in _writes.copy():
+        write.join()
 
 
 def clear_async_save_task_queue() -> None:
     """Wait for every `async_save`, and raise the error of the first that failed."""
-    while _writes:
-        _writes.pop(0).result()
+    finish_writes()
+    errors = [each.error for each in _writes if each.error]
+    _writes.clear()
+    if errors:
+        raise errors[0]

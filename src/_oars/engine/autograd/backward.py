@@ -50,12 +50,15 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
         taken = {id(seed) for _, seed in seeds}
         for node, grad in found:
             tensor = node.keeper() if node.keeper else None
-            if tensor is None or tensor._node is None or tensor.dims != grad.dims:
+            if tensor is None or tensor.dims != grad.dims:
+                continue
+            # A tensor that was frozen after the forward pass still gets that pass's gradient.
+            if tensor._node is None and tensor._paused is not node:
                 continue
             if changed is not None:
                 changed.add(id(tensor))
             grad = prims.beside(grad, tensor) if Devices.in_use else grad
-            if tensor._grad is None:
+            if tensor._grad is None or node.inputs:  # only leaves add up over passes
                 tensor._grad = _owned(grad, taken)
             elif create_graph or tensor._grad._node is not None:
                 tensor._grad = prims.add(tensor._grad, grad)

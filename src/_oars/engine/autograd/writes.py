@@ -7,6 +7,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import DeviceArray
+from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tape import Leaf, Node
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.core.views import Step, view_of, with_view_replaced
@@ -29,12 +30,15 @@ class _Write(Node):
 
 
 def check_writable(target: Tensor) -> None:
+    """Refuse a leaf. As in Paddle, a view of one may be written, and the leaf stays a leaf."""
     base = target if target._link is None else target._link.origin.base
     if local.context.grad_enabled and isinstance(base._node, Leaf):
-        what = "a leaf" if isinstance(target.history, Leaf) else "a view of a leaf"
-        raise ValueError(
-            f"{what} with stop_gradient=False cannot be changed in place; use no_grad or a clone"
-        )
+        if isinstance(target.history, Leaf):
+            raise ValueError(
+                "a leaf with stop_gradient=False cannot be changed in place; use no_grad or a clone"
+            )
+        not_while_tracing("it writes to a view of a leaf")
+        target._link = None
 
 
 def overwrite(target: Tensor, value: Tensor) -> None:
@@ -62,7 +66,7 @@ def _rewrite_history(target: Tensor, source: Node | None) -> None:
         link.origin.epoch += 1
         return
     node = _Write(target, None, source)
-    target.set_history(node)
+    target._node = node
     if link is not None:
         link.origin.base._node = node
         link.epoch = link.origin.epoch = link.origin.epoch + 1

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _oars.engine.core.context import local
-from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
+from _oars.engine.core.devices import REAL, Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.errors import no_arithmetic
 from _oars.engine.core.shapes import Shape, broadcast_shapes
@@ -77,7 +77,8 @@ class Primitive:
     `rule` gives the result's Spec (a list, for several) from the inputs' Specs; `reference`
     computes it with NumPy; `gradients` has a rule, or None, for each name in `inputs`; `lower` and
     `lower_complex` emit it for a kernel, at about `cost` instructions. Only one with
-    `any_dtype` takes the dtypes that are for storage.
+    `any_dtype` takes the dtypes that are for storage. `borrows` names a saved value that Paddle's
+    gradient does without, and that a program may therefore overwrite.
     """
 
     put_back: Callable[..., Tensor]
@@ -103,6 +104,7 @@ class Primitive:
         self.differentiable = any(self.gradients)
         self.any_dtype = any_dtype
         self.variadic = "*" in inputs
+        self.borrows = ""
         PRIMITIVES[name] = self
 
     def __repr__(self) -> str:
@@ -194,6 +196,8 @@ class Primitive:
             return
         if saves_out:
             values["out"] = _save(out, saved)
+        if self.borrows in values:
+            _borrow(values[self.borrows])
         recorder = RECORDERS.get(threading.get_ident(), Application) if RECORDERS else Application
         if type(out) is not tuple:
             out._node = recorder(self, nodes, values, saved, writes_to(saved), out)
@@ -211,10 +215,21 @@ def _save(value: Any, saved: list[Tensor]) -> Any:
         return tuple(_save(each, saved) for each in value)
     alias = _new(EagerTensor)
     alias.array, alias.dtype, alias._link = value.array, value.dtype, None
-    alias._node = value._node if value._link is None else value.history
     alias._storage = value._storage or value.storage
+    if value._link is None:
+        alias._node = value._node
+    else:
+        alias._node = value.history
+        # Paddle saves a dense copy of a strided view, so `y[:, 1] = y[:, 1] ** 2` works there.
+        if not value.is_row_major:
+            _borrow(alias)
     saved.append(alias)
     return alias
+
+
+def _borrow(alias: Tensor) -> None:
+    if type(alias.array) in REAL:
+        alias.storage.lend(alias)
 
 
 class Binary(Primitive):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,11 +19,12 @@ class _Loan(weakref.ref):
 
 
 class Storage:
-    __slots__ = ("borrowers", "derived", "is_exposed", "root", "version")
+    __slots__ = ("borrowers", "derived", "is_exposed", "root", "version", "writes")
 
     def __init__(self, root: Any) -> None:
         self.root = root  # the array that all the others are views of
-        self.version = 0
+        self.writes = 0
+        self.version = 0  # the writes that a backward pass refuses; see `unversioned`
         self.borrowers: set[weakref.ref[Tensor]] | None = None
         self.derived: dict[Any, Any] | None = None  # what plans have folded out of this memory
         self.is_exposed = False  # to another library, whose writes are not counted
@@ -33,11 +36,27 @@ class Storage:
         self.borrowers.add(_Loan(borrower, self.borrowers.discard))
 
     def begin_write(self) -> None:
+        self.writes += 1
         self.version += 1
         self.derived = None
         if self.borrowers:
             for borrower in [loan() for loan in list(self.borrowers)]:
                 if borrower is not None:
                     borrower.array, borrower._storage = borrower.array.copy(), None
+                    borrower.storage.version = self.version - 1
             self.borrowers.clear()
             self.borrowers = None
+
+
+@contextmanager
+def unversioned(tensors: Iterable[Tensor]) -> Iterator[None]:
+    """A backward pass overlooks the writes made in here, and reads the new values.
+
+    Paddle treats an optimizer's step and `set_value` so, and GAN training loops count on it.
+    """
+    versions = [(x._storage, x._storage.version) for x in tensors if x._storage]
+    try:
+        yield
+    finally:
+        for storage, version in versions:
+            storage.version = version

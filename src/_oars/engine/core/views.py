@@ -71,7 +71,11 @@ class Link:
         self.epoch = self.origin.epoch
         base = self.origin.base
         with switched(grad_enabled=True):
-            tensor.set_history(view_of(base.alias(base._node), self.path)._node)
+            node = view_of(base.alias(base._node), self.path)._node
+        if self.path is None:  # a retained gradient stays that of the value before the write
+            tensor._node = node
+        else:
+            tensor.set_history(node)
 
 
 def link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:

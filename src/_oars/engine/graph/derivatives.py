@@ -6,7 +6,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.autograd.rules import apply_rules
 from _oars.engine.core.primitive import Kind, Spec
-from _oars.engine.core.shapes import Shape
+from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.tracing import Tracer, passes_gradient
@@ -36,18 +36,19 @@ class Derivative:
                 }
         self.reached = set(graph.outputs)  # grows to all that a gradient can get to
         asked = self._asked_for()
-        self.kept = self._cheapest_sources(asked)
+        self.kept = self._cheapest_sources(list(asked))
         known = {*graph.inputs, *graph.outputs}
         self.residuals = [node for node in self.kept if node not in known]
         self.outputs = graph.outputs + self.residuals
         self.forward = graph.extract(graph.inputs, self.outputs)
         self.forward.residuals = len(self.residuals)
         # An eager run would have saved these very buffers, and would refuse them once overwritten.
-        self.checked = {node.root for node in asked}
+        self.checked = {node.root for node in asked if asked[node]}
 
-    def _asked_for(self) -> list[Node]:
-        """The values that gradient rules on the way from the outputs will read."""
-        asked: dict[Node, None] = {}
+    def _asked_for(self) -> dict[Node, bool]:
+        """The values that gradient rules on the way from the outputs will read, each with whether
+        an eager run would refuse it once overwritten."""
+        asked: dict[Node, bool] = {}
         reached = self.reached
         for node in reversed(ancestors(self.graph.outputs)):
             if node not in reached or node not in self.differentiable or node.primitive is None:
@@ -57,12 +58,15 @@ class Derivative:
                 if source not in self.differentiable or not (rule or node.primitive is pick):
                     continue
                 reached.add(source)
-                for _, index in rule.saves if rule else ():
-                    saved = node.inputs[index]
-                    asked.update(dict.fromkeys(saved if isinstance(saved, tuple) else [saved]))
+                saves = {name: node.inputs[index] for name, index in (rule.saves if rule else ())}
                 if rule and rule.saves_out:
-                    asked.update(dict.fromkeys(self._picks.get(node, {0: node}).values()))
-        return list(asked)
+                    saves["out"] = tuple(self._picks.get(node, {0: node}).values())
+                for name, saved in saves.items():
+                    for each in saved if isinstance(saved, tuple) else [saved]:
+                        is_strided = not is_dense(each.dims, each.strides)
+                        is_lent = is_strided or name == node.primitive.borrows
+                        asked[each] = asked.get(each, False) or not is_lent
+        return asked
 
     def _cheapest_sources(self, asked: list[Node]) -> list[Node]:
         """Keep a value, or what it can be recomputed from, whichever adds fewer bytes."""

@@ -143,6 +143,7 @@ power: Binary = elementwise(
     lower_complex=pairs.power,
     cost=60,
 )
+power.borrows = "out"
 
 
 # The halves of a float32 power. The compiler splits one whose base is broadcast.

@@ -25,6 +25,7 @@ def _asinh_gradient(g: Tensor, x: Tensor) -> Tensor:
 
 
 tan: Primitive = analytic("tan", np.tan, lambda g, out: g * conj(1 + out * out), lowered.tan, 30)
+tan.borrows = "out"
 asin: Primitive = analytic(
     "asin", np.arcsin, lambda g, x: g * conj(rsqrt(_one_minus_square(x))), lowered.asin, 40
 )

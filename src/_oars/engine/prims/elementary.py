@@ -57,6 +57,7 @@ exp: Primitive = analytic(
 expm1: Primitive = analytic(
     "expm1", np.expm1, lambda g, x: g * prims.conj(exp(x)), exponential.expm1
 )
+expm1.borrows = "x"
 log: Primitive = analytic("log", np.log, lambda g, x: g / prims.conj(x), exponential.log)
 log1p: Primitive = analytic(
     "log1p", _log1p_array, lambda g, x: g / prims.conj(x + 1), exponential.log1p

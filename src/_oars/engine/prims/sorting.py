@@ -69,6 +69,7 @@ def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
 
 
 sort = Primitive("sort", "x", rule=same, reference=_sort_array, gradients=[_sort_gradient])
+sort.borrows = "x"
 
 
 def _extreme_index_array(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:

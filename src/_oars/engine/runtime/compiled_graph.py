@@ -185,6 +185,7 @@ class _Call(Node):
         # Nobody else can write to a residual, unless it shares memory with something.
         unchecked = split.held - split.checked
         borrowed = [n for n in unchecked if n < split.visible or everything[n]._storage]
+        borrowed += [n for n in split.checked if not everything[n].is_row_major]
         aliases = {place: everything[place].alias() for place in split.held}
         self.saved: list[Tensor] | None = [aliases[place] for place in split.checked]
         self.writes = writes_to(self.saved)

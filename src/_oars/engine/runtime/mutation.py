@@ -12,6 +12,7 @@ from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import REAL, Devices
 from _oars.engine.core.errors import Untraceable, name_op
 from _oars.engine.core.shapes import differ
+from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Value, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves
@@ -80,7 +81,9 @@ def into(out: Any, function: Callable[..., Any], args: tuple, kwargs: dict[str, 
         result = _sparing(targets[0], function, args, kwargs)
     try:
         for target, value in zip(targets, leaves(result), strict=True):
-            assign_to(target, value)
+            # A leaf that is given a constant stays a leaf: `assign` initialises parameters so.
+            stays = not is_recording() and type(target.history) is Leaf and value.history is None
+            (_update if stays else assign_to)(target, value)
     except ValueError as error:
         name_op(error, function.__name__)
         raise

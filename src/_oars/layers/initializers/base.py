@@ -9,6 +9,7 @@ from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
+from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 
 
@@ -22,7 +23,7 @@ class Initializer:
         overwrite(param, prims.cast(self.values(param.dims, param.dtype), param.dtype))
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
-        with switched(recording=False, grad_enabled=False):
+        with switched(recording=False, grad_enabled=False), unversioned([param]):
             self.forward(param, block)
 
 
