@@ -35,3 +35,12 @@ def test_fused_linear(transposed):
     weight = layer.weight.numpy().T if transposed else layer.weight.numpy()
     with oars.static.amp.fp16_guard(), oars.static.name_scope("head"):
         np.testing.assert_allclose(layer(x), x.numpy() @ weight, atol=1e-6)
+
+
+def test_layers_keep_their_arguments_under_paddles_names():
+    attr = oars.ParamAttr(learning_rate=0.5)
+    linear = nn.Linear(1, 1, attr, False)
+    assert (linear._weight_attr, linear._bias_attr) == (attr, False)
+    assert linear._helper.get_default_dtype() == "float32"
+    assert nn.AdaptiveAvgPool2D(1, name="a")._name == nn.PixelShuffle(2, name="a")._name == "a"
+    assert (nn.Sigmoid("a").name, nn.GLU(2).dim, nn.PairwiseDistance(3).norm) == ("a", 2, 3)

@@ -5,18 +5,15 @@ from __future__ import annotations
 import weakref
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 from _oars.communication.collectives import broadcast
-from _oars.communication.groups import Group, is_initialized, whole_job
+from _oars.communication.groups import Group, whole_job
 from _oars.distributed.buckets import average_gradients
 from _oars.engine.autograd.backward import LISTENERS
 from _oars.engine.core.context import local
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
-
-parallel_helper = SimpleNamespace(_is_parallel_ctx_initialized=is_initialized)
 
 
 class DataParallel(Layer):

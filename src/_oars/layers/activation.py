@@ -8,6 +8,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.applying import Applying, ApplyingInTraining, spelled
 from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant
+from _oars.layers.settings import alias
 from _oars.ops import nn as F
 from _oars.ops.nn.activation import SELU_ALPHA, SELU_SCALE
 
@@ -102,7 +103,7 @@ class Sigmoid(Applying):
     """`sigmoid` as a layer."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(F.sigmoid, _name=name)
+        super().__init__(F.sigmoid, name=name)
 
 
 class LogSigmoid(Applying):
@@ -137,7 +138,7 @@ class Hardsigmoid(Applying):
     """`hardsigmoid` as a layer."""
 
     def __init__(self, name: str | None = None) -> None:
-        super().__init__(F.hardsigmoid, _name=name)
+        super().__init__(F.hardsigmoid, name=name)
 
 
 class Hardswish(Applying):
@@ -179,6 +180,8 @@ class Softsign(Applying):
 
 class GLU(Applying):
     """`glu` as a layer."""
+
+    dim = alias("_axis")
 
     @spelled(dim="axis")
     def __init__(self, axis: int = -1, name: str | None = None) -> None:
@@ -244,7 +247,7 @@ class PReLU(Layer):
     ) -> None:
         super().__init__()
         self._num_parameters, self._init = num_parameters, init
-        self._data_format, self._name = data_format, name
+        self._data_format, self._name, self._weight_attr = data_format, name, weight_attr
         self._weight = self.create_parameter(
             [num_parameters], weight_attr, default_initializer=Constant(init)
         )

@@ -6,13 +6,14 @@ import copy
 import re
 import textwrap
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
 from _oars.device.selection import device_guard
 from _oars.engine import prims
-from _oars.engine.core.dtypes import DTypeLike, as_dtype
+from _oars.engine.core.dtypes import DTypeLike, as_dtype, get_default_dtype
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.layers.hooks import Hook, add_hook, call_with_hooks
@@ -37,6 +38,9 @@ class Layer(Stateful):
     >>> [name for name, _ in Scale().named_parameters()]
     ['inner.weight', 'inner.bias']
     """
+
+    # Layers modelled on Paddle's own ask this for the dtype of their parameters.
+    _helper = SimpleNamespace(get_default_dtype=get_default_dtype)
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         super().__init__(dtype)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.applying import Applying, spelled
+from _oars.layers.settings import alias
 from _oars.ops import nn as F
 
 __all__ = ["CosineSimilarity", "PairwiseDistance"]
@@ -11,6 +12,8 @@ __all__ = ["CosineSimilarity", "PairwiseDistance"]
 
 class CosineSimilarity(Applying):
     """`cosine_similarity` as a layer."""
+
+    dim = alias("_axis")
 
     @spelled(dim="axis")
     def __init__(self, axis: int = 1, eps: float = 1e-08) -> None:
@@ -22,6 +25,8 @@ class CosineSimilarity(Applying):
 
 class PairwiseDistance(Applying):
     """`pairwise_distance` as a layer."""
+
+    eps, norm = alias("epsilon"), alias("p")
 
     @spelled(eps="epsilon")
     def __init__(

@@ -67,6 +67,7 @@ class PixelShuffle(Settings):
     name: str | None = None
 
     _upscale_factor, _data_format = alias("upscale_factor"), alias("data_format")
+    _name = alias("name")
 
 
 @calls(F.pixel_unshuffle)
@@ -78,6 +79,7 @@ class PixelUnshuffle(Settings):
     name: str | None = None
 
     _downscale_factor, _data_format = alias("downscale_factor"), alias("data_format")
+    _name = alias("name")
 
 
 @calls(F.channel_shuffle)
@@ -89,6 +91,7 @@ class ChannelShuffle(Settings):
     name: str | None = None
 
     _groups, _data_format = alias("groups"), alias("data_format")
+    _name = alias("name")
 
 
 @calls(F.unfold)

@@ -35,7 +35,7 @@ class Linear(Layer):
         super().__init__()
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
         self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
-        self.name = name
+        self._weight_attr, self._bias_attr, self.name = weight_attr, bias_attr, name
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
@@ -64,6 +64,7 @@ class Bilinear(Layer):
         super().__init__()
         self._in1_features, self._in2_features = in1_features, in2_features
         self._out_features, self._name = out_features, name
+        self._weight_attr, self._bias_attr = weight_attr, bias_attr
         self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
         self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
 
@@ -107,6 +108,7 @@ class Embedding(Layer):
         self._num_embeddings, self._embedding_dim = size
         self._padding_idx, self._max_norm, self._norm_type = padding_idx, max_norm, norm_type
         self._sparse, self._scale_grad_by_freq, self._name = sparse, scale_grad_by_freq, name
+        self._weight_attr = weight_attr
         padding = padding_row(padding_idx, num_embeddings)
         if _weight is None:
             self.weight = self.create_parameter(size, weight_attr, device=device)

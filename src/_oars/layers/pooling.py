@@ -50,7 +50,8 @@ class _Windowed(Settings):
 
 class _Sized(Settings):
     _output_size, _return_mask = alias("output_size"), alias("return_mask")
-    _data_format = alias("data_format")
+    _data_format, _name = alias("data_format"), alias("name")
+    _kernel_size, _random_u = alias("kernel_size"), alias("random_u")
 
 
 @calls(F.max_pool1d)
