@@ -136,14 +136,38 @@ def test_progress(capsys):
     assert "acc: " in bar
 
 
-def test_logging_services(monkeypatch):
-    visualdl, wandb = mock.Mock(), mock.Mock(run=None)
-    monkeypatch.setitem(sys.modules, "visualdl", visualdl)
+def scalars_in(folder):
+    """What VisualDL's own reader finds: each tag's steps and values."""
+    found = {}
+    for file in folder.glob("vdlrecords*"):
+        reader = pytest.importorskip("visualdl").LogReader(file_path=str(file))
+        for tag in reader.get_tags()["scalar"]:
+            found[tag] = {each.id: each.value for each in reader.get_data("scalar", tag)}
+    return found
+
+
+def test_visualdl(tmp_path, monkeypatch):
+    pytest.importorskip("visualdl")
+    model, hook = prepared(), callbacks.VisualDL(str(tmp_path / "fit"))
+    model.fit(Sides(), Sides(), 8, epochs=2, verbose=0, callbacks=hook)
+    written = scalars_in(tmp_path / "fit")
+    steps = {"train": [1, 2, 3, 4, 5, 6], "eval": [0, 1]}
+    assert {tag: list(values) for tag, values in written.items()} == {
+        f"{mode}/{name}": steps[mode] for mode in steps for name in ("loss", "acc")
+    }
+    hook = callbacks.VisualDL(str(tmp_path / "evaluate"))
+    logs = model.evaluate(Sides(), 20, verbose=0, callbacks=hook)
+    assert written["eval/acc"][1] == pytest.approx(logs["acc"])
+    assert scalars_in(tmp_path / "evaluate")["eval/loss"] == {0: pytest.approx(logs["loss"][0])}
+    monkeypatch.setenv("PADDLE_TRAINER_ID", "1")
+    model.evaluate(Sides(), 20, verbose=0, callbacks=callbacks.VisualDL(str(tmp_path / "second")))
+    assert not (tmp_path / "second").exists()
+
+
+def test_wandb(monkeypatch):
+    wandb = mock.Mock(run=None)
     monkeypatch.setitem(sys.modules, "wandb", wandb)
-    hooks = [callbacks.VisualDL("logs"), callbacks.WandbCallback("digits")]
-    prepared().fit(Sides(), Sides(), 20, verbose=0, callbacks=hooks)
-    writer = visualdl.LogWriter.return_value
-    written = {call.kwargs["tag"]: call.kwargs["value"] for call in writer.add_scalar.mock_calls}
-    assert list(written) == ["train/loss", "train/acc", "eval/loss", "eval/acc"]
-    writer.close.assert_called_once()
-    assert wandb.init.return_value.log.call_args.args[0]["eval/acc"] == written["eval/acc"]
+    model = prepared()
+    model.fit(Sides(), Sides(), 20, verbose=0, callbacks=callbacks.WandbCallback("digits"))
+    accuracy = model.evaluate(Sides(), 20, verbose=0)["acc"]
+    assert wandb.init.return_value.log.call_args.args[0]["eval/acc"] == accuracy

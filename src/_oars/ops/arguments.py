@@ -34,7 +34,7 @@ def require(x: Tensor, allowed: frozenset[DType], what: str = "x") -> Tensor:
 
 def as_inexact(x: Tensor) -> Tensor:
     """Integers and booleans become float32, as they do for Paddle's maths functions."""
-    return x if x.dtype.is_inexact else prims.cast(x, dtypes.float32)
+    return x if x.dtype.is_inexact else prims.cast(require(x, dtypes.ALL), dtypes.float32)
 
 
 def as_working(x: Tensor) -> Tensor:

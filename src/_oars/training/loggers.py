@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from _oars.communication import environment
 from _oars.training.callbacks import Callback
 
 
@@ -80,6 +81,8 @@ class _Recorder(Callback):
         raise NotImplementedError
 
     def _record(self, logs: Any, mode: str, step: int) -> None:
+        if environment.rank():  # the first rank speaks for the job
+            return
         readings = _readings(logs, self.params["metrics"]).items()
         self._send({f"{mode}/{name}": float(each[0]) for name, each in readings}, mode, step)
 

@@ -57,8 +57,8 @@ def swiglu(x, y=None):
 
 
 CASES = [
-    pointwise(F.relu, lambda x: np.where(x <= 0, 0, x), REALS, special=1),
-    pointwise(F.relu6, lambda x: np.clip(x, 0, 6), REALS),
+    pointwise(F.relu, lambda x: np.where(x <= 0, np.zeros_like(x), x), REALS, special=1),
+    pointwise(F.relu6, lambda x: np.clip(x, 0, 6).astype(x.dtype), REALS),
     pointwise(F.leaky_relu, lambda x: np.maximum(x, 0.01 * x)),
     pointwise(F.thresholded_relu, lambda x: np.where(x > 1, x, 0)),
     pointwise(F.hardtanh, lambda x: np.clip(x, -1, 1)),

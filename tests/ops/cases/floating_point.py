@@ -25,9 +25,13 @@ def next_after(dtype):
     return OpCase(oars.nextafter, reference, (dtype,), binary(), order=0, special=2, slack=0)
 
 
+def sign(x):
+    return x / np.where(x == 0, 1, abs(x)) if np.iscomplexobj(x) else np.sign(x)
+
+
 CASES = [
     *[OpCase(op, f, dtypes, unary(), order=0, special=1) for op, f, dtypes in PREDICATES],
-    OpCase(oars.sign, np.sign, NUMBERS, unary(), special=1),
+    OpCase(oars.sign, sign, NUMBERS, unary(), special=1),
     OpCase(oars.copysign, np.copysign, FLOATS, binary(), special=2),
     OpCase(
         oars.copysign, np.copysign, INTS, binary(), same_dtype, order=0, name="copysign_integer"

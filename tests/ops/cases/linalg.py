@@ -193,7 +193,13 @@ def ranked(draw):
 
 
 def matrix_rank(x, tol=None, hermitian=False, rtol=None):
-    return np.asarray(np.linalg.matrix_rank(x, tol, hermitian, rtol=rtol), "int64")
+    tol = tol if rtol is None else rtol * np.linalg.norm(x, 2, (-2, -1))
+    return np.asarray(np.linalg.matrix_rank(x, tol, hermitian), "int64")
+
+
+def cholesky(x, upper):
+    lower = np.linalg.cholesky(x)
+    return lower.conj().swapaxes(-1, -2) if upper else lower
 
 
 def observations(draw):
@@ -259,14 +265,14 @@ CASES = [
     row(linalg.matrix_exp, scipy.linalg.expm, of(SQUARE + EMPTY_SQUARE)),
     row(
         oars.cholesky,
-        lambda x, upper: np.linalg.cholesky(hermitian(x, upper), upper=upper),
+        lambda x, upper: cholesky(hermitian(x, upper), upper),
         invertible(False, True),
         order=0,
     ),
     product_row(
         "cholesky_of_hermitian",
         lambda x, upper: oars.cholesky(x + h(x), upper),
-        lambda x, upper: np.linalg.cholesky(x + h(x), upper=upper),
+        lambda x, upper: cholesky(x + h(x), upper),
         invertible(False, True),
     ),
     row(linalg.lu, batched(lu, "(m,n)->(m,n),(k)"), of(RECTANGLES)),

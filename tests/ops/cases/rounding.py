@@ -38,7 +38,7 @@ CASES = [
     OpCase(oars.clip, clip, REALS, bounded),
     OpCase(
         lambda x: oars.clip(x, 1),
-        lambda x: np.maximum(x, 1),
+        lambda x: np.maximum(x, np.ones_like(x)),
         REALS,
         unary(),
         special=1,

@@ -30,5 +30,5 @@ def terms(draw):
 CASES = [
     OpCase(oars.scale, scale, NUMBERS, scalings, same_dtype),
     OpCase(oars.lerp, lambda x, y, weight: x + weight * (y - x), INEXACT, blends),
-    OpCase(oars.add_n, sum, NUMBERS, terms),
+    OpCase(oars.add_n, lambda xs: sum(xs[1:], xs[0]), NUMBERS, terms),
 ]

@@ -102,7 +102,7 @@ remainder: Binary = elementwise(
 def _power_arrays(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     if x.dtype.kind in "iu":
         result = np.power(x, np.where(y < 0, y & 1, y))
-        return np.where((y < 0) & (np.abs(x) != 1), 0, result)
+        return np.where((y < 0) & (np.abs(x) != 1), 0, result).astype(x.dtype, copy=False)
     if x.dtype.kind != "c" and (half := y == 0.5).any():
         # NumPy may take a square root, which differs at -0 and -inf.
         x = np.where(half & ((x == 0) | (x == -np.inf)), np.abs(x), x)

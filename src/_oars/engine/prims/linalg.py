@@ -29,6 +29,7 @@ def _solution(a: Spec, b: Spec, **_: bool) -> Spec:
 def _solve_array(a: np.ndarray, b: np.ndarray, strict: bool) -> np.ndarray:
     if strict and np.isnan(a).any():
         raise ValueError("the matrix holds NaN, so it is not invertible")
+    b = b[(None,) * (a.ndim - b.ndim)]  # with one axis fewer, NumPy 1 takes it for vectors
     try:
         return np.linalg.solve(a, b)
     except np.linalg.LinAlgError:

@@ -22,6 +22,7 @@ from _oars.ops.arguments import (
     as_scalar,
     as_working,
     operands,
+    require,
     tensor_list,
     without_gradient,
 )
@@ -55,7 +56,7 @@ def _check_coefficients(x: Tensor, **coefficients: Any) -> None:
 
 def _affine(x: Tensor, factor: Any, bias: Any, bias_last: bool) -> Tensor:
     """In the dtype of `x`. For integers it is exact if it can be, and else truncated last."""
-    if x.dtype.is_inexact:
+    if require(x, dtypes.ALL).dtype.is_inexact:
         dtype = dtypes.float32 if x.dtype.is_half else x.dtype
     else:
         dtype = dtypes.int64 if _is_whole(factor) and _is_whole(bias) else dtypes.float64
