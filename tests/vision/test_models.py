@@ -1,7 +1,13 @@
+import hashlib
+import io
+
+import numpy as np
 import pytest
 from oars.vision import models
 
 import oars
+from _oars.vision.models import pretrained
+from tests.utils.serving import server  # noqa: F401
 
 
 # The counts, keys and shapes are those of Paddle 3.3.1's models.
@@ -33,7 +39,14 @@ def test_gradients_reach_every_parameter():
     assert all(each.grad.abs().sum() > 0 for each in model.parameters())
 
 
-@pytest.mark.parametrize("build", [models.resnet50, models.mobilenet_v2, models.mobilenet_v3_large])
-def test_pretrained_weights_are_refused(build):
-    with pytest.raises(NotImplementedError, match="set_state_dict"):
-        build(pretrained=True)
+def test_pretrained_weights_are_downloaded_and_loaded(server, monkeypatch):  # noqa: F811
+    published = models.mobilenet_v3_small(num_classes=2).state_dict()
+    oars.save(published, file := io.BytesIO())
+    server.files["mobilenet_v3_small_x1.0.pdparams"] = file.getvalue()
+    sums = {"mobilenet_v3_small_x1.0": hashlib.md5(file.getvalue()).hexdigest()}
+    monkeypatch.setattr(pretrained, "_FOLDER", server.url)
+    monkeypatch.setattr(pretrained, "_MD5_SUMS", sums)
+    for name, value in models.mobilenet_v3_small(True, num_classes=2).state_dict().items():
+        np.testing.assert_array_equal(value, published[name])
+    with pytest.raises(AssertionError, match="mobilenet_v2: no weights are published"):
+        models.mobilenet_v2(pretrained=True, scale=0.5)

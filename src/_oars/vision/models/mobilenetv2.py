@@ -7,7 +7,8 @@ from typing import Any
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
-from _oars.vision.models.parts import Classifier, conv_unit, refuse_pretrained, rounded_channels
+from _oars.vision.models.parts import Classifier, conv_unit, rounded_channels
+from _oars.vision.models.pretrained import with_weights
 
 __all__ = ["MobileNetV2", "mobilenet_v2"]
 
@@ -67,5 +68,4 @@ class MobileNetV2(Classifier):
 
 def mobilenet_v2(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV2:
     """A new `MobileNetV2`, which takes the keywords."""
-    refuse_pretrained("mobilenet_v2", pretrained)
-    return MobileNetV2(scale, **kwargs)
+    return with_weights(MobileNetV2(scale, **kwargs), pretrained, "mobilenet_v2", scale)

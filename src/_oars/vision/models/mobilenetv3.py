@@ -7,13 +7,8 @@ from typing import Any, NamedTuple
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
-from _oars.vision.models.parts import (
-    Classifier,
-    MakeLayer,
-    conv_unit,
-    refuse_pretrained,
-    rounded_channels,
-)
+from _oars.vision.models.parts import Classifier, MakeLayer, conv_unit, rounded_channels
+from _oars.vision.models.pretrained import with_weights
 
 __all__ = ["MobileNetV3Large", "MobileNetV3Small", "mobilenet_v3_large", "mobilenet_v3_small"]
 
@@ -134,11 +129,9 @@ class MobileNetV3Large(MobileNetV3):
 
 def mobilenet_v3_small(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV3:
     """A new `MobileNetV3Small`, which takes the keywords."""
-    refuse_pretrained("mobilenet_v3_small", pretrained)
-    return MobileNetV3Small(scale, **kwargs)
+    return with_weights(MobileNetV3Small(scale, **kwargs), pretrained, "mobilenet_v3_small", scale)
 
 
 def mobilenet_v3_large(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV3:
     """A new `MobileNetV3Large`, which takes the keywords."""
-    refuse_pretrained("mobilenet_v3_large", pretrained)
-    return MobileNetV3Large(scale, **kwargs)
+    return with_weights(MobileNetV3Large(scale, **kwargs), pretrained, "mobilenet_v3_large", scale)

@@ -25,14 +25,6 @@ class Classifier(nn.Layer):
         return getattr(self, head)(features.flatten(1)) if self.num_classes > 0 else features
 
 
-def refuse_pretrained(name: str, pretrained: bool) -> None:
-    if pretrained:
-        raise NotImplementedError(
-            f"{name}: oars downloads no weights, so pretrained must be False. Fetch Paddle's "
-            ".pdparams file, and call model.set_state_dict(paddle.load(path))"
-        )
-
-
 def rounded_channels(count: float) -> int:
     """The nearest multiple of 8, or the next if that would lose more than a tenth."""
     nearest = max(int(count + 4) // 8 * 8, 8)

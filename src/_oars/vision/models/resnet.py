@@ -7,7 +7,8 @@ from typing import Any
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
-from _oars.vision.models.parts import Classifier, refuse_pretrained
+from _oars.vision.models.parts import Classifier
+from _oars.vision.models.pretrained import with_weights
 
 __all__ = [
     "ResNet",
@@ -147,8 +148,7 @@ class ResNet(Classifier):
 
 def _variant(name: str, block: type[_Block], depth: int, **fixed: Any) -> Callable[..., ResNet]:
     def build(pretrained: bool = False, **kwargs: Any) -> ResNet:
-        refuse_pretrained(name, pretrained)
-        return ResNet(block, depth, **kwargs | fixed)
+        return with_weights(ResNet(block, depth, **kwargs | fixed), pretrained, name)
 
     build.__name__ = build.__qualname__ = name
     build.__doc__ = f"A new `ResNet` of {depth} layers, which takes the keywords."
