@@ -248,6 +248,7 @@ class Optimizer:
             return update(recipe, tensors)
         call = Mode.main.append(lambda tensors: update(recipe, tensors), (tensors,), {})
         call.function.__name__, call.has_effect = f"{type(self).__name__}.step", True
+        call.optimizer = self
         call.preludes = (lambda: np.copyto(vector.array, self._numbers(group, parameters, clip)),)
 
     def _numbers(self, group: Group, parameters: Sequence[Tensor], clip: Clip) -> np.ndarray:

@@ -12,6 +12,7 @@ from _oars.engine.core.overrides import Override
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.runtime.program import Mode, Program, Value, is_recording
 from _oars.ops.arguments import as_shape
+from _oars.programs.scopes import note_startup
 
 
 def enable_static() -> None:
@@ -47,6 +48,7 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
     for program in (main_program, startup_program or main_program):
         if not isinstance(program, Program):
             raise TypeError(f"program_guard: expected a Program, got {type(program).__name__}")
+    note_startup(main_program, startup_program)
     with Override(Mode, main=main_program, startup=startup_program or Mode.startup):
         yield
 

@@ -18,6 +18,7 @@ from _oars.engine.runtime.program import Mode, Program, Value, Variable
 from _oars.engine.runtime.replay import Runner, with_flag
 from _oars.engine.runtime.trees import leaves
 from _oars.ops.creation.conversion import as_tensor
+from _oars.programs.scopes import Scope, global_scope
 
 
 class Executor:
@@ -44,7 +45,7 @@ class Executor:
         fetch_list: Any = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
-        scope: Any = None,
+        scope: Scope | None = None,
         return_numpy: bool = True,
         use_program_cache: bool = False,
         use_prune: bool = False,
@@ -56,6 +57,7 @@ class Executor:
         if not isinstance(program, Program) or not isinstance(feed, Mapping | None):
             found = f"{type(program).__name__} and {type(feed).__name__}"
             raise TypeError(f"run: expected a Program and a dict to feed, got {found}")
+        (scope or global_scope()).adopt(program)
         fetches = [
             _fetched(program, each) for each in leaves([] if fetch_list is None else fetch_list)
         ]

@@ -141,6 +141,7 @@ class Call:
     needs_tape: bool = False
     # Called before each run, even of a plan, to bring the tensors that it holds up to date.
     preludes: tuple[Callable[[], None], ...] = ()
+    optimizer: Any = None  # whose step this is, for checkpoints
 
     def reads(self) -> Iterator[Variable]:
         pending = leaves((self.args, self.kwargs))
