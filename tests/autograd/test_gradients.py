@@ -49,6 +49,7 @@ def test_create_graph_and_retain_graph():
     assert oars.grad(y, x, retain_graph=True)[0].stop_gradient
     assert grads(oars.grad(y, x, create_graph=True), x) == [[2, 2]]
     assert grads(y, x) == grads(y, x, retain_graph=False) == [[2, 4]]
+    y.backward()
     with pytest.raises(RuntimeError, match="retain_graph"):
         oars.grad(y, x)
 

@@ -29,6 +29,7 @@ def test_the_tape_lets_the_memory_go_and_keeps_the_history(function):
     assert array() is None
     (slope,) = oars.grad(y, x, create_graph=True)
     assert (slope.item(), oars.grad(slope, x, retain_graph=False)[0].item()) == (2, 4)
+    slope.backward()
     with pytest.raises(RuntimeError, match="retain_graph"):
         oars.grad(y, x)
 

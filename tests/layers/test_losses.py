@@ -60,7 +60,7 @@ def test_a_label_out_of_range(path, loss, label):
     ("call", "message"),
     [
         (lambda x: F.cross_entropy(x, x), r"label must have shape \[2\] or \[2, 1\]"),
-        (lambda x: F.cross_entropy(x, T([0.0, 1.0])), "must be integers"),
+        (lambda x: F.cross_entropy(x, T([0.0, 0.5])), "must be integers"),
         (lambda x: F.cross_entropy(x, T([0, 1]), oars.ones([2])), "for 3 classes"),
         (lambda x: F.mse_loss(x, x, "average"), "reduction must be one of"),
         (lambda x: nn.L1Loss("average"), "L1Loss: reduction"),

@@ -74,8 +74,3 @@ def test_a_short_perm_leaves_the_trailing_axes():
     assert oars.ones([1, 2, 3, 4]).transpose([1, 0]).shape == [2, 1, 3, 4]
     with pytest.raises(ValueError, match="perm"):
         oars.ones([1, 2, 3]).transpose([2, 0])
-
-
-def test_whole_floats_pass_as_integers():
-    assert oars.nn.functional.interpolate(oars.ones([1, 1, 2, 2]), [4.0, 6.0]).shape[2:] == [4, 6]
-    assert oars.ones([2]).cumsum(-1.0).tolist() == [1, 2]

@@ -53,8 +53,8 @@ def grad(
 
     With `create_graph`, the results can be differentiated again. An input that the outputs do not
     depend on is an error or, with `allow_unused`, gets None. Nothing flows through `no_grad_vars`.
-    The graph can be used again, unless `retain_graph` is False. In static mode this is
-    `static.gradients`.
+    As in Paddle, the graph stays, whatever `retain_graph` says, and goes with the outputs. In
+    static mode this is `static.gradients`.
 
     >>> x = oars.to_tensor(3.0, stop_gradient=False)
     >>> (slope,) = oars.grad(x**3, x, create_graph=True)
@@ -71,7 +71,6 @@ def grad(
     blocked = [] if nothing else as_list(no_grad_vars, "grad", "no_grad_vars")
     if is_recording():
         return gradients(outputs, inputs, grad_outputs, blocked)
-    retain = retain_graph is None or retain_graph  # Paddle programs count on the graph staying
     with switched(recording=False):
         seeds = seeded(outputs, grad_outputs, "grad")
-        return engine.gradients(seeds, inputs, retain, create_graph, blocked, allow_unused)
+        return engine.gradients(seeds, inputs, True, create_graph, blocked, allow_unused)

@@ -12,7 +12,7 @@ from _oars.engine.autograd.writes import check_writable, overwrite
 from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Spec
-from _oars.engine.core.tape import Leaf, Node, Parts, Results, check_saved, writes_to
+from _oars.engine.core.tape import Leaf, Node, Parts, Results, check_saved
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves, with_leaves
@@ -28,7 +28,7 @@ class PyLayerContext:
         self._materialize_grads = True
 
     def save_for_backward(self, *tensors: Any) -> None:
-        """Keep tensors. `backward` then raises if one of them has been overwritten."""
+        """Keep tensors. As in Paddle, `backward` sees what has been written to them since."""
         self._saved = tensors
 
     def saved_tensor(self) -> tuple[Any, ...]:
@@ -52,6 +52,10 @@ def _tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
 
 
+def _squeezed(dims: Sequence[int]) -> list[int]:
+    return [size for size in dims if size != 1]
+
+
 def _position(tensor: Any, tensors: Sequence[Tensor]) -> int | None:
     return next((n for n, each in enumerate(tensors) if each is tensor), None)
 
@@ -59,7 +63,7 @@ def _position(tensor: Any, tensors: Sequence[Tensor]) -> int | None:
 class _Backward(Node):
     """A PyLayer's call, on the tape. `groups` counts the tensors in each argument that has any."""
 
-    __slots__ = ("checked", "ctx", "groups", "layer", "outputs", "results", "saved", "writes")
+    __slots__ = ("ctx", "groups", "is_freed", "layer", "outputs", "results", "saved")
 
     def __init__(
         self, layer: type[PyLayer], ctx: Any, groups: list[list[Tensor]], outputs: list[Tensor]
@@ -77,14 +81,13 @@ class _Backward(Node):
                 return x
             return x.alias(None if id(x) in positions else x.history)
 
-        tree, checked = pack(map_leaves(kept, self.ctx._saved))
+        tree, _ = pack(map_leaves(kept, self.ctx._saved))
         self.saved = tree, [positions.get(id(x)) for x in _tensors(self.ctx._saved)]
-        self.checked: list[Tensor] | None = checked
-        self.writes = writes_to(checked)
+        self.is_freed = False
         self.ctx._saved = self.ctx._non_differentiable = self.ctx._not_inplace = ()
 
     def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
-        check_saved(self.layer.__name__, self.checked, self.writes)
+        check_saved(self.layer.__name__, None if self.is_freed else (), 0)
         tree, ctx = unpack(self.saved[0]), self.ctx
         restored = [
             x if position is None else x.alias(self.results.node(self, position, x))
@@ -122,7 +125,7 @@ class _Backward(Node):
         rule = f"{self.layer.__name__}.backward must return None"
         if node is None:
             raise ValueError(f"{rule} for input {position}, which has stop_gradient=True")
-        if isinstance(grad, Tensor) and grad.array.size == 1 and set(node.dims) <= {1}:
+        if isinstance(grad, Tensor) and _squeezed(grad.dims) == _squeezed(node.dims):
             grad = prims.reshape(grad, dims=node.dims)
         if not isinstance(grad, Tensor) or grad.dims != node.dims:
             found = list(grad.dims) if isinstance(grad, Tensor) else type(grad).__name__
@@ -133,7 +136,7 @@ class _Backward(Node):
 
     def release(self) -> None:
         if self.saved[1]:
-            self.saved, self.checked = ((), []), None
+            self.saved, self.is_freed = ((), []), True
 
 
 class PyLayer:
@@ -174,7 +177,7 @@ class PyLayer:
         is_needed = context.grad_enabled and any(x.history for x in inputs)
         if is_needed and context.interpreter is not None and sizes_are_known():
             raise Untraceable(f"{cls.__name__} has a backward that is written in Python")
-        versions = [x.storage.version for x in inputs]
+        versions = [x.storage.writes for x in inputs]
         with switched(grad_enabled=False):
             result = cls.forward(ctx, *args, **kwargs)
         outputs = _tensors(result)
@@ -182,7 +185,7 @@ class PyLayer:
             raise ValueError(f"{cls.__name__}.forward must return a Tensor, got {result!r}")
         if not is_needed:
             return result
-        changed = [x for x, version in zip(inputs, versions) if x.storage.version != version]
+        changed = [x for x, version in zip(inputs, versions) if x.storage.writes != version]
         step = _Backward(cls, ctx, groups, outputs)
         flowing = {
             position: x

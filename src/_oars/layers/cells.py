@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.trees import leaves
@@ -21,7 +23,7 @@ __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 def _map_shapes(function: Callable[[Sequence[int]], Tensor], nest: Any) -> Any:
     if isinstance(nest, dict):
         return {key: _map_shapes(function, each) for key, each in nest.items()}
-    if all(isinstance(size, int) for size in nest):
+    if all(isinstance(size, int | np.integer) for size in nest):
         return function(nest)
     return type(nest)(_map_shapes(function, each) for each in nest)
 

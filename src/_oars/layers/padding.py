@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import ClassVar
 
 from _oars.engine.core.tensor import Tensor
@@ -54,7 +55,7 @@ class _PadnD(Layer):
         self, padding: IntsLike, mode: str, value: float, data_format: str, name: str | None
     ) -> None:
         super().__init__()
-        self.padding = [padding] * 2 * self._rank if isinstance(padding, int) else padding
+        self.padding = [padding] * 2 * self._rank if isinstance(padding, Integral) else padding
         self._mode, self.value, self._data_format, self._name = mode, value, data_format, name
 
     @spelled(input="x")

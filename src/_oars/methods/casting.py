@@ -73,7 +73,7 @@ class Moving(Tensor):
             if _is_device(target):
                 place = as_place(target)
             elif isinstance(target, str):
-                wanted = _SPELLINGS[target.lower()]
+                wanted, copy = _SPELLINGS[target.lower()], True  # Paddle always casts for a name
             elif isinstance(target, Tensor):
                 wanted, place = target.dtype, target.place
             else:

@@ -179,7 +179,7 @@ class Replacement(Tensor):
         _take_memory(self, other, "reconstruct_from_")
         self.become(other)
 
-    def copy_(self, src: Tensor, blocking: bool = True) -> Tensor:
+    def copy_(self, src: Tensor, blocking: bool = True, *, non_blocking: bool = False) -> Tensor:
         """Take a copy of `src`, off the tape. It must have this dtype, but may have any shape."""
         if _require_tensor(src, "copy_").dtype is not self.dtype:
             raise RuntimeError(f"copy_: expected {self.dtype.label}, got {src.dtype.label}")

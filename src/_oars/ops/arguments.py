@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,27 +71,35 @@ def as_number(value: Any, what: str = "the value") -> Any:
 
 
 def as_int(value: Any, what: str = "the value") -> int:
-    """A float passes if it is whole, since models compute sizes such as `height / 2`."""
     if type(value) is int:
         return value
     number = as_number(value, what)
-    if isinstance(number, float) and number.is_integer():
+    if isinstance(value, Tensor) and isinstance(number, float) and number.is_integer():
         return int(number)
     if isinstance(number, float | complex):
         raise TypeError(f"{what} must be an integer, got {number!r}")
     return number if isinstance(number, Dim) else operator.index(number)  # type: ignore[return-value]
 
 
+def truncated(value: Any) -> Any:
+    """For the few integer arguments in which Paddle takes floats, such as a size of `h / 2`."""
+    if isinstance(value, (list, tuple, np.ndarray)) and getattr(value, "ndim", 1):
+        return [truncated(each) for each in value]
+    return int(value) if isinstance(value, (float, np.floating)) else value
+
+
 def as_ints(values: Any, what: str = "the value") -> Shape:
-    """From an int, a sequence of ints and tensors, or an integer tensor."""
+    """From an int, a sequence of ints and tensors, or a tensor."""
     if isinstance(values, Tensor):
-        require(values, dtypes.INTEGERS, what)
+        if not (values.dtype.category == dtypes.FLOATING and sizes_are_known()):
+            require(values, dtypes.INTEGERS, what)
         if _is_unknown(values):
             return tuple(_element(values, n) for n in range(values.array.size))
         values = np.asarray(values.array)
+        values = values if values.dtype.kind in "iu" else values.astype(np.int64)
     if isinstance(values, np.ndarray):
         values = values.ravel().tolist()
-    if not isinstance(values, list | tuple | range):
+    if not isinstance(values, (list, tuple, range, Iterator)):
         values = [values]
     return tuple([as_int(value, what) for value in values])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -104,7 +105,7 @@ class LBFGS(Optimizer):
                 f"LBFGS: line_search_fn must be None or 'strong_wolfe', got {line_search_fn!r}"
             )
         if grad_clip is not None:
-            raise ValueError("LBFGS: grad_clip is not supported, as it needs the true gradients")
+            warnings.warn("LBFGS: grad_clip is ignored, as in Paddle", stacklevel=2)
         super().__init__(learning_rate, parameters, weight_decay, None, name)
         self.max_iter, self.max_eval = max_iter, max_iter * 5 // 4 if max_eval is None else max_eval
         self.tolerance_grad, self.tolerance_change = tolerance_grad, tolerance_change

@@ -49,10 +49,8 @@ def asarray(
     >>> array.tolist()
     [1.0, 0.0]
     """
-    if copy is None or copy:
+    if copy is None or copy or not isinstance(obj, Tensor | np.ndarray):
         return as_tensor(obj, dtype, device, requires_grad)
-    if not isinstance(obj, Tensor | np.ndarray):
-        raise ValueError(f"asarray: copy=False cannot share the memory of a {type(obj).__name__}")
     if isinstance(obj, np.ndarray) and obj.dtype == np.uint16 and dtype is not dtypes.uint16:
         obj = obj.view(dtypes.bfloat16.numpy)
     shared = prims.detach(obj) if isinstance(obj, Tensor) else sharing(obj, "asarray")

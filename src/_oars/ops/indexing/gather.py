@@ -11,7 +11,7 @@ from _oars.engine.core.dim import is_known, largest
 from _oars.engine.core.shapes import Shape, broadcast_shapes, differ, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_axis, as_int
+from _oars.ops.arguments import IntLike, as_axis, as_int, truncated
 from _oars.ops.shaping.stack import stack
 
 
@@ -89,7 +89,7 @@ def gather(
         return take_along_axis(x, as_index(axis), index, broadcast=False)
     if dim is not None:
         return take_along_axis(x, index, dim, broadcast=False)
-    return _slices(x, index_list(index), 0 if axis is None else axis)
+    return _slices(x, index_list(index), 0 if axis is None else truncated(axis))
 
 
 @op(method=True, fuse=True)

@@ -8,7 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core.shapes import differ, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, IntsLike, as_axis, as_int, as_ints
+from _oars.ops.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, truncated
 from _oars.ops.indexing.subscripts import with_item
 
 
@@ -50,6 +50,7 @@ def slice(input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike) -> Te
     >>> oars.slice(oars.arange(6), [0], [1], [-2]).tolist()
     [1, 2, 3]
     """
+    axes = truncated(axes)
     return strided_slice(input, axes, starts, ends, [1] * len(as_ints(axes, "axes")))
 
 

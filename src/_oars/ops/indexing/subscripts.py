@@ -55,6 +55,8 @@ def _item(item: Any) -> Any:
     if not isinstance(item, Tensor | list | tuple | range | np.ndarray | bool | np.bool_):
         raise ValueError(f"a {type(item).__name__} cannot be an index")
     tensor = as_tensor(item)
+    if tensor.dtype.is_inexact and tensor.dims == (0,):  # what `to_tensor([])` gives
+        return prims.cast(tensor, dtypes.int64)
     if tensor.dtype.is_inexact:
         raise ValueError(f"an index tensor must be of integers or bools, got {tensor.dtype.label}")
     if tensor.dtype is dtypes.bool:

@@ -25,6 +25,8 @@ def matmul(
         raise ValueError(
             f"both operands need a dimension, got shapes {list(x.dims)} and {list(y.dims)}"
         )
+    if x.dtype.is_inexact and y.dtype.is_integer:  # Paddle converts the right operand alone
+        y = prims.cast(y, x.dtype)
     x, y = operands(x, y)
     x = prims.swap_last(x) if transpose_x and x.ndim > 1 else x
     y = prims.swap_last(y) if transpose_y and y.ndim > 1 else y

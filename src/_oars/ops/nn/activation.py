@@ -34,7 +34,7 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
     >>> oars.nn.functional.gelu(oars.to_tensor([0.0, 10.0])).tolist()
     [0.0, 10.0]
     """
-    if approximate not in (False, True, "none", "tanh"):
+    if approximate not in (None, False, True, "none", "tanh"):
         raise ValueError(f"approximate must be a bool, 'none' or 'tanh', got {approximate!r}")
     working = working_floats(x)
     # Neither form adds 1 to something near -1, so the left tail keeps its digits.

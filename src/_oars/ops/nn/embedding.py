@@ -11,7 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_int, as_working, require, without_gradient
+from _oars.ops.arguments import IntLike, as_int, as_working, require, truncated, without_gradient
 from _oars.ops.indexing.gather import as_index
 from _oars.ops.linalg.norms import p_norm
 from _oars.ops.nn.activation import working_floats
@@ -28,6 +28,7 @@ def padding_row(padding_idx: int | None, rows: int) -> int:
     """The id that gives zeros. With no padding it is -1, as in Paddle."""
     if padding_idx is None:
         return -1
+    padding_idx = as_int(padding_idx, "padding_idx")
     if padding_idx < -rows or padding_idx >= rows:
         raise ValueError(f"padding_idx must be from {-rows} to {rows - 1}, got {padding_idx}")
     return padding_idx + rows if padding_idx < 0 else padding_idx
@@ -108,7 +109,7 @@ def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Te
     >>> oars.nn.functional.one_hot(oars.to_tensor([2, 0])).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
-    labels, count = as_index(x), as_int(num_classes, "num_classes")
+    labels, count = as_index(x), as_int(truncated(num_classes), "num_classes")
     if count < -1:
         raise ValueError(f"num_classes must be -1 or a count, got {count}")
     if count == -1:
@@ -129,7 +130,7 @@ def sequence_mask(
     lengths = prims.cast(
         x, dtypes.int64 if require(x, dtypes.REALS).dtype.is_integer else x.dtype.wide
     )
-    size = -1 if maxlen is None else as_int(maxlen, "maxlen")
+    size = -1 if maxlen is None else as_int(truncated(maxlen), "maxlen")
     if size < 0:
         size = _largest(prims.relu(prims.cast(lengths, dtypes.int64)), if_empty=0)
     inside = prims.cast(prims.iota(size=size), lengths.dtype) < _column(lengths)

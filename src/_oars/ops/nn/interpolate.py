@@ -13,7 +13,7 @@ from _oars.engine.core.dim import Dim, is_known, largest
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_number, as_working, drop_axes, require
+from _oars.ops.arguments import IntsLike, as_number, as_working, drop_axes, require, truncated
 from _oars.ops.nn.bins import averages, covering
 from _oars.ops.nn.spatial import (
     along,
@@ -150,7 +150,7 @@ def _target(
     if scale_factor is None:
         if recompute:
             raise ValueError("recompute_scale_factor needs a scale_factor, not a size")
-        counts = per_axis(size, len(sizes), "size")
+        counts = per_axis(truncated(size), len(sizes), "size")
     else:
         factors = _as_factors(scale_factor, len(sizes))
         counts = tuple(_floor(n * factor) for n, factor in zip(sizes, factors))

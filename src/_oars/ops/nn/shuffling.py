@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Integral
+
 from _oars.engine import prims
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
@@ -12,7 +14,7 @@ __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle", "temporal_shif
 
 
 def _check_divides(what: str, factor: int, *sizes: int, power: int = 1) -> None:
-    if not isinstance(factor, int):
+    if not isinstance(factor, Integral):
         raise TypeError(f"{what} must be an int, got {type(factor).__name__}")
     if factor < 1 or any(size % factor**power != 0 for size in sizes):
         divisor = "its square" if power == 2 else "it"

@@ -11,7 +11,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.shapes import broadcast_shapes
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_int, as_operand, as_scalar, require
+from _oars.ops.arguments import IntLike, as_int, as_operand, as_scalar, require, truncated
 from _oars.ops.random.tensors import fresh_keys, seeded_keys, unit_uniform
 from _oars.ops.search.sort import topk
 from _oars.ops.shaping.broadcast import broadcast
@@ -88,7 +88,7 @@ def multinomial(
     >>> oars.multinomial(oars.to_tensor([0.0, 3.0, 0.0]), 2, replacement=True).tolist()
     [1, 1]
     """
-    count, last = as_int(num_samples, "num_samples"), x.ndim - 1
+    count, last = as_int(truncated(num_samples), "num_samples"), x.ndim - 1
     if x.ndim not in (1, 2) or x.dims[-1] == 0:
         raise ValueError(
             f"x must be a row of weights or a matrix of them, got shape {list(x.dims)}"

@@ -8,7 +8,7 @@ from _oars.engine.core.dtypes import REALS, DTypeLike, as_dtype
 from _oars.engine.core.primitive import Primitive
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_axis, require
+from _oars.ops.arguments import IntLike, as_axis, require, truncated
 from _oars.ops.elementwise.exponential import as_real
 
 
@@ -32,7 +32,7 @@ def cumsum(
     """
     is_whole = x.dtype.is_integer or x.dtype is dtypes.bool
     x = prims.cast(x, as_dtype(dtype, dtypes.int64 if is_whole else x.dtype))
-    return _running(prims.cumulative_sum, x, axis)
+    return _running(prims.cumulative_sum, x, truncated(axis))
 
 
 @op(method=True, inplace=True)

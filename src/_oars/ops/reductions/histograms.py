@@ -19,6 +19,7 @@ from _oars.ops.arguments import (
     as_number,
     as_working,
     require,
+    truncated,
     without_gradient,
 )
 
@@ -42,7 +43,7 @@ def bincount(
         raise TypeError(f"x must hold integers, got {x.dtype.label}")
     if x.ndim != 1:
         raise ValueError(f"x must be 1-D, got shape {list(x.dims)}")
-    if (minlength := as_int(minlength, "minlength")) < 0:
+    if (minlength := as_int(truncated(minlength), "minlength")) < 0:
         raise ValueError(f"minlength must not be negative, got {minlength}")
     x = prims.cast(x, dtypes.int64)
     if weights is None:

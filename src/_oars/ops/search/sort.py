@@ -9,7 +9,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_axis, as_int, drop_axes, require
+from _oars.ops.arguments import IntLike, as_axis, as_int, drop_axes, require, truncated
 from _oars.ops.search.where import index_dtype
 
 
@@ -41,7 +41,7 @@ def _check_not_empty(x: Tensor, axis: int) -> None:
 
 
 def _as_rank(k: IntLike, size: int) -> int:
-    k = as_int(k, "k")
+    k = as_int(truncated(k), "k")
     if k < 1 or k > size:
         raise ValueError(f"k must be from 1 to the size of the axis, {size}, got {k}")
     return k
@@ -143,7 +143,7 @@ def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = No
 def _extreme_index(
     x: Tensor, axis: IntLike | None, keepdim: bool, dtype: DTypeLike, largest: bool
 ) -> Tensor:
-    rows, along = _along(prims.flattened(x) if axis is None else x, axis)
+    rows, along = _along(prims.flattened(x) if axis is None else x, truncated(axis))
     _check_not_empty(rows, along)
     index = prims.cast(prims.extreme_index(rows, axis=along, largest=largest), index_dtype(dtype))
     if keepdim and (axis is None or not x.ndim):

@@ -6,16 +6,22 @@ import functools
 from collections.abc import Sequence
 
 from _oars.engine import prims
+from _oars.engine.core.context import sizes_are_known
 from _oars.engine.core.dim import is_known, unknown
 from _oars.engine.core.promotion import promote
 from _oars.engine.core.shapes import differ, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_axis, as_int, tensor_list
+from _oars.ops.arguments import IntLike, as_axis, as_int, tensor_list, truncated
 
 
 def of_one_dtype(tensors: Sequence[Tensor]) -> list[Tensor]:
-    dtype = functools.reduce(lambda a, b: promote(a, 1, b, 1), [x.dtype for x in tensors])
+    try:
+        dtype = functools.reduce(lambda a, b: promote(a, 1, b, 1), [x.dtype for x in tensors])
+    except TypeError as error:
+        if not sizes_are_known():
+            raise
+        raise ValueError(*error.args) from None  # as in Paddle's eager mode
     return [prims.cast(x, dtype) for x in tensors]
 
 
@@ -29,7 +35,7 @@ def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> T
     parts = of_one_dtype(list(x) if isinstance(x, Tensor) else tensor_list(x))
     # An empty vector is the usual start of an accumulation, whatever the rank of the rest.
     parts = [part for part in parts if not part.dims == (0,)] or parts  # noqa: SIM201
-    first = parts[0]
+    first, axis = parts[0], truncated(axis)
     if not is_known(as_int(axis, "axis")):
         return prims.reshape(prims.copy(first), dims=tuple(unknown() for _ in first.dims))
     axis = as_axis(axis, first.ndim)

@@ -22,6 +22,6 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
     parts = of_one_dtype(tensor_list(x))
     if any(differ(part.dims, parts[0].dims) for part in parts):
         raise ValueError(f"the shapes must be equal, got {[list(part.dims) for part in parts]}")
-    axis = as_axis(axis, parts[0].ndim + 1)
+    axis = as_axis(0 if axis is None else axis, parts[0].ndim + 1)
     slabs = [prims.reshape(part, dims=(*part.dims[:axis], 1, *part.dims[axis:])) for part in parts]
     return prims.concatenate(*slabs, axis=axis)

@@ -45,6 +45,9 @@ def _classes(
             f"have shape {list(replaced(x.dims, axis))} or {list(dims)}, got {list(label.dims)}"
         )
     label = prims.reshape(label, dims=dims)
+    if label.dtype.category == dtypes.FLOATING:  # as data loaders often give classes
+        whole, rule = label == prims.floor(label), "labels must be integers"
+        label = prims.cast(prims.ensure(label, whole, rule=rule, error=ValueError), dtypes.int64)
     ignored = prims.constant(False, dtypes.bool)
     if ignore_index is not None:
         ignored = prims.cast(label, dtypes.int64) == ignore_index
