@@ -39,6 +39,8 @@ def _adam_direction(grad: Tensor, state: State, s: Settings) -> tuple[Tensor, St
 class _WithBetas(Optimizer):
     _settings: tuple[str, ...] = ("beta1", "beta2", "epsilon")
     _amsgrad = False
+    _moment1_acc_str, _moment2_acc_str, _moment2_acc_max_str = "moment1", "moment2", "moment2_max"
+    _beta1_pow_acc_str, _beta2_pow_acc_str = _POWERS
 
     def __init__(
         self,
@@ -117,6 +119,8 @@ class AdamW(_WithBetas):
     0.05
     """
 
+    _group_options = ("weight_decay",)
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -176,6 +180,7 @@ class Lamb(_WithBetas):
     """
 
     _switches = ("always_adapt",)
+    _group_options = ("exclude_from_weight_decay_fn", "lamb_weight_decay")
 
     def __init__(
         self,

@@ -15,10 +15,28 @@ from _oars.optimizers.update import MASTER, State
 MASTER_WEIGHTS = "master_weights"
 
 
+def master_name(owner: str) -> str:
+    return f"{owner}_{MASTER}_0"
+
+
 def _key(owner: str, name: str, state: Collection[str]) -> str:
     if name == MASTER:
-        return f"{owner}_{MASTER}_0"
-    return f"{owner}_{MASTER}_0_{name}_0" if MASTER in state else f"{owner}_{name}_0"
+        return master_name(owner)
+    return f"{master_name(owner) if MASTER in state else owner}_{name}_0"
+
+
+def _unnumbered(key: str) -> str:
+    """Paddle numbers a key by how many optimizers the parameter had before."""
+    return re.sub(rf"_{MASTER}_\d+|_\d+$", "", key)
+
+
+def _checked(given: Any, dims: Shape, key: str) -> Tensor:
+    value = as_tensor(given)
+    if value.dims != dims:
+        raise AssertionError(
+            f"set_state_dict: {key} must have shape {list(dims)}, got {list(value.dims)}"
+        )
+    return value
 
 
 def saved(owner: str, state: State, shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
@@ -42,8 +60,7 @@ class Loaded:
             for key, value in state_dict.items()
             if key not in (MASTER_WEIGHTS, "LR_Scheduler")
         }
-        # Paddle numbers a key by how many optimizers the parameter had before.
-        self._keys = {re.sub(rf"_{MASTER}_\d+|_\d+$", "", key): key for key in self.entries}
+        self._keys = {_unnumbered(key): key for key in self.entries}
 
     def claim(self, owner: str, fresh: State, shapes: Mapping[str, Shape]) -> State | None:
         """The values to take the place of `fresh`, or None if there are none for this parameter."""
@@ -55,19 +72,28 @@ class Loaded:
             found[MASTER] = self.masters[owner]
         state = dict(fresh)
         for name, given in found.items():
-            value, dims = as_tensor(given), shapes.get(name, fresh[name].dims)
-            if value.dims != dims:
-                raise AssertionError(
-                    f"set_state_dict: {_key(owner, name, fresh)} must have shape {list(dims)}, "
-                    f"got {list(value.dims)}"
-                )
+            value = _checked(given, shapes.get(name, fresh[name].dims), _key(owner, name, fresh))
             if value.array.size:
                 value = value.flatten()[0] if name in shapes else value
                 state[name] = prims.copy(prims.cast(value, fresh[name].dtype))
         for key in keys.values():
             self.entries.pop(key or "", None)
-        self.masters.pop(owner, None)
+        if MASTER in fresh:
+            self.masters.pop(owner, None)
         return state if found else None
+
+    def claim_one(self, owner: str, name: str, fresh: Tensor) -> Tensor:
+        """The value of an accumulator that a subclass added, or `fresh` if nothing is loaded."""
+        key = self._keys.get(_unnumbered(f"{owner}_{name}_0"), "")
+        if key not in self.entries:
+            self.require_all_claimed(f"{owner}'s {name}")
+            return fresh
+        value = _checked(self.entries[key], fresh.dims, key)
+        del self.entries[key]
+        return prims.copy(prims.cast(value, fresh.dtype))
+
+    def claim_master(self, owner: str, fresh: Tensor) -> Tensor:
+        return (self.claim(owner, {MASTER: fresh}, {}) or {}).get(MASTER, fresh)
 
     def require_all_claimed(self, owner: str) -> None:
         """A parameter may be new to training, unless the state seems to be under other names."""

@@ -117,11 +117,12 @@ class LBFGS(Optimizer):
 
         `closure` clears the gradients, computes the loss, calls its `backward` and returns it.
         """
-        trained = [each for each in self._parameters() if not each.stop_gradient]
+        trained = [each for each in self._all_parameters() if not each.stop_gradient]
         self.state = {"func_evals": 0, "n_iter": 0} | self.state
         with switched(grad_enabled=False):
             objective = _Objective(
-                closure, [(each, self._regularizer_of(each)) for each in trained]
+                closure,
+                [(each, self._regularizer_of(each, self.regularization)) for each in trained],
             )
             try:
                 loss, grad = objective.evaluate()

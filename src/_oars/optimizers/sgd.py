@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.ops import arange, where, zeros, zeros_like
 from _oars.optimizers.base import Clip, Decay, Group, Optimizer, Parameters, Rate
+from _oars.optimizers.regularizers import L2Decay
 from _oars.optimizers.update import Settings, State
 
 
@@ -51,6 +53,7 @@ class Momentum(Optimizer):
 
     _settings = ("momentum", "rescale_grad")
     _switches = ("use_nesterov",)
+    _velocity_acc_str = "velocity"
 
     def __init__(
         self,
@@ -73,6 +76,14 @@ class Momentum(Optimizer):
             rescale_grad,
         )
         self._multi_precision = multi_precision
+        # What a subclass passes to `_C_ops.momentum_`.
+        decay = self.regularization
+        self._regularization_method, self._regularization_coeff = (
+            ("l2_decay", decay._coeff) if isinstance(decay, L2Decay) else ("", 0.0)
+        )
+
+    def _is_in_rule(self, regularizer: Any) -> bool:
+        return isinstance(regularizer, L2Decay)
 
     def _set_group_decay(self, group: Group) -> None:
         if "weight_decay" in group and group["weight_decay"] is None:
