@@ -28,7 +28,7 @@ def test_a_missing_device_is_named(toy):
         oars.CustomPlace("npu", 0)
 
 
-def test_mixing_places_names_both(place):
+def test_a_tensor_on_the_host_joins_those_on_a_device(place):
     here, host = oars.ones([2]), oars.ones([2], device="cpu")
     layer = nn.Linear(2, 2)
     mixes = [
@@ -39,9 +39,13 @@ def test_mixing_places_names_both(place):
         lambda: oars.jit.to_static(lambda a, b: a * b)(here, host),
     ]
     for mix in mixes:
-        with pytest.raises(ValueError, match=r"Place\(cpu\)") as caught:
-            mix()
-        assert str(place) in str(caught.value)
+        assert mix().place == place
+    host.stop_gradient = False
+    (host * 3 * here.detach()).sum().backward()
+    assert host.grad.place == host.place and host.grad.tolist() == (here * 3).tolist()
+    target = oars.to_tensor([0.0, 0.0], place="cpu")
+    target[:] = here
+    assert target.add_(here).place == host.place and target.tolist() == (here * 2).tolist()
     assert (here * oars.to_tensor(2.0, place="cpu")).place == place
 
 
@@ -79,8 +83,12 @@ def test_a_compiled_function_makes_its_constants_on_its_place(place):
         return x[[2, 0]] * kept[-1]
 
     assert picked(oars.arange(3.0)).tolist() == [2, 0] and kept[0].place == place
-    with pytest.raises(ValueError, match="on one place"):
-        oars.jit.to_static(nn.Linear(2, 2).to("cpu"))(oars.ones([2]))
+    assert oars.jit.to_static(nn.Linear(2, 2).to("cpu"))(oars.ones([2])).place == place
+
+
+def test_mixing_devices_names_both(toy):
+    with pytest.raises(ValueError, match=r"on one place.*toy:0.*toy:1"):
+        oars.ones([2]) + oars.ones([2]).to("toy:1")
 
 
 def trained(place, compiled):

@@ -37,3 +37,13 @@ def test_an_odd_argument_means_the_plain_one(call, odd, plain):
 def test_floats_are_refused_where_paddle_refuses_them():
     with pytest.raises(TypeError, match=r"reshape: .* integer"):
         X.reshape([3.0, 2.0])
+
+
+def test_what_is_copied_and_what_is_not():
+    assert F.dropout(X, 0.0) is X
+    assert X.to("float32").data_ptr() != X.data_ptr() == oars.Tensor(X).data_ptr()
+
+
+def test_an_axis_out_of_range_is_an_index_error_too():
+    with pytest.raises(IndexError, match="diagonal: axis 2"):
+        X.diagonal(axis2=2)

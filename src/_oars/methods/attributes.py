@@ -89,7 +89,7 @@ class Description(Tensor):
         persistable: bool = False,
         stop_gradient: bool = True,
     ) -> None:
-        """A copy of an array or tensor; float32 from a list; or float32 zeros, given sizes."""
+        """A tensor's memory; a copy of an array; float32 from a list; or zeros, given sizes."""
         if are_sizes(args):
             value = np.zeros(as_shape(args), np.float32)
         elif len(args) > 2:
@@ -101,6 +101,8 @@ class Description(Tensor):
             made = to_tensor(value, dtype, device or place)
         self.array, self.dtype = made.array, made.dtype
         self._node = self._link = self._storage = None
+        if isinstance(value, Tensor) and type(value.array) is type(made.array) is np.ndarray:
+            self.array, self._storage = value.array, value.storage
         if name is not None:
             self.name = name
         if persistable:

@@ -14,7 +14,7 @@ from _oars.engine.core.context import local, sizes_are_known
 from _oars.engine.core.devices import REAL, DeviceArray
 from _oars.engine.core.dim import Dim, is_known
 from _oars.engine.core.dtypes import DType
-from _oars.engine.core.errors import not_while_tracing, unsupported_dtype
+from _oars.engine.core.errors import IndexOutOfRange, not_while_tracing, unsupported_dtype
 from _oars.engine.core.promotion import promote, promote_scalar
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
@@ -122,7 +122,7 @@ def as_axis(axis: Any, rank: int, guess: int = 0) -> int:
         assert local.context.interpreter is not None
         axis = local.context.interpreter.guess(guess)
     if not -count <= axis < count:
-        raise ValueError(f"axis {axis} is out of range for a tensor of {rank} dimensions")
+        raise IndexOutOfRange(f"axis {axis} is out of range for a tensor of {rank} dimensions")
     return axis % count
 
 

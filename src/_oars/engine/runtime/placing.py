@@ -1,6 +1,6 @@
-"""Chooses the device for a call that a user makes, and refuses one that mixes places.
+"""Chooses the device for a call that a user makes, and refuses one that mixes devices.
 
-Within the call, primitives take whatever small constants and indices are on the host.
+Within the call, primitives fetch whatever is on the host.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,10 +15,9 @@ from _oars.engine.runtime.trees import leaves, map_leaves
 
 
 def common_device(tensors: Iterable[Any]) -> Device | None:
-    """A zero-dim tensor on the host goes with any place, as a number does."""
+    """As in Paddle, a tensor on the host goes with those on a device."""
     real = [x for x in tensors if isinstance(x, Tensor) and type(x.array) in REAL]
-    found = {x.array.device if type(x.array) is DeviceArray else None: 0 for x in real if x.ndim}
-    found |= {x.array.device: 0 for x in real if type(x.array) is DeviceArray}
+    found = {x.array.device: 0 for x in real if type(x.array) is DeviceArray}
     if len(found) > 1:
         places = " and ".join(str(place_of(each)) for each in found)
         raise ValueError(f"the tensors must be on one place, got {places}; move one with .to()")

@@ -72,7 +72,7 @@ def dropout(
     if drops and not upscale:
         working = as_working(x)
         return prims.cast(working * prims.cast(1 - chance, working.dtype), x.dtype)
-    return prims.copy(x)
+    return prims.copy(x) if drops else x
 
 
 def _dropped_channels(x: Tensor, rank: int, p: float, training: bool, data_format: str) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import largest, smallest
+from _oars.engine.core.errors import IndexOutOfRange
 from _oars.engine.core.promotion import promote
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
@@ -43,7 +44,9 @@ def diff(
     """
     n = as_int(n, "n")
     if n < 1 or not x.ndim:
-        raise ValueError(f"n and the number of dimensions must be at least 1, got {n} and {x.ndim}")
+        raise (ValueError if x.ndim else IndexOutOfRange)(
+            f"n and the number of dimensions must be at least 1, got {n} and {x.ndim}"
+        )
     axis = as_axis(axis, x.ndim)
     if prepend is not None or append is not None:
         x = concat([each for each in (prepend, x, append) if each is not None], axis)
