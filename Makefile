@@ -1,9 +1,11 @@
 PYTHON ?= python3
 PEERS ?= .peers/bin/python
-PADDLE_TESTS ?= ../shared/paddle_tests
+SHARED ?= ../shared
+PADDLE_TESTS ?= $(SHARED)/paddle_tests
+CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test gpu lint stubs surface
+.PHONY: demo test test-numpy1 clients clients-science clients-vision gpu lint stubs surface
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -17,6 +19,48 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	$(BIN)/pytest --quiet --numprocesses auto
+
+.envs/numpy1/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable . 'numpy==1.26.*' mpmath pytest pytest-xdist
+	touch $@
+
+# What rests on NumPy: the references of all ops, and exchange with arrays and files.
+test-numpy1: .envs/numpy1/.installed
+	$(<D)/bin/pytest --quiet --numprocesses auto -k 'not test_table or test_values_and_dtypes' \
+		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/methods \
+		tests/engine/test_storage_dtypes.py tests/formats/test_checkpoints.py
+
+clients: clients-science clients-vision
+
+# Its requirements are complete, and override some libraries' caps.
+.envs/science/.installed: pyproject.toml $(CLIENTS)/requirements-science.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-deps -r $(CLIENTS)/requirements-science.txt
+	$(@D)/bin/pip install --quiet --editable .
+	touch $@
+
+clients-science: .envs/science/.installed
+	$(<D)/bin/python -B -m oars $(CLIENTS)/check_ppsci.py
+	$(<D)/bin/python -B -m oars $(CLIENTS)/check_small_clients.py
+
+# This Python runs real Paddle, and with `-m oars` it runs oars.
+.envs/vision/.installed: pyproject.toml $(CLIENTS)/requirements-vision.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable . paddlepaddle==3.3.1 \
+		-r $(CLIENTS)/requirements-vision.txt
+	touch $@
+
+# REPOS is a folder that holds PaddleClas, PaddleSeg and PaddleDetection.
+clients-vision: VISION = $(abspath .envs/vision/bin)/python
+clients-vision: .envs/vision/.installed
+	$(if $(REPOS),,$(error set REPOS to the folder of PaddleClas, PaddleSeg and PaddleDetection))
+	for suite in clas seg det; do \
+		$(VISION) -B $(CLIENTS)/suite_pipeline.py $$suite --python $(VISION) \
+			--repos $(abspath $(REPOS)) --stages train eval && \
+		$(VISION) -B $(CLIENTS)/zoo.py $$suite --python $(VISION) --oracle $(VISION) \
+			--repos $(abspath $(REPOS)) --checks eager,detect || exit; \
+	done
 
 # PEERS is a Python with the CUDA builds of PyTorch and JAX.
 gpu: .venv/.installed
