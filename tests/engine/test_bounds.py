@@ -12,7 +12,7 @@ import sys
 import numpy as np
 import pytest
 
-from _oars.engine.devices.cpu import kernels, products
+from _oars.engine.devices.cpu import kernels, products, regions
 from _oars.engine.runtime.plan import Plan
 
 SIDE = "OARS_TEST_GUARD"
@@ -44,7 +44,7 @@ def moved(array):
 
 def pytest_configure():
     run = Plan.run
-    kernels.allocator = products.allocator = allocator
+    kernels.allocator = products.allocator = regions.allocator = allocator
 
     def run_guarded(plan, arrays, direct=None, folded=()):
         copies = list(map(moved, arrays))
@@ -59,7 +59,8 @@ def pytest_configure():
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_kernels_stay_inside_their_buffers(side):
-    names = "matmul", "convolution", "layouts", "schedules", "random_programs", "exact_programs"
+    names = ["matmul", "convolution", "regions", "layouts"]
+    names += "schedules", "random_programs", "exact_programs"
     files = [f"tests/engine/test_{each}.py" for each in names]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "tests.engine.test_bounds", *files]
     done = subprocess.run(command, env=os.environ | {SIDE: side}, capture_output=True, text=True)

@@ -23,6 +23,8 @@ from _oars.ops.nn.adaptive_pooling import as_counts
 from _oars.ops.nn.channels import channel_axis
 from _oars.ops.nn.recurrence import recurrence
 from _oars.ops.nn.spatial import as_padding, has_channels_last, is_same, per_axis
+from _oars.ops.vision.deform_conv import deform_conv2d
+from _oars.ops.vision.roi_pooling import psroi_pool, roi_align, roi_pool
 
 Writer = Callable[[Emitter, Any, Arguments], Any]
 WRITERS: dict[Callable[..., Any], Writer] = {}
@@ -149,6 +151,45 @@ def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
         bias = e.reshape(a.bias, (1, math.prod(a.bias.dims), *[1] * (len(y.dims) - 2)))
         y = e.op("add", [y, bias], y)
     return image.restored(y)
+
+
+@writes(deform_conv2d)
+def _deformable_convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
+    _require(_alike(a.x, a.offset, a.weight, a.bias, a.mask))
+    image = _Image(e, like, a)
+    y = e.op(
+        "deformable_conv",
+        [a.x, a.offset, a.weight, a.mask],
+        like,
+        strides=image.each_axis(a.stride),
+        paddings=image.each_axis(a.padding, 0),
+        dilations=image.each_axis(a.dilation),
+        deformable_groups=int(a.deformable_groups),
+        groups=int(a.groups),
+        im2col_step=1,
+    )
+    if a.bias is None:
+        return y
+    return e.op("add", [y, e.reshape(a.bias, (1, math.prod(a.bias.dims), 1, 1))], y)
+
+
+def _roi_pooling(name: str, e: Emitter, like: Spec, a: Arguments) -> Term:
+    _require(_alike(a.x), _plain(a.output_size, a.spatial_scale))
+    attributes: dict[str, Any] = dict(zip(("pooled_height", "pooled_width"), like.dims[2:]))
+    attributes["spatial_scale"], results = float(a.spatial_scale), [like]
+    if name == "roi_align":
+        attributes |= {"sampling_ratio": int(a.sampling_ratio), "aligned": bool(a.aligned)}
+    elif name == "roi_pool":
+        results.append(Spec(like.dims, dtypes.int64))  # where each maximum was
+    else:
+        _require(_plain(like.dims[1]))
+        attributes["output_channels"] = like.dims[1]
+    inputs = [a.x, e.cast(a.boxes, like.dtype), e.cast(a.boxes_num, dtypes.int32)]
+    return e.several(name, inputs, results, **attributes)[0]
+
+
+for pooling in (roi_align, roi_pool, psroi_pool):
+    writes(pooling)(functools.partial(_roi_pooling, pooling.__name__))
 
 
 def _pool(kind: str, e: Emitter, like: Spec, a: Arguments) -> Term:

@@ -107,7 +107,7 @@ class ConvNormActivation(nn.Sequential):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any = 3,
+        kernel_size: IntsLike = 3,
         stride: IntsLike = 1,
         padding: PaddingLike | None = None,
         groups: int = 1,

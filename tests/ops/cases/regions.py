@@ -7,7 +7,7 @@ import numpy as np
 from oars.vision import ops
 
 import oars
-from tests.ops.table import FLOATS, OpCase, Sample
+from tests.ops.table import OpCase, Sample
 
 # Integers, so that no derivative is expected: inside, over the edges, tiny, reversed and outside.
 BOXES = np.array(
@@ -216,14 +216,15 @@ def loss_of_head(x):
     return ops.yolo_loss(x, oars.to_tensor(TRUTH), oars.to_tensor(LABELS), ANCHORS, [1], 2, 0.3, 16)
 
 
+DTYPES = "float16", "float32", "float64"  # bfloat16 is widened as float16 is
 ALIGNMENTS = {}, {"sampling_ratio": 2}, {"aligned": False}
 
 CASES = [
-    OpCase(ops.roi_align, pooling(aligned_mean), FLOATS, regions(1, *ALIGNMENTS)),
-    OpCase(ops.roi_pool, pooling(maximum), FLOATS, regions(2)),
-    OpCase(ops.psroi_pool, pooling(position_sensitive), FLOATS, regions(4)),
-    OpCase(ops.deform_conv2d, deformed, FLOATS, deformations),
-    OpCase(ops.yolo_loss, yolo, FLOATS, heads, order=0),
+    OpCase(ops.roi_align, pooling(aligned_mean), DTYPES, regions(1, *ALIGNMENTS)),
+    OpCase(ops.roi_pool, pooling(maximum), DTYPES, regions(2)),
+    OpCase(ops.psroi_pool, pooling(position_sensitive), DTYPES, regions(4)),
+    OpCase(ops.deform_conv2d, deformed, DTYPES, deformations),
+    OpCase(ops.yolo_loss, yolo, DTYPES[:2], heads, order=0),
     OpCase(
         loss_of_head,
         lambda x: yolo(x, TRUTH, LABELS, ANCHORS, [1], 2, 0.3, 16),

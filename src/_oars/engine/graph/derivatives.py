@@ -72,11 +72,13 @@ class Derivative:
         """Keep a value, or what it can be recomputed from, whichever adds fewer bytes."""
         free = {*self.graph.inputs, *self.graph.outputs}
         # What a matrix product reads is in memory anyway, so keeping it takes no time.
+        # But samples of regions, as in deformable convolution, are many times their images' size.
         factors = {
             x.root
             for node in self.graph.nodes
             if node.primitive is prims.matmul
             for x in node.inputs
+            if x.root.primitive is not prims.region_sum
         }
         kept = dict.fromkeys(x.root for x in asked if x.root in factors and x.root.primitive)
         for node in sorted(asked, key=lambda node: node.id):
@@ -176,6 +178,8 @@ def _sources(node: Node, available: set[Node]) -> tuple[list[Node], int]:
 def _is_recomputable(node: Node) -> bool:
     assert node.primitive is not None
     kind = node.primitive.kind
-    return kind is Kind.VIEW or (
-        kind in _RECOMPUTABLE and bool(node.primitive.lowering(node.inputs))
+    return (
+        kind is Kind.VIEW
+        or node.primitive is prims.region_sum
+        or (kind in _RECOMPUTABLE and bool(node.primitive.lowering(node.inputs)))
     )
