@@ -28,7 +28,7 @@ test: .venv/.installed
 # What rests on NumPy: the references of all ops, and exchange with arrays and files.
 test-numpy1: .envs/numpy1/.installed
 	$(<D)/bin/pytest --quiet --numprocesses auto -k 'not test_table or test_values_and_dtypes' \
-		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/methods \
+		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/ops/test_random.py tests/methods \
 		tests/engine/test_storage_dtypes.py tests/formats/test_checkpoints.py
 
 clients: clients-science clients-vision

@@ -22,11 +22,12 @@ class Foreign:
 
 def test_numpy_shares_memory_both_ways(path):
     x = oars.zeros([2, 3])
-    np.from_dlpack(x.transpose([1, 0]))[2, 0] = 5
+    seen = np.from_dlpack(x.transpose([1, 0]))
+    x[0, 2] = 5
     array = np.arange(6.0)
     shared = oars.from_dlpack(Foreign(array[::-2]))
     shared.add_(shared)
-    assert (x[0].tolist(), array.tolist()) == ([0, 0, 5], [0, 2, 2, 6, 4, 10])
+    assert (seen[:, 0].tolist(), array.tolist()) == ([0, 0, 5], [0, 2, 2, 6, 4, 10])
 
 
 @pytest.mark.parametrize("dtype", ALL)
@@ -49,13 +50,20 @@ def test_a_capsule_keeps_its_memory_and_serves_once():
     assert (y == 3).all()
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="DLPack 1 has the flag")
+def test_memory_is_writable_as_its_owner_says():
+    x, array = oars.zeros([1]), np.zeros(2)
+    np.from_dlpack(x)[0] = 5
+    assert x.item() == 5
+    array.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        oars.from_dlpack(Foreign(array))[0] = 1
+
+
 def test_copy_and_refusals():
     array = np.zeros(2)
     oars.from_dlpack(array, copy=True)[0] = 1
-    array.flags.writeable = False
     assert not array.any()
-    with pytest.raises(ValueError, match="read-only"):
-        oars.from_dlpack(Foreign(array))[0] = 1
     with pytest.raises(TypeError, match="datetime64"):
         oars.from_dlpack(np.zeros(1, "M8[s]"))
     with pytest.raises(TypeError, match="got list"):

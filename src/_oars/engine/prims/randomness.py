@@ -24,10 +24,15 @@ def _split_mix(key: Any, position: Any) -> Any:
     return z ^ (z >> 31)
 
 
+def _random_bits(key: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """With an axis more, since NumPy 1 takes a zero-dim uint64 and an int to float64."""
+    return _split_mix(key.view(U64)[..., None], position.view(U64)[..., None]).view(I64)[..., 0]
+
+
 random_bits = elementwise(
     "random_bits",
     "key position",
-    lambda key, position: _split_mix(key.view(U64), position.view(U64)).view(I64),
+    _random_bits,
     lower=lambda b, key, position: _split_mix(key.view(U64), position.view(U64)).view(I64),
     cost=20,
 )

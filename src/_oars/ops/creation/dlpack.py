@@ -57,8 +57,8 @@ def _array_in(capsule: Any) -> np.ndarray:
     code, is_versioned = _type_code(capsule), _capsule_name(capsule) != b"dltensor"
     if dtype := _BY_CODE.get(code.value):
         code.value = _UNSIGNED
-    producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
-    array = np.from_dlpack(producer)
+    producer = type("Producer", (), {"__dlpack__": lambda self, **_: capsule})
+    array = np.from_dlpack(producer())
     if not is_versioned:  # it has no read-only flag, and NumPy assumes the worst
         interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
         array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
