@@ -18,6 +18,7 @@ CASES = {
     "empty index": (X.__getitem__, oars.to_tensor([]), []),
     "gather": (lambda axis: X.gather(IDS, axis), 1.0, 1),
     "gelu": (lambda approximate: F.gelu(X, approximate), None, False),
+    "hstack": (oars.hstack, [X.numpy(), X], [X, X]),
     "interpolate": (lambda size: F.interpolate(IMAGE, size), [4.0, 6.5], [4, 6]),
     "LSTM": (lambda size: nn.LSTM(3, size)(X[None])[0] * 0, np.int64(2), 2),
     "matmul": (X.T.matmul, IDS, IDS.astype("float32")),
@@ -25,6 +26,8 @@ CASES = {
     "ones": (oars.ones, oars.to_tensor([2.0]), [2]),
     "pad": (lambda pad: F.pad(IMAGE, pad), reversed([0, 0, 0, 1]), [1, 0, 0, 0]),
     "Pad2D": (lambda size: nn.Pad2D(size)(IMAGE), np.int64(1), 1),
+    "rot90": (X.rot90, 1.0, 1),
+    "vstack": (oars.vstack, X, [X[0], X[1]]),
     "topk": (lambda k: X.topk(k)[0], 2.5, 2),
 }
 

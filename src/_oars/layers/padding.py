@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.applying import spelled
@@ -55,7 +55,8 @@ class _PadnD(Layer):
         self, padding: IntsLike, mode: str, value: float, data_format: str, name: str | None
     ) -> None:
         super().__init__()
-        self.padding = [padding] * 2 * self._rank if isinstance(padding, Integral) else padding
+        is_one = isinstance(padding, Integral)
+        self.padding: Any = [padding] * 2 * self._rank if is_one else padding
         self._mode, self.value, self._data_format, self._name = mode, value, data_format, name
 
     @spelled(input="x")

@@ -17,6 +17,7 @@ from _oars.ops.arguments import (
     as_working,
     common_dtype,
     drop_axes,
+    truncated,
     without_gradient,
 )
 from _oars.ops.shaping.concat import concat
@@ -42,7 +43,7 @@ def diff(
     >>> oars.diff(oars.to_tensor([1, 4, 9, 16]), 2).tolist()
     [2, 2]
     """
-    n = as_int(n, "n")
+    n = as_int(truncated(n), "n")
     if n < 1 or not x.ndim:
         raise (ValueError if x.ndim else IndexOutOfRange)(
             f"n and the number of dimensions must be at least 1, got {n} and {x.ndim}"

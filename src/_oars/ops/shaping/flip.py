@@ -8,7 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core.dim import largest
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_axes, as_axis, as_int, as_ints
+from _oars.ops.arguments import IntsLike, as_axes, as_axis, as_int, as_ints, truncated
 from _oars.ops.shaping.transpose import transpose
 
 
@@ -57,6 +57,6 @@ def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None 
     if len(plane) != 2 or plane[0] == plane[1]:
         raise ValueError(f"axes must be two different axes of shape {list(x.dims)}, got {axes}")
     swapped = [dict(zip(plane, plane[::-1])).get(axis, axis) for axis in range(x.ndim)]
-    for _ in range(as_int(k, "k") % 4):
+    for _ in range(as_int(truncated(k), "k") % 4):
         x = transpose(prims.reverse(x, plane[1]), swapped)
     return prims.copy(x)

@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -61,6 +63,8 @@ def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
 
 
 def _parts(x: Any, rank: int) -> list[Tensor]:
+    if isinstance(x, Tensor | list | tuple):  # Paddle takes a tensor's rows, and arrays
+        x = [as_tensor(each) if isinstance(each, np.ndarray) else each for each in x]
     return [_raised(part, rank) for part in tensor_list(x)]
 
 
