@@ -143,6 +143,7 @@ class AdamW(_WithBetas):
         self._weight_decay, self._lr_ratio = weight_decay, lr_ratio
         super().__init__(learning_rate, beta1, beta2, epsilon, parameters, None, grad_clip, name)
         self._apply_decay_param_fun = apply_decay_param_fun
+        self._params_name: set[str] = set()  # Paddle has it, and subclasses add to it
         self._use_lowprecision_moment = use_lowprecision_moment
         self._lazy_mode, self._multi_precision, self._amsgrad = lazy_mode, multi_precision, amsgrad
 

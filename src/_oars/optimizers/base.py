@@ -341,7 +341,9 @@ class Optimizer(Hooks):
             members.append(Member(slope, getattr(parameter, "need_clip", True), tuple(state)))
             written += parameter, *state.values()
         switches = tuple((name, self._setting(group, name)) for name in self._switches)
-        recipe = Recipe(self._rule, self._settings, switches, clip and clip.clipped, tuple(members))
+        recipe = Recipe(
+            self._rule, self._settings, switches, clip.clipped if clip else None, tuple(members)
+        )
         vector = from_array(scalars())
         tensors = [vector, *(grad for _, grad in pairs), *written]
         if not is_recording():

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType, DTypeLike
 from _oars.engine.core.tensor import Tensor
@@ -45,6 +46,7 @@ class Hooks:
         self._auxiliary_vars: dict[str, Any] = {}
         self._added: list[tuple[str, str]] = []  # the accumulators that no rule has made
         self._loaded = Loaded({})
+        self._rate_tensor: Tensor | None = None
 
     def get_lr(self) -> float:
         raise NotImplementedError
@@ -82,12 +84,21 @@ class Hooks:
     # The learning rate
 
     def _global_learning_rate(self, program: Any = None) -> Tensor:
-        is_double = self._dtype is dtypes.float64
-        return full([], self.get_lr(), dtypes.float64 if is_double else dtypes.float32)
+        """Always the same tensor, as in Paddle: subclasses use it as a key."""
+        dtype = dtypes.float64 if self._dtype is dtypes.float64 else dtypes.float32
+        rate = full([], self.get_lr(), dtype)
+        if self._rate_tensor is None:
+            self._rate_tensor = rate
+        else:
+            overwrite(self._rate_tensor, rate)
+        return self._rate_tensor
 
     def _create_param_lr(self, param_and_grad: Sequence[Tensor]) -> Tensor:
         factor = rate_factor(param_and_grad[0])
-        return factor if isinstance(factor, Tensor) else self._global_learning_rate() * factor
+        if isinstance(factor, Tensor):  # then it is the rate itself
+            return factor
+        rate = self._global_learning_rate()
+        return rate if factor == 1 else rate * factor
 
     # Regularization
 

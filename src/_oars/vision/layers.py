@@ -57,7 +57,7 @@ class DeformConv2D(nn.Layer):
     """Calls `deform_conv2d` with its own weight and bias.
 
     >>> layer = oars.vision.ops.DeformConv2D(2, 4, kernel_size=3)
-    >>> layer(oars.ones([1, 2, 5, 5]), oars.zeros([1, 18, 3, 3])).shape
+    >>> list(layer(oars.ones([1, 2, 5, 5]), oars.zeros([1, 18, 3, 3])).shape)
     [1, 4, 3, 3]
     """
 

@@ -119,7 +119,8 @@ def adam_(*args: Any) -> tuple[Optional, ...]:
     """The arguments of `adamw_`, without `lr_ratio`, `coeff` and `with_decay`."""
     if len(args) != 18:
         raise TypeError(f"adam_: expected 18 arguments, got {len(args)}")
-    return adamw_(*(*args[:13], 1.0, 0.0, False, *args[13:]))
+    padded: list[Any] = [*args[:13], 1.0, 0.0, False, *args[13:]]
+    return adamw_(*padded)
 
 
 def lamb_(

@@ -241,6 +241,12 @@ class Program:
         """A Program is its own outermost block."""
         return self
 
+    program = property(global_block)
+
+    def _optimized_guard(self, param_and_grads: Any) -> AbstractContextManager[None]:
+        """In Paddle it marks operators as an optimizer's. Here a whole step is one call."""
+        return nullcontext()
+
     def calls_for(self, fetches: Sequence[Variable]) -> list[Call]:
         """The calls that have effects, and those that they or `fetches` depend on."""
         needed, calls = set(fetches), []

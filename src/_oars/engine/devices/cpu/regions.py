@@ -39,7 +39,7 @@ class RegionKernel:
         wanted = min(most, max(node.size, x.size) // TASK_ELEMENTS) if thread_count() > 1 else 1
         share = -(-work // max(wanted, 1))
         counts = [each.dims[2] for each in weights] or [0, 0]
-        table = list(Sizes(share, *images.dims, *top.dims, left.dims[1], *counts))
+        table = list(Sizes._make((share, *images.dims, *top.dims, left.dims[1], *counts)))
         for each in (*node.inputs, node):
             table += each.offset, *each.strides
         self._job = np.array([0, -(-work // share), *table], np.int64)
