@@ -167,3 +167,21 @@ def test_an_accumulator_may_be_replaced_in_its_table():
     optimizer._accumulators["velocity"][w.name] = oars.ones_like(w)
     descend(optimizer, [w], GRADS[1:2])
     np.testing.assert_allclose(w.numpy(), START - GRADS[0] - GRADS[1] - 0.5)
+
+
+def test_a_subclass_may_guard_its_ops_and_keep_the_rate_tensor():
+    seen = []
+
+    class Decaying(AdamW):
+        def _append_optimize_op(self, block, pair):
+            assert isinstance(block, oars.base.framework.Block)
+            with block.program._optimized_guard(pair):
+                seen.append(rate := self._create_param_lr(pair))
+                oars.assign(pair[0] * (1 - rate), output=pair[0])
+
+    optimizer = Decaying(0.5, parameters=[w := parameter()])
+    descend(optimizer, [w], GRADS[:1])
+    optimizer.set_lr(0.25)
+    descend(optimizer, [w], GRADS[:1])
+    np.testing.assert_allclose(w.numpy(), START * 0.5 * 0.75)
+    assert seen[0] is seen[1]

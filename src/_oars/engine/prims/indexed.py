@@ -196,7 +196,7 @@ def _scatter_add_array(x: np.ndarray, updates: np.ndarray, *indices: np.ndarray)
         touched, rows = np.unique(rows, return_inverse=True)
     totals = (table[touched] if sparse else table).astype(wide, order="C")
     # add.at is fast for one-dimensional operands only.
-    cells = (rows[:, None] * width + np.arange(width)).ravel()
+    cells = rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()
     np.add.at(totals.reshape(-1), cells, updates.astype(wide).ravel())
     if not sparse:
         return totals.astype(x.dtype).reshape(x.shape)
