@@ -105,6 +105,9 @@ class Primitive:
         self.any_dtype = any_dtype
         self.variadic = "*" in inputs
         self.borrows = ""
+        # Many of Paddle's ops save a dense copy of a strided view, so `y[:, 1] = y[:, 1] ** 2`
+        # works there. Its products do not.
+        self.borrows_strided = kind is not Kind.CONTRACTION
         PRIMITIVES[name] = self
 
     def __repr__(self) -> str:
@@ -188,7 +191,7 @@ class Primitive:
                 continue
             for name, index in rule.saves:
                 if name not in values:
-                    values[name] = _save(inputs[index], saved)
+                    values[name] = _save(inputs[index], saved, self.borrows_strided)
             if rule.needs_specs and "specs" not in values:
                 values["specs"] = tuple(Spec(x.dims, x.dtype) for x in inputs)
             saves_out = saves_out or rule.saves_out
@@ -209,10 +212,10 @@ class Primitive:
                 result._node = step.results.node(step, position, result)
 
 
-def _save(value: Any, saved: list[Tensor]) -> Any:
+def _save(value: Any, saved: list[Tensor], borrows_strided: bool = False) -> Any:
     """An alias, so that the tape holds memory and history but never the user's Tensor."""
     if type(value) is tuple:
-        return tuple(_save(each, saved) for each in value)
+        return tuple(_save(each, saved, borrows_strided) for each in value)
     alias = _new(EagerTensor)
     alias.array, alias.dtype, alias._link = value.array, value.dtype, None
     alias._storage = value._storage or value.storage
@@ -220,8 +223,7 @@ def _save(value: Any, saved: list[Tensor]) -> Any:
         alias._node = value._node
     else:
         alias._node = value.history
-        # Paddle saves a dense copy of a strided view, so `y[:, 1] = y[:, 1] ** 2` works there.
-        if not value.is_row_major:
+        if borrows_strided and not value.is_row_major:
             _borrow(alias)
     saved.append(alias)
     return alias

@@ -64,7 +64,9 @@ class Derivative:
                 for name, saved in saves.items():
                     for each in saved if isinstance(saved, tuple) else [saved]:
                         is_strided = not is_dense(each.dims, each.strides)
-                        is_lent = is_strided or name == node.primitive.borrows
+                        is_lent = (
+                            is_strided and node.primitive.borrows_strided
+                        ) or name == node.primitive.borrows
                         asked[each] = asked.get(each, False) or not is_lent
         return asked
 
