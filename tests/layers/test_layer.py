@@ -22,6 +22,16 @@ class Net(nn.Layer):
         return self.inner(x) * self.scale + shift
 
 
+def test_loading_passes_over_a_state_dict_of_the_users():
+    class Trimmed(oars.nn.Linear):
+        def state_dict(self):
+            return {"bias": self.bias}
+
+    layer = Trimmed(1, 1)
+    assert layer.set_state_dict({"weight": oars.ones([1, 1]), "bias": oars.ones([1])}) == ([], [])
+    assert layer(oars.ones([1])).item() == 2
+
+
 def test_a_plain_tensor_is_a_buffer_that_is_not_saved():
     net = Net()
     assert list(net.state_dict()) == ["count", "inner.weight", "inner.bias"]

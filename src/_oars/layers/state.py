@@ -101,7 +101,9 @@ class Stateful(Tree):
         """The tensors with their new values, why the others have none, and the unused keys."""
         pairs, problems, used = [], {}, set()
         with switched(recording=False, grad_enabled=False):
-            for path, tensor in self.state_dict(use_hook=False).items():
+            # Not through state_dict, which a subclass may have given other parameters.
+            own = self._collect(OrderedDict(), "", True, hooked=False, attached=True, whole=False)
+            for path, tensor in own.items():
                 key = path if by_path else tensor.name
                 if key not in state:
                     # Libraries match the words of these two messages.
