@@ -1,40 +1,35 @@
-"""What all optimizers share: groups of parameters, the learning rate, steps and saved state."""
+"""What all optimizers share: groups of parameters, the learning rate and steps."""
 
 from __future__ import annotations
 
 import functools
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from _oars.autograd.static_gradients import append_backward
-from _oars.engine import prims
-from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import not_while_tracing
-from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor, from_array
-from _oars.engine.runtime.placing import on_device, placed_call
+from _oars.engine.runtime.placing import placed_call
 from _oars.engine.runtime.program import Mode, is_recording
-from _oars.optimizers.checkpoint import MASTER_WEIGHTS, Loaded, master_name, saved
 from _oars.optimizers.clip import ClipGradBase, Pairs
-from _oars.optimizers.hooks import HOOKS, Hooks, rate_factor
+from _oars.optimizers.hooks import HOOKS, rate_factor
 from _oars.optimizers.regularizers import L2Decay, WeightDecayRegularizer
 from _oars.optimizers.schedules.base import LRScheduler
-from _oars.optimizers.schedules.decays import LambdaDecay
-from _oars.optimizers.update import MASTER, Member, Recipe, Settings, State, update, working
+from _oars.optimizers.state import Group, Stateful
+from _oars.optimizers.update import Member, Recipe, Settings, State, update
 
-Group: TypeAlias = dict[str, Any]
 Rate: TypeAlias = float | LRScheduler
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
 Decay: TypeAlias = float | WeightDecayRegularizer | None
 Clip: TypeAlias = ClipGradBase | None
 
 
-class Optimizer(Hooks):
+class Optimizer(Stateful):
     """Updates parameters from their gradients.
 
     `parameters` may be groups: dicts with "params", and their own "weight_decay", "grad_clip" or
@@ -77,13 +72,11 @@ class Optimizer(Hooks):
             )
         if not isinstance(grad_clip, ClipGradBase | None):
             raise TypeError(f"{kind}: grad_clip must be one of nn.ClipGradBy*, got {grad_clip!r}")
-        Hooks.__init__(self)
+        Stateful.__init__(self)
         self._learning_rate, self._grad_clip, self._name = learning_rate, grad_clip, name
         self.regularization = self._as_regularizer(weight_decay)
         self._parameter_list: Any = None if parameters is None else list(parameters)
         self._param_groups: Any = self._parameter_list
-        self._rule_states: dict[Tensor, State] = {}
-        self._name_owners: dict[str, Tensor] = {}
         if self._parameter_list and isinstance(self._parameter_list[0], dict):
             self._param_groups = []
             for group in self._parameter_list:
@@ -112,13 +105,6 @@ class Optimizer(Hooks):
     def _rule(weight: Tensor, grad: Tensor, state: State, s: Settings) -> tuple[Tensor, State]:
         raise NotImplementedError("an Optimizer must define _append_optimize_op, _rule or step")
 
-    def _initial_state(self, weight: Tensor, parameter: Tensor, group: Group) -> State:
-        return {}
-
-    def _saved_shapes(self, weight: Shape) -> Mapping[str, Shape]:
-        """The shapes in which Paddle's files hold the accumulators that are single numbers."""
-        return {}
-
     def _rate_and_decay(self, parameter: Tensor, group: Group, rate: float) -> tuple[float, float]:
         """The parameter's rate, and the weight decay that the rule applies by itself."""
         return rate, 0.0
@@ -142,15 +128,6 @@ class Optimizer(Hooks):
         regularizer = self._as_regularizer(group.setdefault("weight_decay", self.regularization))
         for parameter in group["params"]:
             parameter.regularizer = regularizer
-
-    def _is_grouped(self) -> bool:
-        return bool(self._param_groups) and isinstance(self._param_groups[0], dict)
-
-    def _all_groups(self) -> list[Group]:
-        return self._param_groups if self._is_grouped() else [{"params": self._param_groups or []}]
-
-    def _all_parameters(self) -> list[Tensor]:
-        return [parameter for group in self._all_groups() for parameter in group["params"]]
 
     def _setting(self, group: Group, name: str) -> Any:
         return group[name] if name in group else getattr(self, f"_{name}")
@@ -354,119 +331,6 @@ class Optimizer(Hooks):
         call.function.__name__, call.has_effect = f"{type(self).__name__}.step", True
         call.optimizer = self
         call.preludes = (lambda: np.copyto(vector.array, scalars()),)
-
-    # State
-
-    def _fresh_state(self, parameter: Tensor, group: Group) -> State:
-        weight = working(parameter)
-        with on_device(parameter.place.device):
-            state = self._initial_state(weight, parameter, group)
-        return (
-            state | {MASTER: weight} if self._multi_precision and parameter.dtype.is_half else state
-        )
-
-    def _claim(self, loaded: Loaded, parameter: Tensor, fresh: State) -> State | None:
-        return loaded.claim(parameter.name, fresh, self._saved_shapes(parameter.dims))
-
-    def _state_of(self, parameter: Tensor, group: Group) -> State:
-        if parameter not in self._rule_states:
-            with switched(recording=False, grad_enabled=False):
-                fresh = self._fresh_state(parameter, group)
-                state = self._claim(self._loaded, parameter, fresh)
-            if state is None and fresh.keys() - {MASTER}:
-                self._loaded.require_all_claimed(parameter.name)
-            self._keep(parameter, state or fresh)
-        state = self._rule_states[parameter]
-        for name, table, key in self._listings(parameter, state):  # a user may have replaced one
-            state[name] = table.get(key, state[name])
-        return state
-
-    def _keep(self, parameter: Tensor, state: State) -> None:
-        """Adopt a new state, and list it in Paddle's tables, which go by the parameter's name."""
-        state = {name: prims.beside(value, parameter) for name, value in state.items()}
-        self._rule_states[parameter] = state
-        if MASTER in state:
-            state[MASTER].name = master_name(parameter.name)
-        earlier = self._name_owners.setdefault(parameter.name, parameter)
-        if earlier is not parameter and earlier not in set(self._all_parameters()):
-            self._name_owners[parameter.name] = parameter  # it took the other's place
-            del self._rule_states[earlier]
-        for name, table, key in self._listings(parameter, state):
-            state[name] = table.setdefault(key, state[name])
-
-    def _listings(self, parameter: Tensor, state: State) -> list[tuple[str, State, str]]:
-        """Each accumulator's name, table and key. Of namesakes, only the first is listed."""
-        owner = parameter.name
-        if self._name_owners.get(owner) is not parameter:
-            return []
-        key = master_name(owner) if MASTER in state else owner
-        return [
-            (name, self._master_weights, owner)
-            if name == MASTER
-            else (name, self._accumulators[self._prefixed(name)], key)
-            for name in state
-        ]
-
-    def state_dict(self) -> dict[str, Any]:
-        """The accumulators, under keys that start with their parameter's name, and the schedule."""
-        entries, masters = dict(self._loaded.entries), dict(self._loaded.masters)
-        with switched(recording=False, grad_enabled=False):
-            for parameter in self._rule_states:
-                state = self._state_of(parameter, {})
-                entries |= saved(parameter.name, state, self._saved_shapes(parameter.dims))
-                if MASTER in state:
-                    masters[parameter.name] = entries.pop(state[MASTER].name)
-        for name, owner in self._added:
-            entries[f"{owner}_{name}_0"] = self._accumulators[name][owner]
-        if masters := masters | self._master_weights:
-            entries[MASTER_WEIGHTS] = masters
-        if isinstance(self._learning_rate, LRScheduler):
-            entries["LR_Scheduler"] = self._learning_rate.state_dict()
-        return entries
-
-    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Resume from a `state_dict`, which is copied. If it does not fit, nothing changes."""
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"set_state_dict: expected a dict, got {type(state_dict).__name__}")
-        loaded, resumed = Loaded(state_dict), []
-        owners: dict[Tensor, Group] = {parameter: {} for parameter in self._rule_states}
-        owners |= {p: group for group in self._all_groups() for p in group["params"]}
-        with switched(recording=False, grad_enabled=False):
-            for parameter, group in owners.items():
-                fresh = self._fresh_state(parameter, group)
-                state = self._claim(loaded, parameter, fresh) if fresh else None
-                if state is not None or parameter in self._rule_states:
-                    resumed.append((parameter, state or fresh, state is None))
-            in_rules = {p.name for p, state, _ in resumed if MASTER in state}
-            writes = [
-                (master, loaded.claim_master(owner, master))
-                for owner, master in self._master_weights.items()
-                if owner not in in_rules
-            ]
-            for name, owner in self._added:
-                kept = self._accumulators[name][owner]
-                writes.append((kept, loaded.claim_one(owner, name, kept)))
-            for parameter, state, is_absent in resumed:
-                if is_absent and state.keys() - {MASTER}:
-                    loaded.require_all_claimed(parameter.name)
-            self._resume_schedule(state_dict.get("LR_Scheduler"))
-            self._loaded = loaded
-            for parameter, state, _ in resumed:
-                if parameter not in self._rule_states:
-                    self._keep(parameter, state)
-                current = self._state_of(parameter, {})
-                writes += [(current[name], value) for name, value in state.items()]
-            for kept, value in writes:
-                overwrite(kept, value)  # in place, since Programs hold the accumulators
-
-    load_state_dict = set_state_dict
-
-    def _resume_schedule(self, state: Mapping[str, Any] | None) -> None:
-        if isinstance(self._learning_rate, LRScheduler):
-            if state:
-                self._learning_rate.set_state_dict(state)
-            elif not isinstance(self._learning_rate, LambdaDecay):
-                raise AssertionError("set_state_dict: the scheduler needs an LR_Scheduler entry")
 
 
 _OWN_HOOKS = {name: getattr(Optimizer, name) for name in HOOKS}

@@ -80,6 +80,11 @@ def reduction_loops(node: Node) -> tuple[Shape, tuple[int, ...]]:
     return loop_sizes(dims), tuple(n for n, axis in enumerate(axes) if axis in node.params["axes"])
 
 
+def _why_unfused(node: Node) -> str:
+    has_kernel = isinstance(node.primitive, prims.Regional)
+    return "has a kernel of its own" if has_kernel else "has no generated code"
+
+
 def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
     """The anchors, each with the reason for it."""
     anchors = {node.root: "it is a result" for node in outputs}
@@ -93,7 +98,7 @@ def choose_anchors(nodes: list[Node], outputs: list[Node]) -> dict[Node, str]:
         for source in set(node.inputs):
             readers[source].append(node)
         if not node.is_lowered or is_product(node):
-            anchors[node] = "it is a product" if node.is_lowered else "it has no generated code"
+            anchors[node] = "it is a product" if node.is_lowered else f"it {_why_unfused(node)}"
             for source in node.inputs:
                 anchors.setdefault(source.root, f"{node.primitive} needs it in memory")
         elif is_reduction(node):
@@ -233,7 +238,8 @@ class Fusion:
     ) -> str | None:
         """Add the node to the group, or say why not."""
         if not group.lowered:
-            return f"it follows {next(iter(group.members)).primitive}, which has no generated code"
+            first = next(iter(group.members))
+            return f"it follows {first.primitive}, which {_why_unfused(first)}"
         sizes, index = loop_sizes(dims), plain_index(dims, range(len(dims)))
         per_row = sizes != group.sizes
         if is_product(next(iter(group.members))):
