@@ -8,10 +8,10 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from _oars.engine.core.context import local, switched
-from _oars.engine.core.overrides import Override
+from _oars.engine.core.overrides import Reusable
 
 
-class _GradMode(Override):
+class _GradMode(Reusable):
     """A context manager that is a decorator too, with or without parentheses."""
 
     enabled: bool
@@ -21,11 +21,7 @@ class _GradMode(Override):
         return mode(function) if callable(function) else mode
 
     def __init__(self) -> None:
-        super().__init__(None, grad_enabled=self.enabled)
-
-    def __enter__(self) -> None:
-        self._holder = local.context  # of the thread that enters
-        super().__enter__()
+        super().__init__(functools.partial(switched, grad_enabled=self.enabled))
 
     def __call__(self, function: Callable[..., Any]) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -86,7 +82,7 @@ class set_grad_enabled(_GradMode):
         super().__enter__()
 
     def __enter__(self) -> None:
-        if not self._undos:
+        if not self.undos:
             super().__enter__()
 
     def __call__(self, function: Callable[..., Any]) -> Any:

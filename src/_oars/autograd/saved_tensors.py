@@ -11,6 +11,7 @@ from typing import Any
 from _oars.engine.autograd.rules import pull_back_eagerly
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.errors import not_while_tracing
+from _oars.engine.core.overrides import Reusable
 from _oars.engine.core.primitive import RECORDERS, Application, Primitive, Spec
 from _oars.engine.core.tape import Node, writes_to
 from _oars.engine.core.tensor import Tensor
@@ -84,7 +85,7 @@ class saved_tensors_hooks:
     def __enter__(self) -> None:
         not_while_tracing("it uses saved_tensors_hooks")
         undo, thread = ExitStack(), threading.get_ident()
-        undo.enter_context(switched(compile_from=sys.maxsize))
+        undo.enter_context(Reusable(lambda: switched(compile_from=sys.maxsize)))
         if thread in RECORDERS:
             undo.callback(RECORDERS.__setitem__, thread, RECORDERS[thread])
         else:

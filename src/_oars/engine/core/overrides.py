@@ -1,45 +1,67 @@
-"""Sets attributes for the length of a `with` block, and restores them even after Ctrl-C."""
+"""Sets attributes for the length of a `with` block, and restores them even after Ctrl-C.
+
+Python may raise KeyboardInterrupt on entering any Python function, so an `__exit__` that is one can
+be skipped whole. These are made of built-ins.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any
 
+_LOOK_UP = "{0[0]!s:.0}".format  # it ignores any further arguments, and returns ""
 
-class _NativeExit:
-    """Python raises KeyboardInterrupt on entering any Python function, so an `__exit__` that is
-    one can be skipped whole. This one is made of built-ins."""
 
-    def __get__(self, override: Override | None, owner: type) -> Any:
-        if override is None:  # ExitStack asks the class
-            return lambda override, *error: override.__exit__(*error)
-        undo = chain.from_iterable(islice(iter(override._undos.pop, None), 1))
-        # `format` ignores its extra arguments. Its lookup runs `undo`, and it returns "".
-        return partial("{0[0]!s:.0}".format, defaultdict(partial(deque, undo, 0)))
+def _native_exit(undo: Iterator[None]) -> Callable[..., Any]:
+    return partial(_LOOK_UP, defaultdict(partial(any, undo)))
 
 
 class Override:
+    """For one `with` statement, in which it must be made."""
+
+    __slots__ = ("__exit__", "_holder", "_values", "undo")
+    __exit__: Callable[..., None]
+
     def __init__(self, holder: Any, **values: Any) -> None:
         self._holder, self._values = holder, values
-        self._undos: list[Iterator[None]] = []  # one for each block that is open
+        holders = repeat(holder)
+        self.undo = map(setattr, holders, values, list(map(getattr, holders, values)))
+        self.__exit__ = _native_exit(self.undo)
 
     def __enter__(self) -> None:
-        holder, values = self._holder, self._values
-        undo = map(setattr, repeat(holder), values, [getattr(holder, name) for name in values])
         try:
-            for name, value in values.items():
-                setattr(holder, name, value)
+            for name, value in self._values.items():
+                setattr(self._holder, name, value)
         except BaseException:
-            deque(undo, 0)
+            any(self.undo)
             raise
-        self._undos += (undo,)  # no call, after which Ctrl-C could come
+
+
+class _LatestExit:
+    def __get__(self, guard: Reusable | None, owner: type) -> Any:
+        if guard is None:  # ExitStack asks the class
+            return lambda guard, *error: guard.__exit__(*error)
+        return _native_exit(chain.from_iterable(islice(iter(guard.undos.pop, None), 1)))
+
+
+class Reusable:
+    """A context manager for users, who may keep it, nest it, or enter it by hand."""
+
+    def __init__(self, override: Callable[[], Override]) -> None:
+        self._override = override
+        self.undos: list[Iterator[None]] = []  # one for each block that is open
+
+    def __enter__(self) -> None:
+        override = self._override()
+        override.__enter__()
+        self.undos += (override.undo,)  # no call, after which Ctrl-C could come
 
     if TYPE_CHECKING:
 
         def __exit__(self, *error: object) -> None: ...
 
     else:
-        __exit__ = _NativeExit()
+        __exit__ = _LatestExit()
