@@ -111,6 +111,18 @@ def test_files_keep_the_dtype(dtype):
     assert (array.dtype, array.dtype.metadata) == (x.numpy().dtype, None)
 
 
+@each_dtype
+def test_bare_bits_load_into_a_layer(dtype):
+    x, _ = patterns(dtype)
+    for bits in (x.numpy(), oars.to_tensor(x.numpy())):
+        layer, y = oars.nn.Layer(), oars.zeros_like(x)
+        layer.register_buffer("table", oars.zeros_like(x))
+        layer.set_state_dict({"table": bits})
+        y.set_value(bits)
+        assert_same(layer.table, x)
+        assert_same(y, x)
+
+
 def test_a_saved_numpy_generator_still_loads():
     state = reloaded({"state": np.random.RandomState(0).get_state()}, {})["state"]
     assert isinstance(state[1], np.ndarray)

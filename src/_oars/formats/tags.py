@@ -20,4 +20,5 @@ def tagged(array: np.ndarray) -> np.ndarray:
 
 
 def tag_of(array: np.ndarray) -> dtypes.DType | None:
-    return _BY_LABEL.get((array.dtype.metadata or {}).get("oars", ""))
+    metadata = array.dtype.metadata
+    return _BY_LABEL.get(metadata["oars"]) if metadata and "oars" in metadata else None

@@ -15,10 +15,14 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.hooks import add_hook
 from _oars.layers.tree import Tree
 from _oars.methods.gradients import HookHandle
-from _oars.ops.creation.conversion import as_tensor
+from _oars.ops.creation.conversion import as_elements_for, as_tensor
 
 State = dict[str, Any]
 Kinds = type | Iterable[type] | None
+
+
+def _loaded(data: Any, dtype: dtypes.DType) -> Tensor:
+    return as_tensor(as_elements_for(data, dtype), dtype)
 
 
 class IncompatibleKeys(NamedTuple):
@@ -108,7 +112,7 @@ class Stateful(Tree):
                 if key not in state:
                     # Libraries match the words of these two messages.
                     problems[key] = "it is not found in the provided dict."
-                elif (value := as_tensor(state[key], tensor.dtype)).dims != tensor.dims:
+                elif (value := _loaded(state[key], tensor.dtype)).dims != tensor.dims:
                     problems[key] = (
                         f"it receives a shape {list(value.dims)}, "
                         f"but the expected shape is {list(tensor.dims)}."

@@ -20,7 +20,7 @@ from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import members
 from _oars.ops.arguments import as_shape
-from _oars.ops.creation.conversion import are_sizes, as_tensor, to_tensor
+from _oars.ops.creation.conversion import are_sizes, as_elements_for, as_tensor, to_tensor
 
 _numbers = itertools.count()
 
@@ -197,7 +197,7 @@ class PythonData(Tensor):
     def set_value(self, value: Any) -> None:
         """Overwrite the elements, off the tape, with data of the same shape and dtype."""
         with switched(grad_enabled=False, recording=False):
-            source = as_tensor(value)
+            source = as_tensor(as_elements_for(value, self.dtype))
             if (source.dims, source.dtype) != (self.dims, self.dtype):
                 raise ValueError(
                     f"set_value: expected {self.dtype.label} of shape {list(self.dims)}, "

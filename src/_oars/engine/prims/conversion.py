@@ -49,11 +49,13 @@ def filled(like: Any, value: Any) -> Tensor:
 
 
 def _convert_array(x: np.ndarray, dtype: DType) -> np.ndarray:
+    if x.dtype == dtype.numpy:
+        return x.copy()
     if x.dtype.kind == "c" and not dtype.is_complex:
         x = x != 0 if dtype is dtypes.bool else x.real
     if dtypes.bfloat16.numpy in (x.dtype, dtype.numpy):
         x = x.astype(np.float32)
-    if dtype.is_storage and x.dtype != dtype.numpy:
+    if dtype.is_storage:
         x = _ready_to_store(x, dtype)
     return x.astype(dtype.numpy)
 

@@ -68,6 +68,18 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
     return from_array(as_array(data, dtype))
 
 
+def as_elements_for(data: Any, dtype: DType) -> Any:
+    """`data` as a tensor of a storage dtype if it holds the bits of one, and else as it is.
+
+    Such bits are what `numpy()` gives, and what Paddle's files hold.
+    """
+    if not dtype.is_storage:
+        return data
+    x = as_tensor(data)
+    is_bits = x.dtype is as_dtype(dtypes.BITS.get(dtype, dtype.numpy))
+    return x.view(dtype) if is_bits else data
+
+
 def tensor_if_numeric(array: np.ndarray, device: Device | None) -> Any:
     """A tensor with a copy of `array`, or `array` itself if tensors cannot compute in its dtype."""
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
