@@ -81,3 +81,10 @@ def test_fold_undoes_patches_that_tile():
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_image_shrunk_to_one_column_keeps_its_first_as_in_paddle():
+    row = oars.arange(1.0, 6.0).reshape([1, 1, 1, 5])
+    assert oars.nn.Upsample([1, 1], mode="bilinear")(row).item() == 1
+    assert oars.nn.Upsample([1, 1], mode="bicubic")(row).item() == 0.90625
+    assert oars.nn.Upsample([1], mode="linear")(row[0]).item() == 3

@@ -213,6 +213,8 @@ def interpolate(
         elif antialias:
             y = _filtered(y, axis, count, ratio, cubic)
         else:
+            if rank == 2:  # Paddle shrinks an image's axis to 1 by taking its start, not its centre
+                ratio = ratio * (1 - largest(2 - count, 0))
             shift = 0 if align_corners or (align_mode and not cubic) else 0.5
             y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, ratio, cubic)
     return in_format(y if mode == "nearest" else _like(y, x.dtype), data_format)
