@@ -25,7 +25,7 @@ def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> 
     try:
         with Image.open(io.BytesIO(x.numpy().tobytes()), formats=["JPEG"]) as image:
             is_gray = mode == "gray" or (mode == "unchanged" and image.mode == "L")
-            pixels = np.atleast_3d(image.convert("L" if is_gray else "RGB"))
+            pixels = np.atleast_3d(np.asarray(image.convert("L" if is_gray else "RGB")))
     except OSError as error:
         raise ValueError(f"decode_jpeg: x does not hold a whole JPEG image: {error}") from None
     return to_tensor(pixels.transpose(2, 0, 1))

@@ -17,7 +17,7 @@ def pairwise_iou(first: np.ndarray, second: np.ndarray, offset: int) -> np.ndarr
     apart = np.minimum(*sides) < 0
     if offset:
         sides += offset
-    common = np.multiply(*sides, out=sides[0])
+    common = np.multiply(sides[0], sides[1], out=sides[0])
     areas = [(x[2] - x[0] + offset) * (x[3] - x[1] + offset) for x in (first, second)]
     union = np.add(areas[0][:, None], areas[1], out=sides[1])
     union -= common

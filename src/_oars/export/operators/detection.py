@@ -27,7 +27,8 @@ row(
     offset min_max_aspect_ratios_order > Boxes Variances""",
 )
 def prior_box(step_w: float = 0, step_h: float = 0, **arguments: Any) -> tuple[Tensor, Tensor]:
-    return anchors.prior_box(steps=(step_w, step_h), **{"flip": True, "clip": True} | arguments)
+    arguments = {"flip": True, "clip": True} | arguments
+    return anchors.prior_box(steps=(step_w, step_h), **arguments)
 
 
 @operator(

@@ -48,15 +48,15 @@ def highest(scores: Tensor, count: int) -> Tensor:
     return prims.argsort(scores, axis=scores.ndim - 1, descending=True, count=count)
 
 
-def best_of_each(groups: Tensor, scores: Tensor, count: int = -1) -> Tensor:
-    """The places of the `count` highest scores in each group, by group and then best first."""
-    order = order_of(scores, descending=True)
-    order = prims.gather(order, order_of(prims.gather(groups, order)))
+def best_of_each(places: Tensor, groups: Tensor, scores: Tensor, count: int = -1) -> Tensor:
+    """Of `places`, those of the `count` highest scores in each group, by group and best first."""
+    places = prims.gather(places, order_of(prims.gather(scores, places), descending=True))
+    places = prims.gather(places, order_of(prims.gather(groups, places)))
     if count < 0:
-        return order
-    ordered = prims.gather(groups, order)
-    rank = prims.positions(order.dims, 0) - prims.search_sorted(ordered, ordered, right=False)
-    return prims.gather(order, found(rank < count))
+        return places
+    ordered = prims.gather(groups, places)
+    rank = prims.positions(places.dims, 0) - prims.search_sorted(ordered, ordered, right=False)
+    return prims.gather(places, found(rank < count))
 
 
 def group_sizes(groups: Tensor, count: int) -> Tensor:

@@ -68,16 +68,17 @@ def nms(
             if categories is None:
                 raise ValueError("with category_idxs, give categories: the list of those to keep")
             checked(category_idxs, "category_idxs", boxes.dims[0])
-            groups = prims.cast(category_idxs, dtypes.int64)
-            listed = found(ops.isin(groups, ops.to_tensor(as_ints(categories), "int64")))
-            order = prims.gather(listed, best_of_each(*rows(listed, groups, scores)))
+            kinds = prims.cast(category_idxs, dtypes.int64)
+            listed = ops.to_tensor(sorted(as_ints(categories)), "int64")
+            groups = prims.search_sorted(listed, kinds, right=False)
+            order = best_of_each(found(ops.isin(kinds, listed)), groups, scores)
     boxes, groups = rows(order, boxes, groups)
     kept = prims.gather(order, greedy_survivors(boxes, groups, iou_threshold, drop_undefined=False))
     if scores is None or category_idxs is None:
         return kept
     kept = ops.sort(kept)  # so that ties between categories go to the earlier box
     count = -1 if top_k is None else as_int(top_k, "top_k")
-    return prims.gather(kept, best_of_each(kept * 0, prims.gather(scores, kept), count))
+    return best_of_each(kept, ops.zeros(scores.dims, "int64"), scores, count)
 
 
 def _candidates(scores: Tensor, threshold: float, top_k: int) -> list[Tensor]:
@@ -140,7 +141,8 @@ def multiclass_nms(
         passes = _eligible(scores, score_threshold, background_label) > score_threshold
         box, label = prims.nonzero(passes & (owner < images).unsqueeze(1)).unbind()
         image, score = prims.gather(owner, box), prims.gather(scores, box, label)
-        best = best_of_each(image * scores.dims[1] + label, score, nms_top_k)
+        places = prims.positions(box.dims, 0)
+        best = best_of_each(places, image * scores.dims[1] + label, score, nms_top_k)
         image, label, box, score = rows(best, image, label, box, score)
         index, boxes = box * scores.dims[1] + label, prims.gather(boxes, box, label)
     else:
@@ -152,9 +154,9 @@ def multiclass_nms(
     groups = image * scores.dims[1] + label
     kept = greedy_survivors(boxes, groups, nms_threshold, nms_eta, not normalized, keep_top_k)
     if keep_top_k >= 0:
-        kept = ops.sort(prims.gather(kept, best_of_each(*rows(kept, image, score), keep_top_k)))
+        kept = ops.sort(best_of_each(kept, image, score, keep_top_k))
     if per_roi:  # within a class, these come in the order of their RoIs
-        kept = prims.gather(kept, best_of_each(*rows(kept, groups, -box)))
+        kept = best_of_each(kept, groups, -box)
     image, label, score, boxes, index = rows(kept, image, label, score, boxes, index)
     return *_detections(label, score, boxes, index, bboxes), group_sizes(image, images)
 
@@ -193,11 +195,10 @@ def matrix_nms(
     groups = image * scores.dims[1] + label
     decay = prims.score_decay(boxes, groups, offset=int(not normalized), sigma=sigma)
     score = score * prims.cast(decay, score.dtype)
-    kept = found(score > post_threshold)
-    best = best_of_each(*rows(kept, image, score), as_int(keep_top_k, "keep_top_k"))
-    image, label, score, boxes, box = rows(
-        prims.gather(kept, best), image, label, score, boxes, box
+    kept = best_of_each(
+        found(score > post_threshold), image, score, as_int(keep_top_k, "keep_top_k")
     )
+    image, label, score, boxes, box = rows(kept, image, label, score, boxes, box)
     table, index = _detections(label, score, boxes, image * count + box, bboxes)
     counts = group_sizes(image, images)
     return table, counts if return_rois_num else None, index if return_index else None

@@ -78,11 +78,10 @@ def generate_proposals(
     boxes = ops.concat([low, high], 1)
     kept = found((high - low + offset >= max(min_size, 1)).all(1))
     if nms_thresh > 0:
-        kept = kept.flip(0)  # of equal scores, Paddle prefers the later anchor
-        kept = prims.gather(kept, best_of_each(*rows(kept, image, score)))
+        kept = best_of_each(kept.flip(0), image, score)  # Paddle prefers the later of equals
+        image, boxes, score = rows(kept, image, boxes, score)
         limit = as_int(post_nms_top_n, "post_nms_top_n") or -1
-        stay = greedy_survivors(*rows(kept, boxes, image), nms_thresh, eta, pixel_offset, limit)
-        kept = prims.gather(kept, stay)
+        kept = greedy_survivors(boxes, image, nms_thresh, eta, pixel_offset, limit)
     image, boxes, score = rows(kept, image, boxes, score)
     bare = found(group_sizes(image, images) == 0)
     image = ops.concat([image, bare])
