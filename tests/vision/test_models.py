@@ -50,3 +50,12 @@ def test_pretrained_weights_are_downloaded_and_loaded(server, monkeypatch):  # n
         np.testing.assert_array_equal(value, published[name])
     with pytest.raises(AssertionError, match="mobilenet_v2: no weights are published"):
         models.mobilenet_v2(pretrained=True, scale=0.5)
+
+
+def test_a_resnet_makes_further_stages_for_its_subclasses():
+    model, x = models.resnet18(num_classes=0), oars.rand([2, 4, 4, 4])
+    for dilate, size in [(False, 2), (True, 4)]:
+        model.inplanes = 4
+        stage = model._make_layer(models.resnet.BottleneckBlock, 2, 3, stride=2, dilate=dilate)
+        assert (len(stage), stage(x).shape) == (3, [2, 8, size, size])
+    assert (model.inplanes, model.dilation) == (8, 2)

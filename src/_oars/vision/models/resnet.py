@@ -117,27 +117,41 @@ class ResNet(Classifier):
         if depth not in _BLOCKS:
             raise KeyError(f"ResNet: depth must be one of {list(_BLOCKS)}, got {depth}")
         self.groups, self.base_width, self.inplanes = groups, width, 64
+        self._norm_layer: Callable[[int], nn.Layer] = nn.BatchNorm2D
+        self.dilation = 1
         self.conv1 = nn.Conv2D(3, 64, 7, stride=2, padding=3, bias=False)
         self.bn1 = nn.BatchNorm2D(64)
         self.relu = nn.ReLU()
         self.maxpool = nn.MaxPool2D(3, stride=2, padding=1)
         for stage, count in enumerate(_BLOCKS[depth]):
-            blocks = [
-                self._block(block, 64 << stage, 2 if stage and not n else 1) for n in range(count)
-            ]
-            self.add_sublayer(f"layer{stage + 1}", nn.Sequential(*blocks))
+            blocks = self._make_layer(block, 64 << stage, count, 2 if stage else 1)
+            self.add_sublayer(f"layer{stage + 1}", blocks)
         if with_pool:
             self.avgpool = nn.AdaptiveAvgPool2D((1, 1))
         if num_classes > 0:
             self.fc = nn.Linear(self.inplanes, num_classes)
 
-    def _block(self, block: type[_Block], planes: int, stride: int) -> nn.Layer:
+    def _make_layer(
+        self, block: type[_Block], planes: int, blocks: int, stride: int = 1, dilate: bool = False
+    ) -> nn.Sequential:
+        """A stage, under Paddle's name since subclasses call it.
+
+        With `dilate` it keeps the size, and the first block of each later stage dilates instead.
+        """
         inputs, self.inplanes = self.inplanes, planes * block.expansion
-        shortcut = None
+        dilation, norm, shortcut = self.dilation, self._norm_layer, None
+        if dilate:
+            self.dilation, stride = dilation * stride, 1
         if stride != 1 or inputs != self.inplanes:
             projection = nn.Conv2D(inputs, self.inplanes, 1, stride, bias=False)
-            shortcut = nn.Sequential(projection, nn.BatchNorm2D(self.inplanes))
-        return block(inputs, planes, stride, shortcut, self.groups, self.base_width)
+            shortcut = nn.Sequential(projection, norm(self.inplanes))
+        first = block(
+            inputs, planes, stride, shortcut, self.groups, self.base_width, dilation, norm
+        )
+        alike: Any = {"groups": self.groups, "base_width": self.base_width, "norm_layer": norm}
+        return nn.Sequential(
+            first, *(block(self.inplanes, planes, **alike) for _ in range(1, blocks))
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
