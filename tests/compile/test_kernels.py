@@ -36,7 +36,14 @@ FORMULAS = {
 @pytest.mark.parametrize("name", FORMULAS)
 def test_kernel_counts(name):
     formula, count = FORMULAS[name]
-    assert len(explain(formula, oars.ones([200, 96]), oars.ones([96])).kernels) == count
+    assert (
+        len(
+            explain(
+                to_static(formula, full_graph=True), oars.ones([200, 96]), oars.ones([96])
+            ).kernels
+        )
+        == count
+    )
 
 
 def test_a_broadcast_grid_is_never_stored():

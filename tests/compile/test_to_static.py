@@ -2,16 +2,16 @@
 
 import copy
 import dataclasses
+import functools
 import random
 import types
 
 import numpy as np
 import pytest
-from oars.jit import to_static
 from oars.testing import check_gradients
 
 import oars
-from _oars.compile import static_function
+from _oars.compile import calls, full_graph, stretch
 from _oars.engine.runtime import capture
 from _oars.testing import modes
 
@@ -24,12 +24,17 @@ def traces(monkeypatch):
     """A list that grows with each trace."""
     made = []
 
-    def counted(*args):
-        made.append(None)
-        return capture.Captured(*args)
+    def counted(*args, **kwargs):
+        made.append(capture.Captured(*args, **kwargs))
+        return made[-1]
 
-    monkeypatch.setattr(static_function, "Captured", counted)
+    monkeypatch.setattr(stretch, "Captured", counted)
     return made
+
+
+@pytest.fixture(params=[False, True], ids=["default", "full_graph"])
+def to_static(request):
+    return functools.partial(oars.jit.to_static, full_graph=request.param)
 
 
 def leaf(values):
@@ -48,7 +53,7 @@ class Net(oars.nn.Layer):
         return self.inner(x).tanh() * self.k
 
 
-def test_a_signature_is_traced_once(traces):
+def test_a_signature_is_traced_once(to_static, traces):
     double = to_static(lambda x, factor=2: {"y": [x * factor, None], "n": 3})
     for values in ([1.0], [2.0], [3.0, 4.0], [5.0], [6], [7]):
         result = double(oars.to_tensor(values))
@@ -62,7 +67,7 @@ def test_a_signature_is_traced_once(traces):
     assert [double(one, factor=f).get("y")[0].dtype for f in (1, 1.0)] == [oars.int64, oars.float32]
 
 
-def test_a_layer_trains_as_it_does_eagerly(traces):
+def test_a_layer_trains_as_it_does_eagerly(to_static, traces):
     eager = Net()
     compiled = to_static(copy.deepcopy(eager))
     for step in range(4):
@@ -79,7 +84,7 @@ def test_a_layer_trains_as_it_does_eagerly(traces):
     assert len(traces) == 2
 
 
-def test_a_copy_of_a_compiled_layer_has_its_own_weights():
+def test_a_copy_of_a_compiled_layer_has_its_own_weights(to_static):
     net, x = to_static(Net()), oars.ones([1, 2])
     net(x)
     twin = copy.deepcopy(net)
@@ -88,7 +93,7 @@ def test_a_copy_of_a_compiled_layer_has_its_own_weights():
     assert net(x).any()
 
 
-def test_a_decorated_method_serves_each_instance():
+def test_a_decorated_method_serves_each_instance(to_static):
     class Scaled(oars.nn.Layer):
         def __init__(self, k):
             super().__init__()
@@ -103,7 +108,7 @@ def test_a_decorated_method_serves_each_instance():
         Scaled(1)(oars.ones([1, 1]))
 
 
-def test_what_a_layer_holds_may_change(traces):
+def test_what_a_layer_holds_may_change(to_static, traces):
     net, x = to_static(Net().eval()), oars.ones([1, 2])
     before = net(x)
     net.k = 5
@@ -124,7 +129,7 @@ def times_global(x):
     return x * SCALE
 
 
-def test_globals_are_watched_through_calls(monkeypatch):
+def test_globals_are_watched_through_calls(to_static, monkeypatch):
     compiled, x = to_static(lambda x: times_global(x) + 1), oars.ones([])
     assert compiled(x).item() == 3
     monkeypatch.setitem(globals(), "SCALE", 7)
@@ -136,7 +141,7 @@ class Slotted:
     k: float = 1
 
 
-def test_closures_are_watched_deeply():
+def test_closures_are_watched_deeply(to_static):
     class Defaults:
         k = 1
 
@@ -171,27 +176,25 @@ def test_closures_are_watched_deeply():
     assert value() == 256
 
 
-def test_an_object_argument_is_watched():
+def test_an_object_argument_is_watched(to_static):
     scale, x, options = to_static(lambda x, options: x * options.k), oars.ones([]), Slotted(2)
     assert scale(x, options).item() == 2
     options.k = 3
     assert scale(x, options).item() == 3
 
 
-def test_control_flow_on_a_value_runs_eagerly_with_one_warning():
+def test_control_flow_on_a_value(to_static):
     @to_static
     def rectified(x):
         if x.sum() > 0:
             return x
         return x * 0
 
-    line = rectified.dygraph_function.__code__.co_firstlineno + 2
-    with pytest.warns(UserWarning, match=f"test_to_static.py:{line} Python code reads") as caught:
-        results = [rectified(oars.to_tensor(values)).tolist() for values in ([1], [-1], [2, 3])]
-    assert (results, len(caught)) == ([[1], [0], [2, 3]], 1)
+    results = [rectified(oars.to_tensor(values)).tolist() for values in ([1], [-1], [2, 3])]
+    assert results == [[1], [0], [2, 3]]
 
 
-def test_falling_back_repeats_no_side_effect():
+def test_no_side_effect_is_repeated(to_static):
     total, calls = oars.zeros([]), []
 
     @to_static
@@ -200,12 +203,11 @@ def test_falling_back_repeats_no_side_effect():
         calls.append(x * 2)
         return x if total > 1 else -x
 
-    with pytest.warns(UserWarning, match="runs eagerly"):
-        assert [step(oars.ones([])).item() for _ in range(2)] == [-1, 1]
+    assert [step(oars.ones([])).item() for _ in range(2)] == [-1, 1]
     assert (total.item(), [each.item() for each in calls]) == (2, [2, 2])
 
 
-def test_python_state_advances_on_every_call():
+def test_python_state_advances_on_every_call(to_static):
     state = {"sum": oars.zeros([]), "count": 0}
 
     @to_static
@@ -214,11 +216,10 @@ def test_python_state_advances_on_every_call():
         state["sum"] = state["sum"] + x * state["count"]
         return state["sum"]
 
-    with pytest.warns(UserWarning, match="changes Python state"):
-        assert [accumulate(oars.ones([])).item() for _ in range(6)] == [1, 3, 6, 10, 15, 21]
+    assert [accumulate(oars.ones([])).item() for _ in range(6)] == [1, 3, 6, 10, 15, 21]
 
 
-def test_a_cache_that_fills_once_does_not_stop_compiling(traces):
+def test_a_cache_that_fills_once_does_not_stop_compiling(to_static, traces):
     cache = {}
 
     @to_static
@@ -233,18 +234,18 @@ def test_a_cache_that_fills_once_does_not_stop_compiling(traces):
 
 def test_full_graph_lets_side_effects_happen_once():
     calls = []
-    double = to_static(lambda x: calls.append(1) or x * 2, full_graph=True)
+    double = oars.jit.to_static(lambda x: calls.append(1) or x * 2, full_graph=True)
     assert [double(oars.ones([size])).sum().item() for size in (1, 2, 1, 2)] == [2, 4, 2, 4]
     assert len(calls) == 2
 
 
 @pytest.mark.parametrize("draw", [lambda: oars.rand([]), random.random, np.random.rand])
 def test_random_numbers_are_fresh(draw):
-    noisy = to_static(lambda x: x + draw())
+    noisy = oars.jit.to_static(lambda x: x + draw())
     assert len({noisy(oars.zeros([])).item() for _ in range(3)}) == 3
 
 
-def test_a_seed_gives_the_eager_numbers():
+def test_a_seed_gives_the_eager_numbers(to_static):
     def noise():
         return oars.rand([40]) - oars.rand([40])
 
@@ -255,7 +256,7 @@ def test_a_seed_gives_the_eager_numbers():
     assert results[0] == results[1]
 
 
-def test_results_alias_as_they_do_eagerly():
+def test_results_alias_as_they_do_eagerly(to_static):
     @to_static
     def parts(x):
         y = x + 1
@@ -270,7 +271,7 @@ def test_results_alias_as_they_do_eagerly():
     assert parts(x)[-1].tolist() == [0, 0]
 
 
-def test_arguments_that_share_memory():
+def test_arguments_that_share_memory(to_static):
     @to_static
     def bump(a, b):
         a.add_(oars.ones([]))
@@ -283,7 +284,7 @@ def test_arguments_that_share_memory():
 
 
 @pytest.mark.parametrize("outside", [False, True])
-def test_a_write_to_an_input_has_a_gradient(outside):
+def test_a_write_to_an_input_has_a_gradient(to_static, outside):
     def function(x, w):
         y = x * 1
         write = (
@@ -296,7 +297,7 @@ def test_a_write_to_an_input_has_a_gradient(outside):
     check_gradients(function, [np.arange(1.0, 4), np.arange(2.0, 5)], 2, modes={"": modes.compiled})
 
 
-def test_gradients_inside_and_of_them_outside(traces):
+def test_gradients_inside_and_of_them_outside(to_static, traces):
     w = leaf(2.0)
 
     @to_static
@@ -310,15 +311,15 @@ def test_gradients_inside_and_of_them_outside(traces):
         assert first.tolist() == [6, 24]
         (second,) = oars.grad(first, x, create_graph=True)
         assert (second.tolist(), oars.grad(second, w)[0].item()) == ([12, 24], 18)
-    assert len(traces) == 2
+    assert len(traces) == 1
 
 
-def test_a_gradient_between_two_arguments():
+def test_a_gradient_between_two_arguments(to_static):
     slope, x = to_static(lambda y, x: oars.grad(y * x, x)[0]), leaf(3.0)
     assert slope(x * 2, x).item() == 12
 
 
-def test_no_grad_holds_inside_and_outside():
+def test_no_grad_holds_inside_and_outside(to_static):
     @to_static
     def partly(x):
         with oars.no_grad():
@@ -332,22 +333,23 @@ def test_no_grad_holds_inside_and_outside():
         assert partly(x)[0].stop_gradient
 
 
-def test_an_error_is_the_eager_one():
+def test_an_error_is_the_eager_one(to_static):
     with pytest.raises(ValueError, match="add: shapes"):
         to_static(lambda x: x + oars.ones([3]))(oars.ones([2]))
     with pytest.raises(IndexError, match="index 5 is out of range"):
         to_static(lambda x, picks: x[picks] * 2)(oars.ones([2]), oars.to_tensor([0, 5]))
 
 
-def test_the_cache_is_bounded():
+def test_the_cache_is_bounded(to_static):
     double = to_static(lambda x: x * 2)
-    for size in range(2, 200):
+    for size in range(2, 300):
         double(oars.ones([size]))
-    assert len(double._variants) <= static_function.SIGNATURES
+    assert len(double._shortcuts.variants) <= full_graph.SIGNATURES
+    assert len(double.tree.root(None).steps) <= calls.STEPS
 
 
 @pytest.mark.parametrize("size", [5, 70001])
-def test_writes_made_by_the_kernels_themselves(size):
+def test_writes_made_by_the_kernels_themselves(to_static, traces, size):
     def update(weight, velocity, other, grad):
         velocity.copy_(velocity * 0.5 + grad)
         weight.subtract_(velocity)
@@ -362,10 +364,11 @@ def test_writes_made_by_the_kernels_themselves(size):
             [function(*tensors).numpy() for _ in range(2)] + [x.numpy() for x in tensors]
         )
     np.testing.assert_array_equal(*results)
-    assert sorted(compiled.captured_for(tuple(tensors), {})[0]._direct.values()) == [0, 1]
+    (captured,) = traces
+    assert len(captured._direct) == 2
 
 
-def test_a_direct_write_is_seen_by_the_tape():
+def test_a_direct_write_is_seen_by_the_tape(to_static):
     factor = oars.ones([4])
     product = leaf([1.0] * 4) * factor
     to_static(lambda x: x.scale_(2))(factor)
@@ -373,7 +376,7 @@ def test_a_direct_write_is_seen_by_the_tape():
         product.backward()
 
 
-def test_state_that_is_never_read_causes_no_trace(traces, monkeypatch):
+def test_state_that_is_never_read_causes_no_trace(to_static, traces, monkeypatch):
     net, x = to_static(Net().eval()), oars.ones([1, 2])
     for step in range(3):
         net.steps_taken = step
@@ -382,7 +385,7 @@ def test_state_that_is_never_read_causes_no_trace(traces, monkeypatch):
     assert len(traces) == 1
 
 
-def test_attributes_that_are_read_by_a_computed_name():
+def test_attributes_that_are_read_by_a_computed_name(to_static):
     options = types.SimpleNamespace(k1=1)
     scale, x = to_static(lambda x, n: x * getattr(options, f"k{n}")), oars.ones([])
     assert scale(x, 1).item() == 1
@@ -392,17 +395,16 @@ def test_attributes_that_are_read_by_a_computed_name():
 
 def test_an_iterator_is_never_frozen():
     numbers = iter(range(9))
-    shifted = to_static(lambda x: x + next(numbers))
-    with pytest.warns(UserWarning, match="iterator"):
-        assert [shifted(oars.zeros([])).item() for _ in range(3)] == [0, 1, 2]
+    shifted = oars.jit.to_static(lambda x: x + next(numbers))
+    assert [shifted(oars.zeros([])).item() for _ in range(3)] == [0, 1, 2]
 
 
-def test_an_unused_input_gets_no_gradient():
+def test_an_unused_input_gets_no_gradient(to_static):
     x, y = leaf(1.0), leaf(2.0)
     assert oars.grad(to_static(lambda x, y: x * y.detach())(x, y), y, allow_unused=True) == [None]
 
 
-def test_a_long_chain_of_views():
+def test_a_long_chain_of_views(to_static):
     def turned(x):
         x = x * 2
         for _ in range(1201):

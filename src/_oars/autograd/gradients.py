@@ -8,7 +8,7 @@ from _oars.autograd.seeds import Seeds, Tensors, as_list, seeded
 from _oars.autograd.static_gradients import gradients
 from _oars.engine.autograd import backward as engine
 from _oars.engine.core.context import switched
-from _oars.engine.runtime.program import is_recording
+from _oars.engine.runtime.program import deferrable, is_recording
 
 
 def refuse_graph_dump(path: str | None) -> None:
@@ -37,6 +37,7 @@ def backward(
         engine.backward(seeds, retain_graph or create_graph, create_graph)
 
 
+@deferrable
 def grad(
     outputs: Tensors,
     inputs: Tensors,
@@ -74,3 +75,6 @@ def grad(
     with switched(recording=False):
         seeds = seeded(outputs, grad_outputs, "grad")
         return engine.gradients(seeds, inputs, True, create_graph, blocked, allow_unused)
+
+
+vars(grad)["walks_tape"] = True  # so its outcome depends on the calls before it

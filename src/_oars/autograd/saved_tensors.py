@@ -85,7 +85,9 @@ class saved_tensors_hooks:
     def __enter__(self) -> None:
         not_while_tracing("it uses saved_tensors_hooks")
         undo, thread = ExitStack(), threading.get_ident()
-        undo.enter_context(Reusable(lambda: switched(compile_from=sys.maxsize)))
+        if recorder := local.context.recorder:
+            recorder.flush("saved_tensors_hooks begins")
+        undo.enter_context(Reusable(lambda: switched(compile_from=sys.maxsize, recorder=None)))
         if thread in RECORDERS:
             undo.callback(RECORDERS.__setitem__, thread, RECORDERS[thread])
         else:

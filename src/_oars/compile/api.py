@@ -21,10 +21,10 @@ def to_static(
 ) -> Any:
     """Compile a function, a method or a layer's `forward`. A call or a decorator.
 
-    Results are those of running eagerly. Where tracing cannot promise that (Python control flow on
-    a tensor's value, side effects), the function does run eagerly, with one warning. With
-    `full_graph`, side effects on plain Python values happen only while tracing. `build_strategy`
-    and `backend` choose among Paddle's engines, and have no effect.
+    The Python runs on every call, and only the work on tensors is put off and compiled, so results
+    are those of running eagerly. With `full_graph`, a call that needs no tensor's value is repeated
+    without its Python, and so without its side effects. `build_strategy` and `backend` choose among
+    Paddle's engines, and have no effect.
 
     >>> @oars.jit.to_static
     ... def energy(x):

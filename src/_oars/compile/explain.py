@@ -7,21 +7,24 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from _oars.compile.guards import Guards
+from _oars.compile.calls import Tree
+from _oars.compile.recorder import Flush, user_line
+from _oars.compile.static_function import StaticFunction, record
+from _oars.compile.stretch import Segment
 from _oars.engine.compiler import llvm
 from _oars.engine.compiler.target import Target, host, named
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.context import local
-from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import dense_strides
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.capture import Captured
 from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.device_plans import CudaPlan
 from _oars.engine.runtime.plan import Plan, Step
-from _oars.engine.runtime.trees import leaves, with_leaves
+
+_FOR_GRADIENTS = "the program keeps a tensor that later ops use, and may ask for its gradient"
 
 
 def summary(names: Sequence[str]) -> str:
@@ -49,18 +52,38 @@ class Kernel:
         )
 
 
-class Report:
-    """`kernels` is the forward pass, and `backward_kernels` the backward, if gradients flow."""
+class Part(NamedTuple):
+    """What was compiled of one stretch, or of one segment of it."""
 
-    def __init__(self, name: str, plans: Sequence[Plan], target: Target) -> None:
-        self.name = name
-        passes = [[Kernel(p, *each, target) for each in zip(p.steps, p.calls)] for p in plans]
-        self.kernels = passes[0]
-        self.backward_kernels = passes[1] if len(passes) > 1 else []
+    kernels: list[Kernel]
+    backward_kernels: list[Kernel]
+    ended_because: str
+
+
+class Report:
+    """`kernels` is the forward pass, and `backward_kernels` the backward, if gradients flow.
+
+    `stretches` has them part by part. `recorded_because` says what was new in the function's latest
+    recordings.
+    """
+
+    def __init__(self, name: str, stretches: list[Part], recorded_because: list[str]) -> None:
+        self.name, self.stretches, self.recorded_because = name, stretches, recorded_because
+        self.kernels = [kernel for part in stretches for kernel in part.kernels]
+        self.backward_kernels = [x for part in stretches[::-1] for x in part.backward_kernels]
 
     def _passes(self) -> list[tuple[str, list[Kernel]]]:
-        passes = [("forward", self.kernels), ("backward", self.backward_kernels)]
-        return passes if self.backward_kernels else passes[:1]
+        passes = []
+        for n, part in enumerate(self.stretches):
+            which = f"stretch {n}, " if len(self.stretches) > 1 else ""
+            passes.append((f"{which}forward", part.kernels))
+            passes += [(f"{which}backward", part.backward_kernels)] * bool(part.backward_kernels)
+        return passes
+
+    def _notes(self) -> list[str]:
+        ends = enumerate(part.ended_because for part in self.stretches[:-1])
+        notes = [f"stretch {n} ends because {why}" for n, why in ends]
+        return notes + [f"recorded again because {why}" for why in self.recorded_because]
 
     def __str__(self) -> str:
         lines = []
@@ -74,15 +97,14 @@ class Report:
             widths = [max(map(len, column)) for column in zip(*rows)]
             lines.append(f"{self.name}, {title}: {len(kernels)} kernel{'s' * (len(kernels) != 1)}")
             lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join(lines)
+        return "\n".join(lines + self._notes())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         name = html.escape(self.name)
-        return "".join(
-            f"<h3>{name}, {title}</h3>{_drawing(each)}" for title, each in self._passes()
-        )
+        parts = [f"<h3>{name}, {title}</h3>{_drawing(each)}" for title, each in self._passes()]
+        return "".join(parts + [f"<p>{html.escape(note)}</p>" for note in self._notes()])
 
     def save(self, path: str | Path) -> None:
         """Write the drawing as a page of HTML."""
@@ -143,6 +165,8 @@ def _plans(function: CompiledGraph, inputs: Sequence[Tensor], target: Target) ->
     if not any(needs):
         return [plan_of(function)]
     split = function.split(needs)
+    if not any(split.flowing):
+        return [plan_of(split.forward)]
     derivative, outputs = split.derivative, enumerate(function.graph.outputs)
     seeds = {n: dense_strides(node.dims) for n, node in outputs if split.flowing[n]}
     forward = plan_of(split.forward)
@@ -152,7 +176,7 @@ def _plans(function: CompiledGraph, inputs: Sequence[Tensor], target: Target) ->
 
 
 def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Report:
-    """Trace `fn(*args)`, without running it, and report its kernels.
+    """Call `fn(*args)` as `to_static` would, and report its kernels.
 
     `target` is "avx512", "avx2", "x86-64", "aarch64", or a GPU from "sm_70" to "sm_90"; by
     default, this processor.
@@ -162,12 +186,20 @@ def explain(fn: Callable[..., Any], *args: Any, target: str | None = None) -> Re
     [['multiply', 'reduce_sum', 'sqrt']]
     """
     chosen = host() if target is None else named(target)
-    tensors, guards = [x for x in leaves(args) if isinstance(x, Tensor)], Guards([fn, args])
-    try:
-        captured = Captured(lambda *stand_ins: fn(*with_leaves(args, Tensor, stand_ins)), tensors)
-    except Untraceable as reason:
-        raise ValueError(f"explain: the function cannot be compiled, since {reason}") from reason
-    finally:
-        guards.undo()
-    plans = _plans(captured.function, [*tensors, *captured.captures], chosen)
-    return Report(getattr(fn, "__name__", type(fn).__name__), plans, chosen)
+    compiled = getattr(fn, "forward", fn)
+    compiled = getattr(compiled, "__func__", compiled)
+    tree, parts = compiled.tree if isinstance(compiled, StaticFunction) else Tree(), list[Part]()
+
+    def describe(flush: Flush) -> None:
+        def visit(segment: Segment, captured: Captured | None, inputs: list[Tensor]) -> None:
+            plans = _plans(captured.function, inputs, chosen) if captured else []
+            passes = [[Kernel(p, *each, chosen) for each in zip(p.steps, p.calls)] for p in plans]
+            is_last = segment is flush.stretch.segments[-1]
+            reason = flush.reason + user_line() if is_last else _FOR_GRADIENTS
+            passes += [[], []]
+            parts.append(Part(passes[0], passes[1], reason))
+
+        flush.visitors.append(visit)
+
+    record(fn, args, {}, tree, describe)
+    return Report(getattr(fn, "__name__", type(fn).__name__), parts, list(tree.novelties)[1:])

@@ -1,4 +1,4 @@
-"""Watches the Python state that a function can reach, so that a stale trace is never used.
+"""Guards on the Python state that a function can reach, for `full_graph=True`. They only read.
 
 The walk starts at the function and follows closures, defaults, named globals, attributes and
 containers. It stays out of oars, NumPy and the standard library, whose code does not change.
@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import dis
 import functools
-import io
 import logging
-import random
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -24,7 +22,7 @@ from _oars.compile.snapshots import (
     PLAIN,
     ArraySnapshot,
     DictSnapshot,
-    GeneratorSnapshot,
+    FlagSnapshot,
     IdentityCheck,
     KeysSnapshot,
     LengthSnapshot,
@@ -32,10 +30,12 @@ from _oars.compile.snapshots import (
     Snapshot,
 )
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.trees import leaves
 
 _INSTANCE = object()  # marks a namespace as an object's attributes
 # With these, code can read an attribute whose name it does not mention.
 _REFLECTION = frozenset({"getattr", "vars", "__dict__", "attrgetter", "asdict"})
+_LARGEST = 1 << 16  # items and elements
 _TRUSTED = sys.stdlib_module_names | {"oars", "_oars", "numpy", "scipy"}
 
 
@@ -64,16 +64,15 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(used), frozenset(mentioned)
 
 
+class Unguardable(Exception):
+    """The function can reach so much that checking it all would cost more than running it."""
+
+
 class Guards:
     def __init__(self, roots: Iterable[Any]) -> None:
         self._snapshots: list[Snapshot] = []
-        self._while_tracing: list[Snapshot] = [
-            GeneratorSnapshot(random),
-            GeneratorSnapshot(np.random),
-        ]
-        self._flags: list[tuple[Tensor, bool]] = []
         self._identity_check: IdentityCheck | None = None
-        self.reaches_iterator = False
+        self._size = 0
         self._seen: dict[int, Any] = {}
         self._names: set[str] = {"forward", "training"}
         # Namespaces of which only the names that some reached code mentions are followed.
@@ -89,12 +88,15 @@ class Guards:
                 ) - followed
                 followed |= found
                 self._pending += [namespace[name] for name in found]
-        for namespace, owner, followed in self._namespaces:
+        for namespace, _, followed in self._namespaces:
             if followed:
-                self._snapshots.append(
-                    KeysSnapshot(namespace, followed, None if owner is _INSTANCE else owner)
-                )
+                self._snapshots.append(KeysSnapshot(namespace, followed))
         self._seen, self._namespaces = {}, []
+
+    def _count(self, items: int) -> None:
+        self._size += items
+        if self._size > _LARGEST:
+            raise Unguardable
 
     def _guard(self, snapshot: Snapshot) -> None:
         self._snapshots.append(snapshot)
@@ -105,7 +107,8 @@ class Guards:
             return
         self._seen[id(thing)] = thing
         if isinstance(thing, Tensor):
-            self._flags.append((thing, thing.stop_gradient))
+            self._snapshots.append(FlagSnapshot(thing))
+            self._namespaces.append((vars(thing), None, set()))
         elif isinstance(thing, FunctionType):
             self._visit_function(thing)
         elif isinstance(thing, MethodType):
@@ -115,7 +118,7 @@ class Guards:
         elif isinstance(thing, property | staticmethod | classmethod):
             self._pending.append(thing.fget if isinstance(thing, property) else thing.__func__)
         elif isinstance(thing, CellType):
-            self._guard(KeysSnapshot(Slots(thing, ["cell_contents"]), ["cell_contents"], thing))
+            self._guard(KeysSnapshot(Slots(thing, ["cell_contents"]), ["cell_contents"]))
         elif isinstance(thing, ModuleType):
             if not _is_trusted(thing.__name__):
                 self._namespaces.append((vars(thing), None, set()))
@@ -126,9 +129,8 @@ class Guards:
                 special = (v for k, v in vars(base).items() if k[:2] == "__" and k != "__init__")
                 self._pending += [each for each in special if isinstance(each, FunctionType)]
         elif isinstance(thing, np.ndarray):
+            self._count(thing.size)
             self._snapshots.append(ArraySnapshot(thing))
-        elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
-            self._while_tracing.append(GeneratorSnapshot(thing))
         elif not isinstance(thing, logging.Logger):
             self._visit_object(thing)
 
@@ -146,18 +148,22 @@ class Guards:
 
     def _visit_object(self, thing: Any) -> None:
         kind = type(thing)
+        if isinstance(thing, dict | list | set | deque | tuple | frozenset):
+            if hasattr(kind, "__guarded__"):
+                return
+            self._count(len(thing))
         if isinstance(thing, dict):
             self._guard(DictSnapshot(thing))
         elif isinstance(thing, list | set | deque):
             self._guard(Snapshot(thing))
         elif isinstance(thing, tuple | frozenset):
             self._pending += thing
-        elif isinstance(thing, Iterator) and not isinstance(thing, io.IOBase):
-            self.reaches_iterator = True
-        if hasattr(kind, "__watched__") and not _is_own_layer(kind):
-            self._pending += thing.__watched__()
-        elif kind.__module__.partition(".")[0] in ("oars", "_oars", "numpy"):
+        if hasattr(kind, "__guarded__") and not _is_own_layer(kind):
+            self._pending += thing.__guarded__()
+        elif kind.__module__.partition(".")[0] == "numpy":
             return
+        elif kind.__module__.startswith("_oars.") and hasattr(thing, "__dict__"):
+            self._pending.append(vars(thing))  # our own code is not read for the names that it uses
         elif hasattr(thing, "__dict__"):
             self._visit_attributes(vars(thing))
         slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
@@ -166,40 +172,29 @@ class Guards:
         self._pending.append(kind)
 
     def _visit_attributes(self, attributes: dict[str, Any]) -> None:
-        """Tracing may change any of them, but afterwards only the named and private ones matter."""
-        self._while_tracing.append(DictSnapshot(attributes))
+        """Only those that some code names matter, and the private ones."""
         self._snapshots.append(LengthSnapshot(attributes))
         self._names.update(name for name in attributes if name.startswith("_"))
         self._namespaces.append((attributes, _INSTANCE, set()))
 
-    def unchanged(self) -> bool:
+    def hold(self) -> bool:
         if self._identity_check is None or not self._identity_check.unchanged():
             if not all(snapshot.unchanged() for snapshot in self._snapshots):
                 return False
             self._identity_check = IdentityCheck(self._snapshots)
         return True
 
-    def changes(self) -> list[Snapshot]:
-        """What differs just after tracing: the function's side effects."""
-        return [
-            snapshot
-            for snapshot in self._snapshots + self._while_tracing
-            if not snapshot.unchanged()
-        ]
-
-    def changed_flags(self) -> bool:
-        return any(tensor.stop_gradient != flag for tensor, flag in self._flags)
-
-    def undo(self) -> None:
-        for snapshot in self.changes():
-            snapshot.restore()
-        for tensor, flag in self._flags:
-            tensor.stop_gradient = flag
+    def stored_tensor(self) -> bool:
+        """Whether something that has changed now holds a tensor that it did not."""
+        changed = (each for each in self._snapshots if not each.unchanged())
+        new = (x for each in changed for x in each.read() if id(x) not in map(id, each.held))
+        return any(isinstance(leaf, Tensor) for x in new for leaf in leaves(x))
 
     def accept_changes(self) -> None:
-        """Stop watching what the function itself changes."""
+        """Stop guarding what the function itself changes."""
         snapshots = [
             snapshot if snapshot.unchanged() else snapshot.remainder()
             for snapshot in self._snapshots
         ]
         self._snapshots = [snapshot for snapshot in snapshots if snapshot is not None]
+        self._identity_check = None

@@ -1,17 +1,15 @@
-"""Snapshots of mutable Python things, which can tell if those have changed, and put them back."""
+"""Snapshots of mutable Python things, which can tell if those have changed."""
 
 from __future__ import annotations
 
 import operator
-import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-import numpy as np
-
 PLAIN = (int, float, complex, str, bytes, bool, type(None))
 ABSENT = object()
+_stop_gradient = operator.attrgetter("stop_gradient")
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -35,15 +33,11 @@ class Snapshot:
         """A list, deque or set."""
         return list(self.holder)
 
-    def restore(self) -> None:
-        self.holder.clear()
-        (self.holder.update if isinstance(self.holder, set) else self.holder.extend)(self.held)
-
     def unchanged(self) -> bool:
         return _all_same(self.read(), self.held)
 
     def remainder(self) -> Snapshot | None:
-        """A guards on as much of it as has not changed."""
+        """A snapshot of as much of it as has not changed."""
         return None
 
 
@@ -54,10 +48,6 @@ class DictSnapshot(Snapshot):
     def _items(self) -> Iterator[tuple[Any, Any]]:
         return zip(self.held, self.held[len(self.held) // 2 :])
 
-    def restore(self) -> None:
-        self.holder.clear()
-        self.holder.update(self._items())
-
     def remainder(self) -> Snapshot:
         return KeysSnapshot(
             self.holder, [k for k, v in self._items() if _same(self.holder.get(k), v)]
@@ -67,27 +57,16 @@ class DictSnapshot(Snapshot):
 class KeysSnapshot(Snapshot):
     """Some entries of a namespace, which may be absent."""
 
-    def __init__(self, holder: Mapping[str, Any], keys: Iterable[str], owner: Any = None) -> None:
-        self.keys, self.owner = list(keys), owner
+    def __init__(self, holder: Mapping[str, Any], keys: Iterable[str]) -> None:
+        self.keys = list(keys)
         super().__init__(holder)
 
     def read(self) -> list[Any]:
         return [self.holder.get(key, ABSENT) for key in self.keys]
 
-    def restore(self) -> None:
-        for key, now, before in zip(self.keys, self.read(), self.held):
-            if now is before:
-                continue
-            if self.owner is not None:
-                delattr(self.owner, key) if before is ABSENT else setattr(self.owner, key, before)
-            elif before is ABSENT:
-                del self.holder[key]
-            else:
-                self.holder[key] = before
-
     def remainder(self) -> Snapshot:
         kept = [key for key, now, was in zip(self.keys, self.read(), self.held) if _same(now, was)]
-        return KeysSnapshot(self.holder, kept, self.owner)
+        return KeysSnapshot(self.holder, kept)
 
 
 class Slots(Mapping[str, Any]):
@@ -116,36 +95,15 @@ class ArraySnapshot(Snapshot):
     def unchanged(self) -> bool:
         return self.read() == self.held
 
-    def restore(self) -> None:
-        self.holder[...] = np.frombuffer(self.held[0], self.holder.dtype).reshape(self.holder.shape)
 
-
-class GeneratorSnapshot(Snapshot):
-    """A random generator of Python or NumPy. Only drawing from it while tracing matters."""
-
+class FlagSnapshot(Snapshot):
     def read(self) -> list[Any]:
-        holder = self.holder
-        if isinstance(holder, np.random.Generator):
-            return [holder.bit_generator.state]
-        return [holder.getstate() if hasattr(holder, "getstate") else holder.get_state()]
-
-    def unchanged(self) -> bool:
-        return pickle.dumps(self.read()) == pickle.dumps(self.held)
-
-    def restore(self) -> None:
-        holder, (state,) = self.holder, self.held
-        if isinstance(holder, np.random.Generator):
-            holder.bit_generator.state = state
-        else:
-            holder.setstate(state) if hasattr(holder, "setstate") else holder.set_state(state)
+        return [self.holder.stop_gradient]
 
 
 class LengthSnapshot(Snapshot):
     def read(self) -> list[Any]:
         return [len(self.holder)]
-
-    def restore(self) -> None:
-        """Putting back the dict that it counts does that."""
 
 
 class IdentityCheck:
@@ -167,6 +125,8 @@ class IdentityCheck:
         self._listed = [each.holder for each in snapshots if type(each) in (Snapshot, DictSnapshot)]
         self._listed += [each.holder.values() for each in snapshots if type(each) is DictSnapshot]
         self._arrays = [each for each in snapshots if type(each) is ArraySnapshot]
+        self._tensors = [each.holder for each in snapshots if type(each) is FlagSnapshot]
+        self._flags = list(map(_stop_gradient, self._tensors))
         self._sizes, self._held = list(map(len, self._sized)), list(self._contents())
 
     def _contents(self) -> Iterator[Any]:
@@ -176,5 +136,6 @@ class IdentityCheck:
         return (
             list(map(len, self._sized)) == self._sizes
             and all(map(operator.is_, self._contents(), self._held))
+            and list(map(_stop_gradient, self._tensors)) == self._flags
             and all(each.unchanged() for each in self._arrays)
         )

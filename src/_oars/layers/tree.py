@@ -30,8 +30,8 @@ class Tree:
     def _modules(self) -> dict[str, Any]:
         return self._sub_layers
 
-    def __watched__(self) -> list[Any]:
-        """What `to_static` must watch for changes."""
+    def __guarded__(self) -> list[Any]:
+        """What the guards of a compiled function follow."""
         return [vars(self)]
 
     def __getattr__(self, name: str) -> Any:

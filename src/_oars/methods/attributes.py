@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.devices import REAL, device_among
 from _oars.engine.core.dim import is_known
-from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.places import Place, PlaceLike, place_of
 from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
@@ -57,10 +57,16 @@ class ElementCount(int):
         return self.shape if dim is None else self.shape[dim]
 
 
+def element_count(count: int, dims: Iterable[int]) -> ElementCount:
+    result = ElementCount(count)
+    result.shape = Size(dims)
+    return result
+
+
 def _readable(x: Tensor) -> Any:
     """The array. While tracing, only a stand-in knows whether its elements will stay the same."""
-    if local.context.interpreter is not None and type(x.array) in REAL:
-        raise Untraceable("Python code reads a tensor's value")
+    if type(x.array) in REAL:
+        not_while_tracing("Python code reads a tensor's value")
     return x.array
 
 
@@ -126,9 +132,7 @@ class Description(Tensor):
     def size(self) -> Any:
         if not (is_known(*self.dims) or sizes_are_known()):
             return self.array.size
-        count = ElementCount(self.array.size if is_known(*self.dims) else -1)
-        count.shape = Size(self.shape)
-        return count
+        return element_count(self.array.size if is_known(*self.dims) else -1, self.shape)
 
     @property
     def strides(self) -> list[int]:

@@ -19,7 +19,7 @@ from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import members, op
-from _oars.engine.runtime.program import Value
+from _oars.engine.runtime.program import Value, deferrable
 from _oars.ops.arguments import as_axis, real_memory
 from _oars.ops.creation.conversion import as_tensor
 
@@ -179,6 +179,7 @@ class Replacement(Tensor):
         _take_memory(self, other, "reconstruct_from_")
         self.become(other)
 
+    @deferrable
     def copy_(self, src: Tensor, blocking: bool = True, *, non_blocking: bool = False) -> Tensor:
         """Take a copy of `src`, off the tape. It must have this dtype, but may have any shape."""
         if _require_tensor(src, "copy_").dtype is not self.dtype:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
+from _oars.engine.core.context import RECORDING
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Binary
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import OPS, Op, op
-from _oars.engine.runtime.program import Mode
+from _oars.engine.runtime.program import Mode, current_recorder
 from _oars.ops.arguments import NUMBERS, Operand
 from _oars.ops.creation.conversion import to_tensor
 from _oars.ops.elementwise import arithmetic, comparison, logic
@@ -23,6 +24,8 @@ def _operator(
 ) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, Tensor):
+            if RECORDING and (recorder := current_recorder()):
+                return recorder.call(function, (other, self) if reflected else (self, other), {})
             dtype = self.dtype
             is_plain = not (Mode.static or Devices.in_use)
             if primitive and dtype is other.dtype and dtype.is_inexact and is_plain:

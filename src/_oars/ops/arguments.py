@@ -17,6 +17,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import IndexOutOfRange, not_while_tracing, unsupported_dtype
 from _oars.engine.core.promotion import promote, promote_scalar
 from _oars.engine.core.shapes import Shape
+from _oars.engine.core.symbols import Symbol
 from _oars.engine.core.tensor import Tensor
 
 Operand: TypeAlias = Tensor | complex
@@ -71,7 +72,7 @@ def as_number(value: Any, what: str = "the value") -> Any:
 
 
 def as_int(value: Any, what: str = "the value") -> int:
-    if type(value) is int:
+    if type(value) is int or (type(value) is Symbol and isinstance(value, int)):
         return value
     number = as_number(value, what)
     if isinstance(value, Tensor) and isinstance(number, float) and number.is_integer():
@@ -185,7 +186,9 @@ def would_lose(value: Any, dtype: DType) -> bool:
         return False
     if dtype.is_half:
         return not (abs(value) < 6e4 and float(dtype.numpy.type(value)) == value)
-    return dtype.is_integer and not dtypes.holds(dtype, int(value))
+    return dtype.is_integer and not dtypes.holds(
+        dtype, value if isinstance(value, int) else int(value)
+    )
 
 
 def drop_axes(x: Tensor, axes: Shape, keepdim: bool = False) -> Tensor:
@@ -210,6 +213,7 @@ def real_memory(x: Tensor, user: str) -> Any:
     not_while_tracing(f"it uses a tensor's memory through {user}")
     if type(x.array) not in REAL:
         raise TypeError(f"{user} needs a tensor's memory, and a static value has none")
+    x.storage.settle()
     return x.array
 
 

@@ -44,6 +44,7 @@ def check_writable(target: Tensor) -> None:
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Give `target` the elements of `value`, which has its shape and dtype."""
     context = local.context
+    context.ran_eagerly = True
     source = value.history  # read first: `value` may be a view of what is about to change
     if context.interpreter is not None:
         context.interpreter.write(target, value)

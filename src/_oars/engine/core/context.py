@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -17,6 +17,7 @@ from _oars.engine.core.overrides import Override
 if TYPE_CHECKING:
     from _oars.engine.core.devices import Device
     from _oars.engine.core.primitive import Primitive
+    from _oars.engine.core.storage import Storage
     from _oars.engine.core.tensor import Tensor
 
 # The fewest elements that are worth generated code, for each value of OARS_JIT.
@@ -71,6 +72,26 @@ class Compiler(Protocol):
         """`function(*inputs)` as one plan and one tape node. Equal keys mean equal functions."""
 
 
+class Recorder(Protocol):
+    """Puts off the ops of a compiled function, and answers with pending tensors."""
+
+    def call(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any: ...
+
+    def flush(self, reason: str) -> None:
+        """Do all the work that has been put off."""
+
+    def before_write(self, storage: Storage) -> None:
+        """Flush, if that work reads this memory."""
+
+
+RECORDING: dict[Context, Recorder] = {}  # of the threads that are in a compiled function
+
+
+def flush_all(reason: str) -> None:
+    for recorder in list(RECORDING.values()):
+        recorder.flush(reason)
+
+
 def compile_from(mode: str) -> int:
     if mode not in COMPILE_FROM:
         raise ValueError(f"OARS_JIT must be 0, 1 or always, got {mode!r}")
@@ -84,7 +105,10 @@ class Context:
         "grad_enabled",
         "interpreter",
         "is_placed",
+        "keys",
         "quietly",
+        "ran_eagerly",
+        "recorder",
         "recording",
     )
     compiler: Compiler  # filled in by the runtime
@@ -92,7 +116,10 @@ class Context:
     def __init__(self) -> None:
         self.interpreter: Interpreter | None = None
         self.grad_enabled = True
-        self.recording = True  # in static mode, ops go to the Program
+        self.recording = True  # ops go to the Program in static mode, and else to any `recorder`
+        self.recorder: Recorder | None = None
+        self.ran_eagerly = False  # set by any work on tensors that was not recorded
+        self.keys: Iterator[Tensor] | None = None  # for random ops, if they were drawn beforehand
         self.is_placed = False  # within a call whose place has been chosen
         self.device: Device | None = None  # that place, if it is not the host
         self.compile_from = compile_from(os.environ.get("OARS_JIT") or "1")

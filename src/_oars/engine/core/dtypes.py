@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from _oars.engine.core.caching import cached_property
+from _oars.engine.core.context import flush_all
 
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 
@@ -134,6 +135,7 @@ def set_default_dtype(d: DTypeLike) -> None:
     dtype = as_dtype(d)
     if not dtype.is_floating_point:
         raise TypeError(f"set_default_dtype: expected one of {describe(FLOATS)}, got {dtype.label}")
+    flush_all("the default dtype changes")
     _default = dtype
 
 

@@ -47,5 +47,8 @@ def zero_divisor() -> Exception:
 
 
 def not_while_tracing(why: str) -> None:
-    if local.context.interpreter is not None:
+    """For what a plan cannot do again."""
+    context = local.context
+    context.ran_eagerly = True
+    if context.interpreter is not None:
         raise Untraceable(why)

@@ -63,11 +63,29 @@ class Gradient:
         self.takes = operator.itemgetter(*self.names) if self.names != ("g",) else None
         self.saves_out = "out" in self.names
         self.needs_specs = "specs" in self.names
-        self.saves: list[tuple[str, int | slice]] = [
-            (name.lstrip("*"), slice(index, None) if name[0] == "*" else index)
-            for index, name in enumerate(inputs)
-            if name.lstrip("*") in self.names
-        ]
+        self.saves = _named(inputs, self.names)
+
+
+class Precondition:
+    """Tells from arrays that a primitive will not raise. As in a gradient rule, its parameters name
+    what it reads: inputs, params, or `specs`."""
+
+    def __init__(self, function: Callable[..., Any], inputs: list[str]) -> None:
+        code = function.__code__
+        self.function, self.names = function, code.co_varnames[: code.co_argcount]
+        self.reads = _named(inputs, self.names)
+
+
+def _named(inputs: list[str], names: Sequence[str]) -> list[tuple[str, int | slice]]:
+    return [
+        (name.lstrip("*"), slice(index, None) if name[0] == "*" else index)
+        for index, name in enumerate(inputs)
+        if name.lstrip("*") in names
+    ]
+
+
+def always() -> bool:
+    return True
 
 
 class Primitive:
@@ -79,6 +97,9 @@ class Primitive:
     `lower_complex` emit it for a kernel, at about `cost` instructions. Only one with
     `any_dtype` takes the dtypes that are for storage. `borrows` names a saved value that Paddle's
     gradient does without, and that a program may therefore overwrite.
+
+    One that can raise on some values says when it `succeeds`. A library call is taken to be able
+    to, unless it says so too.
     """
 
     put_back: Callable[..., Tensor]
@@ -95,6 +116,7 @@ class Primitive:
         lower: Callable[..., Any] | None = None,
         lower_complex: Callable[..., Any] | None = None,
         cost: int = 1,
+        succeeds: Callable[..., Any] | None = None,
         any_dtype: bool = False,
     ) -> None:
         assert name not in PRIMITIVES, f"two primitives are named {name}"
@@ -103,6 +125,7 @@ class Primitive:
         self.gradients = [Gradient(rule, inputs.split()) if rule else None for rule in gradients]
         self.differentiable = any(self.gradients)
         self.any_dtype = any_dtype
+        self.succeeds = succeeds and Precondition(succeeds, inputs.split())
         self.variadic = "*" in inputs
         self.borrows = ""
         # Many of Paddle's ops save a dense copy of a strided view, so `y[:, 1] = y[:, 1] ** 2`
@@ -143,6 +166,7 @@ class Primitive:
             if x.dtype.is_storage and not self.any_dtype:
                 raise no_arithmetic(x.dtype)
         context = local.context
+        context.ran_eagerly = True
         if context.interpreter is not None:
             result = context.interpreter.apply(self, inputs, params)
         elif Devices.in_use and (device := self._device_for(inputs, params)):
@@ -249,6 +273,7 @@ class Binary(Primitive):
 
     def apply(self, x: Tensor, y: Tensor) -> Tensor:
         context = local.context
+        context.ran_eagerly = True
         a, b = x.array, y.array
         if (
             context.interpreter is not None
@@ -321,6 +346,7 @@ class View(Primitive):
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
         """If `x` is a `temporary`, which nothing else will use, the result need not track it."""
         context = local.context
+        context.ran_eagerly = True
         if context.interpreter is not None:
             result = context.interpreter.apply(self, (x,), params)
         elif type(x.array) is DeviceArray:

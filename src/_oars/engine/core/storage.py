@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from _oars.engine.core.context import RECORDING
+
 if TYPE_CHECKING:
     from _oars.engine.core.tensor import Tensor
 
@@ -35,7 +37,14 @@ class Storage:
             self.borrowers = set()
         self.borrowers.add(_Loan(borrower, self.borrowers.discard))
 
+    def settle(self) -> None:
+        """Have any recorded work that reads this memory done now."""
+        for recorder in list(RECORDING.values()):
+            recorder.before_write(self)
+
     def begin_write(self) -> None:
+        if RECORDING:
+            self.settle()
         self.writes += 1
         self.version += 1
         self.derived = None

@@ -64,6 +64,9 @@ class Results:
             self._nodes[position] = weakref.ref(node)
         return node
 
+    def living(self) -> set[int]:
+        return {position for position, node in self._nodes.items() if node() is not None}
+
 
 class _Result(Node):
     __slots__ = ("position",)

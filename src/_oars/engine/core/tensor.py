@@ -126,6 +126,7 @@ def wrap(array: Any, dtype: DType) -> Tensor:
 
 def from_array(array: np.ndarray) -> Tensor:
     """Bring data from Python into a computation, which takes the array over."""
-    interpreter = local.context.interpreter
+    context = local.context
+    context.ran_eagerly, interpreter = True, context.interpreter
     held = array if interpreter is None else interpreter.constant(array)
     return wrap(held, BY_NUMPY[array.dtype])

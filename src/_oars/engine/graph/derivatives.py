@@ -1,5 +1,6 @@
 """Differentiates a Graph: what the forward pass must keep, and the Graph of the backward pass."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,21 @@ class Derivative:
         self.forward.residuals = len(self.residuals)
         # An eager run would have saved these very buffers, and would refuse them once overwritten.
         self.checked = {node.root for node in asked if asked[node]}
+
+    def with_copies(self, graph: Graph, copies: dict[Node, Node]) -> "Derivative":
+        """The same choices for the backward pass of `graph`, which has copies of these nodes."""
+
+        def copied(node: Node) -> Node:
+            return copies.get(node, node)
+
+        twin = copy.copy(self)
+        twin.graph, twin.kept = graph, list(map(copied, self.kept))
+        twin.outputs = list(map(copied, self.outputs))
+        twin._picks = {
+            copied(node): {n: copied(each) for n, each in picks.items()}
+            for node, picks in self._picks.items()
+        }
+        return twin
 
     def _asked_for(self) -> dict[Node, bool]:
         """The values that gradient rules on the way from the outputs will read, each with whether

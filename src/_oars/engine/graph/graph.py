@@ -12,7 +12,7 @@ from _oars.engine import prims
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.core.primitive import Kind, Primitive, Spec, View
+from _oars.engine.core.primitive import Kind, Primitive, Spec, View, always
 from _oars.engine.core.shapes import Shape, dense_strides
 
 _ELEMENTWISE = Kind.ELEMENTWISE
@@ -22,6 +22,7 @@ pick = Primitive(  # one of a call's several results
     "results",
     rule=lambda results, position: results.specs[position],
     reference=lambda results, position: results[position],
+    succeeds=always,
 )
 
 

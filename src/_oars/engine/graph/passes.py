@@ -7,6 +7,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.primitive import Kind, Primitive, Reduction
 from _oars.engine.core.shapes import is_dense, replaced
+from _oars.engine.core.symbols import is_symbolic
 from _oars.engine.graph.graph import Graph, Node, ancestors
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.graph.products import PanelWidth, Products
@@ -160,6 +161,8 @@ def _shows_the_same(node: Node, inputs: list[Node]) -> bool:
 def _is_foldable(node: Node) -> bool:
     assert node.primitive is not None
     if node.primitive in (prims.broadcast, prims.iota):  # free inside a kernel
+        return False
+    if is_symbolic(node.params):
         return False
     return (
         node.primitive.kind is not Kind.EFFECT and node.specs is None and node.size <= _FOLD_LIMIT

@@ -12,6 +12,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core import tape
 from _oars.engine.core.context import local, switched
+from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape, is_dense
@@ -106,11 +107,16 @@ class Tracer:
         return TracedArray(Memory(self, node), None, node)
 
     def input(self, like: Tensor) -> Tensor:
-        node = self.graph.input(like.dims, like.dtype, like.element_strides)
+        needs_gradient, is_leaf = like.history is not None, isinstance(like.history, tape.Leaf)
+        return self.declare(like.dims, like.dtype, like.element_strides, needs_gradient, is_leaf)
+
+    def declare(
+        self, dims: Shape, dtype: DType, strides: Shape, needs_gradient: bool, is_leaf: bool
+    ) -> Tensor:
+        node = self.graph.input(dims, dtype, strides)
         tensor = self.tensor(node)
-        if like.history is not None:
-            is_leaf = isinstance(like.history, tape.Leaf)
-            tensor._node = tape.Leaf(tensor) if is_leaf else tape.Node((), like.dims, like.dtype)
+        if needs_gradient:
+            tensor._node = tape.Leaf(tensor) if is_leaf else tape.Node((), dims, dtype)
             self.differentiable.add(node)
         return tensor
 

@@ -69,6 +69,10 @@ divide: Binary = elementwise(
 )
 
 
+def _is_divisor(y: np.ndarray) -> bool:
+    return y.dtype.kind not in "iu" or bool(y.all())
+
+
 def _refusing_zero(function: np.ufunc) -> Callable[..., Any]:
     def reference(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         if y.dtype.kind in "iu" and x.size and not y.all():
@@ -87,6 +91,7 @@ floor_divide: Binary = elementwise(
     [flat, flat],
     lower=division.floor_divide,
     cost=16,
+    succeeds=_is_divisor,
 )
 
 remainder: Binary = elementwise(
@@ -96,6 +101,7 @@ remainder: Binary = elementwise(
     [lambda g: g, lambda g, x, y: -g * floor_divide(x, y)],
     lower=division.remainder,
     cost=18,
+    succeeds=_is_divisor,
 )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.lanes import Builder, Lanes
-from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.shapes import replaced
 from _oars.engine.prims.families import elementwise
 
@@ -33,6 +33,7 @@ clip: Primitive = elementwise(
     ],
     lower=_lower_clip,
     cost=2,
+    succeeds=lambda low, high: (low <= high).all(),
 )
 
 relu: Primitive = elementwise(
@@ -52,5 +53,9 @@ def _leaders(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
 
 
 running_leader = Primitive(  # the index of the extreme so far: the latest of equals, or of NaNs
-    "running_leader", "x", rule=lambda x, **_: Spec(x.dims, dtypes.int64), reference=_leaders
+    "running_leader",
+    "x",
+    rule=lambda x, **_: Spec(x.dims, dtypes.int64),
+    reference=_leaders,
+    succeeds=always,
 )

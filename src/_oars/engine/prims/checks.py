@@ -35,4 +35,5 @@ ensure = _Check(  # x, provided that `valid`, a mask of the same shape, holds ev
     reference=_ensured,
     gradients=[lambda g: g, None],
     lower=_lower_ensured,
+    succeeds=lambda valid: valid.all(),
 )

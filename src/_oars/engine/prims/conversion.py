@@ -9,7 +9,8 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import Dim
 from _oars.engine.core.dtypes import DType
-from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.primitive import Kind, Primitive, Spec, always
+from _oars.engine.core.symbols import Symbol
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.prims.families import elementwise
 from _oars.engine.vector_math import conversion
@@ -20,26 +21,31 @@ def constant(value: Any, dtype: DType) -> Tensor:
     kind = type(value)
     if (kind is int or kind is float) and -6e4 < value < 6e4 and _takes_quietly(dtype, kind):
         return from_array(np.array(value, dtype.numpy))
-    if isinstance(value, Dim):
+    if kind is Symbol or isinstance(value, Dim):
         return unknown_number(value=value, dtype=dtype)
+    return from_array(unknown_number.run_reference([], {"value": value, "dtype": dtype}))
+
+
+def _number(value: Any, dtype: DType) -> np.ndarray:
     if isinstance(value, int) and not dtypes.holds(dtypes.int64, value):
         if dtype is dtypes.uint64 and dtypes.holds(dtype, value):
-            return from_array(np.array(value, np.uint64))
+            return np.array(value, np.uint64)
         if dtype.category < dtypes.FLOATING:
             raise ValueError(f"the integer {value} does not fit in int64")
         value = float(value)
-    return from_array(convert.run_reference([np.array(value)], {"dtype": dtype}))
+    return _convert_array(np.array(value), dtype)
 
 
 def _takes_quietly(dtype: DType, kind: type) -> bool:
     return dtype.is_inexact or (kind is int and dtype.itemsize >= 4 and dtype.is_integer)
 
 
-unknown_number = Primitive(  # only while a Program is built; on replay the Dim is a number
+unknown_number = Primitive(  # a constant whose value is known only when sizes are
     "unknown_number",
     "",
     rule=lambda value, dtype: Spec((), dtype),
-    reference=lambda value, dtype: np.array(value, dtype.numpy),
+    reference=_number,
+    succeeds=always,
 )
 
 

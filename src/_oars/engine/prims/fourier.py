@@ -11,7 +11,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core.dim import smallest
 from _oars.engine.core.dtypes import BY_NUMPY
-from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.shapes import Shape, replaced
 from _oars.engine.core.tensor import Tensor
 
@@ -36,7 +36,9 @@ def _transform(name: str, rule: Callable[..., Spec], gradient: Callable[..., Ten
         sizes = [result.dims[axis] for axis in axes] if size else None
         return getattr(scipy.fft, name)(x, sizes, axes, norm)
 
-    return Primitive(name, "x", rule=rule, reference=reference, gradients=[gradient])
+    return Primitive(
+        name, "x", rule=rule, reference=reference, gradients=[gradient], succeeds=always
+    )
 
 
 def _whole_spectrum(x: Spec, **_: Any) -> Spec:

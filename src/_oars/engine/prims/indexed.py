@@ -11,7 +11,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dim import is_known, unknown
 from _oars.engine.core.errors import IndexOutOfRange
 from _oars.engine.core.lanes import Builder, Lanes
-from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.primitive import Kind, Primitive, Spec, always
 from _oars.engine.core.shapes import Shape, broadcast_shapes, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.families import same
@@ -66,6 +66,7 @@ place_spaced: Primitive = Primitive(
         lambda g, like, starts, steps: prims.window(g, starts=starts, dims=like.dims, steps=steps),
     ],
     any_dtype=True,
+    succeeds=always,
 )
 
 
@@ -92,6 +93,7 @@ concatenate = Primitive(
         )
     ],
     any_dtype=True,
+    succeeds=always,
 )
 
 
@@ -105,6 +107,11 @@ def check_indices(dims: Shape, indices: Sequence[np.ndarray]) -> None:
         for extreme in (index.min(), index.max()) if index.size else ():
             if not -size <= extreme < size:
                 raise IndexOutOfRange(f"index {extreme} is out of range for an axis of size {size}")
+
+
+def _are_in_range(specs: Sequence[Spec], indices: Sequence[np.ndarray]) -> bool:
+    pairs = zip(specs[0].dims, indices)
+    return all(not each.size or (-size <= each.min() and each.max() < size) for size, each in pairs)
 
 
 def _gather_array(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
@@ -131,6 +138,7 @@ gather: Primitive = Primitive(  # x[indices]: int64 tensors that broadcast, for 
     lower_complex=_checked_index,
     cost=8,
     any_dtype=True,
+    succeeds=_are_in_range,
 )
 
 
@@ -167,6 +175,7 @@ gather_ascending: Primitive = Primitive(
     lower_complex=_checked_index,
     cost=8,
     any_dtype=True,
+    succeeds=_are_in_range,
 )
 
 
@@ -226,6 +235,7 @@ scatter: Primitive = Primitive(  # x with x[indices] = updates, which have that 
         None,
     ],
     any_dtype=True,
+    succeeds=_are_in_range,
 )
 
 scatter_add: Primitive = Primitive(
@@ -234,6 +244,7 @@ scatter_add: Primitive = Primitive(
     rule=same,
     reference=_scatter_add_array,
     gradients=[lambda g: g, lambda g, indices: gather(g, *indices), None],
+    succeeds=_are_in_range,
 )
 
 nonzero = Primitive(  # of a mask: a row of indices for each axis
@@ -251,7 +262,13 @@ def _bounded_array(x: np.ndarray, limit: int) -> np.ndarray:
     return x.copy()
 
 
-bounded = Primitive("bounded", "x", rule=same, reference=_bounded_array)  # a check on every run
+bounded = Primitive(
+    "bounded",
+    "x",
+    rule=same,
+    reference=_bounded_array,
+    succeeds=lambda x, limit: ((x >= 0) & (x < limit)).all(),
+)  # a check on every run
 
 
 def _repeated_positions(counts: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.tensor import Tensor
 
 
@@ -49,6 +49,7 @@ lattice_totals = Primitive(  # from log-weights, the log of the total over paths
     rule=lambda edges: Spec((edges.dims[1] + 1, *edges.dims[2:]), edges.dtype),
     reference=_totals_array,
     gradients=[_totals_gradient],
+    succeeds=always,
 )
 
 
@@ -77,4 +78,5 @@ lattice_flow: Primitive = Primitive(  # each node, plus what flows into it along
         _flow_edge_gradient,
         lambda g, edges, backward: lattice_flow(edges, g, backward=not backward),
     ],
+    succeeds=always,
 )

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _oars.engine.core import dtypes
+from _oars.engine.core.context import local
 from _oars.engine.core.lanes import I64, U64
 from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.arithmetic import flat
 from _oars.engine.prims.families import elementwise
 
@@ -85,7 +87,14 @@ class Generator:
 
 default_generator = Generator()
 
-next_key = Primitive(
+
+class _Draw(Primitive):
+    def __call__(self, *inputs: Tensor, **params: Any) -> Any:
+        keys = local.context.keys
+        return super().__call__() if keys is None else next(keys)
+
+
+next_key = _Draw(
     "next_key",
     "",
     Kind.EFFECT,

@@ -8,7 +8,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core.dim import smallest
 from _oars.engine.core.dtypes import BY_NUMPY
-from _oars.engine.core.primitive import Primitive
+from _oars.engine.core.primitive import Primitive, always
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.families import same
 
@@ -47,6 +47,7 @@ cumulative_sum: Primitive = Primitive(
     gradients=[
         lambda g, axis: prims.reverse(cumulative_sum(prims.reverse(g, axis), axis=axis), axis)
     ],
+    succeeds=always,
 )
 
 
@@ -62,4 +63,5 @@ cumulative_product = Primitive(
     rule=same,
     reference=_running(np.multiply),
     gradients=[_running_product_gradient],
+    succeeds=always,
 )

@@ -8,7 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import unknown
 from _oars.engine.core.dtypes import BY_NUMPY
-from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.families import same
@@ -48,7 +48,7 @@ def _indices(x: Spec, axis: int, count: int = 1, **_: object) -> Spec:
 
 
 argsort = Primitive(  # the indices of the first `count` elements in sorted order
-    "argsort", "x", rule=_indices, reference=_argsort_array
+    "argsort", "x", rule=_indices, reference=_argsort_array, succeeds=always
 )
 
 
@@ -68,7 +68,9 @@ def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
     return pick_along(g, argsort(order, axis=axis, descending=False, count=x.dims[axis]), axis)
 
 
-sort = Primitive("sort", "x", rule=same, reference=_sort_array, gradients=[_sort_gradient])
+sort = Primitive(
+    "sort", "x", rule=same, reference=_sort_array, gradients=[_sort_gradient], succeeds=always
+)
 sort.borrows = "x"
 
 
@@ -76,7 +78,9 @@ def _extreme_index_array(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
     return (np.argmax if largest else np.argmin)(_comparable(x), axis, keepdims=True)
 
 
-extreme_index = Primitive("extreme_index", "x", rule=_indices, reference=_extreme_index_array)
+extreme_index = Primitive(
+    "extreme_index", "x", rule=_indices, reference=_extreme_index_array, succeeds=always
+)
 
 
 def _mode_index_array(x: np.ndarray, axis: int) -> np.ndarray:
@@ -106,6 +110,7 @@ search_sorted = Primitive(  # `ordered` is one row, or has a row for each row of
     "ordered values",
     rule=lambda ordered, values, right: Spec(values.dims, dtypes.int64),
     reference=_search_arrays,
+    succeeds=always,
 )
 
 is_member = Primitive(

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from _oars.engine import prims
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core import tape
+from _oars.engine.core.caching import cached_property
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import REAL, Devices, device_among
 from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.symbols import Binding, substitution
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.core.views import Step, view_of
+from _oars.engine.core.views import Step, unrolled, view_of
 from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
+from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.eager import is_frozen
 from _oars.engine.runtime.trees import leaves, map_leaves
@@ -94,8 +97,16 @@ class _Result(NamedTuple):
 class Captured:
     """A function's trace. Tensors that it reached by itself are inputs by reference."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> None:
-        tracer = _Capturer()
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Sequence[Tensor],
+        frozen: Iterable[int] = (),
+        keeps_views: bool = False,
+    ) -> None:
+        """`frozen` has the positions of the arguments that are weights. Unless it `keeps_views`, a
+        result that is the only view of its memory comes as a row-major tensor."""
+        tracer, self._keeps_views = _Capturer(), keeps_views
         try:
             with switched(interpreter=tracer, recording=False):
                 stand_ins = [tracer.input(x) for x in arguments]
@@ -115,27 +126,39 @@ class Captured:
                 self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
         self._written = written = {at for each in self._writes.values() for at in each.values()}
-        # What the function set stop_gradient to, for the arguments where it did.
-        self.flags = {
-            n: new.stop_gradient
-            for n, (old, new) in enumerate(zip(arguments, stand_ins))
-            if new.stop_gradient != old.stop_gradient and n not in written
-        }
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))
-        self.function = CompiledGraph(graph, {*weights} - written)
+        self.function = CompiledGraph(graph, {*frozen, *weights} - written)
+
+    @cached_property
+    def _symbolic(self) -> tuple[SymbolicGraph, Callable[..., Any]]:
+        paths = [[(x.primitive, x.params) for x in unrolled(each.path)] for each in self._results]
+        return SymbolicGraph(self.function.graph, self.function.frozen), substitution(paths)
+
+    def bind(self, binding: Binding) -> Captured:
+        """Of a trace with symbolic sizes, the form for these."""
+        bound, (graph, paths) = object.__new__(Captured), self._symbolic
+        vars(bound).update(vars(self))
+        bound.function, bound._results = BoundGraph(graph, binding), []
+        for result, views in zip(self._results, paths(binding.values)):
+            path = None
+            for primitive, params in views:
+                path = Step(path, primitive, params)
+            bound._results.append(result if path is None else result._replace(path=path))
+        return bound
 
     def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
         tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}
         arrays = [tracer.array_of(x) for x in tensors.values()]
         sources = {memory: position for position, memory in enumerate(tracer.memories)}
-        users = [array.memory for array in arrays]
+        users = Counter(array.memory for array in arrays)
         outputs, first = tracer.graph.outputs, len(sources)
         self._results: list[_Result] = []
         for tensor, array in zip(tensors.values(), arrays):
             memory, path = array.memory, array.path
-            if memory not in sources and users.count(memory) == 1:
+            is_same = array.is_row_major and array.size == memory.node.size
+            if memory not in sources and users[memory] == 1 and (is_same or not self._keeps_views):
                 sources[memory], path = first + len(outputs), None
                 node = tracer.read(tensor)
                 whole = array.is_row_major and node.size == node.root.size
@@ -158,7 +181,7 @@ class Captured:
             users = Counter(x.storage for x in inputs)
             if any(users[inputs[position].storage] > 1 for position in self._written):
                 return False
-        return not (self._walked_tape and _share_history(inputs))
+        return not (self._walked_tape and share_history(inputs))
 
     def _direct_writes(self, inputs: Sequence[Tensor]) -> dict[int, int]:
         """The writes that kernels can make themselves: none if a backward pass is to follow."""
@@ -208,7 +231,7 @@ class _Place(int):
     """Stands for a tensor in the result's tree."""
 
 
-def _share_history(inputs: Sequence[Tensor]) -> bool:
+def share_history(inputs: Sequence[Tensor]) -> bool:
     """Whether a gradient can flow from one of the tensors to another."""
     nodes = [x.history for x in inputs if x.history is not None]
     targets = set(nodes)

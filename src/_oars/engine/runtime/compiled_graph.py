@@ -9,7 +9,7 @@ from _oars.engine.core.caching import cached_property
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import DType
-from _oars.engine.core.shapes import is_dense
+from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
 from _oars.engine.core.tensor import Tensor, from_array, wrap
 from _oars.engine.graph.derivatives import Derivative
@@ -27,7 +27,7 @@ class CompiledGraph:
         """`frozen` has the positions of the inputs that are weights, and seldom change."""
         self.graph, self.frozen = graph, frozen
         self._on_devices: dict[Device, CompiledGraph] = {}
-        self._splits: dict[tuple[bool, ...], _Split] = {}
+        self._splits: dict[tuple[bool, ...], Split] = {}
 
     @cached_property
     def plan(self) -> Plan:
@@ -51,9 +51,14 @@ class CompiledGraph:
             twin.plan, self._on_devices[device] = plan_on(self.graph, device), twin
         return self._on_devices[device]
 
-    def split(self, needs: tuple[bool, ...]) -> _Split:
+    @property
+    def _kind(self) -> type[CompiledGraph]:
+        """The class of what is derived from this one."""
+        return CompiledGraph
+
+    def split(self, needs: tuple[bool, ...]) -> Split:
         if needs not in self._splits:
-            self._splits[needs] = _Split(Derivative(self.graph, needs), self.frozen)
+            self._splits[needs] = Split(Derivative(self.graph, needs), self.frozen, self._kind)
         return self._splits[needs]
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -65,7 +70,7 @@ class CompiledGraph:
             return self.run(inputs)
         split = self.split(tuple(map(bool, nodes)))
         results = split.forward.run(inputs)
-        outputs = results[: len(self.graph.outputs)]
+        outputs = results[: len(self.dtypes)]
         if any(split.flowing):
             for position in split.unreached:
                 nodes[position] = None
@@ -84,8 +89,8 @@ class CompiledGraph:
 
     def _run(self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None) -> list[Tensor]:
         arrays = self.plan.run([x.array for x in inputs], direct, self._folded(inputs))
-        results = list(map(wrap, arrays, self._dtypes))
-        for position, owner in self._sharers:
+        results = list(map(wrap, arrays, self.dtypes))
+        for position, owner in self.sharers:
             if owner is None:  # a constant, which the plan keeps
                 results[position].array = arrays[position].copy()
             else:
@@ -97,14 +102,18 @@ class CompiledGraph:
         return results
 
     @cached_property
-    def _dtypes(self) -> list[DType]:
+    def dtypes(self) -> list[DType]:
         return [node.dtype for node in self.graph.outputs]
 
     @cached_property
-    def _sharers(self) -> list[tuple[int, int | None]]:
+    def sharers(self) -> list[tuple[int, int | None]]:
+        return self.sharers_in(self.plan.graph)
+
+    @staticmethod
+    def sharers_in(graph: Graph) -> list[tuple[int, int | None]]:
         """The results that are no plain new arrays, each with the place of the one whose Storage it
         has, among the inputs and then the results. A view that comes first makes its own."""
-        graph, sharers = self.plan.graph, list[tuple[int, int | None]]()
+        sharers = list[tuple[int, int | None]]()
         owners = {node: place for place, node in enumerate(graph.inputs)}
         for position, node in enumerate(graph.outputs):
             root, is_first = node.root, node.root not in owners
@@ -133,12 +142,14 @@ def _share_memory(source: Any, view: Any) -> bool:
     return type(view) is not DeviceArray or view.memory is getattr(source, "memory", None)
 
 
-class _Split:
+class Split:
     """The forward and backward functions for one choice of inputs that need gradients."""
 
-    def __init__(self, derivative: Derivative, frozen: Collection[int]) -> None:
-        self.derivative = derivative
-        self.forward = CompiledGraph(derivative.forward, frozen)
+    def __init__(
+        self, derivative: Derivative, frozen: Collection[int], kind: type[CompiledGraph]
+    ) -> None:
+        self.derivative, self._kind = derivative, kind
+        self.forward = kind(derivative.forward, frozen)
         self.flowing = [node in derivative.differentiable for node in derivative.outputs]
         inputs = derivative.graph.inputs
         self.unreached = [n for n, node in enumerate(inputs) if node not in derivative.reached]
@@ -155,12 +166,16 @@ class _Split:
     ) -> tuple[CompiledGraph, list[int]]:
         def derive() -> tuple[CompiledGraph, list[int]]:
             seeds = {position: grad.element_strides for position, grad in grads.items()}
-            strides = [each.element_strides for each in kept]
-            graph, reached = self.derivative.backward(strides, seeds, wanted)
-            return CompiledGraph(graph), reached
+            return self.derive([each.element_strides for each in kept], seeds, wanted)
 
         layouts = [each.array.strides for each in (*kept, *grads.values())]
         return self._backwards.get((wanted, *grads, *layouts), derive)
+
+    def derive(
+        self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[bool, ...]
+    ) -> tuple[CompiledGraph, list[int]]:
+        graph, reached = self.derivative.backward(kept, seeds, wanted)
+        return self._kind(graph), reached
 
 
 class _Call(Node):
@@ -170,17 +185,18 @@ class _Call(Node):
     be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
     """
 
-    __slots__ = ("kept", "results", "saved", "split", "writes")
+    __slots__ = ("kept", "pulled", "results", "saved", "split", "writes")
 
     def __init__(
         self,
-        split: _Split,
+        split: Split,
         nodes: Sequence[Node | None],
         inputs: Sequence[Tensor],
         results: Sequence[Tensor],
     ) -> None:
         super().__init__(nodes, (), results[0].dtype)
         self.split, self.results = split, Results(len(results))
+        self.pulled: set[int] = set()
         everything = [*inputs, *results]
         # Nobody else can write to a residual, unless it shares memory with something.
         unchecked = split.held - split.checked
@@ -196,6 +212,7 @@ class _Call(Node):
     def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
         check_saved("a compiled function", self.saved, self.writes)
         kept = self.kept
+        self.pulled.update(grad)
         if local.context.grad_enabled:
             kept = [x.alias(self._history(place, x)) for place, x in zip(self.split.kept, kept)]
         mask = tuple(map(bool, wanted))
@@ -210,5 +227,6 @@ class _Call(Node):
         return self.results.node(self, position, value) if self.split.flowing[position] else None
 
     def release(self) -> None:
-        if self.kept or self.saved:
+        # Results that have nothing to do with each other may each get a backward pass.
+        if (self.kept or self.saved) and self.results.living() <= self.pulled:
             self.saved, self.kept = None, []

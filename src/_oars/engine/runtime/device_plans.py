@@ -12,7 +12,7 @@ from _oars.engine.devices.cuda.kernels import CudaKernel
 from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.passes import simplify
 from _oars.engine.graph.products import plain_product
-from _oars.engine.runtime.plan import Plan, Step
+from _oars.engine.runtime.plan import Plan, Step, loops_of
 
 
 def _evaluate(device: Device, outputs: Sequence[Node], values: dict[Node, Any]) -> list[Any]:
@@ -76,15 +76,22 @@ class CudaPlan(Plan):
         if step.body is None:
             return _Unfused(self, step)
         nodes = self.graph.nodes
-        kernel = CudaKernel(self, step.body, step.operands, nodes, self._sizes(step), step.reduced)
+        kernel = CudaKernel(
+            self,
+            step.body,
+            step.operands,
+            nodes,
+            loops_of(self.graph.nodes[step.first]),
+            step.reduced,
+        )
         return kernel if kernel.can_launch else _Unfused(self, step)
 
-    def _load(self) -> Any:
-        self._constants = [
+    def load(self) -> Any:
+        self.constants = [
             node.value if node.value is None else self.device.fetched(node.value)
             for node in self.graph.nodes
         ]
-        return super()._load()
+        return super().load()
 
     def run(
         self, arrays: Sequence[Any], direct: Mapping[int, int] | None = None, folded: Any = ()

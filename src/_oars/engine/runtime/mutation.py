@@ -14,7 +14,7 @@ from _oars.engine.core.errors import Untraceable, name_op
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.program import Mode, Value, is_recording
+from _oars.engine.runtime.program import Mode, Value, deferrable, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves
 
 
@@ -119,4 +119,4 @@ def in_place(function: Callable[..., Any], as_view: bool) -> Callable[..., Any]:
 
     changer.__name__ = changer.__qualname__ = name
     changer.__doc__ = f"The in-place form of `{function.__name__}`: changes and returns `{first}`."
-    return changer
+    return deferrable(changer)

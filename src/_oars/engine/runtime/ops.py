@@ -13,14 +13,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from _oars.engine.autograd.writes import check_writable
-from _oars.engine.core.context import local
+from _oars.engine.core.context import RECORDING, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.mutation import in_place, into
 from _oars.engine.runtime.placing import placed_call
-from _oars.engine.runtime.program import Mode, current_exporter
+from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -155,6 +155,8 @@ def _wrapped(
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if RECORDING and (recorder := current_recorder()):
+            return recorder.call(wrapper, args, kwargs)
         if kwargs or len(args) > plain_count:
             args, out = standardise(args, kwargs)
             if out is not None:

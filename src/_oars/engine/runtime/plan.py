@@ -150,6 +150,24 @@ def _panel_width(columns: int, dtype: DType) -> int:
     return tile_for(columns, dtype, host()).columns
 
 
+def loops_of(first: Node) -> Shape:
+    """The sizes of the loops of the step that `first` begins."""
+    return loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
+
+
+def bind_step(
+    step: Step, nodes: Sequence[Node]
+) -> LoopKernel | ProductKernel | RegionKernel | LibraryCall:
+    first = nodes[step.first]
+    if step.body is None:
+        is_regional = isinstance(first.primitive, prims.Regional)
+        has_work = is_regional and all(x.size for x in (first, *first.inputs))
+        return RegionKernel(first) if has_work else LibraryCall(first)
+    if is_product(first):
+        return ProductKernel(step.body, step.operands, nodes, first)
+    return LoopKernel(step.body, step.operands, nodes, loops_of(first), step.reduced)
+
+
 class Plan:
     """Outputs that are views in the Graph are views in the result, perhaps of an input."""
 
@@ -161,37 +179,26 @@ class Plan:
         if not isinstance(graph, ArrangedGraph):
             graph = simplify(graph, _panel_width, frozen)
         self.graph, self.folded = graph, fold(graph)
-        self.steps = _structures.get(fingerprint(graph), lambda: structure_of(graph))
+        self.steps, self.outputs = self._structure(), graph.outputs
         self.calls = [self._bind(step) for step in self.steps]
-        self._constants = [node.value for node in graph.nodes]
-        self._program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
+        self.constants = [node.value for node in graph.nodes]
+        self.program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
 
-    def _bind(self, step: Step) -> LoopKernel | ProductKernel | RegionKernel | LibraryCall:
-        nodes = self.graph.nodes
-        first = nodes[step.first]
-        if isinstance(first.primitive, prims.Regional) and all(
-            x.size for x in (first, *first.inputs)
-        ):
-            return RegionKernel(first)
-        if step.body is None:
-            return LibraryCall(first)
-        if is_product(first):
-            return ProductKernel(step.body, step.operands, nodes, first)
-        return LoopKernel(step.body, step.operands, nodes, self._sizes(step), step.reduced)
+    def _structure(self) -> list[Step]:
+        return _structures.get(fingerprint(self.graph), lambda: structure_of(self.graph))
 
-    def _sizes(self, step: Step) -> Shape:
-        first = self.graph.nodes[step.first]
-        return loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
+    def _bind(self, step: Step) -> Any:
+        return bind_step(step, self.graph.nodes)
 
     _array_of = staticmethod(array_of)
 
-    def _load(self) -> list[tuple[Callable[[list[Any]], bool], Step]]:
+    def load(self) -> list[tuple[Callable[[list[Any]], bool], Step]]:
         with LOCK:
-            if self._program is None:
+            if self.program is None:
                 for call in self.calls:
                     call.load()
-                self._program = list(zip(self.calls, self.steps))
-            return self._program
+                self.program = list(zip(self.calls, self.steps))
+            return self.program
 
     def run(
         self,
@@ -203,19 +210,19 @@ class Plan:
 
         `direct` comes from `direct_writes`: those outputs are computed in those inputs' memory.
         """
-        program, timer = self._program or self._load(), Plan.timer
-        buffers: list[Any] = self._constants.copy()
+        program, timer = self.program or self.load(), Plan.timer
+        buffers: list[Any] = self.constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
         for id, array in zip(self.folded.results, folded, strict=True) if self.folded else ():
             buffers[id] = array
         for position, input_id in direct.items() if direct else ():
-            buffers[self.graph.outputs[position].id] = arrays[input_id]
+            buffers[self.outputs[position].id] = arrays[input_id]
         for run, step in program:
             if run(buffers) if timer is None else timer(self, step, partial(run, buffers)):
                 self._redo(step, buffers)
             for id in step.frees:
                 buffers[id] = None
-        outputs = self.graph.outputs
+        outputs = self.outputs
         return [
             self._array_of(node, buffers) if node._root else buffers[node.id] for node in outputs
         ]

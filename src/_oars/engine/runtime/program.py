@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from _oars.engine.core.context import local, switched
+from _oars.engine.core.context import RECORDING, Recorder, local, switched
 from _oars.engine.core.dim import Dim, is_known, unknown
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.primitive import Kind, Primitive
@@ -21,6 +22,8 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.trees import leaves, map_leaves
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Variable:
@@ -318,3 +321,22 @@ def is_recording() -> bool:
 def current_exporter() -> Any:
     """What takes this thread's ops, branches and loops, if it is saving a model."""
     return Mode.exporters.get(threading.get_ident()) if Mode.exporters else None
+
+
+def current_recorder() -> Recorder | None:
+    """What takes this thread's ops, if it is in a compiled function."""
+    context = local.context
+    is_direct = context.recording and context.interpreter is None and not Mode.static
+    return context.recorder if is_direct else None
+
+
+def deferrable(function: F) -> F:
+    """Let a compiled function put off this one as it does an op. It must be as pure as an op is."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if RECORDING and (recorder := current_recorder()):
+            return recorder.call(call, args, kwargs)
+        return function(*args, **kwargs)
+
+    return call  # type: ignore[return-value]

@@ -17,6 +17,7 @@ from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.promotion import join
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.ops import op, register
+from _oars.engine.runtime.program import deferrable
 from _oars.engine.runtime.trees import leaves
 from _oars.ops.shaping.stack import stack
 
@@ -185,6 +186,7 @@ def copy_of(x: Any) -> Tensor:
 
 
 @register()
+@deferrable
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
     """A copy of a tensor or of Python data, written to `output` if that is given.
 

@@ -18,10 +18,11 @@ from _oars.engine.core.dim import Dim, is_known, largest, smallest, unknown
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import broadcast_shapes, differ
+from _oars.engine.core.symbols import Symbol, is_symbolic
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op, register
-from _oars.engine.runtime.program import is_recording
+from _oars.engine.runtime.program import deferrable, is_recording
 from _oars.ops.arguments import as_int
 from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.shaping.broadcast import broadcast
@@ -44,7 +45,13 @@ class Selection(NamedTuple):
 
 def _item(item: Any) -> Any:
     """None, Ellipsis, a slice, an int, or a tensor of int64 or bool."""
-    if item is None or item is ... or type(item) in (int, slice) or isinstance(item, Dim):
+    if (
+        item is None
+        or item is ...
+        or type(item) in (int, slice)
+        or type(item) is Symbol
+        or isinstance(item, Dim)
+    ):
         return item
     if isinstance(item, np.integer):
         return int(item)
@@ -80,7 +87,7 @@ def _slice(item: slice, size: int) -> tuple[int, int, int]:
     bounds = [
         n if n is None else as_int(n, "a slice bound") for n in (item.start, item.stop, item.step)
     ]
-    if not is_known(size, *bounds):
+    if not is_known(size, *bounds) or is_symbolic((size, bounds)):
         return _unknown_slice(size, *bounds)
     chosen = range(size)[slice(*bounds)]
     return (chosen.start if chosen else 0), len(chosen), (chosen.step if len(chosen) > 1 else 1)
@@ -216,6 +223,7 @@ def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Te
 
 
 @register(method=True, public=False)
+@deferrable
 def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     """Write `value`, cast and broadcast. Of several writes to one element, the last stays.
 

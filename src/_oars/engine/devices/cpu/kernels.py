@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,9 +25,20 @@ def compiled_loops(body: Body, chosen: schedule.Schedule, target: Target) -> Cod
     return Code(kernel_ir(body, chosen, target), "kernel")
 
 
-class LoopKernel:
+class Kernel:
     """Called with a plan's buffers by node id, it adds its results, and says if it gave up."""
 
+    _buffers: list[int]  # that it is launched with
+    _results: list[int]
+
+    def on_buffers_of(self, other: Self) -> Self:
+        """The same kernel, for the buffers of another that has the same Body."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _buffers=other._buffers, _results=other._results)
+        return twin
+
+
+class LoopKernel(Kernel):
     def __init__(
         self,
         body: Body,
@@ -46,20 +57,21 @@ class LoopKernel:
         self._buffers = [
             nodes[o.node].root.id for o in operands if o.role in (Role.LOAD, Role.STORE)
         ]
-        self._results: list[tuple[int, Callable[[], np.ndarray]]] = []
-        self._unfinished: list[Node] = []
+        self._results, self._allocators = [], list[Callable[[], np.ndarray]]()
+        self._unfinished: dict[int, Node] = {}  # by position among the results
         blocks = [count for count, loop in zip(counts, loops) if loop.reduced]
         stores = sorted((m.store, m.instruction) for m in body.members if m.store is not None)
         for operand, number in stores:
             node, instruction = nodes[operands[operand].node], body.instructions[number]
             if self.schedule.split and isinstance(instruction, Reduce):
                 dims, wide = (math.prod(blocks), node.size), total_type(instruction)
-                self._results.append((node.id, allocator(dims, wide, (node.size, 1))))
-                self._unfinished.append(node)
+                self._allocators.append(allocator(dims, wide, (node.size, 1)))
+                self._unfinished[len(self._results)] = node
             else:
-                self._results.append((node.id, allocator(node.dims, node.dtype, node.strides)))
+                self._allocators.append(allocator(node.dims, node.dtype, node.strides))
+            self._results.append(node.id)
         for n in reversed(range(len(blocks))):
-            table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished]
+            table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished.values()]
         self._job = np.array([0, math.prod(counts), *table], np.int64)
 
     def sources(self, target: Target) -> list[str]:
@@ -70,12 +82,13 @@ class LoopKernel:
         self._job[0], self._launch = self._code.address, launcher()
 
     def __call__(self, buffers: list[Any]) -> bool:
-        for id, allocate in self._results:
+        for id, allocate in zip(self._results, self._allocators):
             if buffers[id] is None:  # unless it is to overwrite an input
                 buffers[id] = allocate()
         gave_up = self._launch(self._job, *map(buffers.__getitem__, self._buffers))
-        for node in self._unfinished:
-            buffers[node.id] = _combine_blocks(node, buffers[node.id])
+        for position in self._unfinished:
+            id = self._results[position]
+            buffers[id] = _combine_blocks(self._unfinished[position], buffers[id])
         return gave_up
 
 

@@ -15,7 +15,7 @@ from _oars.engine.compiler.llvm import Code
 from _oars.engine.compiler.loops import kernel_ir, loop_table
 from _oars.engine.compiler.schedule import BLOCK, Loop, Pattern, Schedule, merged, pattern_of
 from _oars.engine.compiler.target import Target, host
-from _oars.engine.devices.cpu.kernels import compiled_loops
+from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops
 from _oars.engine.devices.cpu.memory import allocator
 from _oars.engine.devices.cpu.threads import launcher, thread_count
 from _oars.engine.graph.graph import Node
@@ -194,7 +194,7 @@ def _blocks(main: _Main, part: Part, itemsize: int, turned: bool) -> tuple[int, 
     return block_rows, block_columns, _even(block_rows, chunk, tile.rows)
 
 
-class ProductKernel:
+class ProductKernel(Kernel):
     """The Body is the epilogue. Its first operand is the product."""
 
     def __init__(
@@ -204,10 +204,9 @@ class ProductKernel:
         left, right = product.inputs[0], product.inputs[-1]
         addresses = [o for o in operands[1:] if o.role in (Role.LOAD, Role.STORE)]
         self._buffers = [left.root.id, right.root.id, *(nodes[o.node].root.id for o in addresses)]
-        stored = (nodes[operand.node] for operand in addresses if operand.role is Role.STORE)
-        self._results = [
-            (node.id, allocator(node.dims, node.dtype, node.strides)) for node in stored
-        ]
+        stored = [nodes[operand.node] for operand in addresses if operand.role is Role.STORE]
+        self._results = [node.id for node in stored]
+        self._allocators = [allocator(node.dims, node.dtype, node.strides) for node in stored]
         loops = sum(size != 1 for size in product.dims)
         bound = [operand.bind(nodes, loops) for operand in operands[1:]]
         self._launches: list[tuple[_Main, Schedule, np.ndarray]] = []
@@ -260,7 +259,7 @@ class ProductKernel:
             self._code.append(pair)
 
     def __call__(self, buffers: list[Any]) -> bool:
-        for id, allocate in self._results:
+        for id, allocate in zip(self._results, self._allocators):
             buffers[id] = allocate()
         arrays, gave_up = [buffers[id] for id in self._buffers], False
         for _, _, job in self._launches:

@@ -1,0 +1,184 @@
+"""`full_graph=True`: a call that was nothing but one stretch is repeated without its Python."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from _oars.compile.calls import Slot
+from _oars.compile.guards import Guards, Unguardable
+from _oars.compile.recorder import ENDED, Flush, draw_keys, suspended
+from _oars.compile.snapshots import PLAIN
+from _oars.engine.core.context import local
+from _oars.engine.core.devices import Devices, device_among
+from _oars.engine.core.dtypes import DType, as_dtype
+from _oars.engine.core.places import Place
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.bounded import BoundedCache
+from _oars.engine.runtime.capture import state_of
+from _oars.engine.runtime.trees import map_leaves, outline
+from _oars.layers.base import Layer
+from _oars.methods.attributes import Size
+
+SIGNATURES = 64  # that one function keeps shortcuts for
+VARIANTS = 8  # of one signature, which differ in the state that the function reaches
+_VALUES = (*PLAIN, DType, Place, enum.Enum, range, type(...), np.generic, np.dtype, type)
+
+
+class _ByIdentity:
+    """An argument that is no plain value. Its contents are guarded instead."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.thing is self.thing
+
+
+def _is_plain(tree: Any) -> bool:
+    """Whether it can be taken apart and built again: tensors and values in built-in containers."""
+    if type(tree) is dict:
+        return all(map(_is_plain, tree.values()))
+    if type(tree) in (list, tuple, Size) or hasattr(tree, "_fields"):
+        return all(map(_is_plain, tree))
+    return isinstance(tree, (Tensor, *_VALUES))
+
+
+def _state(x: Tensor) -> Any:
+    return (state_of(x), device_among([x])) if Devices.in_use else state_of(x)
+
+
+class _Shortcut:
+    """A stretch, with where its inputs come from and where its results go."""
+
+    def __init__(self, flush: Flush, arguments: list[Tensor], result: Any) -> None:
+        self._stretch, self._keys, self._device = flush.stretch, len(flush.keys), flush.device
+        slots = {id(x): Slot(slot) for slot, x in (flush.originals | flush.survivors).items()}
+        # An argument that no op took may still be returned.
+        self._arguments = [slots.setdefault(id(x), Slot(~n)) for n, x in enumerate(arguments)]
+        self._captures = {n: x for n, x in flush.originals.items() if n not in self._arguments}
+        self._states = list(map(_state, self._captures.values()))
+        self._result = map_leaves(lambda leaf: slots.get(id(leaf), leaf), result)
+
+    def is_current(self) -> bool:
+        """Whether the tensors that it reached still have the shapes and flags that it saw."""
+        return list(map(_state, self._captures.values())) == self._states
+
+    def __call__(self, arguments: list[Tensor]) -> Any:
+        values = self._captures | dict(zip(self._arguments, arguments))
+        with suspended(self._device):
+            self._stretch.run(values, draw_keys(self._keys))
+        return map_leaves(lambda leaf: values[leaf] if type(leaf) is Slot else leaf, self._result)
+
+
+class Shortcuts:
+    """For each signature, pairs of guards and a shortcut. With None for that, the Python runs."""
+
+    def __init__(self) -> None:
+        self.variants: BoundedCache[list[tuple[Guards, _Shortcut | None]]]
+        self.variants = BoundedCache(SIGNATURES)
+        self._latest: tuple[list[Any], Guards] | None = None
+        self._misses = 0  # calls that changed what they reach, and could not be repeated
+
+    def call(
+        self, function: Any, args: tuple, kwargs: dict[str, Any], record: Callable[..., Any]
+    ) -> Any:
+        # Shortcuts hold what the function reaches, so those of a layer must go when it does.
+        holder = next((x for x in args if isinstance(x, Layer)), None)
+        own = self if holder is None else _kept_by(holder, self)
+        found, objects = list[Tensor](), list[Any]()
+        shape = _outline(args, kwargs, found, objects)
+        places: dict[int, int] = {}
+        pattern = [places.setdefault(id(x), len(places)) for x in found]
+        tensors = list({id(x): x for x in found}.values())
+        states = list(map(_state, tensors))
+        modes = local.context.grad_enabled, as_dtype(None), Devices.default
+        variants = own.variants.get((shape, modes, *pattern, *states), list)
+        for guards, shortcut in variants:
+            if guards.hold() and (shortcut is None or shortcut.is_current()):
+                return record(args, kwargs) if shortcut is None else shortcut(tensors)
+        try:
+            guards = own._guards(function, objects)
+        except Unguardable:
+            variants[:] = [(Guards([]), None)]
+            return record(args, kwargs)
+        flushes: list[Flush] = []
+        context = local.context
+        context.ran_eagerly = False
+        result = record(args, kwargs, flushes.append)
+        same = list[Tensor]()
+        is_pure = (
+            not context.ran_eagerly
+            and [each.reason for each in flushes] == [ENDED]
+            and _is_plain(result)
+            and _outline(args, kwargs, same, []) == shape
+            and list(map(id, same)) == list(map(id, found))
+            and list(map(_state, tensors)) == states
+            and _only_returns(flushes[0], result)
+            and (guards.hold() or not guards.stored_tensor())
+        )
+        if is_pure:
+            guards.accept_changes()
+        del variants[VARIANTS - 1 :]
+        if is_pure or guards.hold():
+            variants.insert(
+                0, (guards, _Shortcut(flushes[0], tensors, result) if is_pure else None)
+            )
+        else:
+            own._misses += 1
+            if own._misses > VARIANTS:
+                variants[:] = [(Guards([]), None)]
+        return result
+
+    def _guards(self, function: Any, objects: list[Any]) -> Guards:
+        """Finding what a function reaches is slow, and a new signature seldom changes it."""
+        identities = list(map(_ByIdentity, objects))
+        if not (self._latest and self._latest[0] == identities and self._latest[1].hold()):
+            self._latest = identities, Guards([function, *objects])
+        return self._latest[1]
+
+
+_BY_LAYER = "_shortcuts"
+
+
+class _ByFunction(dict[Shortcuts, Shortcuts]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+    def __guarded__(self) -> list[Any]:
+        return []
+
+
+def _kept_by(layer: Layer, shared: Shortcuts) -> Shortcuts:
+    if type(kept := vars(layer).get(_BY_LAYER)) is not _ByFunction:
+        kept = vars(layer)[_BY_LAYER] = _ByFunction()
+    return kept.get(shared) or kept.setdefault(shared, Shortcuts())
+
+
+def _outline(args: tuple, kwargs: dict[str, Any], found: list[Tensor], objects: list[Any]) -> Any:
+    def keyed(leaf: Any) -> Any:
+        if isinstance(leaf, _VALUES):
+            return leaf
+        objects.append(leaf)
+        return _ByIdentity(leaf)
+
+    return outline((args, kwargs) if kwargs else args, Tensor, found, keyed)
+
+
+def _only_returns(flush: Flush, result: Any) -> bool:
+    """Whether all that the stretch computed is in the result, and its inputs are as they were."""
+    returned: list[Tensor] = []
+    outline(result, Tensor, returned)
+    inputs = flush.inputs.items()
+    is_same = all(
+        x.array is flush.originals[n].array and x._node is flush.originals[n]._node
+        for n, x in inputs
+    )
+    bare = {id(x) for x in returned if not vars(x)}
+    return is_same and bare.issuperset(map(id, flush.survivors.values()))

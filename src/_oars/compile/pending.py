@@ -1,0 +1,116 @@
+"""Tensors whose work has been recorded, but not yet done.
+
+Whatever touches the memory or the history of one first has it computed, after which it is an
+ordinary tensor of its own class. So no other code needs to know that they exist.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from _oars.compile.calls import CONSTANT, Signature, Variable
+from _oars.engine.core.places import place_of
+from _oars.engine.core.shapes import is_dense
+from _oars.engine.core.tensor import EagerTensor, Tensor
+from _oars.methods.attributes import Size, element_count
+
+_SLOTS = {name: vars(Tensor)[name] for name in ("array", "_node", "_link", "_storage")}
+_SET_ARRAY, _SET_NODE, _SET_LINK, _SET_STORAGE = (slot.__set__ for slot in _SLOTS.values())
+
+
+def _settle(x: Any) -> None:
+    if (recorder := getattr(x, "_recorder", None)) is not None:
+        recorder.flush("a tensor's value or history is needed")
+    if is_pending(x):
+        try:
+            _SLOTS["array"].__get__(x)
+        except AttributeError:
+            raise RuntimeError("to_static: an error kept this tensor from being computed") from None
+        release(x)
+
+
+def _settled(slot: Any) -> property:
+    def get(x: Tensor) -> Any:
+        _settle(x)
+        return slot.__get__(x)
+
+    def put(x: Tensor, value: Any) -> None:
+        _settle(x)
+        slot.__set__(x, value)
+
+    return property(get, put)
+
+
+def _known(name: str, answer: Callable[[Signature], Any]) -> property:
+    """A member that the signature can answer."""
+
+    def get(x: Any) -> Any:
+        try:
+            return answer(x._variable.signature)
+        except AttributeError:  # another thread has just had it computed
+            return getattr(x, name)
+
+    return property(get)
+
+
+class _Members:
+    """What a pending tensor has in place of the members of its own class."""
+
+    array, _node, _link, _storage = map(_settled, _SLOTS.values())
+    dims = _known("dims", lambda s: s.dims)
+    ndim = _known("ndim", lambda s: len(s.dims))
+    shape = _known("shape", lambda s: Size(s.dims))
+    size = _known("size", lambda s: element_count(math.prod(s.dims), s.dims))
+    element_strides = _known("element_strides", lambda s: s.strides)
+    is_row_major = _known("is_row_major", lambda s: is_dense(s.dims, s.strides))
+
+    def _set_stop_gradient(self: Any, stop: bool) -> None:
+        if bool(stop) != self.stop_gradient:
+            _settle(self)
+            self.stop_gradient = stop
+
+    stop_gradient = _known("stop_gradient", lambda s: s.history == CONSTANT)
+    stop_gradient = stop_gradient.setter(_set_stop_gradient)
+
+    @property
+    def place(self: Any) -> Any:
+        recorder = getattr(self, "_recorder", None)
+        return self.place if recorder is None else place_of(recorder.device)
+
+
+@functools.cache
+def pending_class(kind: type[Tensor]) -> type:
+    members = {name: each for name, each in vars(_Members).items() if type(each) is property}
+    namespace = {"__slots__": (), "__module__": kind.__module__, "_ordinary": kind}
+    return type(kind.__name__, (kind,), members | namespace)
+
+
+PendingTensor: Any = pending_class(EagerTensor)
+
+
+def is_pending(x: Tensor) -> bool:
+    return hasattr(x, "_ordinary")
+
+
+def hold(x: Any, recorder: Any, variable: Variable) -> None:
+    """Make a real tensor wait for a write to it that has been recorded."""
+    x._recorder, x._variable = recorder, variable
+    if not is_pending(x):
+        x.__class__ = pending_class(x.__class__)
+
+
+def release(x: Any) -> None:
+    x.__class__ = x._ordinary
+    del x._recorder, x._variable
+
+
+def fill(x: Tensor, value: Tensor) -> None:
+    """Give a pending tensor the memory and the history of its computed value."""
+    _SET_NODE(x, value.history)
+    _SET_LINK(x, value._link and value._link.copy())
+    _SET_STORAGE(x, value._storage)
+    _SET_ARRAY(x, value.array)
+    release(x)

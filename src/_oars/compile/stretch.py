@@ -1,0 +1,159 @@
+"""A stretch of recorded calls, compiled."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from _oars.compile.calls import CONSTANT, Call, Step, Variable, replay
+from _oars.compile.inference import history_of, signature_of
+from _oars.engine.core.context import switched
+from _oars.engine.core.dtypes import DType
+from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.shapes import Shape
+from _oars.engine.core.tape import Node
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.capture import Captured, share_history, state_of
+from _oars.engine.runtime.generic import Generalised
+
+
+def walks_tape(call: Call) -> bool:
+    return hasattr(call.form.function, "walks_tape")
+
+
+class _Like(NamedTuple):
+    """What a tracer asks of an input."""
+
+    dims: Shape
+    element_strides: Shape
+    dtype: DType
+    history: Node | None
+
+
+class Segment:
+    """Consecutive calls that share a plan, and one node on the tape. It serves all sizes."""
+
+    def __init__(
+        self,
+        calls: Sequence[Call],
+        wanted: Collection[int],
+        frozen: Collection[int],
+        before: Segment | None,
+    ) -> None:
+        """It gives the `wanted` slots."""
+        self.calls = calls
+        made = {slot: None for call in calls for slot in range(call.first, call.end)}
+        self.inputs = list({int(n): None for call in calls for n in call.reads if n not in made})
+        self.outputs = [slot for slot in made if slot in wanted]
+        key, number = (before.keys.stop, before.numbers.stop) if before else (0, 0)
+        self.keys: slice = slice(key, key + sum(call.form.keys for call in calls))
+        self.numbers: slice = slice(number, number + sum(call.number_count for call in calls))
+        self.walks_tape = any(map(walks_tape, calls))
+        self._frozen = [n for n, slot in enumerate(self.inputs) if slot in frozen]
+        self._traces: dict[Hashable, Generalised[Captured]] = {}
+
+    def replay(self, numbers: Sequence[Any], *tensors: Tensor) -> list[Tensor]:
+        values = dict(zip(self.inputs, tensors))
+        with switched(keys=iter(tensors[len(self.inputs) :]), grad_enabled=False):
+            replay(self.calls, iter(numbers), values)
+        return [values[slot] for slot in self.outputs]
+
+    def trace(self, numbers: Sequence[Any], tensors: Sequence[Tensor]) -> Captured | None:
+        def make(given: Sequence[Any]) -> Captured:
+            rest = iter(given[len(numbers) :])
+            likes: Any = [_Like(*signature_of(x).with_sizes(rest)[:3], x.history) for x in tensors]
+            function = partial(self.replay, given[: len(numbers)])
+            return Captured(function, likes, self._frozen, keeps_views=True)
+
+        sizes = list(numbers)
+        for x in tensors:
+            sizes += x.array.shape
+            sizes += _in_elements(x.array.strides, x.dtype.itemsize)
+        traces = self._traces.setdefault(tuple(map(history_of, tensors)), Generalised())
+        try:
+            captured, binding = traces.get(sizes, make)
+        except Untraceable:
+            return None
+        return captured if binding is None else captured.bind(binding)
+
+
+@functools.lru_cache(maxsize=1024)
+def _in_elements(strides: Shape, itemsize: int) -> Shape:
+    return tuple([stride // itemsize for stride in strides])
+
+
+def segments_of(steps: Sequence[Step], survivors: Collection[int]) -> list[Segment]:
+    """Those that compute the `survivors`: the slots whose pending tensors are still referred to."""
+    variables = {x.slot: x for step in steps for x in (*step.results, *step.rewritten)}
+    frozen = {slot for slot, x in variables.items() if x.signature.is_frozen}
+    calls = [step.call for step in steps if step.call and step.call.form.function]
+    segments: list[Segment] = []
+    start = 0
+    for end in _cuts(calls, survivors, variables):
+        wanted = {*survivors, *(slot for call in calls[end:] for slot in call.reads)}
+        segments.append(Segment(calls[start:end], wanted, frozen, segments[-1] if start else None))
+        start = end
+    return segments
+
+
+class Stretch:
+    """Segments, with the numbers of one recording."""
+
+    def __init__(self, segments: list[Segment], steps: Sequence[Step]) -> None:
+        self.segments = segments
+        self._numbers = [number for step in steps for number in step.numbers]
+        self._traces: dict[Hashable, Captured | None] = {}
+
+    def run(self, values: dict[int, Tensor], keys: Sequence[Tensor], visitors: Any = ()) -> None:
+        """`values` has the inputs by slot, and gets the survivors. Recording must be off.
+
+        The `visitors` are shown each segment, with its trace and its inputs.
+        """
+        for position, segment in enumerate(self.segments):
+            tensors = [*map(values.__getitem__, segment.inputs), *keys[segment.keys]]
+            # The first one's inputs are as they were recorded. A later one's may vary.
+            key: Hashable = position and (position, *map(state_of, tensors))
+            if segment.walks_tape and share_history(tensors):
+                key = None
+            elif key not in self._traces:
+                self._traces[key] = segment.trace(self._numbers[segment.numbers], tensors)
+            captured = self._traces.get(key)
+            for visit in visitors:
+                visit(segment, captured, tensors)
+            if captured and captured.suits(tensors):
+                results = captured(tensors)
+            else:
+                results = segment.replay(self._numbers[segment.numbers], *tensors)
+            values.update(zip(segment.outputs, results))
+
+
+def _cuts(
+    calls: Sequence[Call], survivors: Collection[int], variables: dict[int, Variable]
+) -> list[int]:
+    """Where each segment ends.
+
+    A program may ask for the gradient of a survivor, or hook it. So whatever is computed from one
+    must reach it on the tape, and cannot share its node. After a write, that goes for its views.
+    """
+    reads = [(n, at) for at, call in enumerate(calls) if call.form.grad_enabled for n in call.reads]
+    last_read: dict[int, int] = dict(reads)
+    last_view_read = {variables[n].memory: at for n, at in reads}
+
+    def ends(slots: Collection[int]) -> Iterator[int]:
+        visible = {n for n in slots if variables[n].signature.history != CONSTANT}
+        memories = {variables[n].memory for n in visible}
+        for at, call in enumerate(calls):
+            made = visible.intersection(range(call.first, call.end))
+            written = memories.intersection(variables[n].memory for n in call.form.written)
+            uses = [last_read.get(n, at) for n in made] + [
+                last_view_read.get(n, at) for n in written
+            ]
+            if any(use > at for use in uses):
+                yield at + 1
+
+    found = set(ends(survivors))
+    if found:  # then a recorded `grad` walks the real tape, and must find its tensors there
+        found.update(ends({n for call in calls if walks_tape(call) for n in call.reads}))
+    return sorted({*found, len(calls)})

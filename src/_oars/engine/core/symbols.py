@@ -1,0 +1,240 @@
+"""Numbers that code computes with once, for all the values that lead it the same way.
+
+A Symbol has an example value, and acts as that. But arithmetic on it is recorded in its Scope, and
+so is the outcome of each comparison, as a condition. Anything else that is asked of it records the
+condition that it keeps its value. So whatever was made from Symbols holds for any numbers that meet
+the conditions, once the Symbols in it are replaced by what they then come to.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+_serials = itertools.count()
+
+
+def _text(operand: Any) -> str | None:
+    if type(operand) is Symbol:
+        return operand.name
+    if isinstance(operand, np.integer | np.float64):
+        operand = operand.item()
+    if type(operand) in (int, bool, float):
+        return f"({operand!r})" if operand == operand else "nan"
+    return None
+
+
+def _value(operand: Any) -> Any:
+    return operand.value if type(operand) is Symbol else operand
+
+
+def _arithmetic(sign: str, function: Any, neutral: int | None = None) -> tuple[Any, Any]:
+    """The method for an operator, and its reflection."""
+
+    def method(self: Symbol, other: Any, reflected: bool = False) -> Any:
+        if (text := self.scope.text_of(other)) is None:
+            return NotImplemented
+        are_ints = type(other) is int and type(self.value) is int
+        if are_ints and other == neutral and (not reflected or sign in "+*"):
+            return self
+        if reflected:
+            value = function(_value(other), self.value)
+            return self.scope.derived(f"{text} {sign} {self.name}", value)
+        return self.scope.derived(f"{self.name} {sign} {text}", function(self.value, _value(other)))
+
+    return method, lambda self, other: method(self, other, True)
+
+
+def _comparison(sign: str, function: Any) -> Any:
+    def method(self: Symbol, other: Any) -> Any:
+        if (text := self.scope.text_of(other)) is None:
+            return NotImplemented
+        outcome = bool(function(self.value, _value(other)))
+        self.scope.assume(f"{'' if outcome else 'not '}{self.name} {sign} {text}")
+        return outcome
+
+    return method
+
+
+class Symbol:
+    __slots__ = ("name", "scope", "value")
+
+    def __init__(self, scope: Scope, name: str, value: Any) -> None:
+        self.scope, self.name, self.value = scope, name, value
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance` leads code the way that the plain number would."""
+        return type(self.value)
+
+    __add__, __radd__ = _arithmetic("+", operator.add, 0)
+    __sub__, __rsub__ = _arithmetic("-", operator.sub, 0)
+    __mul__, __rmul__ = _arithmetic("*", operator.mul, 1)
+    __floordiv__, __rfloordiv__ = _arithmetic("//", operator.floordiv, 1)
+    __truediv__, __rtruediv__ = _arithmetic("/", operator.truediv)
+    __mod__, __rmod__ = _arithmetic("%", operator.mod)
+    __eq__, __ne__ = _comparison("==", operator.eq), _comparison("!=", operator.ne)
+    __lt__, __le__ = _comparison("<", operator.lt), _comparison("<=", operator.le)
+    __gt__, __ge__ = _comparison(">", operator.gt), _comparison(">=", operator.ge)
+    _power, __rpow__ = _arithmetic("**", operator.pow)
+
+    def __pow__(self, other: Any) -> Any:
+        return self._power(other) if self > 0 else self.pinned() ** other  # or it may turn complex
+
+    def __neg__(self) -> Any:
+        return self.scope.derived(f"-{self.name}", -self.value)
+
+    def __abs__(self) -> Any:
+        return self.scope.derived(f"abs({self.name})", abs(self.value))
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def __hash__(self) -> int:
+        """Equal Symbols meet in a dict. A cache must not answer for one from another Scope."""
+        return hash((self.value, self.scope.serial))
+
+    def pinned(self) -> Any:
+        """The value, on the condition that it never changes."""
+        self.scope.assume(f"{self.name} == {_text(self.value)}")
+        return self.value
+
+    def __index__(self) -> int:
+        return operator.index(self.pinned())
+
+    def __int__(self) -> int:
+        return int(self.pinned())
+
+    def __float__(self) -> float:
+        return float(self.pinned())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.array(self.pinned(), dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        getattr(self.value, name)  # a name that numbers lack tells nothing of this one
+        return getattr(self.pinned(), name)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def is_symbolic(tree: Any) -> bool:
+    if type(tree) is Symbol:
+        return True
+    items = tree.values() if type(tree) is dict else tree if isinstance(tree, tuple | list) else ()
+    return any(map(is_symbolic, items))
+
+
+class Scope:
+    """Symbols and conditions, as the lines of a Python function of the numbers."""
+
+    def __init__(self) -> None:
+        self.serial = next(_serials)
+        self._lines: dict[str, Symbol | None] = {}  # an expression, or with None a condition
+        self._names = itertools.count()
+        self._evaluator: tuple[int, Any] = (-1, None)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def text_of(self, operand: Any) -> str | None:
+        is_foreign = type(operand) is Symbol and operand.scope is not self
+        return _text(operand.pinned() if is_foreign else operand)
+
+    def derived(self, expression: str, value: Any) -> Any:
+        symbol = self._lines.get(expression)
+        if symbol is None:
+            made = Symbol(self, f"v{next(self._names)}", value)
+            symbol = self._lines.setdefault(expression, made)
+        return symbol
+
+    def assume(self, condition: str) -> None:
+        self._lines[condition] = None
+
+    def symbols(self, numbers: Sequence[Any], varying: Sequence[int]) -> list[Any]:
+        """`numbers`, with Symbols at those positions. Equal numbers are taken to stay equal."""
+        result, seen = list(numbers), dict[tuple[type, Any], Symbol]()
+        for position in varying:
+            number, given = numbers[position], f"numbers[{position}]"
+            if number in (0, 1) or number != number:  # code treats these apart in any case
+                self.assume(f"{given} == {_text(number)}")
+            elif (same := seen.get((type(number), number))) is not None:
+                self.assume(f"{given} == {same.name}")
+                result[position] = same
+            else:
+                result[position] = seen[type(number), number] = self.derived(given, number)
+        return result
+
+    def evaluate(self, numbers: Sequence[Any]) -> dict[str, Any] | None:
+        """Each Symbol's value by name, or None unless `numbers` meet the conditions."""
+        if self._evaluator[0] != len(self._lines):
+            lines = [
+                f"if not ({text}): return None" if symbol is None else f"{symbol.name} = {text}"
+                for text, symbol in list(self._lines.items())
+            ]
+            self._evaluator = len(lines), _function("numbers", [*lines, "return locals()"], {})
+        try:
+            return self._evaluator[1](numbers)
+        except ArithmeticError:
+            return None
+
+
+def _function(parameter: str, lines: Sequence[str], names: dict[str, Any]) -> Any:
+    namespace = names | {"inf": math.inf, "nan": math.nan}
+    exec("\n    ".join([f"def function({parameter}):", *lines]), namespace)
+    return namespace.pop("function")
+
+
+def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
+    """A compiled function from the Symbols' values to `tree` with those in it."""
+    lines: dict[str, str] = {}  # each expression's variable, so that equal parts are built once
+    names: dict[str, Any] = {}
+    numbers: dict[int, str] = {}
+
+    def held(thing: Any) -> str:
+        name = numbers.setdefault(id(thing), f"k{len(numbers)}")
+        names[name] = thing
+        return name
+
+    def written(part: Any) -> str:
+        if type(part) is int:
+            return repr(part)
+        if not is_symbolic(part):
+            return held(part)
+        if type(part) is Symbol:
+            text = f"values[{part.name!r}]"
+        elif type(part) is dict:
+            text = "{" + ", ".join(f"{held(k)}: {written(v)}" for k, v in part.items()) + "}"
+        else:
+            items = "".join(f"{written(item)}, " for item in part)
+            text = f"[{items}]" if type(part) is list else f"({items})"
+            text = f"new({held(type(part))}, {text})" if hasattr(part, "_fields") else text
+        return lines.setdefault(text, f"t{len(lines)}")
+
+    result = written(tree)
+    body = [*(f"{name} = {text}" for text, name in lines.items()), f"return {result}"]
+    return _function("values", body, names | {"new": tuple.__new__})
+
+
+class Binding:
+    """Numbers that have met a Scope's conditions."""
+
+    __slots__ = ("_length", "_numbers", "_scope", "values")
+
+    def __init__(self, scope: Scope, numbers: Sequence[Any], values: dict[str, Any]) -> None:
+        self._scope, self._numbers, self._length = scope, numbers, len(scope)
+        self.values = values
+
+    def still_holds(self) -> bool:
+        """Whatever is made from the Symbols later may add conditions, and more `values`."""
+        if (length := len(self._scope)) != self._length:
+            if (values := self._scope.evaluate(self._numbers)) is None:
+                return False
+            self.values, self._length = values, length
+        return True
