@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain, repeat
+from operator import attrgetter, is_
 from typing import Any
 
 import numpy as np
 
 from _oars.compile.calls import Slot
 from _oars.compile.guards import Guards, Unguardable
-from _oars.compile.recorder import ENDED, Flush, draw_keys, suspended
+from _oars.compile.recorder import ENDED, Flush, draw_keys
 from _oars.compile.snapshots import PLAIN
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import Devices, device_among
@@ -25,6 +27,7 @@ from _oars.methods.attributes import Size
 
 SIGNATURES = 64  # that one function keeps shortcuts for
 VARIANTS = 8  # of one signature, which differ in the state that the function reaches
+_array, _node, _link = map(attrgetter, ("array", "_node", "_link"))
 _VALUES = (*PLAIN, DType, Place, enum.Enum, range, type(...), np.generic, np.dtype, type)
 
 
@@ -54,6 +57,11 @@ def _state(x: Tensor) -> Any:
     return (state_of(x), device_among([x])) if Devices.in_use else state_of(x)
 
 
+def _parts(tensors: Collection[Tensor]) -> Iterator[Any]:
+    """While these stay the very same, so do the states of tensors that are not views."""
+    return chain(map(_array, tensors), map(type, map(_node, tensors)))
+
+
 class _Shortcut:
     """A stretch, with where its inputs come from and where its results go."""
 
@@ -64,16 +72,24 @@ class _Shortcut:
         self._arguments = [slots.setdefault(id(x), Slot(~n)) for n, x in enumerate(arguments)]
         self._captures = {n: x for n, x in flush.originals.items() if n not in self._arguments}
         self._states = list(map(_state, self._captures.values()))
+        self._seen = list(_parts(self._captures.values()))
         self._result = map_leaves(lambda leaf: slots.get(id(leaf), leaf), result)
 
     def is_current(self) -> bool:
         """Whether the tensors that it reached still have the shapes and flags that it saw."""
-        return list(map(_state, self._captures.values())) == self._states
+        captures = self._captures.values()
+        if all(map(is_, _parts(captures), self._seen)) and not any(map(_link, captures)):
+            return True
+        self._seen = [None]  # so as to keep no old array alive
+        if is_same := list(map(_state, captures)) == self._states:
+            self._seen = list(_parts(captures))
+        return is_same
 
     def __call__(self, arguments: list[Tensor]) -> Any:
         values = self._captures | dict(zip(self._arguments, arguments))
-        with suspended(self._device):
-            self._stretch.run(values, draw_keys(self._keys))
+        self._stretch.run(values, draw_keys(self._keys) if self._keys else (), self._device)
+        if type(self._result) is Slot:
+            return values[self._result]
         return map_leaves(lambda leaf: values[leaf] if type(leaf) is Slot else leaf, self._result)
 
 
@@ -90,16 +106,19 @@ class Shortcuts:
         self, function: Any, args: tuple, kwargs: dict[str, Any], record: Callable[..., Any]
     ) -> Any:
         # Shortcuts hold what the function reaches, so those of a layer must go when it does.
-        holder = next((x for x in args if isinstance(x, Layer)), None)
-        own = self if holder is None else _kept_by(holder, self)
-        found, objects = list[Tensor](), list[Any]()
-        shape = _outline(args, kwargs, found, objects)
-        places: dict[int, int] = {}
-        pattern = [places.setdefault(id(x), len(places)) for x in found]
-        tensors = list({id(x): x for x in found}.values())
-        states = list(map(_state, tensors))
-        modes = local.context.grad_enabled, as_dtype(None), Devices.default
-        variants = own.variants.get((shape, modes, *pattern, *states), list)
+        own, tensors, objects = self, list(args), list[Any]()
+        key: Any = None
+        if (
+            kwargs
+            or not all(map(isinstance, args, repeat(Tensor)))
+            or len({*map(id, args)}) < len(args)
+        ):
+            holder = next((x for x in args if isinstance(x, Layer)), None)
+            own = self if holder is None else _kept_by(holder, self)
+            key, tensors = _outline(args, kwargs, objects)
+        context, states = local.context, list(map(_state, tensors))
+        modes = context.grad_enabled, as_dtype(None), Devices.default
+        variants = own.variants.get((key, modes, *states), list)
         for guards, shortcut in variants:
             if guards.hold() and (shortcut is None or shortcut.is_current()):
                 return record(args, kwargs) if shortcut is None else shortcut(tensors)
@@ -109,16 +128,14 @@ class Shortcuts:
             variants[:] = [(Guards([]), None)]
             return record(args, kwargs)
         flushes: list[Flush] = []
-        context = local.context
+        given = _identities(args, kwargs)
         context.ran_eagerly = False
         result = record(args, kwargs, flushes.append)
-        same = list[Tensor]()
         is_pure = (
             not context.ran_eagerly
             and [each.reason for each in flushes] == [ENDED]
             and _is_plain(result)
-            and _outline(args, kwargs, same, []) == shape
-            and list(map(id, same)) == list(map(id, found))
+            and _identities(args, kwargs) == given
             and list(map(_state, tensors)) == states
             and _only_returns(flushes[0], result)
             and (guards.hold() or not guards.stored_tensor())
@@ -161,14 +178,25 @@ def _kept_by(layer: Layer, shared: Shortcuts) -> Shortcuts:
     return kept.get(shared) or kept.setdefault(shared, Shortcuts())
 
 
-def _outline(args: tuple, kwargs: dict[str, Any], found: list[Tensor], objects: list[Any]) -> Any:
+def _outline(args: tuple, kwargs: dict[str, Any], objects: list[Any]) -> tuple[Any, list[Tensor]]:
+    """A key for the arguments, and their distinct tensors. `objects` gets what is no value."""
+
     def keyed(leaf: Any) -> Any:
         if isinstance(leaf, _VALUES):
             return leaf
         objects.append(leaf)
         return _ByIdentity(leaf)
 
-    return outline((args, kwargs) if kwargs else args, Tensor, found, keyed)
+    found, places = list[Tensor](), dict[int, int]()
+    shape = outline((args, kwargs) if kwargs else args, Tensor, found, keyed)
+    pattern = [places.setdefault(id(x), len(places)) for x in found]
+    return (shape, *pattern), list({id(x): x for x in found}.values())
+
+
+def _identities(args: tuple, kwargs: dict[str, Any]) -> Any:
+    """Tells whether a function has changed a list or dict that it was given."""
+    key, tensors = _outline(args, kwargs, [])
+    return key, list(map(id, tensors))
 
 
 def _only_returns(flush: Flush, result: Any) -> bool:

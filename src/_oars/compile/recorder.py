@@ -33,18 +33,19 @@ from _oars.compile.calls import (
     Variable,
 )
 from _oars.compile.pending import PendingTensor, is_pending
-from _oars.compile.routes import is_number, step_for
+from _oars.compile.routes import step_for
 from _oars.compile.stretch import Stretch, segments_of
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import RECORDING, local, switched
+from _oars.engine.core.context import RECORDING, local
 from _oars.engine.core.devices import REAL, Device, Devices
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tape import Leaf, Node
-from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.capture import share_history
 from _oars.engine.runtime.trees import leaves, map_leaves
+from _oars.layers.parameter import Parameter
 from _oars.methods.attributes import ElementCount, Size
 
 LONGEST = 1 << 13  # slots of a recording, since compile time grows with them
@@ -55,8 +56,9 @@ _ITEMS = 256  # in a list of plain values; a longer one is data
 
 _RAW = frozenset({int, str, type(None), dtypes.DType, type(...)})
 _TAGGED = (bool, type, enum.Enum, np.dtype, np.bool_, np.integer, ElementCount)
+_INEXACT = (float, complex, np.inexact)
 _SEQUENCES = frozenset({list, tuple, Size})
-_new, _weak = object.__new__, weakref.ref
+_new, _tuple, _weak = object.__new__, tuple.__new__, weakref.ref
 
 
 class Input(NamedTuple):
@@ -69,11 +71,11 @@ class Input(NamedTuple):
     variable: Variable
 
     def as_it_was(self) -> Tensor:
-        x = self.tensor
-        if not is_pending(x) and x.array is self.array and x._node is self.node:
+        x, array, node, storage, variable = self
+        if not hasattr(x, "_ordinary") and x.array is array and x._node is node:
             return x
-        alias = wrap(self.array, self.variable.signature.dtype)
-        alias._node, alias._storage = self.node, self.storage
+        alias = wrap(array, variable.signature.dtype)
+        alias._node, alias._storage = node, storage
         return alias
 
 
@@ -116,9 +118,9 @@ class Recorder:
         self._held: list[Tensor] = []  # the inputs that wait for a write
 
     def start(self, tree: Tree) -> None:
-        with self._lock:
+        if self._steps:
             self.flush("it was interrupted")
-            self.tree, self.is_novel = tree, False
+        self.tree, self.is_novel = tree, False
 
     def call(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         """What `function(*args, **kwargs)` gives, perhaps as pending tensors."""
@@ -130,15 +132,19 @@ class Recorder:
                     self._choose_device(args, kwargs)
                 key = [function, self._context.grad_enabled]
                 for x in args:
-                    if type(x) is PendingTensor and x._recorder is self:
+                    kind = type(x)
+                    if kind is PendingTensor and x._recorder is self:
                         key.append(x._variable)
-                    elif type(x) in _RAW:
+                    elif kind in _RAW:
                         key.append(x)
+                    elif kind is EagerTensor or kind is Parameter:
+                        key.append(self._input(x))
                     else:
                         self._describe(x, key)
-                for name, x in kwargs.items() if kwargs else ():
-                    key += (dict, name)
-                    self._describe(x, key)
+                if kwargs:
+                    for name, x in kwargs.items():
+                        key += (dict, name)
+                        self._describe(x, key)
                 step = self._call.steps.get(found := tuple(key))
                 if step is None or not step.is_plain:
                     return self._take(step, found, function, args, kwargs)
@@ -174,11 +180,12 @@ class Recorder:
     def _describe(self, value: Any, key: list[Any]) -> None:
         """Add to `key` all that an op may know of an argument."""
         kind = type(value)
-        if isinstance(value, Tensor):
+        if kind is float and value and value == value:
+            key += (value, float)
+        elif isinstance(value, Tensor):
             key.append(self._variable(value))
-        elif kind is float or kind is complex or isinstance(value, np.inexact):
-            key.append(value if is_number(value) else (kind, repr(value)))
-            key.append(kind)
+        elif isinstance(value, _INEXACT):
+            key.append((kind, repr(value)))  # -0.0 equals 0.0, and NaN equals nothing
         elif kind in _RAW:
             key.append(value)
         elif kind in _SEQUENCES and (len(value) <= _ITEMS or isinstance(value[0], Tensor)):
@@ -201,6 +208,9 @@ class Recorder:
             if recorder is not self:
                 raise _RunNow("another thread is computing one of its tensors")
             return x._variable
+        return self._input(x)
+
+    def _input(self, x: Any) -> Variable:
         array, node = x.array, x._node if x._link is None else x.history
         known = self._by_id.get(id(x))
         if known is not None and known[1] is array and known[2] is node:
@@ -214,9 +224,7 @@ class Recorder:
         if (step := self._call.steps.get(key)) is None:
             signature = Signature(x.dims, x.element_strides, x.dtype, history, is_frozen)
             step = self._remember(key, self._input_step(signature))
-        known = self._by_id[id(x)] = tuple.__new__(
-            Input, (x, array, node, storage, step.results[0])
-        )
+        known = self._by_id[id(x)] = _tuple(Input, (x, array, node, storage, step.results[0]))
         self._call = step.call  # type: ignore[assignment]
         self._steps += (step,)
         self._inputs += (known,)
@@ -328,13 +336,12 @@ class Recorder:
                 call.stretches = call.stretches or BoundedCache(STRETCHES)
                 stretch = call.stretches.get(key, lambda: _stretch(call, steps, survivors))
                 values = {each[4].slot: each.as_it_was() for each in inputs}
-                with suspended(self.device):
-                    visitors: list[Callable[..., None]] = []
-                    if self.listener:
-                        why, given = self._running or reason, {x[4].slot: x[0] for x in inputs}
-                        heard = stretch, values.copy(), keys, survivors, why, self.device, given
-                        self.listener(Flush(*heard, visitors))
-                    stretch.run(values, keys, visitors)
+                visitors: list[Callable[..., None]] = []
+                if self.listener:
+                    why, given = self._running or reason, {x[4].slot: x[0] for x in inputs}
+                    heard = stretch, values.copy(), keys, survivors, why, self.device, given
+                    self.listener(Flush(*heard, visitors))
+                stretch.run(values, keys, self.device, visitors)
                 for slot, x in survivors.items():
                     pending.fill(x, values[slot])
             except BaseException:
@@ -363,11 +370,3 @@ def user_line() -> str:
 
 def draw_keys(count: int) -> list[Tensor]:
     return [wrap(prims.next_key.reference(), dtypes.int64) for _ in range(count)]
-
-
-def suspended(device: Device | None) -> Any:
-    """The switches under which a stretch runs, whatever the program was doing when it flushed."""
-    placed = {"device": device, "is_placed": True} if Devices.in_use else {}
-    return switched(
-        recording=False, interpreter=None, grad_enabled=True, keys=None, ran_eagerly=False, **placed
-    )

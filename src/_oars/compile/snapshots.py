@@ -9,7 +9,7 @@ from typing import Any
 
 PLAIN = (int, float, complex, str, bytes, bool, type(None))
 ABSENT = object()
-_stop_gradient = operator.attrgetter("stop_gradient")
+_node = operator.attrgetter("_node")
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -126,7 +126,7 @@ class IdentityCheck:
         self._listed += [each.holder.values() for each in snapshots if type(each) is DictSnapshot]
         self._arrays = [each for each in snapshots if type(each) is ArraySnapshot]
         self._tensors = [each.holder for each in snapshots if type(each) is FlagSnapshot]
-        self._flags = list(map(_stop_gradient, self._tensors))
+        self._flags = list(map(operator.not_, map(_node, self._tensors)))
         self._sizes, self._held = list(map(len, self._sized)), list(self._contents())
 
     def _contents(self) -> Iterator[Any]:
@@ -136,6 +136,6 @@ class IdentityCheck:
         return (
             list(map(len, self._sized)) == self._sizes
             and all(map(operator.is_, self._contents(), self._held))
-            and list(map(_stop_gradient, self._tensors)) == self._flags
-            and all(each.unchanged() for each in self._arrays)
+            and list(map(operator.not_, map(_node, self._tensors))) == self._flags
+            and all(map(ArraySnapshot.unchanged, self._arrays))
         )

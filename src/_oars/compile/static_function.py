@@ -6,6 +6,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from types import MethodType
 from typing import Any
 
@@ -123,7 +124,8 @@ class StaticFunction:
 
     def _checked(self, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
         """Arrays become tensors, as in Paddle, and tensors are held to their specs."""
-        args, kwargs = _converted(args, _as_tensor), kwargs and _converted(kwargs, _as_tensor)
+        if kwargs or not all(map(isinstance, args, repeat(Tensor))):
+            args, kwargs = _converted((args, kwargs), _as_tensor)
         if self.input_spec is not None:
             specs = [each for each in leaves(self.input_spec) if isinstance(each, InputSpec)]
             for spec, tensor in zip(specs, (x for x in leaves(args) if isinstance(x, Tensor))):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from _oars.compile.calls import CONSTANT, Call, Step, Variable, replay
 from _oars.compile.inference import history_of, signature_of
-from _oars.engine.core.context import switched
+from _oars.engine.core.context import local, switched
+from _oars.engine.core.devices import Device, Devices
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
@@ -50,6 +51,7 @@ class Segment:
         key, number = (before.keys.stop, before.numbers.stop) if before else (0, 0)
         self.keys: slice = slice(key, key + sum(call.form.keys for call in calls))
         self.numbers: slice = slice(number, number + sum(call.number_count for call in calls))
+        self.tapes = any(call.form.grad_enabled for call in calls)
         self.walks_tape = any(map(walks_tape, calls))
         self._frozen = [n for n, slot in enumerate(self.inputs) if slot in frozen]
         self._traces: dict[Hashable, Generalised[Captured]] = {}
@@ -103,14 +105,34 @@ class Stretch:
 
     def __init__(self, segments: list[Segment], steps: Sequence[Step]) -> None:
         self.segments = segments
+        self._tapes = any(segment.tapes for segment in segments)
         self._numbers = [number for step in steps for number in step.numbers]
         self._traces: dict[Hashable, Captured | None] = {}
 
-    def run(self, values: dict[int, Tensor], keys: Sequence[Tensor], visitors: Any = ()) -> None:
-        """`values` has the inputs by slot, and gets the survivors. Recording must be off.
+    def run(
+        self,
+        values: dict[int, Tensor],
+        keys: Sequence[Tensor],
+        device: Device | None,
+        visitors: Any = (),
+    ) -> None:
+        """`values` has the inputs by slot, and gets the survivors.
 
         The `visitors` are shown each segment, with its trace and its inputs.
         """
+        # A flush can come in the middle of anything. `switched` would double a small call's cost.
+        c = local.context
+        before = c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed
+        ran_eagerly = c.ran_eagerly
+        try:
+            c.recording, c.interpreter, c.grad_enabled, c.keys = False, None, self._tapes, None
+            c.device, c.is_placed = device, Devices.in_use
+            self._run(values, keys, visitors)
+        finally:
+            c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed = before
+            c.ran_eagerly = ran_eagerly
+
+    def _run(self, values: dict[int, Tensor], keys: Sequence[Tensor], visitors: Any) -> None:
         for position, segment in enumerate(self.segments):
             tensors = [*map(values.__getitem__, segment.inputs), *keys[segment.keys]]
             # The first one's inputs are as they were recorded. A later one's may vary.

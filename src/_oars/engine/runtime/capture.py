@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from _oars.engine import prims
@@ -21,6 +22,8 @@ from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.eager import is_frozen
 from _oars.engine.runtime.trees import leaves, map_leaves
+
+_storage = attrgetter("_storage")
 
 
 def state_of(x: Tensor) -> Any:
@@ -126,6 +129,19 @@ class Captured:
                 self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
         self._written = written = {at for each in self._writes.values() for at in each.values()}
+        # It gives a list of the Graph's outputs as they come, and does nothing else.
+        plain = [
+            (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
+        ]
+        self._is_plain = (
+            type(self.tree) is list
+            and list(map(type, self.tree)) == [_Place] * len(plain)
+            and [each[:2] for each in self._results] == plain
+            and not any(
+                each.stop_gradient and node in tracer.differentiable
+                for each, node in zip(self._results, graph.outputs)
+            )
+        )
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))
@@ -176,6 +192,8 @@ class Captured:
 
     def suits(self, arguments: Sequence[Tensor]) -> bool:
         """False if the inputs are related in a way that the Graph, where they are apart, misses."""
+        if not (self._writes or self._walked_tape):
+            return True
         inputs = [*arguments, *self.captures]
         if self._writes:
             users = Counter(x.storage for x in inputs)
@@ -208,6 +226,8 @@ class Captured:
             inputs[position].storage.begin_write()
         outputs = self.function.run(inputs, direct) if direct else self.function(inputs)
         # The compiler merges equal values, but distinct tensors must not share memory.
+        if self._is_plain and not any(map(_storage, outputs)):
+            return outputs
         shared = [n for n, output in enumerate(outputs) if output._storage is not None]
         taken = {x._storage for x in inputs} if shared else set()
         for position in shared:
