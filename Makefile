@@ -75,12 +75,14 @@ lint: .venv/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/python tools/write_stubs.py --check
+	$(BIN)/python tools/write_coverage.py --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pyright --pythonpath $(BIN)/python --level error examples
 
 stubs: .venv/.installed
 	$(BIN)/python tools/write_stubs.py
+	$(BIN)/python tools/write_coverage.py
 
 # PEERS is a Python with real Paddle.
 surface:

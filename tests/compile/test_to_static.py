@@ -345,7 +345,7 @@ def test_the_cache_is_bounded(to_static):
     for size in range(2, 300):
         double(oars.ones([size]))
     assert len(double._shortcuts.variants) <= full_graph.SIGNATURES
-    assert len(double.tree.root(None).steps) <= calls.STEPS
+    assert len(double.tree.root(None).edges) <= calls.EDGES
 
 
 @pytest.mark.parametrize("size", [5, 70001])

@@ -22,7 +22,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.trees import leaves, map_leaves, outline
 
-STEPS = 256  # that one Call keeps
+EDGES = 256  # that one CallNode keeps
 CONSTANT, LEAF, COMPUTED = range(3)  # where a tensor's gradient goes: nowhere, to .grad, or further
 
 
@@ -55,7 +55,7 @@ class Number(enum.Enum):
     FLOAT = float
 
 
-class Variable:
+class TypedSlot:
     """A slot with a signature. Each such pair exists once, so it is compared by identity."""
 
     __slots__ = ("memory", "signature", "slot")
@@ -76,10 +76,10 @@ class Form(NamedTuple):
     keys: int = 0  # how many random keys it draws
 
 
-class Call:
+class CallNode:
     """A node of the tree. It fills the slots from `first` up to `end`."""
 
-    def __init__(self, parent: Call | None, form: Form, memories: Sequence[int]) -> None:
+    def __init__(self, parent: CallNode | None, form: Form, memories: Sequence[int]) -> None:
         self.parent, self.form, self.memories = parent, form, memories
         self.first: int = parent.end if parent else 0
         self.end: int = self.first + len(memories)
@@ -87,17 +87,17 @@ class Call:
         self.number_count = sum(type(each) is Number for each in leaves(form.arguments))
         self.routes: dict[Hashable, Any] = {}  # for the calls that come next, less their numbers
         self.segments: dict[Hashable, Any] = {}  # that end here, by their survivors
-        self.children: dict[Hashable, Call] = {}
-        self.steps: dict[Hashable, Step] = {}  # that come next, by the recorder's key
-        self._variables: dict[tuple[int, Signature], Variable] = {}
+        self.children: dict[Hashable, CallNode] = {}
+        self.edges: dict[Hashable, Edge] = {}  # that come next, by the recorder's key
+        self._variables: dict[tuple[int, Signature], TypedSlot] = {}
         self.stretches: BoundedCache[Any] | None = None  # that end here
 
-    def variable(self, slot: int, signature: Signature, memory: int) -> Variable:
-        if len(self._variables) > STEPS:
+    def variable(self, slot: int, signature: Signature, memory: int) -> TypedSlot:
+        if len(self._variables) > EDGES:
             self._variables.clear()
-        return self._variables.setdefault((slot, signature), Variable(slot, signature, memory))
+        return self._variables.setdefault((slot, signature), TypedSlot(slot, signature, memory))
 
-    def path(self) -> list[Call]:
+    def path(self) -> list[CallNode]:
         calls, call = [], self
         while call.parent is not None:
             calls.append(call)
@@ -105,17 +105,17 @@ class Call:
         return calls[::-1]
 
 
-class Step:
-    """A Call with its numbers and signatures. With no `call`, the op must run at once."""
+class Edge:
+    """A CallNode with its numbers and signatures. With no `call`, the op must run at once."""
 
     __slots__ = ("call", "check", "is_plain", "numbers", "reason", "results", "rewritten")
 
     def __init__(
         self,
-        call: Call | None,
+        call: CallNode | None,
         numbers: Sequence[Any] = (),
-        results: Sequence[Variable] = (),
-        rewritten: Sequence[Variable] = (),
+        results: Sequence[TypedSlot] = (),
+        rewritten: Sequence[TypedSlot] = (),
         check: Any = None,
         reason: str = "",
     ) -> None:
@@ -130,7 +130,7 @@ class Step:
         )
 
 
-def replay(calls: Iterable[Call], numbers: Iterator[Any], tensors: dict[int, Tensor]) -> None:
+def replay(calls: Iterable[CallNode], numbers: Iterator[Any], tensors: dict[int, Tensor]) -> None:
     """Make the calls on `tensors`, which are by slot, and add their results to it."""
 
     def argument(leaf: Any) -> Any:
@@ -156,21 +156,23 @@ class Tree:
     def __init__(self, checks_data: bool = True) -> None:
         """Unless it `checks_data`, an error that depends on data is raised by the plan."""
         self.checks_data = checks_data
-        self.roots: dict[Hashable, Call] = {}
+        self.roots: dict[Hashable, CallNode] = {}
         self.size = 0
         self.novelties: deque[str] = deque(maxlen=9)  # the first of each of its latest recordings
 
-    def root(self, device: Device | None) -> Call:
+    def root(self, device: Device | None) -> CallNode:
         if self.size > CALLS:
             self.roots, self.size = {}, 0
         key = dtypes.as_dtype(None), device
-        return self.roots.get(key) or self.roots.setdefault(key, Call(None, Form(None), ()))
+        return self.roots.get(key) or self.roots.setdefault(key, CallNode(None, Form(None), ()))
 
-    def child(self, parent: Call, form: Form, memories: tuple[int, ...], kinds: Hashable) -> Call:
+    def child(
+        self, parent: CallNode, form: Form, memories: tuple[int, ...], kinds: Hashable
+    ) -> CallNode:
         """`kinds` tells the ranks, dtypes and histories of its tensors."""
         shapes = outline((form.arguments, form.results), Tensor, [])
         key = form._replace(arguments=None, results=None), shapes, memories, kinds
         if key not in parent.children:
-            parent.children[key] = Call(parent, form, memories)
+            parent.children[key] = CallNode(parent, form, memories)
             self.size += 1
         return parent.children[key]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.calls import COMPUTED, CONSTANT, LEAF, Call, Signature, Slot, Step, replay
+from _oars.compile.calls import COMPUTED, CONSTANT, LEAF, CallNode, Edge, Signature, Slot, replay
 from _oars.engine import prims
 from _oars.engine.core import dtypes, tape
 from _oars.engine.core.caching import cached_property
@@ -107,7 +107,7 @@ class _Probe(Tracer):
 
     def write(self, target: Tensor, value: Tensor) -> None:
         array = self.array_of(target)
-        is_whole = all(step.primitive is prims.detach for step in unrolled(array.path))
+        is_whole = all(edge.primitive is prims.detach for edge in unrolled(array.path))
         if array.memory.node.size > max(8 * array.size, _SMALL):
             raise Untraceable("it writes to a small part of a large tensor")
         self.written[array.memory] = self.written.get(array.memory, True) and is_whole
@@ -119,12 +119,12 @@ def infer(
     arguments: Any,
     signatures: Sequence[Signature],
     checks_data: bool,
-    before: Sequence[Step] = (),
+    before: Sequence[Edge] = (),
     slots: Sequence[int] = (),
 ) -> Outcome:
     """`arguments` has a Slot for each of `signatures`. Raises if the call cannot be put off.
 
-    A call that takes gradients needs the steps `before` it too, and its arguments' `slots` there.
+    A call that takes gradients needs the edges `before` it too, and its arguments' `slots` there.
     """
     probe = _Probe()
     with switched(interpreter=probe, recording=False, keys=probe.draw()):
@@ -162,16 +162,16 @@ def infer(
     return Outcome(results, after, memories, written, len(probe.keys) - first_key, check)
 
 
-def _replayed(probe: _Probe, steps: Sequence[Step]) -> dict[int, Tensor]:
+def _replayed(probe: _Probe, edges: Sequence[Edge]) -> dict[int, Tensor]:
     tensors: dict[int, Tensor] = {}
-    calls, numbers = list[Call](), list[Any]()
-    for step in steps:
-        assert step.call is not None
-        if step.call.form.function is None:
-            tensors[step.call.first] = probe.stand_in(step.results[0].signature)
+    calls, numbers = list[CallNode](), list[Any]()
+    for edge in edges:
+        assert edge.call is not None
+        if edge.call.form.function is None:
+            tensors[edge.call.first] = probe.stand_in(edge.results[0].signature)
         else:
-            calls.append(step.call)
-            numbers += step.numbers
+            calls.append(edge.call)
+            numbers += edge.numbers
     with switched(grad_enabled=False):
         replay(calls, iter(numbers), tensors)
     return tensors

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from _oars.compile.calls import CONSTANT, Signature, Variable
+from _oars.compile.calls import CONSTANT, Signature, TypedSlot
 from _oars.engine.core.places import place_of
 from _oars.engine.core.shapes import is_dense
 from _oars.engine.core.tensor import EagerTensor, Tensor
@@ -95,7 +95,7 @@ def is_pending(x: Tensor) -> bool:
     return hasattr(x, "_ordinary")
 
 
-def hold(x: Any, recorder: Any, variable: Variable) -> None:
+def hold(x: Any, recorder: Any, variable: TypedSlot) -> None:
     """Make a real tensor wait for a write to it that has been recorded."""
     x._recorder, x._variable = recorder, variable
     if not is_pending(x):

@@ -1,6 +1,6 @@
 """Puts off the work of ops, so that it can be compiled together.
 
-The program's Python always runs. Each op that it calls takes a step through the tree of calls, and
+The program's Python always runs. Each op that it calls follows an edge through the tree of calls, and
 returns pending tensors. When one of those is needed, or the function ends, the recording is
 *flushed*: the stretch that is kept at that point of the tree runs. An op that cannot be put off
 runs at once, and so flushes whatever it reads.
@@ -23,17 +23,17 @@ from _oars.compile import pending
 from _oars.compile.calls import (
     COMPUTED,
     CONSTANT,
+    EDGES,
     LEAF,
-    STEPS,
-    Call,
+    CallNode,
+    Edge,
     Form,
     Signature,
-    Step,
     Tree,
-    Variable,
+    TypedSlot,
 )
 from _oars.compile.pending import PendingTensor, is_pending
-from _oars.compile.routes import step_for
+from _oars.compile.routes import edge_for
 from _oars.compile.stretch import Stretch, segments_of
 from _oars.engine import prims
 from _oars.engine.core import dtypes
@@ -49,7 +49,7 @@ from _oars.layers.parameter import Parameter
 from _oars.methods.attributes import ElementCount, Size
 
 LONGEST = 1 << 13  # slots of a recording, since compile time grows with them
-STRETCHES = 256  # that one Call keeps
+STRETCHES = 256  # that one CallNode keeps
 _PACKAGE = str(Path(__file__).parents[1])
 ENDED = "the function ends"
 _ITEMS = 256  # in a list of plain values; a longer one is data
@@ -68,7 +68,7 @@ class Input(NamedTuple):
     array: Any
     node: Node | None
     storage: Storage
-    variable: Variable
+    variable: TypedSlot
 
     def as_it_was(self) -> Tensor:
         x, array, node, storage, variable = self
@@ -110,7 +110,7 @@ class Recorder:
         self._begin()
 
     def _begin(self) -> None:
-        self._steps: list[Step] = []
+        self._edges: list[Edge] = []
         self._inputs: list[Input] = []
         self._by_id: dict[int, Input] = {}
         self._results: list[weakref.ref[Tensor]] = []
@@ -118,7 +118,7 @@ class Recorder:
         self._held: list[Tensor] = []  # the inputs that wait for a write
 
     def start(self, tree: Tree) -> None:
-        if self._steps:
+        if self._edges:
             self.flush("it was interrupted")
         self.tree, self.is_novel = tree, False
 
@@ -126,7 +126,7 @@ class Recorder:
         """What `function(*args, **kwargs)` gives, perhaps as pending tensors."""
         try:
             with self._lock:
-                if not self._steps:
+                if not self._edges:
                     self._call = self.tree.root(self.device)
                 if Devices.in_use:
                     self._choose_device(args, kwargs)
@@ -145,15 +145,15 @@ class Recorder:
                     for name, x in kwargs.items():
                         key += (dict, name)
                         self._describe(x, key)
-                step = self._call.steps.get(found := tuple(key))
-                if step is None or not step.is_plain:
-                    return self._take(step, found, function, args, kwargs)
+                edge = self._call.edges.get(found := tuple(key))
+                if edge is None or not edge.is_plain:
+                    return self._take(edge, found, function, args, kwargs)
                 result = _new(PendingTensor)
                 result._recorder = self
-                result._variable = variable = step.results[0]
+                result._variable = variable = edge.results[0]
                 result.dtype = variable.signature[2]
-                self._call = step.call  # type: ignore[assignment]
-                self._steps += (step,)
+                self._call = edge.call  # type: ignore[assignment]
+                self._edges += (edge,)
                 self._results.append(_weak(result))
                 return result
         except _RunNow as refusal:
@@ -197,20 +197,20 @@ class Recorder:
                     self._describe(item, key)
         elif kind is slice:
             key.append(slice)
-            self._describe((value.start, value.stop, value.step), key)
+            self._describe((value.start, value.stop, value.edge), key)
         elif isinstance(value, _TAGGED):
             key.append((kind, value))
         else:
             raise _RunNow(f"it is given a {kind.__name__}")
 
-    def _variable(self, x: Any) -> Variable:
+    def _variable(self, x: Any) -> TypedSlot:
         if (recorder := getattr(x, "_recorder", None)) is not None:
             if recorder is not self:
                 raise _RunNow("another thread is computing one of its tensors")
             return x._variable
         return self._input(x)
 
-    def _input(self, x: Any) -> Variable:
+    def _input(self, x: Any) -> TypedSlot:
         array, node = x.array, x._node if x._link is None else x.history
         known = self._by_id.get(id(x))
         if known is not None and known[1] is array and known[2] is node:
@@ -221,39 +221,39 @@ class Recorder:
         history = CONSTANT if node is None else LEAF if type(node) is Leaf else COMPUTED
         is_frozen = x.persistable and not (node and self._context.grad_enabled)
         key = array.shape, array.strides, x.dtype, history, is_frozen
-        if (step := self._call.steps.get(key)) is None:
+        if (edge := self._call.edges.get(key)) is None:
             signature = Signature(x.dims, x.element_strides, x.dtype, history, is_frozen)
-            step = self._remember(key, self._input_step(signature))
-        known = self._by_id[id(x)] = _tuple(Input, (x, array, node, storage, step.results[0]))
-        self._call = step.call  # type: ignore[assignment]
-        self._steps += (step,)
+            edge = self._remember(key, self._input_edge(signature))
+        known = self._by_id[id(x)] = _tuple(Input, (x, array, node, storage, edge.results[0]))
+        self._call = edge.call  # type: ignore[assignment]
+        self._edges += (edge,)
         self._inputs += (known,)
         return known[4]
 
-    def _input_step(self, signature: Signature) -> Step:
+    def _input_edge(self, signature: Signature) -> Edge:
         self._note(f"an input is {signature.dtype.label}{list(signature.dims)}")
         slot = self._call.end
         kind = len(signature.dims), *signature[2:]
         call = self._call.routes.get(kind) or self.tree.child(self._call, Form(None), (slot,), kind)
         self._call.routes[kind] = call
-        return Step(call, (), [call.variable(slot, signature, slot)])
+        return Edge(call, (), [call.variable(slot, signature, slot)])
 
     def _note(self, novelty: str) -> None:
         if not self.is_novel:
             self.is_novel = True
             self.tree.novelties.append(novelty + user_line())
 
-    def _remember(self, key: Hashable, step: Step) -> Step:
-        steps = self._call.steps
-        if len(steps) >= STEPS:
-            del steps[next(iter(steps))]
-        steps[key] = step
-        return step
+    def _remember(self, key: Hashable, edge: Edge) -> Edge:
+        edges = self._call.edges
+        if len(edges) >= EDGES:
+            del edges[next(iter(edges))]
+        edges[key] = edge
+        return edge
 
     def _take(
-        self, step: Step | None, key: Any, function: Any, args: tuple, kwargs: dict[str, Any]
+        self, edge: Edge | None, key: Any, function: Any, args: tuple, kwargs: dict[str, Any]
     ) -> Any:
-        """Any step that is new, or does more than give one tensor."""
+        """Any edge that is new, or does more than give one tensor."""
         if self._call.end > LONGEST:
             self.flush("the recording is at its longest")
             return self.call(function, args, kwargs)
@@ -263,36 +263,36 @@ class Recorder:
                 raise _RunNow("the tape that it walks began before the recording")
             if any(each.node and each.node.hooks for each in self._inputs):
                 raise _RunNow("a hook is to run")
-            step = self._call.steps.get(found := (key, *self._steps))
-        if step is None:
+            edge = self._call.edges.get(found := (key, *self._edges))
+        if edge is None:
 
             def described() -> Any:
                 return map_leaves(
                     lambda x: self._variable(x) if isinstance(x, Tensor) else x, (args, kwargs)
                 )
 
-            step = step_for(self.tree, self._steps, self._call, key, described, self.device)
-            self._remember(found, step)
-            if step.call and not self.is_novel:
-                is_known = step.call.steps or step.call.stretches
+            edge = edge_for(self.tree, self._edges, self._call, key, described, self.device)
+            self._remember(found, edge)
+            if edge.call and not self.is_novel:
+                is_known = edge.call.edges or edge.call.stretches
                 self._note(f"{function.__name__} {'has new numbers' if is_known else 'is new'}")
-            if step.call and step.is_plain:
-                return self._commit(step, step.call, {})
-        if (call := step.call) is None:
-            raise _RunNow(step.reason)
+            if edge.call and edge.is_plain:
+                return self._commit(edge, edge.call, {})
+        if (call := edge.call) is None:
+            raise _RunNow(edge.reason)
         given = [x for x in leaves((args, kwargs)) if isinstance(x, Tensor)]
         tensors = {self._variable(x).slot: x for x in given}
-        if step.check:
-            checked = [[*tensors.values()][each.id] for each in step.check.sources]
+        if edge.check:
+            checked = [[*tensors.values()][each.id] for each in edge.check.sources]
             if any(map(is_pending, checked)):
                 self.flush(f"{function.__name__} must first check the values of its indices")
                 return self.call(function, args, kwargs)
-            if not step.check.passes([x.array for x in checked]):
+            if not edge.check.passes([x.array for x in checked]):
                 raise _RunNow("it may raise")
-        inputs = [x for x in step.rewritten if id(tensors[x.slot]) in self._by_id]
+        inputs = [x for x in edge.rewritten if id(tensors[x.slot]) in self._by_id]
         if inputs and not all(self._is_private(tensors[x.slot]) for x in inputs):
             raise _RunNow("it writes to memory that other tensors show")
-        return self._commit(step, call, tensors)
+        return self._commit(edge, call, tensors)
 
     def _is_private(self, x: Tensor) -> bool:
         """Whether the memory can be read through `x` alone, which is then made to wait."""
@@ -300,15 +300,15 @@ class Recorder:
         # The references are those of `x`, of `known`, and of the argument here.
         return len(RECORDING) == 1 and sys.getrefcount(known.storage) == 3
 
-    def _commit(self, step: Step, call: Call, tensors: dict[int, Any]) -> Any:
+    def _commit(self, edge: Edge, call: CallNode, tensors: dict[int, Any]) -> Any:
         self._keys += draw_keys(call.form.keys)
         self._call = call
-        self._steps += (step,)
-        for variable in step.rewritten:
+        self._edges += (edge,)
+        for variable in edge.rewritten:
             if id(target := tensors[variable.slot]) in self._by_id:
                 self._held += [target] * (not is_pending(target))
             pending.hold(target, self, variable)
-        for variable in step.results:
+        for variable in edge.results:
             result = tensors[variable.slot] = _new(PendingTensor)
             result._recorder, result._variable = self, variable
             result.dtype = variable.signature.dtype
@@ -322,9 +322,9 @@ class Recorder:
 
     def flush(self, reason: str) -> None:
         with self._lock:
-            if not self._steps:
+            if not self._edges:
                 return
-            call, steps, inputs, keys = self._call, self._steps, self._inputs, self._keys
+            call, edges, inputs, keys = self._call, self._edges, self._inputs, self._keys
             held = self._held
             survivors = {x._variable.slot: x for each in self._results if (x := each()) is not None}  # type: ignore[attr-defined]
             try:
@@ -332,9 +332,9 @@ class Recorder:
                 self._begin()
                 if not (survivors or held):
                     return
-                key = (*steps, *survivors)
+                key = (*edges, *survivors)
                 call.stretches = call.stretches or BoundedCache(STRETCHES)
-                stretch = call.stretches.get(key, lambda: _stretch(call, steps, survivors))
+                stretch = call.stretches.get(key, lambda: _stretch(call, edges, survivors))
                 values = {each[4].slot: each.as_it_was() for each in inputs}
                 visitors: list[Callable[..., None]] = []
                 if self.listener:
@@ -354,10 +354,10 @@ class Recorder:
                     pending.release(x)
 
 
-def _stretch(call: Call, steps: Sequence[Step], survivors: Collection[int]) -> Stretch:
+def _stretch(call: CallNode, edges: Sequence[Edge], survivors: Collection[int]) -> Stretch:
     if (key := tuple(survivors)) not in call.segments:
-        call.segments[key] = segments_of(steps, survivors)
-    return Stretch(call.segments[key], steps)
+        call.segments[key] = segments_of(edges, survivors)
+    return Stretch(call.segments[key], edges)
 
 
 def user_line() -> str:

@@ -1,11 +1,21 @@
-"""Makes the step for a call that the tree has not seen, or has seen only with other numbers."""
+"""Makes the edge for a call that the tree has not seen, or has seen only with other numbers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from _oars.compile.calls import COMPUTED, Call, Form, Number, Signature, Slot, Step, Tree, Variable
+from _oars.compile.calls import (
+    COMPUTED,
+    CallNode,
+    Edge,
+    Form,
+    Number,
+    Signature,
+    Slot,
+    Tree,
+    TypedSlot,
+)
 from _oars.compile.inference import Outcome, infer
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device
@@ -26,19 +36,19 @@ def is_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and bool(value) and value == value)
 
 
-def step_for(
+def edge_for(
     tree: Tree,
-    before: Sequence[Step],
-    parent: Call,
+    before: Sequence[Edge],
+    parent: CallNode,
     key: Sequence[Any],
     arguments: Any,
     device: Device | None,
-) -> Step:
-    """`key` is the recorder's. In `arguments`, Variables stand for the tensors."""
+) -> Edge:
+    """`key` is the recorder's. In `arguments`, TypedSlots stand for the tensors."""
     numbers, variables, sizeless = [], {}, list[Any]()
     for part in key:
         kind = type(part)
-        if kind is Variable:
+        if kind is TypedSlot:
             variables[part.slot] = part
             sizeless.append((part.slot,))
         elif kind is int or (kind is float and is_number(part)):
@@ -50,7 +60,7 @@ def step_for(
     route = parent.routes.get(found := tuple(sizeless))
     if route is None:
         route = parent.routes[found] = _Route(tree, parent, key[0], arguments(), given, device)
-    return route.step(numbers, given, before)
+    return route.edge(numbers, given, before)
 
 
 class _Route:
@@ -59,10 +69,10 @@ class _Route:
     def __init__(
         self,
         tree: Tree,
-        parent: Call,
+        parent: CallNode,
         function: Callable[..., Any],
         arguments: Any,
-        variables: Sequence[Variable],
+        variables: Sequence[TypedSlot],
         device: Device | None,
     ) -> None:
         self._tree, self._parent, self._function, self._device = tree, parent, function, device
@@ -70,7 +80,7 @@ class _Route:
         self._grad_enabled = local.context.grad_enabled
 
         def placeholder(leaf: Any) -> Any:
-            if type(leaf) is Variable:
+            if type(leaf) is TypedSlot:
                 return Slot(self._slots.index(leaf.slot))
             return Number(type(leaf)) if is_number(leaf) else leaf
 
@@ -79,11 +89,11 @@ class _Route:
         kinds = [(len(x.signature.dims), *x.signature[2:4]) for x in variables]
         key = function, modes, outline(self._arguments, Tensor, []), *kinds
         self._outcomes = _outcomes.get(key, Generalised)
-        self._calls: BoundedCache[Call | str] = BoundedCache(64)
+        self._calls: BoundedCache[CallNode | str] = BoundedCache(64)
 
-    def step(
-        self, numbers: list[Any], variables: Sequence[Variable], before: Sequence[Step]
-    ) -> Step:
+    def edge(
+        self, numbers: list[Any], variables: Sequence[TypedSlot], before: Sequence[Edge]
+    ) -> Edge:
         def make(given: Sequence[Any]) -> Outcome:
             rest = iter(given)
             arguments = map_leaves(
@@ -111,10 +121,10 @@ class _Route:
                 (make(sizes), None) if walks_tape else self._outcomes.get(sizes, make)
             )
         except (Untraceable, Exception) as error:  # running the op raises the true error, if any
-            return Step(None, reason=str(error))
+            return Edge(None, reason=str(error))
         call = self._calls.get(outcome, lambda: self._call(outcome, variables))
         if isinstance(call, str):
-            return Step(None, reason=call)
+            return Edge(None, reason=call)
         signatures, check = outcome.bind(binding)
         slots = range(call.first, call.end)
         results = list(map(call.variable, slots, signatures[len(variables) :], call.memories))
@@ -122,9 +132,9 @@ class _Route:
             call.variable(variables[n].slot, signatures[n], variables[n].memory)
             for n in outcome.written
         ]
-        return Step(call, numbers, results, rewritten, check)
+        return Edge(call, numbers, results, rewritten, check)
 
-    def _call(self, outcome: Outcome, variables: Sequence[Variable]) -> Call | str:
+    def _call(self, outcome: Outcome, variables: Sequence[TypedSlot]) -> CallNode | str:
         """The node that the outcome leads to, or the reason why the call must run at once."""
         for n, is_whole in outcome.written.items():
             if reason := self._why_not_written(variables[n], outcome.signatures[n], is_whole):
@@ -140,7 +150,7 @@ class _Route:
         kinds: Hashable = tuple((len(x.dims), x.dtype, x.history) for x in outcome.signatures)
         return self._tree.child(self._parent, form, memories, kinds)
 
-    def _why_not_written(self, target: Variable, after: Signature, is_whole: bool) -> str:
+    def _why_not_written(self, target: TypedSlot, after: Signature, is_whole: bool) -> str:
         path = self._parent.path()
         if any(call.form.function is None and call.first == target.memory for call in path):
             is_plain = target.slot == target.memory and after.history == target.signature.history

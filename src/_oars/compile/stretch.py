@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from _oars.compile.calls import CONSTANT, Call, Step, Variable, replay
+from _oars.compile.calls import CONSTANT, CallNode, Edge, TypedSlot, replay
 from _oars.compile.inference import history_of, signature_of
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device, Devices
@@ -20,7 +20,7 @@ from _oars.engine.runtime.capture import Captured, share_history, state_of
 from _oars.engine.runtime.generic import Generalised
 
 
-def walks_tape(call: Call) -> bool:
+def walks_tape(call: CallNode) -> bool:
     return hasattr(call.form.function, "walks_tape")
 
 
@@ -38,7 +38,7 @@ class Segment:
 
     def __init__(
         self,
-        calls: Sequence[Call],
+        calls: Sequence[CallNode],
         wanted: Collection[int],
         frozen: Collection[int],
         before: Segment | None,
@@ -86,11 +86,11 @@ def _in_elements(strides: Shape, itemsize: int) -> Shape:
     return tuple([stride // itemsize for stride in strides])
 
 
-def segments_of(steps: Sequence[Step], survivors: Collection[int]) -> list[Segment]:
+def segments_of(edges: Sequence[Edge], survivors: Collection[int]) -> list[Segment]:
     """Those that compute the `survivors`: the slots whose pending tensors are still referred to."""
-    variables = {x.slot: x for step in steps for x in (*step.results, *step.rewritten)}
+    variables = {x.slot: x for edge in edges for x in (*edge.results, *edge.rewritten)}
     frozen = {slot for slot, x in variables.items() if x.signature.is_frozen}
-    calls = [step.call for step in steps if step.call and step.call.form.function]
+    calls = [edge.call for edge in edges if edge.call and edge.call.form.function]
     segments: list[Segment] = []
     start = 0
     for end in _cuts(calls, survivors, variables):
@@ -103,10 +103,10 @@ def segments_of(steps: Sequence[Step], survivors: Collection[int]) -> list[Segme
 class Stretch:
     """Segments, with the numbers of one recording."""
 
-    def __init__(self, segments: list[Segment], steps: Sequence[Step]) -> None:
+    def __init__(self, segments: list[Segment], edges: Sequence[Edge]) -> None:
         self.segments = segments
         self._tapes = any(segment.tapes for segment in segments)
-        self._numbers = [number for step in steps for number in step.numbers]
+        self._numbers = [number for edge in edges for number in edge.numbers]
         self._traces: dict[Hashable, Captured | None] = {}
 
     def run(
@@ -152,7 +152,7 @@ class Stretch:
 
 
 def _cuts(
-    calls: Sequence[Call], survivors: Collection[int], variables: dict[int, Variable]
+    calls: Sequence[CallNode], survivors: Collection[int], variables: dict[int, TypedSlot]
 ) -> list[int]:
     """Where each segment ends.
 
