@@ -1,6 +1,6 @@
 """Puts off the work of ops, so that it can be compiled together.
 
-The program's Python always runs. Each op that it calls follows an edge through the tree of calls, and
+The program's Python always runs. Each op that it calls follows an edge of the tree of calls, and
 returns pending tensors. When one of those is needed, or the function ends, the recording is
 *flushed*: the stretch that is kept at that point of the tree runs. An op that cannot be put off
 runs at once, and so flushes whatever it reads.
