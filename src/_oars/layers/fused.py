@@ -6,7 +6,24 @@ from typing import Any
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
-from _oars.ops.nn.linear import linear
+from _oars.ops import matmul
+
+
+def fused_matmul_bias(
+    x: Tensor,
+    y: Tensor,
+    bias: Tensor | None = None,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`matmul`, plus `bias`.
+
+    >>> fused_matmul_bias(oars.ones([2, 1]), oars.ones([2, 1]), oars.ones([1]), True).item()
+    3.0
+    """
+    product = matmul(x, y, transpose_x, transpose_y)
+    return product if bias is None else product + bias
 
 
 def fused_linear(
@@ -17,7 +34,7 @@ def fused_linear(
     name: str | None = None,
 ) -> Tensor:
     """`linear`, whose weight may be given as [out_features, in_features]."""
-    return linear(x, weight.t() if transpose_weight else weight, bias)
+    return fused_matmul_bias(x, weight, bias, transpose_y=transpose_weight)
 
 
 class FusedLinear(Layer):
