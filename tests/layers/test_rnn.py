@@ -3,6 +3,7 @@ import pytest
 
 import oars
 from _oars.engine.runtime.trees import leaves
+from _oars.ops.nn import recurrence
 from oars import nn
 
 
@@ -107,3 +108,23 @@ def test_a_traced_network_has_the_same_gradients():
         want = oars.grad(loss(x), net.parameters())
     assert_same(oars.grad(loss(x), net.parameters()), want)
     assert_same(oars.grad(traced(x), net.parameters()), want)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_new_sizes_reuse_the_scan(kind, monkeypatch):
+    oars.set_default_dtype("float64")
+    net, traces = kind(2, 3, direction="bidirect"), []
+    compiled, tracer = oars.jit.to_static(lambda x: net(x)[0]), recurrence.trace_subgraphs
+    monkeypatch.setattr(recurrence, "trace_subgraphs", lambda *a: traces.append(a) or tracer(*a))
+
+    def check(batch, length):
+        x = oars.randn([batch, length, 2])
+        ours, theirs = compiled(x).scale_(2), net(x)[0].scale_(2)
+        assert_same(*([y, *oars.grad(y.square().sum(), net.parameters())] for y in (ours, theirs)))
+
+    for sizes in [(4, 5), (4, 7), (6, 7), (5, 9)]:
+        check(*sizes)
+    traces.clear()
+    for length in (11, 40, 13):
+        check(5, length)
+    assert not traces

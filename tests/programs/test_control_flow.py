@@ -68,3 +68,34 @@ def test_a_clone_grows_apart(program):
     assert static.Executor().run(clone, {"x": 1.0}, [y]) == [2]
     with pytest.raises(ValueError, match="another Program"):
         static.Executor().run(clone, {"x": 1.0}, [z])
+
+
+def test_a_plan_holds_branches_and_loops_with_their_gradients(program, path):
+    x, limit = static.data("x", [2], "float64"), static.data("limit", [], "float64")
+    x.stop_gradient = False
+
+    def body(y):
+        return cond(y.sum() < 4, lambda: y * 2, lambda: y * x)
+
+    (y,) = while_loop(lambda y: y.sum() < limit, body, [x])
+    (slope,) = static.gradients(y, x)
+    fetches, given = [y, slope, *static.gradients(slope, x)], np.array([1.0, 2.0])
+    assert run(fetches, x=given, limit=0.0) == [[1, 2], [1, 1], [0, 0]]
+    assert run(fetches, x=given, limit=12.0) == [[2, 16], [6, 24], [12, 24]]  # 2 x^3
+    (runner,) = program.runners._entries.values()
+    assert [bool(each.plans) for each in runner._stretches] == [True]
+
+
+def test_a_branch_that_does_not_run_may_be_wrong_for_the_shapes():
+    x = static.data("x", [-1])
+    y = cond(oars.numel(x) == 4 * x[0], lambda: x.reshape([2, 2]).sum(), lambda: x[-1])
+    assert [run(y, x=np.ones(size, "float32")) for size in (3, 4)] == [[1], [4]]
+
+
+def test_a_loop_draws_anew_in_each_turn():
+    def body(count, last, repeats):
+        drawn = oars.rand([])
+        return count + 1, drawn, repeats + (drawn == last).astype("int64")
+
+    start = [static.data("n", [], "int64"), oars.zeros([]), oars.zeros([], "int64")]
+    assert run(while_loop(lambda count, *_: count < 5, body, start)[::2], n=0) == [5, 0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,11 +11,13 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
 from _oars.engine.core.dim import is_known, unknown
+from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime import control
 from _oars.engine.runtime.program import Call, Mode, Value, Variable, current_exporter, is_recording
 from _oars.engine.runtime.replay import free_variables, replay
 from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
-from _oars.ops.creation.conversion import copy_of
+from _oars.ops.creation.conversion import as_tensor, copy_of
 
 
 class Block:
@@ -102,6 +106,46 @@ def loop(
     return [prims.copy(each) for each in state]
 
 
+def _tensors(tree: Any) -> list[Tensor]:
+    return [as_tensor(each) for each in leaves(tree) if each is not None]
+
+
+def _with_tensors(tree: Any, tensors: Sequence[Tensor]) -> Any:
+    remaining = iter(tensors)
+    return map_leaves(lambda leaf: leaf if leaf is None else next(remaining), tree)
+
+
+def _traced(function: Callable[..., Any], *arguments: Any) -> Any:
+    """An arm or a body may be wrong for these shapes, which is no error unless it runs."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise Untraceable(f"a branch or loop raises {error!r}") from error
+
+
+def _traced_cond(pred: Any, functions: Sequence[Callable[[], Any]]) -> Any:
+    trees: list[Any] = []
+
+    def arm(function: Callable[[], Any]) -> list[Tensor]:
+        trees.append(_traced(function))
+        return _tensors(trees[-1])
+
+    _check_condition(pred, "cond")
+    results = control.cond(pred, *[functools.partial(arm, each) for each in functions])
+    return _with_tensors(trees[0], results)
+
+
+def _traced_loop(test: Callable[..., Any], body: Callable[..., Any], start: list[Any]) -> Any:
+    def holds(*state: Tensor) -> Tensor:
+        _check_condition(condition := _traced(test, *_with_tensors(start, state)), "while_loop")
+        return condition
+
+    def advanced(*state: Tensor) -> list[Tensor]:
+        return _tensors(_traced(body, *_with_tensors(start, state)))
+
+    return _with_tensors(start, control.while_loop(holds, advanced, _tensors(start)))
+
+
 def cond(
     pred: Tensor | bool,
     true_fn: Callable[[], Any] | None = None,
@@ -121,7 +165,11 @@ def cond(
     if (exporter := current_exporter()) and not isinstance(pred, bool):
         return exporter.branch(pred, functions)
     if not is_recording() or isinstance(pred, bool):
-        return functions[not pred]()
+        try:
+            chosen = functions[not pred]
+        except Untraceable:
+            return _traced_cond(pred, functions)
+        return chosen()
     _check_condition(pred, "cond")
     first, second = blocks = [_Recorded(each) for each in functions]
     if outline(first.tree, Tensor, []) != outline(second.tree, Tensor, []):
@@ -165,6 +213,10 @@ def while_loop(
         return exporter.loop(cond, advanced, list(loop_vars))
     if not is_recording():
         state = list(loop_vars)
+        if local.context.interpreter is not None:
+            # If constants decide how often it turns, a loop that is no primitive can be unrolled.
+            with contextlib.suppress(Untraceable):
+                return _traced_loop(cond, advanced, state)
         while cond(*state):
             state = advanced(*state)
         return state

@@ -27,6 +27,8 @@ def apply_rules(
         )
         if rule.takes is None:
             grad = rule.function(values["g"])
+        elif rule.is_joint:
+            return rule.function(*rule.takes(values | {"wanted": wanted}))
         else:
             values["like"], values["position"] = like, position
             grad = rule.function(*rule.takes(values))

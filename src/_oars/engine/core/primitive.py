@@ -52,7 +52,8 @@ class Gradient:
     They may name the primitive's inputs and params, and: `g`, the result's gradient; `out`, the
     result; `like`, the Spec of this input; `specs`, those of all inputs; `position`, which input
     this is. With several results, `g` and `out` are tuples, and `g` has None where none came.
-    Broadcasting is undone for the rule.
+    Broadcasting is undone for the rule. One that names `wanted`, which has a Spec or None for each
+    input, is called once and gives all their gradients.
     """
 
     def __init__(self, function: Callable[..., Tensor | None], inputs: list[str]) -> None:
@@ -63,6 +64,7 @@ class Gradient:
         self.takes = operator.itemgetter(*self.names) if self.names != ("g",) else None
         self.saves_out = "out" in self.names
         self.needs_specs = "specs" in self.names
+        self.is_joint = "wanted" in self.names
         self.saves = _named(inputs, self.names)
 
 
@@ -103,6 +105,7 @@ class Primitive:
     """
 
     put_back: Callable[..., Tensor]
+    runs_anywhere = False  # whether its reference takes a device's arrays too
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -124,11 +124,29 @@ class Symbol:
         return repr(self.value)
 
 
-def is_symbolic(tree: Any) -> bool:
+class Holder:
+    """An object with Symbols inside it, which may stand in a tree of sizes."""
+
+    symbols: Sequence[str]  # their names
+
+    def bound(self, values: dict[str, Any]) -> Holder:
+        """The same, with what the Symbols come to."""
+        raise NotImplementedError
+
+
+def symbols_in(tree: Any) -> Iterator[str]:
     if type(tree) is Symbol:
-        return True
-    items = tree.values() if type(tree) is dict else tree if isinstance(tree, tuple | list) else ()
-    return any(map(is_symbolic, items))
+        yield tree.name
+    elif isinstance(tree, Holder):
+        yield from tree.symbols
+    elif type(tree) is dict or isinstance(tree, tuple | list):
+        for item in tree.values() if type(tree) is dict else tree:
+            if type(item) is not int:
+                yield from symbols_in(item)
+
+
+def is_symbolic(tree: Any) -> bool:
+    return any(symbols_in(tree))
 
 
 class Scope:
@@ -209,6 +227,8 @@ def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
             return held(part)
         if type(part) is Symbol:
             text = f"values[{part.name!r}]"
+        elif isinstance(part, Holder):
+            text = f"{held(part)}.bound(values)"
         elif type(part) is dict:
             text = "{" + ", ".join(f"{held(k)}: {written(v)}" for k, v in part.items()) + "}"
         else:

@@ -12,7 +12,7 @@ from _oars.engine.graph.graph import Graph, Node
 _new = object.__new__
 
 
-def _sizes(node: Node) -> tuple[Any, ...]:
+def sizes_of(node: Node) -> tuple[Any, ...]:
     return node.dims, node.strides, node.offset, node.params, node.specs
 
 
@@ -20,12 +20,12 @@ class NodeBinder:
     """`nodes` stand in order. An input of one is replaced only if it is among them too."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
-        changed = {node for node in nodes if is_symbolic(_sizes(node))}
+        changed = {node for node in nodes if is_symbolic(sizes_of(node))}
         for node in nodes:
             if not changed.isdisjoint(node.inputs):
                 changed.add(node)
         self._changed = [node for node in nodes if node in changed]
-        self._sizes = substitution([_sizes(node) for node in self._changed])
+        self._sizes = substitution([sizes_of(node) for node in self._changed])
 
     def __call__(self, values: dict[str, Any]) -> dict[Node, Node]:
         """The copy of each node that needs one."""

@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars import ops
-from _oars.engine.core.context import sizes_are_known
-from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.table import operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_ints
 from _oars.ops.nn.recurrence import recurrence
-
-_UNROLLED_STEPS = 32  # planning a longer sequence takes more time than the plan saves
 
 for name in ("relu", "relu6", "silu", "softsign"):
     row(name, getattr(F, name))
@@ -265,8 +261,6 @@ def rnn(
     lengths: Tensor | None = None,
 ) -> tuple[Tensor, list[Tensor]]:
     """`weights` has two matrices for each cell, and then two biases for each."""
-    if sizes_are_known() and x.dims[0] > _UNROLLED_STEPS:
-        not_while_tracing("it runs a recurrent network over a long sequence")
     directions, half, ends = 1 + is_bidirec, len(weights) // 2, []
     for layer in range(num_layers):
         outputs = []

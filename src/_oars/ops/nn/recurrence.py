@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import local, switched
+from _oars.engine.core.context import sizes_are_known, switched
 from _oars.engine.core.dim import is_known, placeholder
+from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.subgraphs import Subgraph, trace_subgraphs
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
-from _oars.engine.runtime.trees import leaves
+from _oars.engine.runtime.scan import scan
+from _oars.engine.runtime.trees import leaves, with_leaves
 from _oars.ops import arange, sigmoid, stack, tanh, where
 from _oars.ops.arguments import as_working, require
 from _oars.ops.nn import relu
@@ -44,20 +48,39 @@ _RULES: dict[str, Callable[..., Any]] = {
     "RNN_TANH": lambda given, recalled, h: tanh(given + recalled),
     "RNN_RELU": lambda given, recalled, h: relu(given + recalled),
 }
-_OPS_PER_STEP = 16
 
 
 @fused
-def _step(
-    given: Tensor, states: list[Tensor], weights: list[Tensor], mode: str, is_live: Tensor | None
-) -> Any:
-    """The new states. With `is_live` the output comes before them."""
-    from_state, bias, *projection = weights
-    new = leaves(_RULES[mode](given, linear(states[0], from_state, bias), *states))
-    new[0] = linear(new[0], projection[0]) if projection else new[0]
-    if is_live is None:
-        return tuple(new)
-    return where(is_live, new[0], 0), *(where(is_live, *pair) for pair in zip(new, states))
+def _step(mode: str, states: list[Tensor], slices: list[Tensor], weights: list[Tensor]) -> Any:
+    """The new states, and then the output."""
+    (given, *is_live), (from_state, *others) = slices, weights
+    recalled = linear(states[0], from_state.T, others.pop() if mode == "GRU" else None)
+    new = leaves(_RULES[mode](given, recalled, *states))
+    new[0] = linear(new[0], others[0]) if others else new[0]
+    if not is_live:
+        return *new, new[0]
+    return *(where(is_live[0], *pair) for pair in zip(new, states)), where(is_live[0], new[0], 0)
+
+
+@functools.lru_cache(maxsize=256)
+def _body(mode: str, *parts: tuple[Spec, ...]) -> Subgraph:
+    """`_step`, for tensors of these Specs. It is traced once for all lengths."""
+
+    def step(*tensors: Tensor) -> Any:
+        return _step(mode, *with_leaves([[0] * len(each) for each in parts], int, tensors))
+
+    with switched(grad_enabled=True):
+        return trace_subgraphs([step], [spec for each in parts for spec in each])[0][0]
+
+
+def _unrolled(
+    mode: str, states: list[Tensor], sequences: list[Tensor], weights: list[Tensor], reverse: bool
+) -> list[Tensor]:
+    """What the scan gives, with no loop: for a single step, and for an exported model."""
+    steps: list[Any] = list(zip(*map(time_steps, sequences)))
+    for time in range(len(steps))[:: -1 if reverse else 1]:
+        *states, steps[time] = _step(mode, states, list(steps[time]), weights)
+    return [*states, stack(steps)]
 
 
 def time_steps(x: Tensor) -> list[Tensor]:
@@ -104,15 +127,17 @@ def recurrence(
         shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
         return shaped if is_known(x.dims[0]) else placeholder(shaped)
 
-    steps = time_steps(linear(as_working(x), to_gates.T, bias))
-    states, weights = list(map(as_working, states)), [from_state.T, state_bias, *projection]
-    masks: Sequence[Tensor | None] = [None] * len(steps)
+    is_merged = mode != "GRU"  # whose candidate keeps the state's part, with its bias, apart
+    given = linear(as_working(x), to_gates.T, bias + state_bias if is_merged else bias)
+    sequences, states = [given], list(map(as_working, states))
+    weights = [from_state, *projection, *([] if is_merged else [state_bias])]
     if lengths is not None:
-        times = arange(len(steps)).reshape([-1, 1, 1])
-        masks = time_steps(times < lengths.astype(dtypes.int64).unsqueeze(-1))
-    # One plan serves every step and replaces many ops, so it pays at a smaller size.
-    with switched(compile_from=local.context.compile_from // (len(steps) * _OPS_PER_STEP)):
-        for time in range(len(steps))[:: -1 if reverse else 1]:
-            results = leaves(_step(steps[time], states, weights, mode, masks[time]))
-            steps[time], states = results[0], results[-len(states) :]
-    return tuple(prims.cast(each, dtype) for each in (stack(steps), *states))
+        times = arange(x.dims[0]).reshape([-1, 1, 1])
+        sequences.append(times < lengths.astype(dtypes.int64).unsqueeze(-1))
+    if x.dims[0] == 1 or not sizes_are_known():
+        results = _unrolled(mode, states, sequences, weights, reverse)
+    else:
+        parts = [[Spec(x.dims, x.dtype) for x in each] for each in (states, sequences, weights)]
+        parts[1] = [Spec(dims[1:], kind) for dims, kind in parts[1]]
+        results = scan(_body(mode, *map(tuple, parts)), states, sequences, weights, reverse)
+    return tuple(prims.cast(each, dtype) for each in (results[-1], *results[:-1]))

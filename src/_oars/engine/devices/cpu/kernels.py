@@ -37,6 +37,10 @@ class Kernel:
         vars(twin).update(vars(self), _buffers=other._buffers, _results=other._results)
         return twin
 
+    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
+        """Each job with its buffers' ids, if a call does no more than allocate and launch them."""
+        return []
+
 
 class LoopKernel(Kernel):
     def __init__(
@@ -80,6 +84,9 @@ class LoopKernel(Kernel):
     def load(self) -> None:
         self._code = compiled_loops(self.body, self.schedule, host())
         self._job[0], self._launch = self._code.address, launcher()
+
+    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
+        return [] if self._unfinished else [(self._job, self._buffers)]
 
     def __call__(self, buffers: list[Any]) -> bool:
         for id, allocate in zip(self._results, self._allocators):

@@ -258,6 +258,9 @@ class ProductKernel(Kernel):
             job[0], job[2] = pair[0].address, pair[1].address
             self._code.append(pair)
 
+    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
+        return [(job, self._buffers) for _, _, job in self._launches]
+
     def __call__(self, buffers: list[Any]) -> bool:
         for id, allocate in zip(self._results, self._allocators):
             buffers[id] = allocate()
