@@ -197,7 +197,7 @@ class Recorder:
                     self._describe(item, key)
         elif kind is slice:
             key.append(slice)
-            self._describe((value.start, value.stop, value.edge), key)
+            self._describe((value.start, value.stop, value.step), key)
         elif isinstance(value, _TAGGED):
             key.append((kind, value))
         else:
