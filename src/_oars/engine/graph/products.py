@@ -19,6 +19,7 @@ PanelWidth: TypeAlias = Callable[[int, DType], int]  # for a number of columns
 
 MOST_TAPS = 2048  # that the depthwise kernel keeps a table for, on its stack
 _PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
+_CACHED_BYTES = 16 << 20
 _ALIASING_BYTES = 512  # pixels a multiple of this apart fall in few sets of the cache
 
 
@@ -93,7 +94,7 @@ class Products:
         """`node`, with these inputs."""
         primitive, params = node.primitive, node.params
         assert primitive is not None
-        if primitive is prims.matmul and _is_skinny(node):
+        if primitive is prims.matmul and self._is_skinny(node, y):
             return self._product_as_sum(x, y)
         if self.panel_width is None:
             return self._by_library(primitive, x, y, params)
@@ -108,6 +109,19 @@ class Products:
             y = self.graph.arranged(y, moved_last(0, len(y.dims)))
             return self.call(primitive, x, y, **params)
         return (self._convolve if primitive is prims.convolve else self._transposed)(node, x, y)
+
+    def _is_skinny(self, product: Node, w: Node) -> bool:
+        """Too thin to fill a register tile, so that memory limits it and a reduction is best. But
+        panels that are packed once, and stay in cache, feed even a tile of one row."""
+        *stack, rows, columns = product.dims
+        if not product.dtype.is_floating_point:
+            return False
+        if columns <= 2 or w.dims[-2] == 1:
+            return True
+        if len(w.dims) > 2:
+            return rows <= 2
+        is_cached = self.panel_width is not None and self._packs(w) and w.bytes <= _CACHED_BYTES
+        return not is_cached and math.prod(stack) * rows <= 2
 
     def _by_library(self, primitive: Primitive, x: Node, y: Node, params: dict[str, Any]) -> Node:
         if x.dtype is not dtypes.bfloat16:
@@ -217,10 +231,3 @@ class Products:
 
 def _aliases(x: Node) -> bool:
     return x.dims[1] * x.dtype.itemsize % _ALIASING_BYTES == 0
-
-
-def _is_skinny(product: Node) -> bool:
-    """Too thin to fill a register tile, so that memory limits it and a plain reduction is best."""
-    return product.dtype.is_floating_point and (
-        min(product.dims[-2:]) <= 2 or product.inputs[0].dims[-1] == 1
-    )

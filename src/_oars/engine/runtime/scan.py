@@ -81,14 +81,16 @@ def _total(term: Hoisted, stacks: dict[Node, Tensor]) -> Tensor:
             stack = prims.swap_last(stack)
         return prims.reshape(stack, dims=(stack.dims[0] * stack.dims[1], stack.dims[2]))
 
-    core = term.core
+    core, views = term
     if core.primitive is prims.matmul:
         left, right = rows(core.inputs[0], True), rows(core.inputs[1], False)
+        if views and views[0].params.get("perm") == (1, 0):  # so that the result is row-major
+            left, right, views = right, left, views[1:]
         total = prims.matmul(prims.swap_last(left), right)
     else:
         axes = (0, *(axis + 1 for axis in core.params["axes"]))
         total = prims.reshape(prims.reduce_sum(stacks[core.inputs[0]], axes=axes), dims=core.dims)
-    for view in term.views:
+    for view in views:
         total = view.primitive(total, **view.params)  # type: ignore[misc]
     return total
 

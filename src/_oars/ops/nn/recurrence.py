@@ -50,7 +50,6 @@ _RULES: dict[str, Callable[..., Any]] = {
 }
 
 
-@fused
 def _step(mode: str, states: list[Tensor], slices: list[Tensor], weights: list[Tensor]) -> Any:
     """The new states, and then the output."""
     (given, *is_live), (from_state, *others) = slices, weights
@@ -60,6 +59,10 @@ def _step(mode: str, states: list[Tensor], slices: list[Tensor], weights: list[T
     if not is_live:
         return *new, new[0]
     return *(where(is_live[0], *pair) for pair in zip(new, states)), where(is_live[0], new[0], 0)
+
+
+def _specs(tensors: Sequence[Tensor]) -> tuple[Spec, ...]:
+    return tuple(Spec(x.dims, x.dtype) for x in tensors)
 
 
 @functools.lru_cache(maxsize=256)
@@ -94,6 +97,35 @@ def time_steps(x: Tensor) -> list[Tensor]:
     return time_steps(x[: count // 2]) + time_steps(x[count // 2 :])
 
 
+def _run(
+    x: Tensor,
+    states: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    mode: str,
+    lengths: Tensor | None,
+    reverse: bool,
+) -> tuple[Tensor, ...]:
+    to_gates, from_state, bias, state_bias, *projection = map(as_working, weights)
+    is_merged = mode != "GRU"  # whose candidate keeps the state's part, with its bias, apart
+    given = linear(as_working(x), to_gates.T, bias + state_bias if is_merged else bias)
+    sequences, states = [given], list(map(as_working, states))
+    weights = [from_state, *projection, *([] if is_merged else [state_bias])]
+    if lengths is not None:
+        times = arange(x.dims[0]).reshape([-1, 1, 1])
+        sequences.append(times < lengths.astype(dtypes.int64).unsqueeze(-1))
+    if x.dims[0] == 1 or not sizes_are_known():
+        results = _unrolled(mode, states, sequences, weights, reverse)
+    else:
+        slices = tuple(Spec(each.dims[1:], each.dtype) for each in sequences)
+        body = _body(mode, _specs(states), slices, _specs(weights))
+        results = scan(body, states, sequences, weights, reverse)
+    return tuple(prims.cast(each, x.dtype) for each in (results[-1], *results[:-1]))
+
+
+# A cell's single step is one plan, if the state's matrix is large enough for that to pay.
+_run_once = fused(lambda from_state, others: _run(*others), is_long=True)
+
+
 @op(public=False)
 def recurrence(
     x: Tensor,
@@ -113,7 +145,7 @@ def recurrence(
     4.0
     """
     dtype = require(x, dtypes.FLOATS, "the input").dtype
-    to_gates, from_state, bias, state_bias, *projection = map(as_working, weights)
+    to_gates, from_state = weights[:2]
     widths = [from_state.dims[1], from_state.dims[0] // 4][: 1 + (mode == "LSTM")]
     expected, found = [(*x.dims[1:-1], width) for width in widths], [s.dims for s in states]
     if x.dims[-1] != to_gates.dims[1]:
@@ -127,17 +159,6 @@ def recurrence(
         shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
         return shaped if is_known(x.dims[0]) else placeholder(shaped)
 
-    is_merged = mode != "GRU"  # whose candidate keeps the state's part, with its bias, apart
-    given = linear(as_working(x), to_gates.T, bias + state_bias if is_merged else bias)
-    sequences, states = [given], list(map(as_working, states))
-    weights = [from_state, *projection, *([] if is_merged else [state_bias])]
-    if lengths is not None:
-        times = arange(x.dims[0]).reshape([-1, 1, 1])
-        sequences.append(times < lengths.astype(dtypes.int64).unsqueeze(-1))
-    if x.dims[0] == 1 or not sizes_are_known():
-        results = _unrolled(mode, states, sequences, weights, reverse)
-    else:
-        parts = [[Spec(x.dims, x.dtype) for x in each] for each in (states, sequences, weights)]
-        parts[1] = [Spec(dims[1:], kind) for dims, kind in parts[1]]
-        results = scan(_body(mode, *map(tuple, parts)), states, sequences, weights, reverse)
-    return tuple(prims.cast(each, dtype) for each in (results[-1], *results[:-1]))
+    if x.dims[0] == 1:
+        return _run_once(from_state, (x, states, weights, mode, lengths, reverse))
+    return _run(x, states, weights, mode, lengths, reverse)
