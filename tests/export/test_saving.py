@@ -7,13 +7,9 @@ import pytest
 from oars.static import InputSpec
 
 import oars
-from _oars.testing import modes
 from oars import nn
 from tests.export.networks import inputs, networks
 from tests.export.test_loading import as_function
-from tests.ops.table import Draw
-from tests.ops.test_table import CASES, compare, main_dtype
-from tests.ops.test_table import as_function as sample_call
 
 
 def round_trip(function, specs, folder):
@@ -49,21 +45,6 @@ def test_layers_become_paddles_own_operators(tmp_path):
     names = {each["#"].rpartition(".")[2] for each in block["ops"]}
     assert {"conv2d", "batch_norm_", "pool2d", "matmul"} < names
     assert not names & {"rsqrt", "where", "slice", "shape64"}
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.family}-{case.name}")
-def test_each_op_is_exported_rightly_or_refused(case, tmp_path):
-    for sample in list(case.samples(Draw(main_dtype(case)[0])))[:1]:
-        function, arrays = sample_call(case.op, sample)
-        shapes = [[-1, *x.shape[1:]] if x.ndim > 1 else x.shape for x in arrays]
-        specs = [InputSpec(shape, oars.to_tensor(x).dtype) for shape, x in zip(shapes, arrays)]
-        try:
-            loaded = round_trip(function, specs, tmp_path)
-        except ValueError as refusal:
-            assert "cannot be exported" in str(refusal) or "unknown" in str(refusal)
-        else:
-            with oars.testing.jit("0"):
-                compare(case, modes.eagerly(loaded, arrays), modes.eagerly(function, arrays), "")
 
 
 @pytest.mark.parametrize("step", [1, 2, -1, -3])

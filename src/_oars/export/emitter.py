@@ -5,17 +5,28 @@ from __future__ import annotations
 import math
 import operator
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import Condition, Dim, is_known, unknown
+from _oars.engine.core.dim import (
+    Condition,
+    Dim,
+    broadcast_size,
+    is_known,
+    largest,
+    product,
+    requested,
+    smallest,
+    total,
+)
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape
+from _oars.engine.graph.unknown_sizes import element_of
 from _oars.formats.model import Block, Id, Model, Operator, Type
 from _oars.formats.pir import ANYWHERE, Tagged
 
@@ -28,15 +39,16 @@ _OPERATORS = {
     operator.floordiv: "floor_divide",
     operator.mod: "remainder",
     operator.pow: "elementwise_pow",
-    operator.abs: "abs",
+    total: "add",
+    product: "multiply",
     operator.eq: "equal",
     operator.ne: "not_equal",
     operator.lt: "less_than",
     operator.le: "less_equal",
     operator.gt: "greater_than",
     operator.ge: "greater_equal",
-    min: "minimum",
-    max: "maximum",
+    smallest: "minimum",
+    largest: "maximum",
     math.floor: "floor",
     math.ceil: "ceil",
 }
@@ -59,44 +71,33 @@ class Term(NamedTuple):
         return len(self.dims)
 
 
-def size_of(value: int, axis: int) -> None:
-    """Marks a Dim as the size of an axis."""
-
-
-def element_of(term: Term, position: int) -> None:
-    """Marks a Dim as an element of a tensor."""
-
-
-def is_size(size: Any) -> bool:
-    return isinstance(size, Dim) and size.function is size_of
-
-
 def type_of(spec: Any) -> Type:
     return Type(tuple(size if is_known(size) else -1 for size in spec.dims), spec.dtype)
 
 
 class Emitter:
-    def __init__(self) -> None:
-        self.model = Model()
+    def __init__(self, term_of: Callable[[Any], Term]) -> None:
+        """`term_of` gives the value of a Graph's node."""
+        self.model, self._term_of = Model(), term_of
         self.block = self.model.body
-        self._numbers: ChainMap[Dim, Term] = ChainMap()
+        # A number's value, or else a value and the axis that has it as its size.
+        self._numbers: ChainMap[Dim, Term | tuple[Term, int]] = ChainMap()
 
     @property
     def next_id(self) -> int:
         return len(self.model.types) + 1
 
     def declare(self, spec: Any, sign: int = 1) -> Term:
-        """A new value, or with a negative `sign` an argument of a block. An unknown size that is
-        not simply another value's is read from this one."""
+        """A new value, or with a negative `sign` an argument of a block."""
         id = sign * self.next_id
         self.model.types[id] = type_of(spec)
-        sizes = enumerate(spec.dims)
-        dims = tuple(n if is_known(n) or is_size(n) else Dim(size_of, (id, a)) for a, n in sizes)
-        return Term(id, dims, spec.dtype)  # type: ignore[arg-type]
+        return Term(id, spec.dims, spec.dtype)
 
-    def before(self, id: int, dims: Shape) -> Shape:
-        """With the sizes forgotten that are read from this value or later ones."""
-        return tuple(unknown() if is_size(n) and abs(n.operands[0]) >= id else n for n in dims)  # type: ignore[attr-defined]
+    def offer_sizes(self, x: Term) -> None:
+        """From here on, its unknown sizes are read from it if they are needed."""
+        for axis, size in enumerate(x.dims):
+            if isinstance(size, Dim) and size not in self._numbers:
+                self._numbers[size] = x, axis
 
     def _vector(self, specs: Sequence[Any]) -> int:
         self.model.types[id := self.next_id] = list(map(type_of, specs))
@@ -174,9 +175,13 @@ class Emitter:
     def reshape(self, x: Term, dims: Shape) -> Term:
         if x.value is not None and is_known(*dims):
             return self.constant(x.value.reshape(dims))
-        # One unknown size needs no computing, unless the others leave it open.
-        free = sum(not is_known(size) for size in dims) == 1 and 0 not in dims
-        asked = type_of(Spec(dims, x.dtype)).dims if free and all(map(_has_source, dims)) else dims
+        asked = [
+            n.operands[0] if isinstance(n, Dim) and n.function is requested else n for n in dims
+        ]
+        known, open = [n for n in dims if is_known(n)], [n for n in dims if not is_known(n)]
+        # One unknown size needs no computing, if it is whatever the others leave.
+        if len(open) == 1 and 0 not in known and open[0] is math.prod(x.dims) // math.prod(known):
+            asked = [n if is_known(n) else -1 for n in dims]
         return self.op("reshape", [x, self.integers(asked)], Spec(dims, x.dtype))
 
     def integers(self, numbers: Sequence[Any]) -> Term:
@@ -189,23 +194,22 @@ class Emitter:
         """A zero-dim value, in the widest dtype of its kind."""
         if not isinstance(number, Dim):
             return self.constant(np.array(number))
-        if number not in self._numbers:
-            self._numbers[number] = self._computed(number)
-        return self._numbers[number]
+        found = self._numbers.get(number)
+        if found is None:
+            found = self._numbers[number] = self._computed(number)
+        elif not isinstance(found, Term):
+            sizes = self.op("shape64", [found[0]], Spec((found[0].ndim,), dtypes.int64))
+            found = self._numbers[number] = self._element(sizes, found[1])
+        return found
 
     def _computed(self, number: Dim) -> Term:
         function, operands = number.function, number.operands
-        if function is size_of:
-            rank = len(self.model.type_of(operands[0]).dims)
-            whole = Term(operands[0], (), dtypes.int64)
-            return self._element(
-                self.op("shape64", [whole], Spec((rank,), dtypes.int64)), operands[1]
-            )
         if function is element_of:
-            wide = dtypes.float64 if operands[0].dtype.is_inexact else dtypes.int64
-            return self.cast(self._element(self.reshape(operands[0], (-1,)), operands[1]), wide)
-        if function is operator.neg:
-            return self.number(0 - operands[0])
+            x = operands[0] if isinstance(operands[0], Term) else self._term_of(operands[0])
+            wide = dtypes.float64 if x.dtype.is_inexact else dtypes.int64
+            return self.cast(self._element(self.reshape(x, (-1,)), operands[1]), wide)
+        if function is broadcast_size:  # the largest, unless one is 0
+            return self.number(largest(*operands) * smallest(*operands, 1))
         if function not in _OPERATORS:
             raise Unexportable
         terms = list(map(self.number, operands))
@@ -214,6 +218,8 @@ class Emitter:
         dtype = dtypes.float64 if is_real else dtypes.int64
         result, *others = (self.cast(each, dtype) for each in terms)
         like = Spec((), dtypes.bool if isinstance(number, Condition) else dtype)
+        if function is operator.floordiv and is_real:
+            return self.op("floor", [self.op("divide", [result, *others], like)], like)
         for inputs in [[each] for each in others] or [[]]:
             result = self.op(_OPERATORS[function], [result, *inputs], like)
         return self.cast(result, dtypes.int64) if function in (math.floor, math.ceil) else result
@@ -225,16 +231,17 @@ class Emitter:
         return self.op("slice", inputs, like, axes=axis, infer_flags=flags, decrease_axis=axis)
 
 
-def _has_source(size: Any) -> bool:
-    return not isinstance(size, Dim) or size.function is not None
+def asserts(operator: Operator) -> bool:
+    inner = (each for block in operator.blocks for each in block.walk())
+    return any(each.name == "assert" for each in (operator, *inner))
 
 
 def prune(block: Block, needed: set[Any]) -> None:
-    """Drop the operators that nothing `needed` comes from, and add what the others read."""
+    """Keep the assertions and what is `needed`, and add what those read to it."""
     kept = []
     needed.update(block.results)
     for each in reversed(block.operators):
-        if not needed.isdisjoint(each.results):
+        if not needed.isdisjoint(each.results) or asserts(each):
             kept.append(each)
             needed.update(each.inputs)
             for inner in each.blocks:

@@ -17,6 +17,7 @@ from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.program import Call, Program, Value, Variable
 from _oars.engine.runtime.trees import leaves, map_leaves
+from _oars.export.emitter import asserts
 from _oars.export.operators import LEGACY, PIR, Row
 from _oars.export.operators.table import Argument
 from _oars.formats import model as files
@@ -130,7 +131,7 @@ class _Loader:
 
     def _rename(self, operator: Operator) -> None:
         given = list(map(self.read, operator.inputs))
-        found = {"combine": [given], "split_vector": given[0], "assign_out_": given[:1]}
+        found = {"combine": [given], "split_vector": given and given[0], "assign_out_": given[:1]}
         self._bind(operator, [*operator.results], found[operator.name])
 
     def _bind(self, operator: Operator, results: Sequence[Any], found: Sequence[Any]) -> None:
@@ -175,6 +176,7 @@ class _Loader:
             return self._bind(operator, results, [constant])
         found = [self._variables(value) for value in results]
         self.append(row.function, self.tensor(kwargs), leaves(found))
+        self.program.calls[-1].has_effect = asserts(operator)
         # In old models, one axis of size 1 stands where there would now be none.
         if self.model.is_legacy and self.model.type_of(results[0]).dims == (1,):
             found[0], result = self._variables(results[0]), found[0]
@@ -209,7 +211,7 @@ class _Loader:
         changed = self._changed(operator)
         found = [self._variables(value) for value in (*operator.results, *changed)]
         args = self.tensor(first), blocks, [block.free for block in blocks]
-        self.program.calls.append(Call(function, args, {}, found, True))
+        self.program.calls.append(Call(function, args, {}, found, True, asserts(operator)))
         self._bind(operator, [*operator.results, *changed], found)
         return found
 

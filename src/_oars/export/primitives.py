@@ -7,7 +7,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known
+from _oars.engine.core.dim import is_known, surely
 from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.shapes import Shape, broadcast_shapes, replaced
 from _oars.export.emitter import Emitter, Term, Unexportable
@@ -17,7 +17,7 @@ Writer = Callable[..., Term]  # of an Emitter, the result's Spec, the inputs and
 WRITERS: dict[str, Writer] = {}
 
 _SAME_NAME = """add subtract multiply divide floor_divide remainder maximum minimum square sign
-    floor ceil relu exp expm1 log log1p log2 log10 sqrt rsqrt sin cos tan asin acos atan sinh cosh
+    floor ceil exp expm1 log log1p log2 log10 sqrt rsqrt sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh sigmoid erf erfinv i0 i1 i0e i1e equal not_equal less_equal
     bitwise_and bitwise_or bitwise_xor bitwise_not copysign"""
 _OTHER_NAME = """power=elementwise_pow absolute=abs truncate=trunc less=less_than is_finite=isfinite
@@ -49,6 +49,16 @@ def _itself(e: Emitter, like: Spec, x: Term, *_: Term, **__: Any) -> Term:
     return x
 
 
+@writes(prims.assertion)
+def _assertion(e: Emitter, like: Spec, valid: Term, *data: Term, shown: int) -> Term:
+    whole = _reduced(
+        "min", e, Spec((1,) * valid.ndim, valid.dtype), valid, tuple(range(valid.ndim))
+    )
+    inputs = [e.reshape(whole, (1,)), list(data or [valid])]
+    e.several("assert", inputs, [], summarize=Tagged("i64", shown))
+    return valid
+
+
 @writes(prims.unknown_number)
 def _number(e: Emitter, like: Spec, value: Any, dtype: Any) -> Term:
     return e.cast(e.number(value), dtype)
@@ -68,6 +78,13 @@ def _negative(e: Emitter, like: Spec, x: Term) -> Term:
     return _scaled(e, x, -1, -0.0)
 
 
+@writes(prims.relu)
+def _relu(e: Emitter, like: Spec, x: Term) -> Term:
+    if x.dtype.is_inexact:
+        return e.op("relu", [x], like)
+    return e.op("maximum", [x, e.cast(e.number(0), x.dtype)], like)
+
+
 @writes(prims.erfc)
 def _erfc(e: Emitter, like: Spec, x: Term) -> Term:
     """In double precision, where the subtraction leaves enough digits."""
@@ -82,7 +99,7 @@ def _clip(e: Emitter, like: Spec, x: Term, low: Term, high: Term) -> Term:
 
 @writes(prims.broadcast)
 def expanded(e: Emitter, like: Any, x: Term, **_: Any) -> Term:
-    if len(x.dims) == len(like.dims) and all(a is b or a == b for a, b in zip(x.dims, like.dims)):
+    if len(x.dims) == len(like.dims) and all(surely(a == b) for a, b in zip(x.dims, like.dims)):
         return x
     return e.op("expand", [x, e.integers(like.dims)], Spec(like.dims, x.dtype))
 
@@ -118,7 +135,7 @@ def _bounds(e: Emitter, x: Term, starts: Shape, dims: Shape, steps: Shape) -> tu
         raise Unexportable
     cuts = []
     for axis, (size, start, count, step) in enumerate(zip(x.dims, starts, dims, steps)):
-        if not (start == 0 and step == 1 and count == size):
+        if not (surely(start == 0) and step == 1 and surely(count == size)):
             # Going backwards, a bound may lie before the first element: so count from the end.
             start = start if step > 0 else start - size
             cuts.append((axis, start, start + (count if step == 1 else count * step), step))
@@ -139,7 +156,7 @@ def narrowed(e: Emitter, x: Term, axis: int, start: int, size: int) -> Term:
 @writes(prims.place, prims.place_spaced)
 def _place(e: Emitter, like: Spec, x: Term, value: Term, starts: Shape, steps: Shape = ()) -> Term:
     axes, bounds = _bounds(e, x, starts, value.dims, steps or (1,) * len(starts))
-    if not axes or 0 in value.dims:
+    if not axes or any(surely(size == 0) for size in value.dims):
         return x if axes else value
     attributes = {"axes": Tagged("i64", axes), "decrease_axes": [], "none_axes": []}
     return e.op("set_value_with_tensor", [x, value, *bounds], like, **attributes)
@@ -266,7 +283,3 @@ def _diagonal(e: Emitter, like: Spec, x: Term) -> Term:
 @writes(prims.logit)
 def _logit(e: Emitter, like: Spec, x: Term) -> Term:
     return e.op("log", [e.op("divide", [x, _scaled(e, x, -1, 1.0)], like)], like)
-
-
-def is_small(spec: Spec) -> bool:
-    return is_known(*spec.dims) and math.prod(spec.dims) <= 64

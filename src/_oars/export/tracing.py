@@ -1,253 +1,338 @@
-"""Runs a function on stand-ins whose sizes may be unknown, and writes a Model as it goes."""
+"""Traces a function to a Graph that holds for every size, for `lowering` to write as a Model.
+
+Where an op compares unknown sizes, each answer is traced. One that only leads to an error is left
+to the operators that run the model, and the others become the arms of a branch.
+"""
 
 from __future__ import annotations
 
 import inspect
-import math
+import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from types import FrameType, SimpleNamespace
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.devices import REAL
-from _oars.engine.core.dim import Dim, is_known, unknown
+from _oars.engine.core.dim import Condition, Dim, is_known, surely, unknown
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.core.primitive import Kind, Primitive, Spec
-from _oars.engine.core.tensor import Tensor, wrap
-from _oars.engine.core.views import Step, unrolled, with_view_replaced
-from _oars.engine.prims import transpose
+from _oars.engine.core.primitive import Primitive, Spec
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.graph import Graph, Node, pick
+from _oars.engine.graph.tracing import Memory, TracedArray
+from _oars.engine.graph.unknown_sizes import OpenTracer, is_small
 from _oars.engine.runtime.program import Mode
 from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
-from _oars.export import primitives
-from _oars.export import whole_ops as layers
-from _oars.export.emitter import Emitter, Term, Unexportable, element_of, prune
-from _oars.formats.model import NESTING_LIMIT, Block, Model, Operator
+from _oars.export import lowering, nodes
+from _oars.export.nodes import Trace, Weight
+from _oars.export.whole_ops import WRITERS
+from _oars.formats.model import NESTING_LIMIT, Model
 from _oars.ops.creation.conversion import as_tensor
 
 _PACKAGE = str(Path(__file__).parents[1])
-_LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
 _ADVICE = "write the choice with static.nn.cond, or the loop with static.nn.while_loop"
+_PATH_LIMIT = 256  # through one op
+_CHECKS = (ValueError, IndexError, RuntimeError, AssertionError, ZeroDivisionError)
 
 
-class _Memory:
-    def __init__(self, term: Term, block: Block | None) -> None:
-        self.term = term
-        self.block = block  # the only one in which it may be written to
+class _Path(NamedTuple):
+    """One way through some code: the calls that it made, and what it returned."""
+
+    graph: Graph
+    result: Any
 
 
-class Symbol:
-    """Stands in for an array: a view, along `path`, of a Memory. A write gives that a new Term."""
+class _Scope:
+    """The function, a branch's arm or a loop's body, or one run of an op within them."""
 
-    def __init__(self, exporter: Exporter, memory: _Memory, path: Step | None, term: Term) -> None:
-        self.exporter, self.memory, self.path = exporter, memory, path
-        self._term, self._seen = term, memory.term
-        self.shape, self.dtype, self.ndim = term.dims, term.dtype.numpy, len(term.dims)
-        self.is_row_major = all(step.primitive is not transpose for step in unrolled(path))
-
-    @property
-    def term(self) -> Term:
-        if self._seen is self.memory.term:
-            return self._term
-        term = self.memory.term
-        for step in unrolled(self.path):
-            term = self.exporter.emit(step.primitive, [term], step.params)
-        return term
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def value(self) -> np.ndarray | None:
-        return self.term.value
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        if self.value is None:
-            raise Untraceable(f"Python code reads a tensor's value; {_ADVICE}")
-        return np.array(self.value, dtype)
+    def __init__(self, outer: _Scope | None, answers: Iterable[bool] | None = None) -> None:
+        self.outer, self.graph = outer, Graph()
+        self.answers = None if answers is None else list(answers)  # an op's, to its first questions
+        self.asked: list[Condition] = []
+        self.memories: set[Memory] = set()  # those that were made in it
+        self.wrote_outside = False
 
 
-class Exporter:
-    """The Interpreter that writes PIR."""
-
-    knows_sizes = False
-
+class ExportTracer(OpenTracer):
     def __init__(self) -> None:
-        self.emitter = Emitter()
-        self._weights: dict[int, tuple[Any, Term]] = {}
-        self._ops: list[str] = []  # those that are running, outermost first
-        self._guessed = False
-        self._depth = 0
+        super().__init__()
+        self._scope = _Scope(None)
+        self.trace = Trace(self._scope.graph, {}, {})
+        self._outsiders: dict[int, tuple[Any, TracedArray]] = {}
+        self._shared: set[Memory] = set()  # whether these are one memory depends on sizes
+        self._ended_blocks: set[Memory] = set()
+        self._origin = ""  # the op that the user called, and the line
+        self._depth = self._paths_left = self._implications = 0
 
-    def tensor(self, term: Term, is_own: bool = True) -> Tensor:
-        memory = _Memory(term, self.emitter.block if is_own else None)
-        return wrap(Symbol(self, memory, None, term), term.dtype)
+    def _fresh(self, node: Node) -> TracedArray:
+        array = super()._fresh(node)
+        self._scope.memories.add(array.memory)
+        return array
 
-    def term(self, x: Tensor) -> Term:
-        array = x.array
-        if isinstance(array, Symbol):
-            return array.term
+    def array_of(self, tensor: Tensor) -> TracedArray:
+        array = super().array_of(tensor)
+        if array.memory in self._ended_blocks:
+            raise Untraceable("it uses a tensor that a branch or loop made, and did not return")
+        return array
+
+    def outsider(self, tensor: Tensor) -> TracedArray:
+        array, is_weight = tensor.array, getattr(tensor, "persistable", False)
         if type(array) not in REAL:
             raise Untraceable("it uses a value of another Program or trace")
-        is_weight = getattr(x, "persistable", False)
-        if not is_weight and primitives.is_small(Spec(x.dims, x.dtype)):
-            return self.emitter.constant(np.asarray(array))
-        if id(array) not in self._weights:
-            name = x.name if is_weight else "constant"
-            self._weights[id(array)] = (
-                array,
-                self.emitter.parameter(np.asarray(array), name, x.stop_gradient),
-            )
-        return self._weights[id(array)][1]
+        if id(array) not in self._outsiders:
+            if is_small(tensor) and not is_weight:
+                node = self.graph.constant(np.array(array))
+            else:
+                node, name = self.graph.input(tensor.dims, tensor.dtype, ()), "constant"
+                name = tensor.name if is_weight else name
+                self.trace.weights[node] = Weight(np.asarray(array), name, tensor.stop_gradient)
+            self._outsiders[id(array)] = array, super()._fresh(node)
+        return self._outsiders[id(array)][1]
 
-    def emit(self, primitive: Primitive, inputs: Sequence[Term], params: dict[str, Any]) -> Any:
-        spec = primitive.rule(*inputs, **params)
-        if isinstance(spec, list):
-            return tuple(self._lacking(each, primitive.name) for each in spec)
-        values = [each.value for each in inputs if each.value is not None]
-        is_constant = len(values) == len(inputs) and is_known(*leaves(params))
-        if is_constant and primitives.is_small(spec) and primitive.kind is not Kind.EFFECT:
-            return self.emitter.constant(np.array(primitive.run_reference(values, params)))
-        try:
-            if primitive.name not in primitives.WRITERS:
-                raise Unexportable
-            return primitives.WRITERS[primitive.name](self.emitter, spec, *inputs, **params)
-        except Unexportable:
-            return self._lacking(spec, primitive.name)
-
-    def _lacking(self, like: Any, primitive: str) -> Term:
-        what = self._ops[0] if self._ops else primitive
-        return self.emitter.op(
-            _LACKING, [], like, what=f"{what}{_place(traceback.extract_stack())}"
-        )
-
-    def apply(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) -> Any:
-        terms = list(map(self.term, inputs))
-        result = self.emit(primitive, terms, params)
-        if not isinstance(result, Term):
-            return tuple(self.tensor(each).array for each in result)
-        if primitive.kind is not Kind.VIEW:
-            return self.tensor(result).array
-        source = inputs[0].array
-        source = source if isinstance(source, Symbol) else self.tensor(terms[0], False).array
-        return Symbol(self, source.memory, Step(source.path, primitive, params), result)
-
-    def constant(self, array: np.ndarray) -> Symbol:
-        return self.tensor(self.emitter.constant(array)).array
+    def call(self, primitive: Primitive, inputs: Sequence[Node], params: dict[str, Any]) -> Node:
+        node = super().call(primitive, inputs, params)
+        self._scope.graph.nodes.append(node)
+        if node not in self.trace.origins:
+            self.trace.origins[node] = self._origin or f"{primitive.name}{_place_now()}"
+        return node
 
     def write(self, target: Tensor, value: Tensor) -> None:
-        array = target.array
-        if not isinstance(array, Symbol) or array.memory.block is not self.emitter.block:
-            raise Untraceable("it writes to a tensor from outside the function, branch or loop")
-        updated = with_view_replaced(self.tensor(array.memory.term), array.path, value)
-        array.memory.term = self.term(updated)
+        array, scope = self.array_of(target), self._scope
+        while array.memory not in scope.memories:
+            if scope.answers is None or scope.outer is None:
+                raise Untraceable("it writes to a tensor from outside the function, branch or loop")
+            scope.wrote_outside, scope = True, scope.outer
+        if array.memory in self._shared:
+            raise Untraceable("it writes to a tensor that is a view for some sizes only; clone it")
+        super().write(target, value)
+        if array.path is None:
+            array.shape = array.node.dims
 
     def before_gradients(self) -> None:
         raise Untraceable("it takes a gradient")
 
-    def guess(self, value: Any) -> Any:
-        self._guessed = True
-        return value
-
-    placeholder = guess
-
-    def element(self, x: Tensor, position: int) -> Any:
-        return Dim(element_of, (self.term(x), position))
-
-    def doubt(self, asker: FrameType) -> None:
-        if not asker.f_code.co_filename.startswith(_PACKAGE):
+    def value_of(self, number: Dim, asker: FrameType) -> Any:
+        scope = self._scope
+        if type(number) is Condition and (implied := number.given(self.conditions)) is not None:
+            self._implications += 1
+            return implied
+        if type(number) is not Condition or not asker.f_code.co_filename.startswith(_PACKAGE):
             raise Untraceable(f"Python code needs the value of a size that is unknown; {_ADVICE}")
-
-    def call(self, op: Any, body: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
-        """An op. Its body checks the arguments and gives the shapes, even if a writer takes it."""
-        first, outer_guessed, self._guessed = self.emitter.next_id, self._guessed, False
-        self._ops.append(op.__name__)
-        try:
-            result = body(*args, **kwargs)
-            tensors = [each for each in leaves(result) if isinstance(each, Tensor)]
-            terms = self._written_whole(op, body, args, kwargs, tensors, first)
-            if terms is None and self._guessed:
-                terms = [self._lacking(each, "") for each in tensors]
-        finally:
-            self._ops.pop()
-            self._guessed = outer_guessed
-        return result if terms is None else with_leaves(result, Tensor, map(self.tensor, terms))
-
-    def _written_whole(
-        self, op: Any, body: Any, args: tuple, kwargs: dict, results: list[Tensor], first: int
-    ) -> list[Term] | None:
-        if op not in layers.WRITERS:
-            return None
-        bound = inspect.signature(body).bind(*args, **kwargs)
-        bound.apply_defaults()
-        given = map_leaves(lambda x: self.term(x) if isinstance(x, Tensor) else x, bound.arguments)
-        # Sizes that are read from the body's values would keep those alive.
-        specs = [Spec(self.emitter.before(first, each.dims), each.dtype) for each in results]
-        try:
-            terms = layers.WRITERS[op](
-                self.emitter, specs if len(specs) > 1 else specs[0], SimpleNamespace(**given)
+        if scope.answers is None:
+            raise Untraceable(
+                "a layer's code depends on a size that is unknown; fix it in the spec"
             )
-        except Unexportable:
-            return None
-        return [terms] if isinstance(terms, Term) else terms
+        position = len(scope.asked)
+        scope.asked.append(number)
+        self.conditions[number] = position < len(scope.answers) and scope.answers[position]
+        return self.conditions[number]
 
-    def _block(self, function: Callable[..., Any], arguments: Sequence[Term] = ()) -> tuple:
-        """The Block, what the function returned, and the Terms of that."""
-        block = Block([each.id for each in arguments])
+    @contextmanager
+    def _within(self, answers: Iterable[bool] | None = None) -> Iterator[_Scope]:
+        before = self._scope, self.conditions, self.guessed_values
+        self._scope, self.conditions = _Scope(self._scope, answers), self.conditions.copy()
+        self.guessed_values = False
+        try:
+            yield self._scope
+        finally:
+            if answers is not None:
+                before[0].memories |= self._scope.memories
+            else:
+                self._ended_blocks |= self._scope.memories
+            self._scope, self.conditions, self.guessed_values = before
+
+    def _several(self, primitive: Primitive, inputs: Sequence[Node], **params: Any) -> list[Tensor]:
+        params["specs"] = tuple(params["specs"])
+        if not params["specs"]:
+            return []
+        node = self.call(primitive, inputs, params)
+        places = range(len(params["specs"]))
+        return [self.tensor(self.call(pick, [node], {"position": n})) for n in places]
+
+    def op(self, op: Any, body: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
+        """An op's call. One that Paddle has an operator for stays whole, with its definition."""
+        outer = self._origin
+        if not outer:
+            self._origin, self._paths_left = f"{op.__name__}{_place_now()}", _PATH_LIMIT
+        try:
+            # Each run of the op must be given the same arguments.
+            args, kwargs = map_leaves(
+                lambda x: list(x) if isinstance(x, Iterator) else x, (args, kwargs)
+            )
+            first = len(self.graph.nodes)
+            path = self._every_path(lambda: body(*args, **kwargs), ())
+            assert path is not None
+            results = [x.array for x in _tensors(path.result)]
+            are_new = all(type(x) is TracedArray and x.memory.node.id >= first for x in results)
+            if op in WRITERS and are_new and any(x.value is None for x in results):
+                return self._whole(op, inspect.signature(body).bind(*args, **kwargs), path)
+            self._scope.graph.nodes += path.graph.nodes
+            return path.result
+        finally:
+            self._origin = outer
+
+    def _whole(self, op: Any, bound: inspect.BoundArguments, path: _Path) -> Any:
+        bound.apply_defaults()
+        given = map_leaves(lambda x: self.read(x) if isinstance(x, Tensor) else x, bound.arguments)
+        inputs = [each for each in leaves(given) if isinstance(each, Node)]
+        # Other sizes may be read from the definition's values, which the model may not compute.
+        outside = {
+            n
+            for x in leaves(given)
+            for n in (x.dims if isinstance(x, Node) else [x])
+            if isinstance(n, Dim)
+        }
+        specs = [
+            Spec(tuple(n if is_known(n) or n in outside else unknown() for n in x.dims), x.dtype)
+            for x in path.graph.outputs
+        ]
+        call = nodes.OpCall(op, given)
+        results = self._several(
+            nodes.composite, inputs, specs=specs, call=call, definition=path.graph
+        )
+        return with_leaves(path.result, Tensor, results)
+
+    def _every_path(self, run: Callable[[], Any], answers: tuple[bool, ...]) -> _Path | None:
+        """The op for all sizes that give these first answers, or None if it raises for them all."""
+        path, self._paths_left = None, self._paths_left - bool(answers)
+        failure, implications = None, self._implications
+        with self._within(answers) as scope:
+            try:
+                path = self._ended(run())
+            except _CHECKS as error:
+                # An op's checks pass on its first answers, unless those settle a check themselves.
+                if not answers and self._implications == implications:
+                    raise
+                failure = error
+            if path and self.guessed_values:
+                path = self._refused(path, "")
+        try:
+            for position in reversed(range(len(answers), len(scope.asked))):
+                if scope.wrote_outside or self._paths_left < 0:
+                    raise Untraceable
+                skipped = (False,) * (position - len(answers))
+                other = self._every_path(run, (*answers, *skipped, True))
+                path = self._either_path(scope.asked[position], other, path)
+        except (Untraceable, TypeError):
+            if answers:
+                raise
+            if path is None:
+                raise Untraceable(
+                    f"{self._origin.split()[0]} depends on a size that is unknown"
+                ) from None
+            with self._within(()):
+                path = self._refused(path, ", which depends on a size that is unknown")
+        if failure and not (path or answers):
+            raise failure
+        return path
+
+    def _ended(self, result: Any) -> _Path:
+        self._scope.graph.outputs = list(map(self.read, _tensors(result)))
+        return _Path(self._scope.graph, result)
+
+    def _refused(self, path: _Path, why: str) -> _Path:
+        """In its place, something that is an error only if the model needs it."""
+        specs = [Spec(x.dims, x.dtype) for x in path.graph.outputs]
+        specs = [_either(x, None) for x in specs] if why else specs
+        if path.graph is not self._scope.graph:
+            self._scope.graph.nodes += path.graph.nodes
+        results = self._several(nodes.refusal, [], specs=specs, what=self._origin + why)
+        return self._ended(with_leaves(path.result, Tensor, results))
+
+    def _either_path(self, condition: Condition, a: _Path | None, b: _Path | None) -> _Path | None:
+        if a is None or b is None:
+            return b or a
+        if _outline(a.result) != _outline(b.result):
+            raise Untraceable
+        if a.graph.outputs == b.graph.outputs:
+            return b
+        made = {*a.graph.nodes, *b.graph.nodes}
+        viewed = [self.array_of(x).memory for x in _tensors([a.result, b.result])]
+        viewed = [x for x in viewed if x.node not in made and x.node.value is None]
+        with self._within(()):
+            results = self._branch(self._condition(condition), a.graph, b.graph)
+            if viewed:
+                self._shared.update(viewed, (x.array.memory for x in results))
+            return self._ended(with_leaves(b.result, Tensor, results))
+
+    def _branch(self, test: Node, first: Graph, second: Graph) -> list[Tensor]:
+        if not first.outputs:  # a node has results, though these arms can only assert
+            first.outputs = second.outputs = [test]
+        specs = map(_either, first.outputs, second.outputs)
+        return self._several(nodes.branch, [test], specs=specs, arms=(first, second))
+
+    def _block(
+        self, function: Callable[..., Any], specs: Sequence[Spec] = (), given: Any = None
+    ) -> _Path:
+        """`given` has the conditions whose outcome is known in it."""
         self._depth += 1
-        if self._depth > NESTING_LIMIT:
-            raise Untraceable(f"branches and loops nest more than {NESTING_LIMIT} deep")
-        with self.emitter.within(block):
-            tree = _as_tensors(function(*map(self.tensor, arguments)))
-            terms = [self.term(each) for each in leaves(tree) if each is not None]
-            # Paddle wants a block to yield values of its own.
-            terms = [self.emitter.op("assign", [each], each) for each in terms]
-        self._depth -= 1
-        block.results = [each.id for each in terms]
-        return block, tree, terms
+        try:
+            if self._depth > NESTING_LIMIT:
+                raise Untraceable(f"branches and loops nest more than {NESTING_LIMIT} deep")
+            with self._within() as scope:
+                self.conditions |= given or {}
+                arguments = list(map(self.stand_in, specs))
+                scope.graph.inputs = list(map(self.read, arguments))
+                return self._ended(_as_tensors(function(*arguments)))
+        finally:
+            self._depth -= 1
 
-    def _condition(self, condition: Any) -> Term:
-        term = self.term(as_tensor(condition))
-        return self.emitter.cast(self.emitter.reshape(term, ()) if term.dims else term, dtypes.bool)
-
-    def _joined(self, name: str, inputs: list[Term], specs: list[Spec], *blocks: Block) -> Any:
-        terms = self.emitter.several(name, inputs, specs)
-        self.emitter.block.operators[-1].blocks = list(blocks)
-        return map(self.tensor, terms)
+    def _condition(self, condition: Any) -> Node:
+        if isinstance(condition, Dim):
+            return self.read(prims.constant(condition, dtypes.bool))
+        test = as_tensor(condition)
+        return self.read(
+            prims.cast(prims.reshape(test, dims=()) if test.ndim else test, dtypes.bool)
+        )
 
     def branch(self, condition: Any, functions: Sequence[Callable[[], Any]]) -> Any:
-        test = self._condition(condition)
-        (first, tree, ours), (second, other, theirs) = map(self._block, functions)
-        if outline(tree, Tensor, []) != outline(other, Tensor, []):
+        test, is_size = self._condition(condition), type(condition) is Condition
+        first, second = (
+            self._block(function, given=is_size and {condition: holds})
+            for function, holds in zip(functions, (True, False))
+        )
+        if outline(first.result, Tensor, []) != outline(second.result, Tensor, []):
             raise ValueError("cond: the branches return different structures")
-        specs = list(map(_either, ours, theirs))
-        return with_leaves(tree, Tensor, self._joined("if", [test], specs, first, second))
+        return with_leaves(first.result, Tensor, self._branch(test, first.graph, second.graph))
 
     def loop(self, test: Callable[..., Any], step: Callable[..., Any], start: list[Any]) -> Any:
         """A size that the body changes is unknown in it, so the body is traced until none does."""
         start = _as_tensors(start)
-        inputs = [self._condition(test(*start)), *map(self.term, leaves(start))]
-        specs = [_either(each, each) for each in inputs[1:]]
+        inputs = [self._condition(test(*start)), *map(self.read, _tensors(start))]
+        specs, changing = [Spec(x.dims, x.dtype) for x in inputs[1:]], set[Any]()
 
         def body(*flat: Tensor) -> list[Any]:
             state = _as_tensors(step(*with_leaves(start, Tensor, flat)))
             return [self.tensor(self._condition(test(*state))), state]
 
         while True:
-            block, _, ends = self._block(body, [self.emitter.declare(x, -1) for x in specs])
-            before, specs = specs, list(map(_either, specs, ends[1:]))
-            if all(
-                is_known(a) == is_known(b)
-                for x, y in zip(before, specs)
-                for a, b in zip(x.dims, y.dims)
-            ):
-                return with_leaves(start, Tensor, self._joined("while", inputs, specs, block))
+            graph = self._block(body, specs).graph
+            ends = list(map(_either, specs, graph.outputs[1:]))
+            pairs = [pair for x, y in zip(specs, ends) for pair in zip(x.dims, y.dims)]
+            changed = [(before, after) for before, after in pairs if not surely(before == after)]
+            if all(not is_known(before) and before in changing for before, _ in changed):
+                results = self._several(nodes.loop, inputs, specs=ends, body=graph)
+                return with_leaves(start, Tensor, results)
+            renewed = {after for _, after in changed}
+            specs, changing = ends, changing | renewed
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def _outline(tree: Any) -> Any:
+    """All that the arms of a branch must agree in."""
+    described = outline(tree, Tensor, [], lambda x: id(x) if isinstance(x, Dim) else x)
+    return described, [(x.ndim, x.dtype) for x in _tensors(tree)]
 
 
 def _as_tensors(tree: Any) -> Any:
@@ -255,50 +340,45 @@ def _as_tensors(tree: Any) -> Any:
 
 
 def _either(a: Any, b: Any) -> Spec:
+    """With no `b`, the unknown sizes of `a` are forgotten."""
+    if b is None:
+        return Spec(tuple(n if is_known(n) else unknown() for n in a.dims), a.dtype)
     if (len(a.dims), a.dtype) != (len(b.dims), b.dtype):
         kinds = [f"{each.dtype.label}{list(each.dims)}" for each in (a, b)]
         raise ValueError(f"a result of a branch or loop cannot be both {' and '.join(kinds)}")
-    sizes = zip(a.dims, b.dims)
-    return Spec(tuple(m if is_known(m, n) and m == n else unknown() for m, n in sizes), a.dtype)
+    return Spec(tuple(m if surely(m == n) else unknown() for m, n in zip(a.dims, b.dims)), a.dtype)
 
 
-def _place(frames: Sequence[traceback.FrameSummary]) -> str:
-    """The last line of the user's own that was running, if the model has any code."""
-    entry = max(
-        (n for n, x in enumerate(frames) if (x.filename, x.name) == (__file__, "export")), default=0
-    )
-    own = [frame for frame in frames[entry:] if not frame.filename.startswith(_PACKAGE)]
-    return f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+def _place(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The line of the user's own that was running, if the model has any code. Innermost first."""
+    for frame, line in frames:
+        if frame.f_code is export.__code__:
+            break
+        if not frame.f_code.co_filename.startswith(_PACKAGE):
+            return f" at {frame.f_code.co_filename}:{line}"
+    return ""
+
+
+def _place_now() -> str:
+    return _place(traceback.walk_stack(sys._getframe(1)))
 
 
 def export(function: Callable[..., Any], inputs: dict[str, Spec]) -> Model:
     """The tensors that the function returns become the outputs, in order."""
-    exporter, thread = Exporter(), threading.get_ident()
-    model, terms = exporter.emitter.model, list(map(exporter.emitter.declare, inputs.values()))
-    model.inputs = {name: term.id for name, term in zip(inputs, terms)}
-    Mode.exporters[thread] = exporter
+    tracer, thread = ExportTracer(), threading.get_ident()
+    graph, stand_ins = tracer.trace.graph, list(map(tracer.stand_in, inputs.values()))
+    graph.inputs = list(map(tracer.read, stand_ins))
+    Mode.exporters[thread] = tracer
     try:
-        with switched(interpreter=exporter, recording=False, grad_enabled=False):
-            results = leaves(function(*map(exporter.tensor, terms)))
-            results = [as_tensor(x) for x in results if isinstance(x, Tensor | Dim)]
-            model.outputs = [
-                (f"fetch_name_{n}", exporter.term(x).id) for n, x in enumerate(results)
-            ]
+        with switched(interpreter=tracer, recording=False, grad_enabled=False):
+            results = [x for x in leaves(function(*stand_ins)) if isinstance(x, Tensor | Dim)]
+            graph.outputs = [tracer.read(as_tensor(x)) for x in results]
     except Untraceable as reason:
-        place = _place(traceback.extract_tb(reason.__traceback__))
-        raise ValueError(f"the model cannot be saved, since{place} {reason}") from None
+        place = _place(reversed(list(traceback.walk_tb(reason.__traceback__))))
+        advice = f"; {_ADVICE}" * str(reason).endswith("reads a tensor's value")
+        raise ValueError(f"the model cannot be saved, since{place} {reason}{advice}") from None
     finally:
         del Mode.exporters[thread]
-    if not model.outputs:
+    if not graph.outputs:
         raise ValueError("the model cannot be saved, since it returns no tensor")
-    return _finished(model)
-
-
-def _finished(model: Model) -> Model:
-    prune(model.body, needed := {value for _, value in model.outputs})
-    operators: list[Operator] = list(model.body.walk())
-    if lacking := [each.attributes["what"] for each in operators if each.name == _LACKING]:
-        raise ValueError(f"these ops cannot be exported: {'; '.join(dict.fromkeys(lacking))}")
-    model.parameters = {name: id for name, id in model.parameters.items() if id in needed}
-    model.weights = {name: model.weights[name] for name in model.parameters}
-    return model
+    return lowering.as_model(tracer.trace, list(inputs))

@@ -10,16 +10,21 @@ from collections.abc import Callable
 from types import SimpleNamespace as Arguments
 from typing import Any
 
+import numpy as np
+
 from _oars import ops
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import Dim, is_known, unknown
+from _oars.engine.core.dim import ANY, Dim, is_known, surely, unknown
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import replaced
-from _oars.export.emitter import Emitter, Term, Unexportable, element_of
+from _oars.engine.graph.unknown_sizes import element_of
+from _oars.export import primitives
+from _oars.export.emitter import Emitter, Term, Unexportable
 from _oars.export.primitives import narrowed
 from _oars.formats.pir import ANYWHERE, Tagged
 from _oars.ops import nn as F
 from _oars.ops.nn.adaptive_pooling import as_counts
+from _oars.ops.nn.attention import attention_weights
 from _oars.ops.nn.channels import channel_axis
 from _oars.ops.nn.recurrence import recurrence
 from _oars.ops.nn.spatial import as_padding, has_channels_last, is_same, per_axis
@@ -38,20 +43,20 @@ def writes(*ops: Any) -> Callable[[Writer], Writer]:
     return add
 
 
-def _require(*conditions: Any) -> None:
+def require(*conditions: Any) -> None:
     if not all(conditions):
         raise Unexportable
 
 
-def _plain(*values: Any) -> bool:
+def plain(*values: Any) -> bool:
     """Whether they are numbers that are known now, as an attribute must be."""
     return all(
-        _plain(*each) if type(each) in (list, tuple) else not isinstance(each, Term | Dim)
+        plain(*each) if type(each) in (list, tuple) else not isinstance(each, Term | Dim)
         for each in values
     )
 
 
-def _alike(x: Term, *others: Term | None) -> bool:
+def alike(x: Term, *others: Term | None) -> bool:
     is_native = x.dtype in (dtypes.float32, dtypes.float64)
     return is_native and all(each is None or each.dtype is x.dtype for each in others)
 
@@ -60,7 +65,7 @@ def _activation(op: Any, name: str, **sources: Callable[[Arguments], Any]) -> No
     @writes(op)
     def write(e: Emitter, like: Spec, a: Arguments) -> Term:
         attributes = {key: source(a) for key, source in sources.items()}
-        _require(_alike(a.x, like), _plain(*attributes.values()), a.x.dims)  # type: ignore[arg-type]
+        require(alike(a.x, like), plain(*attributes.values()), a.x.dims)  # type: ignore[arg-type]
         return e.op(name, [a.x], like, **attributes)
 
 
@@ -73,6 +78,18 @@ _activation(F.leaky_relu, "leaky_relu", negative_slope=lambda a: Tagged("f64", a
 _activation(
     F.hardsigmoid, "hardsigmoid", slope=lambda a: float(a.slope), offset=lambda a: float(a.offset)
 )
+
+
+@writes(attention_weights)
+def _attention_weights(e: Emitter, like: Spec, a: Arguments) -> Term:
+    """A row that is masked out whole gets zeros."""
+    require(alike(a.scores))
+    lowest, zero = (e.constant(np.array(n, like.dtype.numpy)) for n in (-math.inf, 0))
+    masked = e.op("equal", [a.scores, lowest], Spec(like.dims, dtypes.bool))
+    rows = Spec((*like.dims[:-1], 1), dtypes.bool)
+    masked = e.op("all", [masked], rows, axis=Tagged("i64", [-1]), keepdim=True)
+    weights = e.op("softmax", [a.scores], like, axis=-1)
+    return primitives.WRITERS["where"](e, like, masked, zero, weights)
 
 
 def _flat(e: Emitter, x: Term | None) -> Term | None:
@@ -103,11 +120,11 @@ class _Image:
         return self.e.op("unsqueeze", [x, self.e.integers([2])], like) if self.rank == 1 else x
 
     def each_axis(self, value: Any, least: int = 1) -> list[int]:
-        _require(_plain(value))
+        require(plain(value))
         return [least] * (self.rank == 1) + list(per_axis(value, self.rank, "a size", least))
 
     def padding(self, padding: Any) -> tuple[list[int], str]:
-        _require(_plain(padding))
+        require(plain(padding))
         ones = (1,) * self.rank
         pairs = as_padding(0 if is_same(padding) else padding, self.format, ones, ones, ones)
         pairs = ((0, 0),) * (self.rank == 1) + pairs
@@ -124,7 +141,7 @@ class _Image:
 
 @writes(F.conv1d, F.conv2d, F.conv3d, F.conv1d_transpose, F.conv2d_transpose, F.conv3d_transpose)
 def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(_alike(a.x, a.weight, a.bias))
+    require(alike(a.x, a.weight, a.bias))
     image = _Image(e, like, a)
     paddings, algorithm = image.padding(a.padding)
     attributes = {
@@ -139,12 +156,13 @@ def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
     if hasattr(a, "output_size"):
         name, sizes = f"{name}_transpose", image.each_axis(a.output_size) if a.output_size else []
         extras = image.each_axis(a.output_padding, 0)
+        require(all(extra < step for extra, step in zip(extras, image.each_axis(a.stride))))
         attributes["output_padding"] = extras if any(extras) else []
         if image.rank == 3:
             attributes["output_size"] = sizes
         else:
             inputs.append(e.integers(sizes))
-    elif image.rank < 3 and a.groups > 1 and a.weight.dims[1] == 1:
+    elif image.rank < 3 and a.groups > 1 and surely(a.weight.dims[1] == 1):
         name = "depthwise_conv2d"
     y = e.op(name, inputs, image.like, **attributes)
     if a.bias is not None:
@@ -155,7 +173,7 @@ def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 @writes(deform_conv2d)
 def _deformable_convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(_alike(a.x, a.offset, a.weight, a.bias, a.mask))
+    require(alike(a.x, a.offset, a.weight, a.bias, a.mask))
     image = _Image(e, like, a)
     y = e.op(
         "deformable_conv",
@@ -174,15 +192,17 @@ def _deformable_convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 
 def _roi_pooling(name: str, e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(_alike(a.x), _plain(a.output_size, a.spatial_scale))
-    attributes: dict[str, Any] = dict(zip(("pooled_height", "pooled_width"), like.dims[2:]))
+    require(alike(a.x), plain(a.output_size, a.spatial_scale))
+    attributes: dict[str, Any] = dict(
+        zip(("pooled_height", "pooled_width"), per_axis(a.output_size, 2, "output_size"))
+    )
     attributes["spatial_scale"], results = float(a.spatial_scale), [like]
     if name == "roi_align":
         attributes |= {"sampling_ratio": int(a.sampling_ratio), "aligned": bool(a.aligned)}
     elif name == "roi_pool":
         results.append(Spec(like.dims, dtypes.int64))  # where each maximum was
     else:
-        _require(_plain(like.dims[1]))
+        require(plain(like.dims[1]))
         attributes["output_channels"] = like.dims[1]
     inputs = [a.x, e.cast(a.boxes, like.dtype), e.cast(a.boxes_num, dtypes.int32)]
     return e.several(name, inputs, results, **attributes)[0]
@@ -193,11 +213,11 @@ for pooling in (roi_align, roi_pool, psroi_pool):
 
 
 def _pool(kind: str, e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(not getattr(a, "return_mask", False), getattr(a, "divisor_override", None) is None)
-    _require(_alike(a.x))
+    require(not getattr(a, "return_mask", False), getattr(a, "divisor_override", None) is None)
+    require(alike(a.x))
     image, adaptive = _Image(e, like, a), hasattr(a, "output_size")
     if adaptive:
-        _require(_plain(a.output_size), kind == "avg")
+        require(plain(a.output_size), kind == "avg")
         kernel = strides = image.each_axis(as_counts(a.output_size, image.sizes))
     else:
         kernel = image.each_axis(a.kernel_size)
@@ -228,8 +248,8 @@ for each in ("avg", "max", "adaptive_avg"):
 @writes(F.interpolate)
 def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
     mode = a.mode.lower()
-    _require(_alike(a.x), len(like.dims) == 4, mode != "area", type(a.align_mode) is int)
-    _require(not a.antialias, not a.recompute_scale_factor, _plain(a.scale_factor))
+    require(alike(a.x), len(like.dims) == 4, mode != "area", type(a.align_mode) is int)
+    require(not a.antialias, not a.recompute_scale_factor, plain(a.scale_factor))
     image, size, scale = _Image(e, like, a), None, []
     if a.size is None:
         scale = list(
@@ -239,7 +259,7 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
             )
         )
     elif isinstance(a.size, Term):
-        _require(a.size.dims == (2,))
+        require(is_known(*a.size.dims) and a.size.dims == (2,))
         size = e.cast(a.size, dtypes.int32)
     else:
         given = list(map(_number, a.size if isinstance(a.size, list | tuple) else [a.size]))
@@ -257,14 +277,18 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 
 def _number(value: Any) -> Any:
-    return Dim(element_of, (value, 0)) if isinstance(value, Term) else value
+    return (
+        Dim(element_of, (value, 0), ANY, not value.dtype.is_inexact)
+        if isinstance(value, Term)
+        else value
+    )
 
 
 @writes(F.batch_norm)
 def _batch_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
     terms = [_flat(e, each) for each in (a.running_mean, a.running_var, a.weight, a.bias)]
-    _require(a.use_global_stats or (a.use_global_stats is None and not a.training))
-    _require(_alike(a.x, *terms), len(like.dims) <= 5, a.weight, a.bias)
+    require(a.use_global_stats or (a.use_global_stats is None and not a.training))
+    require(alike(a.x, *terms), len(like.dims) <= 5, a.weight, a.bias)
     attributes = {
         "is_test": True,
         "momentum": 0.9,
@@ -279,11 +303,11 @@ def _batch_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 @writes(F.layer_norm)
 def _layer_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(_alike(a.x, a.weight, a.bias), not isinstance(a.normalized_shape, Term))
+    require(alike(a.x, a.weight, a.bias), not isinstance(a.normalized_shape, Term))
     first = len(like.dims) - (
         1 if isinstance(a.normalized_shape, int | Dim) else len(a.normalized_shape)
     )
-    _require(first > 0)
+    require(first > 0)
     inputs, rows = [a.x, _flat(e, a.weight), _flat(e, a.bias)], Spec(like.dims[:first], like.dtype)
     attributes = {"epsilon": float(a.epsilon), "begin_norm_axis": first}
     return e.several("layer_norm", inputs, [like, rows, rows], **attributes)[0]
@@ -291,7 +315,7 @@ def _layer_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 @writes(F.embedding)
 def _embedding(e: Emitter, like: Spec, a: Arguments) -> Term:
-    _require(not a.max_norm, _plain(a.padding_idx), is_known(a.weight.dims[0]), a.x.dims)
+    require(not a.max_norm, plain(a.padding_idx), is_known(a.weight.dims[0]), a.x.dims)
     padding = Tagged("i64", -1 if a.padding_idx is None else a.padding_idx % a.weight.dims[0])
     inputs = [e.cast(a.x, dtypes.int64), a.weight]
     return e.op("embedding", inputs, like, padding_idx=padding, sparse=False)
@@ -300,8 +324,8 @@ def _embedding(e: Emitter, like: Spec, a: Arguments) -> Term:
 @writes(ops.arange)
 def _arange(e: Emitter, like: Spec, a: Arguments) -> Term:
     limits = (0, a.start, a.step) if a.end is None else (a.start, a.end, a.step)
-    _require(
-        not _plain(limits),
+    require(
+        not plain(limits),
         like.dtype in (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64),
     )
     inputs = [e.scalar(_number(each), like.dtype) for each in limits]
@@ -311,8 +335,8 @@ def _arange(e: Emitter, like: Spec, a: Arguments) -> Term:
 @writes(recurrence)
 def _recurrence(e: Emitter, like: list[Spec], a: Arguments) -> list[Term]:
     """Paddle's operator goes backwards only as the second of two directions."""
-    _require(len(a.weights) == 4, len(a.x.dims) == 3, _alike(a.x, *a.weights, *a.states))
-    _require(is_known(*a.weights[0].dims, *a.weights[1].dims))
+    require(len(a.weights) == 4, len(a.x.dims) == 3, alike(a.x, *a.weights, *a.states))
+    require(is_known(*a.weights[0].dims, *a.weights[1].dims))
     both = a.reverse and a.lengths is not None
 
     def flipped(x: Term) -> Term:

@@ -16,6 +16,7 @@ from _oars.engine.core.overrides import Override
 
 if TYPE_CHECKING:
     from _oars.engine.core.devices import Device
+    from _oars.engine.core.dim import Dim
     from _oars.engine.core.primitive import Primitive
     from _oars.engine.core.storage import Storage
     from _oars.engine.core.tensor import Tensor
@@ -41,17 +42,14 @@ class Interpreter(Protocol):
     def before_gradients(self) -> None:
         """The tape is about to be walked."""
 
-    def guess(self, value: Any) -> Any:
+    def guess(self, value: Any, keeps_sizes: bool = False) -> Any:
         """Take `value` in place of one that is unknown, or raise if that would be wrong."""
-
-    def placeholder(self, value: Any) -> Any:
-        """Take `value`, which has the right shape, in place of an op's true result."""
 
     def element(self, x: Tensor, position: int) -> Any:
         """A Dim for an element that only running can tell."""
 
-    def doubt(self, asker: FrameType) -> None:
-        """`asker` wants the value of an unknown size, which only an op can do without."""
+    def value_of(self, number: Dim, asker: FrameType) -> Any:
+        """Answer a Condition and record the answer, or raise."""
 
 
 class Compiler(Protocol):

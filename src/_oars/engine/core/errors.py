@@ -1,6 +1,7 @@
 """Errors are Python's built-in types, as in Paddle, with the op's name in front."""
 
 from _oars.engine.core.context import local, sizes_are_known
+from _oars.engine.core.dim import UnknownSize
 from _oars.engine.core.dtypes import DType, describe
 
 _NAMED = (ValueError, TypeError, IndexError, RuntimeError, ZeroDivisionError, AssertionError)
@@ -22,7 +23,7 @@ IndexOutOfRange.__name__ = "IndexError"  # what a log should show
 
 def name_op(error: BaseException, name: str) -> None:
     """Put `name` before the message. Of nested ops, the one that the user called comes last."""
-    if type(error) in (*_NAMED, IndexOutOfRange) and len(error.args) == 1:
+    if type(error) in (*_NAMED, IndexOutOfRange, UnknownSize) and len(error.args) == 1:
         rule = error.__dict__.setdefault("rule", error.args[0])
         error.args = (f"{name}: {rule}",)
 

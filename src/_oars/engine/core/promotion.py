@@ -1,6 +1,7 @@
 """Which dtype two operands meet in. The rules are Paddle's, stricter than NumPy's."""
 
 from _oars.engine.core import dtypes
+from _oars.engine.core.dim import Dim
 from _oars.engine.core.dtypes import DType
 
 
@@ -36,6 +37,6 @@ def promote_scalar(dtype: DType, value: complex) -> DType:
     """The dtype for a tensor and a Python number, which only ever raises the category."""
     if isinstance(value, complex):
         return dtype.complex
-    if isinstance(value, float):
+    if isinstance(value, float) or (isinstance(value, Dim) and not value.whole):
         return dtype if dtype.category >= dtypes.FLOATING else dtypes.float32
     return dtypes.int64 if dtype is dtypes.bool and not isinstance(value, bool) else dtype

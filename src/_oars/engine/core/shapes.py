@@ -1,17 +1,29 @@
 """Arithmetic on shapes and strides. Strides count elements."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from _oars.engine.core.dim import Dim
+from _oars.engine.core.dim import Dim, broadcast_size, is_known, surely
 
 Shape: TypeAlias = tuple[int, ...]
 
 
 def differ(a: Shape, b: Shape) -> bool:
-    """Whether two shapes are known to differ; `a != b` would count unknown sizes too."""
+    """`a != b`, asked so that unknown sizes are first taken to be equal."""
     return len(a) != len(b) or any(m != n for m, n in zip(a, b))
+
+
+def surely_differ(a: Shape, b: Shape) -> bool:
+    return len(a) != len(b) or any(surely(m != n) for m, n in zip(a, b))
+
+
+def folds_nothing(dims: Shape, axes: Shape) -> bool:
+    """Whether the tensor is empty. Of unknown sizes, only those along `axes` are asked about."""
+    if is_known(*dims):
+        return 0 in dims
+    return surely(math.prod(dims) == 0) or bool(math.prod(dims[axis] for axis in axes) == 0)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -20,14 +32,18 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     for shape in shapes:
         for axis in range(-len(shape), 0):
             size, other = shape[axis], result[axis]
-            if size is other or size == 1:
+            if size is other:
                 continue
-            if other == 1 or (isinstance(other, Dim) and not isinstance(size, Dim)):
+            if isinstance(size, Dim) or isinstance(other, Dim):
+                result[axis] = broadcast_size(other, size)
+            elif size == 1:
+                continue
+            elif other == 1:
                 result[axis] = size
-            elif isinstance(size, Dim) and isinstance(other, Dim):  # either may turn out to be 1
-                result[axis] = other + (other == 1) * (size - 1)
             elif size != other:
-                sizes = [each[axis] for each in shapes if len(each) >= -axis and each[axis] != 1]
+                sizes = [
+                    each[axis] for each in shapes if len(each) >= -axis and surely(each[axis] != 1)
+                ]
                 where = "the last dimension" if axis == -1 else f"dimension {axis}"
                 raise ValueError(
                     f"shapes {' and '.join(str(list(each)) for each in shapes)} do not broadcast "

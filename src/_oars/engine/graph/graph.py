@@ -39,14 +39,14 @@ class Node:
         *("dims", "dtype", "specs", "strides", "offset", "_root"),
     )
 
-    def __init__(self, id: int, dims: Shape, dtype: DType) -> None:
+    def __init__(self, id: int, dims: Shape, dtype: DType, strides: Shape | None = None) -> None:
         self.id, self.dims, self.dtype = id, dims, dtype
         self.primitive: Primitive | None = None
         self.inputs: tuple[Node, ...] = ()
         self.params: dict[str, Any] = {}
         self.value: np.ndarray | None = None
         self.specs: list[Spec] | None = None
-        self.strides = dense_strides(dims)
+        self.strides = dense_strides(dims) if strides is None else strides
         self.offset = 0
         self._root: Node | None = None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core import tape
 from _oars.engine.core.context import local, switched
+from _oars.engine.core.dim import Dim, UnknownSize
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Kind, Primitive
@@ -65,12 +67,19 @@ class TracedArray:
 
     @property
     def is_row_major(self) -> bool:
+        if not self.memory.tracer.knows_sizes:
+            return all(step.primitive is not prims.transpose for step in unrolled(self.path))
         return is_dense(self.shape, self._node.strides)
+
+    @property
+    def value(self) -> np.ndarray | None:
+        return self.node.value
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """The elements, if constants alone decide them."""
         for node in ancestors([self.node]):
-            if node.primitive.kind is Kind.EFFECT if node.primitive else node.value is None:
+            is_open = node.primitive.kind is Kind.EFFECT if node.primitive else node.value is None
+            if is_open or not (self.memory.tracer.knows_sizes or node.primitive is None):
                 raise Untraceable("Python code reads a tensor's value")
         return np.array(evaluate([self.node], {})[0], dtype)
 
@@ -176,16 +185,14 @@ class Tracer:
     def before_gradients(self) -> None:
         self.walked_tape = True
 
-    def guess(self, value: Any) -> Any:
+    def guess(self, value: Any, keeps_sizes: bool = False) -> Any:
         raise Untraceable("Python code reads a tensor's value")
-
-    placeholder = guess
 
     def element(self, x: Tensor, position: int) -> Any:
         return self.guess(x)
 
-    def doubt(self, asker: Any) -> None:
-        pass
+    def value_of(self, number: Dim, asker: FrameType) -> Any:
+        raise UnknownSize
 
 
 def passes_gradient(node: Node, differentiable: set[Node]) -> bool:

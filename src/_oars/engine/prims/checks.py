@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from _oars.engine.core.context import local, sizes_are_known
+from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.lanes import Builder, Lanes
-from _oars.engine.core.primitive import Kind, Primitive
+from _oars.engine.core.primitive import Kind, Primitive, Spec
+from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.families import same
 
 
@@ -35,5 +38,33 @@ ensure = _Check(  # x, provided that `valid`, a mask of the same shape, holds ev
     reference=_ensured,
     gradients=[lambda g: g, None],
     lower=_lower_ensured,
+    succeeds=lambda valid: valid.all(),
+)
+
+
+def _asserted(valid: np.ndarray, *data: np.ndarray, shown: int) -> np.ndarray:
+    if not valid.all():
+        found = [str(x.ravel()[: None if shown < 0 else shown].tolist()) for x in data]
+        raise ValueError(", for ".join(["Assert: the condition does not hold", *found]))
+    return valid.copy()
+
+
+class _Assertion(Primitive):
+    def __call__(self, *inputs: Tensor, **params: Any) -> Any:
+        if local.context.interpreter is None or not sizes_are_known():
+            return super().__call__(*inputs, **params)
+        # A plan drops what nothing reads, so it can hold only an assertion that constants prove.
+        if not np.asarray(inputs[0].array).all():
+            raise Untraceable("an assertion fails")
+        return inputs[0]
+
+
+assertion = _Assertion(  # unlike `ensure`, it counts though nothing reads its result
+    "assertion",
+    "valid *data",
+    Kind.EFFECT,
+    rule=lambda valid, *data, shown: Spec(valid.dims, valid.dtype),
+    reference=_asserted,
+    any_dtype=True,
     succeeds=lambda valid: valid.all(),
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from _oars.engine.core.dim import is_known
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.primitive import Binary, Kind, Primitive, Spec
 from _oars.engine.core.shapes import broadcast_shapes
@@ -24,7 +25,10 @@ def elementwise(
     def rule(*specs: Spec) -> Spec:
         dims, last = specs[0].dims, specs[-1].dtype
         for other in specs[1:]:
-            if other.dims and other.dims != dims and (other.dims != (1,) or not dims):
+            if other.dims is dims or not other.dims:
+                continue
+            is_open = not is_known(*dims, *other.dims)
+            if is_open or (other.dims != dims and (other.dims != (1,) or not dims)):
                 dims = broadcast_shapes(*[x.dims for x in specs])
                 break
         return Spec(dims, dtype(last) if dtype else last)

@@ -15,15 +15,17 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.arithmetic import flat
 from _oars.engine.prims.families import elementwise
 
-_GOLDEN = 0x9E3779B97F4A7C15
+GOLDEN = 0x9E3779B97F4A7C15
+MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))  # each round's shift and factor
+LAST_SHIFT = 31
 
 
 def _split_mix(key: Any, position: Any) -> Any:
     """Steele, Lea and Flood's SplitMix64, on uint64 arrays or lanes."""
-    z = key + position * _GOLDEN
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
-    return z ^ (z >> 31)
+    z = key + position * GOLDEN
+    for shift, factor in MIXING:
+        z = (z ^ (z >> shift)) * factor
+    return z ^ (z >> LAST_SHIFT)
 
 
 def _random_bits(key: np.ndarray, position: np.ndarray) -> np.ndarray:

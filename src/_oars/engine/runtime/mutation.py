@@ -11,7 +11,7 @@ from _oars.engine.autograd.writes import check_writable, overwrite
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import REAL, Devices
 from _oars.engine.core.errors import Untraceable, name_op
-from _oars.engine.core.shapes import differ
+from _oars.engine.core.shapes import surely_differ
 from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Value, deferrable, is_recording
@@ -39,7 +39,7 @@ def assign_to(target: Tensor, value: Tensor) -> Tensor:
             target.array, target.dtype, target._node = value.array, value.dtype, value._node
         else:
             Mode.main.append(_update, (target, value), {}).has_effect = True
-    elif not differ(target.dims, value.dims) and target.dtype is value.dtype:
+    elif not surely_differ(target.dims, value.dims) and target.dtype is value.dtype:
         overwrite(target, value)
     elif target._link is not None and target._link.path is not None and _is_partial(target):
         raise ValueError(
@@ -109,7 +109,7 @@ def in_place(function: Callable[..., Any], as_view: bool) -> Callable[..., Any]:
                 _rebind(target, function(*args, **kwargs))
                 return target
             value = _sparing(target, function, args, kwargs)
-            if differ(value.dims, target.dims):
+            if surely_differ(value.dims, target.dims):
                 shapes = f"{list(value.dims)}, but must keep the shape {list(target.dims)}"
                 raise ValueError(f"the result has shape {shapes} to be written in place")
             return assign_to(target, value)

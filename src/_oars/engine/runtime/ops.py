@@ -167,7 +167,7 @@ def _wrapped(
             if Mode.static and local.context.recording:
                 return Mode.main.record(wrapper, args, kwargs)
             if Mode.exporters and (exporter := current_exporter()):
-                return exporter.call(wrapper, function, args, kwargs)
+                return exporter.op(wrapper, function, args, kwargs)
             if Devices.in_use or has_place:
                 return placed(args, kwargs)
             return body(*args, **kwargs)

@@ -17,9 +17,10 @@ import numpy as np
 from _oars.engine.core.context import RECORDING, Recorder, local, switched
 from _oars.engine.core.dim import Dim, is_known, unknown
 from _oars.engine.core.dtypes import BY_NUMPY, DType
-from _oars.engine.core.primitive import Kind, Primitive
+from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
-from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.unknown_sizes import OpenTracer
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.trees import leaves, map_leaves
 
@@ -85,51 +86,6 @@ class Value(Tensor):
         return f"Value(name={self.name}, {described}, stop_gradient={self.stop_gradient})"
 
     __str__ = __repr__
-
-
-class _Inference:
-    """The Interpreter that follows shapes and dtypes, and values where constants decide them."""
-
-    knows_sizes = False
-
-    def __init__(self) -> None:
-        self.guessed = False
-
-    def apply(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) -> Any:
-        spec = primitive.rule(*inputs, **params)
-        if isinstance(spec, list):
-            return tuple(Variable(*each) for each in spec)
-        values: list[Any] = [x.array.value if type(x.array) is Variable else None for x in inputs]
-        small = is_known(*spec.dims, *leaves(params)) and math.prod(spec.dims) <= _FOLLOW_LIMIT
-        if small and primitive.kind is not Kind.EFFECT and all(v is not None for v in values):
-            return Variable(spec.dims, spec.dtype, primitive.run_reference(values, params))
-        return Variable(*spec)
-
-    def constant(self, array: np.ndarray) -> Variable:
-        return Variable(array.shape, BY_NUMPY[array.dtype], array)
-
-    def write(self, target: Tensor, value: Tensor) -> None:
-        if type(target.array) is Variable:
-            target.array.value = None
-
-    def before_gradients(self) -> None:
-        pass
-
-    def guess(self, value: Any) -> Any:
-        self.guessed = True
-        return value
-
-    def placeholder(self, value: Any) -> Any:
-        return value
-
-    def element(self, x: Tensor, position: int) -> Any:
-        return unknown()
-
-    def doubt(self, asker: Any) -> None:
-        pass
-
-
-_FOLLOW_LIMIT = 64  # elements; enough for any shape or list of axes
 
 
 @dataclasses.dataclass(eq=False)
@@ -200,18 +156,29 @@ class Program:
 
     def record(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         """Append a call, after running it on stand-ins to check it and to learn its results."""
-        inference = _Inference()
-        with switched(interpreter=inference, recording=False):
-            probes = map_leaves(_stand_in, (args, kwargs))
-            result = function(*probes[0], **probes[1])
+        tracer = OpenTracer()
+
+        def stand_in(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
+            probe = tracer.stand_in(leaf, getattr(leaf.array, "value", None))
+            probe.stop_gradient = leaf.stop_gradient
+            return probe
+
+        with switched(interpreter=tracer, recording=False):
+            probes = map_leaves(stand_in, (args, kwargs))
+            try:
+                result = function(*probes[0], **probes[1])
+            except Untraceable as reason:
+                raise TypeError(f"it cannot go into a Program, since {reason}") from None
         call = self.append(function, args, kwargs)
 
         def output(leaf: Any) -> Any:
             if not isinstance(leaf, Tensor):
                 return leaf
-            shape = tuple(unknown() for _ in leaf.dims) if inference.guessed else leaf.dims
+            shape = tuple(unknown() for _ in leaf.dims) if tracer.guessed_sizes else leaf.dims
             call.results.append(self.variable(shape, leaf.dtype))
-            call.results[-1].value = None if inference.guessed else leaf.array.value
+            call.results[-1].value = None if tracer.guessed_values else tracer.read(leaf).value
             return Value(call.results[-1], leaf.stop_gradient)
 
         return map_leaves(output, result)
@@ -293,15 +260,6 @@ def _for_inference(call: Call) -> Call:
     bound = signature.bind(*call.args, **call.kwargs)
     bound.arguments["training"] = False
     return dataclasses.replace(call, args=bound.args, kwargs=bound.kwargs)
-
-
-def _stand_in(leaf: Any) -> Any:
-    """A fresh tensor like `leaf`, so that inference can leave no mark on the real one."""
-    if not isinstance(leaf, Tensor):
-        return leaf
-    probe = wrap(Variable(leaf.dims, leaf.dtype, getattr(leaf.array, "value", None)), leaf.dtype)
-    probe.stop_gradient = leaf.stop_gradient
-    return probe
 
 
 class Mode:

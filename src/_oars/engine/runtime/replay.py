@@ -9,7 +9,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core.context import COMPILE_FROM, local, switched
-from _oars.engine.core.dim import Dim, is_known
+from _oars.engine.core.dim import Dim
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
@@ -28,9 +28,7 @@ def _resolved(values: Values, leaf: Any) -> Any:
     if not isinstance(leaf, Dim):
         return leaf
     assert leaf.function is not None
-    operands = tuple(_resolved(values, each) for each in leaf.operands)
-    # While a model is saved, sizes stay unknown even here.
-    return leaf.function(*operands) if is_known(*operands) else type(leaf)(leaf.function, operands)
+    return leaf.function(*[_resolved(values, each) for each in leaf.operands])
 
 
 def replay(calls: Iterable[Call], values: Values, taping: bool) -> None:

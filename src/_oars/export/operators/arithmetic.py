@@ -12,6 +12,7 @@ from _oars.export.operators.table import operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_ints, as_scalar
 from _oars.ops.linalg.norms import vector_norm
+from _oars.programs.assertions import Assert
 
 _UNARY = """abs acos acosh angle asin asinh atan atanh bitwise_not ceil conj cos cosh digamma erf
     erfinv exp expm1 floor i0 i0e i1 i1e imag lgamma log log10 log1p log2 logical_not real
@@ -127,6 +128,11 @@ def gaussian(shape: Any, mean: float, std: float, dtype: DType) -> Tensor:
 
 
 row("uniform/uniform_random", ops.uniform, "#shape=ShapeTensor|ShapeTensorList $min $max ; dtype")
+row("randint", ops.randint, "#shape=ShapeTensor|ShapeTensorList ; low high dtype")
+row("randperm", ops.randperm, "; n dtype")
+row("bernoulli", ops.bernoulli)
+row("poisson", ops.poisson)
+row("assert/", Assert, "cond *data ; summarize > _")
 row("multinomial", ops.multinomial, "x $num_samples ; replacement")
 
 

@@ -11,7 +11,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device
-from _oars.engine.core.dim import Dim
+from _oars.engine.core.dim import Condition, Dim
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.promotion import join
@@ -61,7 +61,8 @@ def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
     if isinstance(data, Tensor):
         return prims.cast(data, dtype or data.dtype)
     if isinstance(data, Dim):
-        return prims.constant(data, dtype or dtypes.int64)
+        own = dtypes.bool if isinstance(data, Condition) else dtypes.int64
+        return prims.constant(data, dtype or (own if data.whole else as_dtype(None)))
     if isinstance(data, list | tuple) and _holds_tensors(data):
         rows = [as_tensor(item, dtype) for item in data]
         common = functools.reduce(join, [row.dtype for row in rows])

@@ -9,7 +9,7 @@ import numpy as np
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import Dim, is_known, unknown
+from _oars.engine.core.dim import Dim, is_known, is_whole, largest, unknown
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
@@ -98,10 +98,12 @@ def arange(
     first, last, stride = numbers
     if stride == 0:
         raise ValueError(f"step must not be 0 as {dtype.label}, got {step}")
-    if not is_known(*numbers):
+    if not is_known(*numbers) and not (whole and is_known(stride)):
         count = unknown()
     else:
-        count = max(-((first - last) // stride) if whole else _count(first, last, stride, dtype), 0)
+        count = largest(
+            -((first - last) // stride) if whole else _count(first, last, stride, dtype), 0
+        )
     values = prims.cast(prims.iota(size=count), dtypes.int64 if whole else dtypes.float64)
     if isinstance(first, Dim) or (first, stride) != (0, 1):
         values = values * stride + first
@@ -120,9 +122,7 @@ def _count(first: float, last: float, stride: float, dtype: DType) -> int:
 
 
 def _is_float(value: Any) -> bool:
-    return (
-        value.dtype.is_inexact if isinstance(value, Tensor) else isinstance(as_number(value), float)
-    )
+    return value.dtype.is_inexact if isinstance(value, Tensor) else not is_whole(as_number(value))
 
 
 @op(spellings={"end": "stop", "steps": "num"})

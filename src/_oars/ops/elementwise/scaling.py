@@ -10,6 +10,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
+from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
@@ -135,7 +136,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
     [3, 6]
     """
     terms = of_one_dtype([inputs] if isinstance(inputs, Tensor) else tensor_list(inputs, "inputs"))
-    terms = [each for each in terms if 0 not in each.dims] or terms
+    terms = [each for each in terms if not surely(each.array.size == 0)] or terms
     if any(differ(each.dims or (1,), terms[0].dims or (1,)) for each in terms):
         raise ValueError(f"the shapes must be equal, got {[list(each.dims) for each in terms]}")
     return _total(*terms) if len(terms) > 1 else prims.copy(terms[0])

@@ -14,7 +14,7 @@ from _oars.engine import prims
 from _oars.engine.autograd.writes import check_writable, overwrite
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
-from _oars.engine.core.dim import Dim, is_known, largest, smallest, unknown
+from _oars.engine.core.dim import Dim, is_known, largest, smallest, surely, unknown
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import broadcast_shapes, differ
@@ -22,7 +22,7 @@ from _oars.engine.core.symbols import Symbol, is_symbolic
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op, register
-from _oars.engine.runtime.program import deferrable, is_recording
+from _oars.engine.runtime.program import current_exporter, deferrable, is_recording
 from _oars.ops.arguments import as_int
 from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.shaping.broadcast import broadcast
@@ -101,17 +101,19 @@ def _unknown_slice(size: int, start: Any, stop: Any, step: Any) -> tuple[int, in
     first, last = (0, size) if step > 0 else (size - 1, -1)
 
     def placed(bound: Any, otherwise: int) -> int:
-        if bound is None or (bound == 0 and step > 0):
+        if bound is None or (surely(bound == 0) and step > 0):
             return otherwise if bound is None else 0
-        if not is_known(bound):
-            bound = bound + size * (bound < 0)
-        elif bound < 0:
-            bound = bound + size
-        return smallest(largest(bound, -(step < 0)), size - (step < 0))
+        return smallest(largest(_from_front(bound, size), -(step < 0)), size - (step < 0))
 
     start, stop = placed(start, first), placed(stop, last)
     span = stop - start if step > 0 else start - stop
     return start, largest(span if abs(step) == 1 else (span - 1) // abs(step) + 1, 0), step
+
+
+def _from_front(position: Any, size: int) -> int:
+    if not is_known(position):
+        return position + size * (position < 0)
+    return position + size if position < 0 else position
 
 
 def select(x: Tensor, index: Any) -> Selection:
@@ -133,7 +135,7 @@ def select(x: Tensor, index: Any) -> Selection:
             if item < -sizes[0] or item >= sizes[0]:
                 where = f"axis {len(windows)} of shape {list(x.dims)}"
                 raise IndexError(f"index {item} is out of range for {where}")
-            windows.append((item if item >= 0 else item % sizes[0], 1, 1))
+            windows.append((_from_front(item, sizes[0]), 1, 1))
         elif isinstance(item, slice):
             windows.append(_slice(item, sizes[0]))
             dims.append(windows[-1][1])
@@ -232,7 +234,7 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     >>> x.tolist()
     [0, 7, 0, 7]
     """
-    if is_recording():
+    if is_recording() or current_exporter():
         assign_to(x, with_item(x, index, value))
         return
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from _oars.engine import prims
+from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
@@ -69,7 +70,7 @@ def cdist(
         raise AssertionError(f"x and y must be matrices with equally long rows, got {shapes}")
     if p < 0:
         raise AssertionError(f"p must not be negative, got {p}")
-    large = (x.dims[-2] > 25 or y.dims[-2] > 25) and x.dims[-1] > 16
+    large = (surely(x.dims[-2] > 25) or surely(y.dims[-2] > 25)) and surely(x.dims[-1] > 16)
     pays = compute_mode == _AS_NEEDED and large and x.dtype is not x.dtype.wide
     if p == 2 and (pays or compute_mode == _BY_PRODUCT):
         return _all_pairs_by_product(x, y)

@@ -13,7 +13,7 @@ import numpy as np
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known
+from _oars.engine.core.dim import is_known, surely
 from _oars.engine.core.promotion import promote
 from _oars.engine.core.shapes import broadcast_shapes
 from _oars.engine.core.tensor import Tensor
@@ -80,7 +80,7 @@ def _sizes(terms: list[_Term]) -> dict[str | int, int]:
     for term in terms:
         for label, size in zip(term.labels, term.tensor.dims):
             known = sizes.get(label, 1)
-            if size != known and size != 1 and known != 1:
+            if is_known(size, known) and size != known and size != 1 and known != 1:
                 shapes = " and ".join(str(list(each.tensor.dims)) for each in terms)
                 axis = f"label {label!r}" if isinstance(label, str) else "an axis"
                 raise ValueError(f"{axis} has sizes {known} and {size}, in shapes {shapes}")
@@ -91,10 +91,14 @@ def _sizes(terms: list[_Term]) -> dict[str | int, int]:
 def _simplified(term: _Term, sizes: dict[str | int, int]) -> _Term:
     """Without axes that only broadcast, and with the diagonal of those that share a label."""
     x, labels = term
-    kept = [a for a, label in enumerate(labels) if sizes[label] == 1 or not x.dims[a] == 1]  # noqa: SIM201 (an unknown size is not known to be 1)
+    kept = [
+        a for a, each in enumerate(labels) if surely(sizes[each] == 1) or not surely(x.dims[a] == 1)
+    ]
     if len(kept) < x.ndim:
         x = prims.reshape(x, dims=tuple(x.dims[axis] for axis in kept))
         labels = tuple(labels[axis] for axis in kept)
+    if not is_known(*x.dims):  # an unknown size may be 1 too
+        x = prims.broadcast(x, dims=tuple(sizes[label] for label in labels))
     while repeated := [label for label in labels if labels.count(label) > 1]:
         pair = [axis for axis, label in enumerate(labels) if label == repeated[0]][:2]
         x = diagonal(x, 0, pair[0], pair[1])

@@ -7,7 +7,7 @@ import math
 from _oars.engine import prims
 from _oars.engine.core.dim import is_known, placeholder
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
-from _oars.engine.core.shapes import Shape
+from _oars.engine.core.shapes import Shape, folds_nothing
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import (
@@ -26,7 +26,7 @@ MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
 def _extreme(sizes: Tensor, p: float, axes: Shape, share: bool = True) -> Tensor:
     """The largest for positive `p`, else the smallest; 0 if there are none."""
-    if 0 in sizes.dims:
+    if folds_nothing(sizes.dims, axes):
         return prims.reduce_sum(sizes, axes=axes)
     return (prims.reduce_max if p > 0 else prims.reduce_min)(sizes, axes=axes, share=share)
 
@@ -62,7 +62,7 @@ def p_norm(x: Tensor, p: float, axes: Shape) -> Tensor:
     """The vector norm of floats or complex numbers over `axes`, which stay at size 1."""
     wide = prims.cast(x, x.dtype.wide)
     p = p if is_known(p) else placeholder(1)
-    if p == 1 or 0 in x.dims:
+    if p == 1 or folds_nothing(x.dims, axes):
         result = prims.reduce_sum(abs(wide), axes=axes)
     elif p == 0:
         # `sign` keeps the count on the tape, with gradient 0.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -29,7 +30,7 @@ def as_counts(output_size: OutputSize, sizes: Shape) -> Shape:
     if isinstance(output_size, Sequence) and len(output_size) == len(sizes):
         output_size = [size if n is None else n for n, size in zip(output_size, sizes)]
     counts = per_axis(output_size, len(sizes), "output_size", least=0)
-    if any(size == 0 and count != 0 for size, count in zip(sizes, counts)):
+    if any(surely(size == 0) and count != 0 for size, count in zip(sizes, counts)):
         raise ValueError(f"an empty axis has nothing to pool, got sizes {list(sizes)}")
     return counts
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known
+from _oars.engine.core.dim import is_known, largest, surely
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops import arange, matmul, tanh, where
@@ -25,8 +25,10 @@ def heads_first(x: Tensor) -> Tensor:
 def _shared_out(x: Tensor, heads: int) -> Tensor:
     """Keys or values for each of `heads`, where neighbouring heads share them."""
     own = x.dims[-3]
-    if not is_known(own, heads) or own in (1, heads):
+    if surely(own == 1) or surely(own == heads):
         return x
+    if not is_known(own, heads):
+        return x.index_select(prims.iota(size=heads) * own // largest(heads, 1), -3)
     if heads % own:
         raise AssertionError(f"{heads} heads of queries cannot share {own} heads of keys")
     return x.repeat_interleave(heads // own, -3)

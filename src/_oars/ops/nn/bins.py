@@ -14,7 +14,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import largest
+from _oars.engine.core.dim import is_known, largest, surely
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.arguments import as_working, drop_axes, require
@@ -78,7 +78,7 @@ class Uneven(Bins):
 
     def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
         """Bins that `covering` made share one element at most, and fall two short of `width`."""
-        return super().sum(x, axis, 6 if self.count < self.size else None)
+        return super().sum(x, axis, 6 if surely(self.count < self.size) else None)
 
 
 @dataclass
@@ -96,7 +96,8 @@ class Sliding(Bins):
 
     @property
     def is_whole_axis(self) -> bool:
-        return self.count == 1 and self.width == self.size and self.before == 0
+        whole = self.size if is_known(self.size) else largest(self.size, 1)  # as `covering` has it
+        return surely(self.count == 1) and surely(self.width == whole) and surely(self.before == 0)
 
     def edges(self) -> tuple[Tensor, Tensor]:
         starts = prims.iota(size=self.count) * self.step - self.before
@@ -104,8 +105,8 @@ class Sliding(Bins):
 
     def lengths(self, exclusive: bool) -> Tensor | int:
         if exclusive:
-            return self.width if self.before + self.overhang == 0 else super().lengths(True)
-        if self.overhang <= self.after:
+            return self.width if surely(self.before + self.overhang == 0) else super().lengths(True)
+        if surely(self.overhang <= self.after):
             return self.width
         return within(self.size + self.after - self.edges()[0] - 1, self.width) + 1
 
@@ -115,15 +116,16 @@ class Sliding(Bins):
         return [prims.narrow(x, axis, tap, self.count, self.step) for tap in range(self.width)]
 
     def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
-        if self.width <= _MOST_TAPS:
+        if surely(self.width <= _MOST_TAPS):
             return functools.reduce(prims.add, self.taps(x, axis, 0))
-        if self.width == self.step and self.count * self.step == self.size and self.before == 0:
+        tiles = self.width == self.step, self.count * self.step == self.size, self.before == 0
+        if all(map(surely, tiles)):
             stack = prims.reshape(x, dims=replaced(x.dims, axis, self.count, self.width))
             return drop_axes(prims.reduce_sum(stack, axes=(axis + 1,)), (axis + 1,))
         return super().sum(x, axis)
 
     def maximum(self, x: Tensor, axis: int) -> Tensor:
-        if self.width <= _MOST_TAPS:
+        if surely(self.width <= _MOST_TAPS):
             return functools.reduce(_first_largest, self.taps(x, axis, prims.extremes(x.dtype)[0]))
         return super().maximum(x, axis)
 
@@ -136,7 +138,7 @@ def _first_largest(earlier: Tensor, later: Tensor) -> Tensor:
 def covering(size: int, count: int) -> Bins:
     """`count` bins that cover an axis. They overlap where their edges would split an element."""
     parts = largest(count, 1)
-    if count == 1 or size % parts == 0:
+    if surely(count == 1) or surely(size % parts == 0):
         width = largest(size // parts, 1)
         return Sliding(size, count, width, width)
     marks = prims.iota(size=count) * size
@@ -180,7 +182,7 @@ def maxima(
     if not return_mask:
         for axis, each in _from_last(bins):
             x = each.maximum(x, axis)
-        return in_format(x, data_format, is_new=all(each.width > 1 for each in bins))
+        return in_format(x, data_format, is_new=all(surely(each.width > 1) for each in bins))
     serial = prims.reshape(prims.iota(size=math.prod(x.dims[2:])), dims=x.dims[2:])
     mask = prims.broadcast(prims.cast(serial, dtypes.int32), dims=x.dims)
     for axis, each in _from_last(bins):

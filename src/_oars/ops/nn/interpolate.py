@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import Dim, is_known, largest
+from _oars.engine.core.dim import is_known, largest
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -33,7 +33,7 @@ _MODES = {"nearest": 0, "area": 0, "linear": 1, "bilinear": 2, "bicubic": 2, "tr
 
 
 def _floor(value: Any) -> Any:
-    return math.floor(value) if is_known(value) else Dim(math.floor, (value,))
+    return math.floor(value)
 
 
 def _as_factors(scale_factor: Factors, rank: int) -> list[float]:

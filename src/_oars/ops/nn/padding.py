@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from _oars.engine import prims
-from _oars.engine.core.dim import largest
+from _oars.engine.core.dim import largest, surely
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_ints, as_scalar, without_gradient
@@ -18,12 +18,16 @@ def _with_constant(x: Tensor, margins: dict[int, tuple[int, int]], value: Tensor
     dims, starts = list(x.dims), [0] * x.ndim
     for axis, (before, after) in margins.items():
         dims[axis], starts[axis] = before + dims[axis] + after, largest(before, 0)
-        if before < 0 or after < 0:
+        if not (surely(before >= 0) and surely(after >= 0)):
             skipped = largest(-before, 0)
             kept = largest(x.dims[axis] - skipped - largest(-after, 0), 0)
             x = prims.narrow(x, axis, skipped, kept)
     ground = prims.broadcast(value, dims=tuple(dims))
-    return prims.copy(ground) if 0 in x.dims else prims.place(ground, x, starts=tuple(starts))
+    return (
+        prims.copy(ground)
+        if surely(x.array.size == 0)
+        else prims.place(ground, x, starts=tuple(starts))
+    )
 
 
 def _sources(size: int, before: int, after: int, mode: str) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from _oars.engine import prims
-from _oars.engine.core.dim import largest
+from _oars.engine.core.dim import largest, surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
@@ -103,7 +103,7 @@ def window_count(size: int, extent: int, stride: int, ceil_mode: bool = False) -
 
 def framed(x: Tensor, padding: Padding, value: Any = 0) -> Tensor:
     """`x` with a constant around its last axes."""
-    if all(before == 0 and after == 0 for before, after in padding):
+    if all(surely(before == 0) and surely(after == 0) for before, after in padding):
         return x
     padding = ((0, 0),) * (x.ndim - len(padding)) + padding
     dims = tuple(before + size + after for size, (before, after) in zip(x.dims, padding))

@@ -6,7 +6,7 @@ import math
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known, placeholder
+from _oars.engine.core.dim import is_known, placeholder, surely
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.primitive import Reduction, Spec
 from _oars.engine.core.shapes import differ
@@ -73,7 +73,7 @@ def mean(
     count = math.prod(x.dims[each] for each in axes)
     if x.dtype.is_inexact:
         average = prims.reduce_sum(prims.cast(x, x.dtype.wide), axes=axes)
-        average = average + math.nan if count == 0 else average / count
+        average = average + math.nan if surely(count == 0) else average / count
     else:
         total = prims.reduce_sum(prims.cast(x, dtypes.int64), axes=axes)
         average = total.divide(count, rounding_mode="trunc") if x.dtype.is_integer else total
@@ -133,7 +133,7 @@ def min(
 
 def _truth(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool) -> Tensor:
     axes = as_axes(axis, x.ndim)
-    if 0 in x.dims:
+    if surely(x.array.size == 0):
         result = Spec(primitive.rule(x, axes=axes).dims, dtypes.bool)
         folded = prims.copy(prims.filled(result, primitive.identity(dtypes.bool)))
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import largest, smallest
+from _oars.engine.core.dim import largest, smallest, surely
 from _oars.engine.core.errors import IndexOutOfRange
 from _oars.engine.core.promotion import promote
 from _oars.engine.core.shapes import replaced
@@ -55,7 +55,7 @@ def diff(
     for _ in range(n):
         left, right = neighbours(x, axis)
         x = right ^ left if dtype is dtypes.bool else right - left
-        if x.dims[axis] == 0:
+        if surely(x.dims[axis] == 0):
             break
     return prims.cast(x, dtype)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
+from _oars.engine.core.shapes import folds_nothing
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axes, as_working, require
@@ -16,7 +17,7 @@ def _below_peak(
     """`x` less its maximum, so that exp cannot overflow; the axes; and the result's dtype."""
     x = require(prims.cast(x, as_dtype(dtype, x.dtype)), dtypes.FLOATS)
     axes, working = as_axes(axis, x.ndim), as_working(x)
-    if 0 in x.dims:
+    if folds_nothing(x.dims, axes):
         return working, axes, x.dtype
     return working - prims.reduce_max(prims.detach(working), axes=axes, share=False), axes, x.dtype
 

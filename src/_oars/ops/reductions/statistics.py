@@ -8,7 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import largest
 from _oars.engine.core.dtypes import REALS, DTypeLike
-from _oars.engine.core.shapes import Shape
+from _oars.engine.core.shapes import Shape, folds_nothing
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import (
@@ -125,7 +125,7 @@ def _peak(x: Tensor, axes: Shape) -> Tensor:
     """The largest element along `axes`; 0 will do for an empty tensor."""
     return (
         prims.reduce_sum(x, axes=axes)
-        if 0 in x.dims
+        if folds_nothing(x.dims, axes)
         else prims.reduce_max(x, axes=axes, share=True)
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import shapes as rules
+from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op, register
@@ -102,4 +103,5 @@ def broadcast(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     """A checked view for use inside ops: `x` itself if it has that shape."""
     if x.ndim > len(dims) or differ(rules.broadcast_shapes(x.dims, dims), dims):
         raise ValueError(f"shape {list(x.dims)} does not broadcast to {list(dims)}")
-    return x if x.dims == dims else prims.broadcast(x, dims=dims)
+    is_same = x.ndim == len(dims) and all(surely(m == n) for m, n in zip(x.dims, dims))
+    return x if is_same else prims.broadcast(x, dims=dims)

@@ -25,6 +25,12 @@ def of_one_dtype(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [prims.cast(x, dtype) for x in tensors]
 
 
+def _is_left_out(part: Tensor, parts: Sequence[Tensor]) -> bool:
+    if part.ndim != 1 or (not is_known(*part.dims) and all(each.ndim == 1 for each in parts)):
+        return False
+    return not part.dims[0] != 0  # noqa: SIM202 (an unknown size is first taken to be 0)
+
+
 @op(method=True, also="cat concatenate")
 def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
     """Join tensors along an axis that they have.
@@ -34,7 +40,7 @@ def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> T
     """
     parts = of_one_dtype(list(x) if isinstance(x, Tensor) else tensor_list(x))
     # An empty vector is the usual start of an accumulation, whatever the rank of the rest.
-    parts = [part for part in parts if not part.dims == (0,)] or parts  # noqa: SIM201
+    parts = [part for part in parts if not _is_left_out(part, parts)] or parts
     first, axis = parts[0], truncated(axis)
     if not is_known(as_int(axis, "axis")):
         return prims.reshape(prims.copy(first), dims=tuple(unknown() for _ in first.dims))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from _oars.engine import prims
-from _oars.engine.core.dim import is_known
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import divides, is_known, largest, requested, surely, unknown
 from _oars.engine.core.shapes import Shape, replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -20,9 +21,23 @@ def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
     [[0, 1, 2], [3, 4, 5]]
     """
     dims = as_ints(shape, "shape")
+    if not is_known(*dims, *x.dims):
+        return prims.reshape(x, dims=_while_unknown(x.dims, dims))
     if 0 in dims and 0 not in x.dims:
         dims = tuple(x.dims[a] if n == 0 and a < x.ndim else n for a, n in enumerate(dims))
     return prims.reshape(x, dims=resolved(x.dims, dims))
+
+
+def _while_unknown(old: Shape, asked: Shape) -> Shape:
+    """`reshape`'s sizes, without asking whether an unknown one is 0 or -1."""
+    total = math.prod(old)
+    if not surely(total == 0):
+        asked = tuple(old[a] if surely(n == 0) and a < len(old) else n for a, n in enumerate(asked))
+    # A factor of the total is 0 only if the tensor is empty, and then stands for itself.
+    if all(is_known(n) or surely(n > 0) or (surely(n >= 0) and divides(n, total)) for n in asked):
+        return resolved(old, asked)
+    resolved((unknown(),), tuple(n for n in asked if is_known(n)))  # for its errors
+    return tuple(n if is_known(n) and n >= 0 else requested(n) for n in asked)
 
 
 def resolved(old: Shape, asked: Shape) -> Shape:
@@ -33,7 +48,7 @@ def resolved(old: Shape, asked: Shape) -> Shape:
         raise ValueError(f"shape {list(asked)} may have one -1, and no other negative size")
     if free:
         dims[free[0]] = _left_over(old, dims[: free[0]] + dims[free[0] + 1 :])
-    if math.prod(dims) != total:
+    if surely(math.prod(dims) != total):
         raise ValueError(
             f"shape {list(old)} has {total} elements, so it cannot become {list(asked)}"
         )
@@ -42,12 +57,16 @@ def resolved(old: Shape, asked: Shape) -> Shape:
 
 def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
     """The size that -1 stands for. Sizes on both sides cancel, even unknown ones and zeros."""
-    left = list(old)
-    for size in list(taken):
-        if size in left:
-            left.remove(size)
-            taken.remove(size)
-    return math.prod(left) // (math.prod(taken) if 0 not in taken else 1)
+    left, divisor = list(old), 1
+    for size in taken:
+        same = next((n for n, each in enumerate(left) if surely(each == size)), None)
+        if same is None:
+            divisor *= size
+        else:
+            del left[same]
+    return math.prod(left) // (
+        divisor if divides(divisor, math.prod(left)) else largest(divisor, 1)
+    )
 
 
 @op(method=True, inplace="view")
@@ -72,10 +91,13 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     """
     named = enumerate(() if axis is None else as_ints(axis, "axis"))
     axes = as_axes(list({as_axis(each, x.ndim, guess=n) for n, each in named}), x.ndim)
-    # A static tensor's rank must be known, so an unknown size that is named is taken to be 1.
-    dropped = [a for a in axes if x.dims[a] == 1 or (axis is not None and not is_known(x.dims[a]))]
+    # A rank must be known, so an unknown size that is named is asserted to be 1.
+    dropped = [a for a in axes if (axis is not None and not is_known(x.dims[a])) or x.dims[a] == 1]
     if axis is not None and not is_known(*as_ints(axis)):
         dropped = list(axes)
+    elif axis is not None:
+        for size in (x.dims[a] for a in dropped if not is_known(x.dims[a])):
+            prims.assertion(prims.constant(size == 1, dtypes.bool), shown=0)
     return prims.reshape(x, dims=tuple(n for a, n in enumerate(x.dims) if a not in dropped))
 
 

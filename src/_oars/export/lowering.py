@@ -1,0 +1,122 @@
+"""The pass from a traced Graph to a Model of PIR operators."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from _oars.engine.core.dim import UnknownSize
+from _oars.engine.core.primitive import Spec
+from _oars.engine.graph.graph import Graph, Node, pick
+from _oars.engine.runtime.trees import map_leaves
+from _oars.export import nodes, primitives, random_ops, whole_ops
+from _oars.export.emitter import Emitter, Term, Unexportable, prune
+from _oars.export.nodes import OpCall, Trace
+from _oars.formats.model import Block, Model
+
+__all__ = ["as_model", "random_ops"]  # which adds its writers to the tables
+
+_LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
+
+
+class _Lowering:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.e = trace, Emitter(self.term)
+        self._terms: ChainMap[Node, Any] = ChainMap()
+        self._structural: dict[Any, Any] = {
+            nodes.composite: self._composite,
+            nodes.branch: self._branch,
+            nodes.loop: self._loop,
+            nodes.refusal: lambda specs, what: self._lacking(specs, what),
+        }
+
+    def term(self, node: Node) -> Any:
+        """The node's value, or a list for one with several. It is written if it has not been."""
+        if node not in self._terms:
+            self.bind(node, self._written(node))
+        return self._terms[node]
+
+    def bind(self, node: Node, term: Any) -> None:
+        if node.specs is None:
+            term = term._replace(dims=node.dims)
+            self.e.offer_sizes(term)
+        self._terms.maps[-1 if node in self.trace.weights else 0][node] = term
+
+    def run(self, graph: Graph) -> list[Term]:
+        for node in graph.nodes:
+            self.term(node)
+        return list(map(self.term, graph.outputs))
+
+    def _written(self, node: Node) -> Any:
+        primitive, inputs = node.primitive, list(map(self.term, node.inputs))
+        if primitive is None:
+            if node.value is None:
+                return self.e.parameter(*self.trace.weights[node])
+            return self.e.constant(node.value)
+        if primitive is pick:
+            return inputs[0][node.params["position"]]
+        if primitive in self._structural:
+            return self._structural[primitive](*inputs, **node.params)
+        spec = node.specs or Spec(node.dims, node.dtype)
+        try:
+            if primitive.name not in primitives.WRITERS:
+                raise Unexportable
+            return primitives.WRITERS[primitive.name](self.e, spec, *inputs, **node.params)
+        except (Unexportable, UnknownSize):
+            found = self._lacking(node.specs or [node], self.trace.origins[node])
+            return found if node.specs else found[0]
+
+    def _lacking(self, specs: Sequence[Any], what: str) -> list[Term]:
+        return self.e.several(_LACKING, [], specs, what=what)
+
+    def _composite(self, *_: Term, specs: tuple, call: OpCall, definition: Graph) -> list[Term]:
+        given = map_leaves(lambda x: self.term(x) if isinstance(x, Node) else x, call.arguments)
+        like = list(specs) if len(specs) > 1 else specs[0]
+        try:
+            terms = whole_ops.WRITERS[call.op](self.e, like, SimpleNamespace(**given))
+        except (Unexportable, UnknownSize):
+            return self.run(definition)
+        return [terms] if isinstance(terms, Term) else terms
+
+    def _block(self, graph: Graph) -> Block:
+        arguments = [self.e.declare(node, -1) for node in graph.inputs]
+        block, self._terms = Block([each.id for each in arguments]), self._terms.new_child()
+        with self.e.within(block):
+            for node, term in zip(graph.inputs, arguments):
+                self.bind(node, term)
+            # Paddle wants a block to yield values of its own.
+            block.results = [self.e.op("assign", [each], each).id for each in self.run(graph)]
+        self._terms = self._terms.parents
+        return block
+
+    def _joined(
+        self, name: str, inputs: Sequence[Term], specs: tuple, *graphs: Graph
+    ) -> list[Term]:
+        blocks = list(map(self._block, graphs))
+        terms = self.e.several(name, inputs, specs)
+        self.e.block.operators[-1].blocks = blocks
+        return terms
+
+    def _branch(self, test: Term, specs: tuple, arms: Sequence[Graph]) -> list[Term]:
+        return self._joined("if", [test], specs, *arms)
+
+    def _loop(self, *inputs: Term, specs: tuple, body: Graph) -> list[Term]:
+        return self._joined("while", inputs, specs, body)
+
+
+def as_model(trace: Trace, input_names: Sequence[str]) -> Model:
+    lowering = _Lowering(trace)
+    model = lowering.e.model
+    for name, node in zip(input_names, trace.graph.inputs):
+        lowering.bind(node, term := lowering.e.declare(node))
+        model.inputs[name] = term.id
+    results = lowering.run(trace.graph)
+    model.outputs = [(f"fetch_name_{n}", each.id) for n, each in enumerate(results)]
+    prune(model.body, needed := {value for _, value in model.outputs})
+    if lacking := [x.attributes["what"] for x in model.body.walk() if x.name == _LACKING]:
+        raise ValueError(f"these ops cannot be exported: {'; '.join(dict.fromkeys(lacking))}")
+    model.parameters = {name: id for name, id in model.parameters.items() if id in needed}
+    model.weights = {name: model.weights[name] for name in model.parameters}
+    return model

@@ -1,0 +1,152 @@
+"""An export is right for every size that its spec allows, or is refused."""
+
+import re
+
+import numpy as np
+import pytest
+from oars.nn import functional as F
+from oars.static import InputSpec
+from oars.static.nn.control_flow import Assert
+
+import oars
+from _oars.formats.model_files import locate, read_model
+from _oars.testing import modes
+from tests.export.test_saving import round_trip
+from tests.ops.table import Draw
+from tests.ops.test_table import CASES, as_function, compare, main_dtype
+
+# The rows whose first sample is refused when every size is unknown, by reason.
+REFUSED = {
+    "a primitive has no operator": """gcd lcm nms multiclass_nms matrix_nms generate_proposals
+        logcumsumexp cummax cummin fft fft2 fftn ifft ifft2 ifftn rfft rfft2 rfftn irfft irfft2
+        irfftn hfft hfft2 hfftn ihfft ihfft2 ihfftn stft istft frexp ldexp bincount
+        bincount_weighted inverse solve triangular_solve cholesky_solve cholesky_inverse lu_solve
+        pinv lstsq matrix_rank det slogdet matrix_exp cholesky cholesky_of_hermitian lu lu_unpack
+        lu_multiplied qr qr_complete householder_product ormqr svd svd_products svdvals eigh
+        eigh_products eigvalsh eigvalsh_of_hermitian eig eig_products eigvals cond
+        bitwise_left_shift bitwise_right_shift logical_right_shift hsigmoid_loss ctc_loss rnnt_loss
+        combinations put_along_axis_mul put_along_axis_amax put_along_axis_amin scatter_reduce isin
+        as_strided mode gammainc gammainc_in_y gammaincc gammaincc_in_y unique unique_consecutive
+        as_real view_as_real as_complex view_as_complex unfold""",
+    "a size decides a rank": "cov corrcoef",
+    "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd unbind",
+    "its operator or its loop needs a size": "reduce_as psroi_pool recurrence gather_tree",
+    "it writes to an argument for some sizes only": "embedding_renorm_ batch_norm",
+}
+REASONS = {name: reason for reason, names in REFUSED.items() for name in names.split()}
+
+
+def resized(x, sizes):
+    """With each size that is a key of `sizes` changed, by repeating or dropping elements."""
+    for axis, size in enumerate(x.shape):
+        if size and size in sizes:
+            x = x.take(np.arange(sizes[size]) % size, axis)
+    return x
+
+
+def at_other_sizes(arrays):
+    sizes = sorted({size for x in arrays for size in x.shape})
+    changes = [{}, *({size: 1} for size in sizes), {size: size + 3 for size in sizes}]
+    for change in [*changes, *({size: 0} for size in sizes[:1])]:
+        yield [resized(x, change) for x in arrays]
+
+
+def operators(folder):
+    return [each.name for each in read_model(*locate(folder / "model")).body.walk()]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.family}-{case.name}")
+def test_each_op_is_right_at_other_sizes_or_is_refused(case, tmp_path):
+    sample = next(iter(case.samples(Draw(main_dtype(case)[0]))))
+    function, arrays = as_function(case.op, sample)
+    specs = [InputSpec([None] * x.ndim, oars.to_tensor(x).dtype) for x in arrays]
+    if case.name in REASONS:
+        is_own = "says" in REASONS[case.name]
+        message = "known" if is_own else r"cannot be exported: \w+ at \S+\.py:\d+"
+        with pytest.raises(ValueError, match=message):
+            round_trip(function, specs, tmp_path)
+        return
+    loaded = round_trip(function, specs, tmp_path)
+    for given in at_other_sizes(arrays):
+        try:
+            wanted = modes.eagerly(function, given)
+        except (ValueError, IndexError, RuntimeError, AssertionError, ZeroDivisionError):
+            assert any(x.shape != y.shape for x, y in zip(given, arrays))
+            continue
+        if case.name == "squeeze" and wanted[0].ndim == given[0].ndim:
+            with pytest.raises(ValueError, match="Assert"):
+                modes.eagerly(loaded, given)
+        else:
+            compare(case, modes.eagerly(loaded, given), wanted, str([x.shape for x in given]))
+
+
+def test_the_refused_rows_exist():
+    assert REASONS.keys() <= {case.name for case in CASES}
+
+
+def test_a_comparison_that_is_proved_needs_no_branch(tmp_path):
+    def function(x):
+        n, t, c = x.shape
+        heads = x.reshape([n, t, 2, -1]).transpose([0, 2, 1, 3]).reshape([-1, t, c // 2])
+        assert heads.shape[0] == 2 * n and heads.shape[0] % 2 == 0 and t + 1 > 0
+        assert oars.zeros(oars.shape(x)[:2] * 2).shape == [2 * n, t + t]
+        return F.normalize(heads, axis=-1).mean(1)
+
+    loaded, x = round_trip(function, [InputSpec([None, None, 4])], tmp_path), oars.rand([3, 1, 4])
+    np.testing.assert_allclose(loaded(x), function(x), 1e-6)
+    assert "if" not in operators(tmp_path)
+
+
+def test_a_choice_within_an_op_becomes_a_branch(tmp_path):
+    loaded = round_trip(oars.equal_all, [InputSpec([None]), InputSpec([None])], tmp_path)
+    assert [loaded(oars.ones([2]), oars.ones([n])).item() for n in (1, 2)] == [False, True]
+    assert "if" in operators(tmp_path)
+
+
+def test_a_rank_that_depends_on_a_size_is_refused(tmp_path):
+    with pytest.raises(
+        ValueError, match=r"squeeze at \S+test_sizes.py:\d+, which depends on a size"
+    ):
+        round_trip(lambda x: x.squeeze(), [InputSpec([None, 3])], tmp_path)
+
+
+@pytest.mark.parametrize("shape", [[0, -1], [-1, 3], [3, 4]])
+def test_a_shape_that_is_fed_may_hold_0_and_minus_1(shape, tmp_path):
+    def function(x, shape):
+        y = x.reshape(shape)
+        return y + oars.arange(y.shape[1]).astype("float32") * y.shape[0]
+
+    loaded = round_trip(function, [InputSpec([None, 6]), InputSpec([2], "int64")], tmp_path)
+    given = oars.rand([2, 6]), oars.to_tensor(shape)
+    np.testing.assert_allclose(loaded(*given), function(*given), 1e-6)
+
+
+def test_a_quotient_of_sizes_is_a_float(tmp_path):
+    def function(x):
+        return x * (x.shape[0] / 2), oars.to_tensor(x.shape[0] / 2), oars.to_tensor(x.shape[0] > 2)
+
+    loaded, x = round_trip(function, [InputSpec([None], "int64")], tmp_path), oars.arange(3)
+    assert [y.tolist() for y in loaded(x)] == [[0, 1.5, 3], 1.5, True]
+
+
+def test_assertions_stay_in_the_model_and_in_its_branches(tmp_path, path):
+    def function(x):
+        Assert(x.shape[0] < 3)
+        oars.static.nn.cond(x[0] > 0, lambda: Assert(x < 5, [x]))
+        return x + 1
+
+    loaded = round_trip(function, [InputSpec([None], "int64")], tmp_path)
+    assert loaded(oars.to_tensor([0, 9])).tolist() == [1, 10]
+    for bad, shown in ([0, 0, 0], "does not hold"), ([1, 9], "for [1, 9]"):
+        with pytest.raises(ValueError, match=re.escape(shown)):
+            loaded(oars.to_tensor(bad))
+
+
+def test_a_tensor_that_escapes_from_a_branch_is_refused(tmp_path):
+    def function(x):
+        kept = []
+        oars.static.nn.cond(x.sum() > 0, lambda: kept.append(x * 2))
+        return kept[0]
+
+    with pytest.raises(ValueError, match="a branch or loop made"):
+        round_trip(function, [InputSpec([2])], tmp_path)
