@@ -94,10 +94,10 @@ def comparing(x):
 
 
 @pytest.mark.parametrize("function", [branching, looping, comparing])
-def test_python_control_flow_is_refused_with_its_line(function, tmp_path):
+def test_control_flow_that_is_not_rewritten_is_refused_with_its_line(function, tmp_path):
     line = function.__code__.co_firstlineno + 1
     with pytest.raises(ValueError, match=rf"test_saving.py:{line} .* static.nn.cond"):
-        oars.jit.save(function, tmp_path / "m", [InputSpec([None])])
+        oars.jit.save(oars.jit.not_to_static(function), tmp_path / "m", [InputSpec([None])])
 
 
 def test_the_inputs_may_come_from_to_static(tmp_path):

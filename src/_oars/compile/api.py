@@ -9,6 +9,7 @@ from typing import Any
 
 from _oars.compile.static_function import StaticFunction, Switch
 from _oars.layers.base import Layer
+from _oars.rewriting.functions import IGNORED
 
 
 def to_static(
@@ -74,4 +75,5 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
 
 
 def ignore_module(modules: Sequence[ModuleType]) -> None:
-    """Paddle's way to keep these modules' source as it is. oars rewrites no source anyway."""
+    """Keep the source of these modules' functions from being rewritten, as for `jit.save`."""
+    IGNORED.update(module.__name__ for module in modules)

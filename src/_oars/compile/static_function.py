@@ -7,7 +7,6 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from itertools import repeat
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,12 @@ from _oars.compile.full_graph import Shortcuts
 from _oars.compile.recorder import ENDED, Flush, Recorder
 from _oars.engine.core.context import COMPILE_FROM, RECORDING, local
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.program import Mode
+from _oars.engine.runtime.program import Mode, current_exporter, is_recording
 from _oars.engine.runtime.trees import leaves
 from _oars.layers.base import Layer
 from _oars.ops.creation.conversion import to_tensor
 from _oars.programs.input_spec import InputSpec
+from _oars.rewriting.runtime import call_rewritten, explained
 
 _OFF = COMPILE_FROM["0"]
 
@@ -82,6 +82,27 @@ def _as_spec(leaf: Any) -> Any:
     return weakref.proxy(leaf) if isinstance(leaf, Layer) else leaf
 
 
+def _rewritten(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
+    """A Program or a model must hold the function's branches and loops."""
+    with explained("to_static"):
+        return call_rewritten(function, args, kwargs)
+
+
+class BoundFunction(functools.partial[Any]):
+    """A compiled method. Unlike a MethodType, it has properties that know its instance."""
+
+    __func__ = property(lambda self: self.func)
+    __self__ = property(lambda self: self.args[0])
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("__wrapped__", "__signature__"):  # they would put `self` in the signature
+            raise AttributeError(name)
+        return getattr(self.func, name)
+
+    def __guarded__(self) -> list[Any]:
+        return [self.func, *self.args]
+
+
 class StaticFunction:
     """`dygraph_function` is the original."""
 
@@ -95,7 +116,7 @@ class StaticFunction:
         self.last_call: tuple[tuple, dict[str, Any]] | None = None  # with specs, for `jit.save`
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        return self if instance is None else BoundFunction(self, instance)
 
     def __guarded__(self) -> list[Any]:
         return [self.dygraph_function]
@@ -107,7 +128,8 @@ class StaticFunction:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         context, function = local.context, self.dygraph_function
         if context.interpreter is not None or Mode.static or not context.recording:
-            return function(*args, **kwargs)
+            is_traced = current_exporter() or (is_recording() and Switch.enabled)
+            return _rewritten(function, args, kwargs) if is_traced else function(*args, **kwargs)
         if self.input_spec is not None or self.full_graph:
             args, kwargs = self._checked(args, kwargs)
         if not Switch.enabled or context.compile_from == _OFF or context.recorder is not None:

@@ -47,14 +47,21 @@ def lacking_operators(model: Model) -> Counter[str]:
     return Counter(operator.name for operator in lacking)
 
 
-def load_program(model: Model, device: Device | None, trainable: bool = False) -> Loaded:
+def load_program(
+    model: Model,
+    device: Device | None,
+    trainable: bool = False,
+    shared: dict[str, Parameter] | None = None,
+) -> Loaded:
+    """`shared` has the parameters, by name, that are loaded already."""
     if lacking := lacking_operators(model):
         raise ValueError(f"the model has operators that oars lacks: {', '.join(sorted(lacking))}")
     loader, parameters = _Loader(model), []
     for name, value in model.parameters.items():
         data = wrap(model.weights[name], BY_NUMPY[model.weights[name].dtype])
         learns = trainable and name not in model.frozen and data.dtype.is_inexact
-        parameters.append(Parameter(prims.moved(data, device), learns, name=name))
+        made = Parameter(prims.moved(data, device), learns, name=name)
+        parameters.append((shared or {}).get(name, made))
         loader.values[value] = parameters[-1]
     for name, value in model.inputs.items():
         loader.values[value] = loader.variable(model.type_of(value), name)

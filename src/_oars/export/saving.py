@@ -1,28 +1,27 @@
-"""`jit.save` and `jit.load`: a layer or a function as files that run without its code."""
+"""`jit.save`: a layer or a function as files that run without its code."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
-from pathlib import Path
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from _oars.compile.static_function import StaticFunction
-from _oars.engine.core.context import switched
-from _oars.engine.core.devices import Devices
-from _oars.engine.core.dim import unknown
-from _oars.engine.core.dtypes import BY_NUMPY
+from _oars.engine.core.dim import Dim, unknown
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.program import Program
-from _oars.engine.runtime.trees import leaves, map_leaves, with_leaves
-from _oars.export.loading import Loaded, load_program
-from _oars.export.running import LoadedFunction
+from _oars.engine.runtime.program import Value
+from _oars.engine.runtime.trees import leaves
+from _oars.export.signatures import Signature, compiled_of, flattened
 from _oars.export.tracing import export
-from _oars.formats.model_files import PathLike, locate, read_model, write_model
+from _oars.export.translated import TranslatedLayer
+from _oars.formats.model import Model
+from _oars.formats.model_files import PathLike, write_model
 from _oars.layers.base import Layer
-from _oars.ops.creation.conversion import as_tensor
-from _oars.programs.input_spec import InputSpec
+from _oars.rewriting.runtime import call_rewritten
+from _oars.rewriting.snapshot import leaving_no_stand_ins
 
 # They steer Paddle's own exporter, and make no difference to what the model computes.
 _WITHOUT_EFFECT = {
@@ -31,48 +30,103 @@ _WITHOUT_EFFECT = {
     "clip_extra",
     "skip_prune_program",
     "separate_parameters",
-    "input_names_after_prune",
 }
 
 
-def _arguments(target: Any, input_spec: Sequence[Any] | None) -> tuple[list[Any], dict[str, Any]]:
-    """What to call it with. InputSpecs stand for the tensors."""
-    compiled = getattr(target, "__func__", target)
-    if input_spec is None and isinstance(compiled, StaticFunction):
-        input_spec = compiled.input_spec
-        if input_spec is None and compiled.last_call is not None:
-            args, kwargs = compiled.last_call
-            return list(args[compiled is not target :]), kwargs
-    if not isinstance(input_spec, list | tuple):
-        raise ValueError(
-            f"save: input_spec must be a list that describes the inputs, got {input_spec!r}"
-        )
-
-    def described(leaf: Any) -> Any:
-        return InputSpec(list(leaf.shape), leaf.dtype) if isinstance(leaf, Tensor) else leaf
-
-    return map_leaves(described, list(input_spec)), {}
+@contextmanager
+def _in_eval_mode(owner: Any) -> Iterator[None]:
+    parts = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
+    modes = [each.training for each in parts]
+    try:
+        if parts:
+            owner.eval()
+        yield
+    finally:
+        for each, mode in zip(parts, modes):
+            each.training = mode
 
 
-def _named(target: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> dict[str, Spec]:
-    inputs: dict[str, Spec] = {}
-    for parameter, given in inspect.signature(target).bind(*args, **kwargs).arguments.items():
-        specs = [each for each in leaves(given) if isinstance(each, InputSpec)]
-        for n, spec in enumerate(specs):
-            name = spec.name or (f"{parameter}_{n}" if len(specs) > 1 else parameter)
-            if name in inputs:
-                raise ValueError(f"save: two inputs are named {name!r}")
-            inputs[name] = Spec(tuple(unknown() if n < 0 else n for n in spec.shape), spec.dtype)
-    return inputs
+def _outputs(result: Any, output_spec: Sequence[Any] | None) -> list[Any]:
+    """As in Paddle, each tensor comes once, and `output_spec` chooses among them by place."""
+    found = list({id(x): x for x in flattened(result) if isinstance(x, Tensor | Dim)}.values())
+    if output_spec is None or len(output_spec) == len(found):
+        return found
+    # A Value is one of the `outputs` of a compiled function, whose names end in their places.
+    places = [int(x.name.rpartition("_")[2]) if isinstance(x, Value) else x for x in output_spec]
+    if not all(type(n) is int and -len(found) <= n < len(found) for n in places):
+        raise ValueError(f"save: output_spec must have places among the {len(found)} outputs")
+    return [found[n] for n in places]
+
+
+def traced(
+    function: Callable[..., Any], signature: Signature, output_spec: Sequence[Any] | None = None
+) -> Model:
+    def run(*tensors: Tensor) -> list[Any]:
+        return _outputs(call_rewritten(function, *signature.call_with(tensors)), output_spec)
+
+    inputs = {
+        name: Spec(tuple(unknown() if n < 0 else n for n in spec.shape), spec.dtype)
+        for name, spec in signature.inputs.items()
+    }
+    plain = getattr(function, "dygraph_function", function)
+    owner = getattr(function, "__self__", getattr(plain, "__self__", function))
+    with _in_eval_mode(owner), leaving_no_stand_ins(function):
+        return export(run, inputs)
+
+
+def _keep_inputs(model: Model, names: set[Any]) -> None:
+    """Any other input goes, unless the results need it."""
+    needed = {value for _, value in model.outputs}
+    for operator in model.body.walk():
+        needed.update(leaves([operator.inputs, [block.results for block in operator.blocks]]))
+    model.inputs = {name: x for name, x in model.inputs.items() if name in names or x in needed}
+
+
+def _other_methods(layer: Layer, are_all_wanted: bool) -> dict[str, Any]:
+    """The layer's compiled methods, but for `forward`, whose inputs are known."""
+    methods = {}
+    for name in sorted(set(dir(layer)) - {"forward"}):
+        if compiled := compiled_of(inspect.getattr_static(layer, name, None)):
+            if compiled.input_spec is not None or (are_all_wanted and compiled.last_call):
+                methods[name] = getattr(layer, name)
+            elif are_all_wanted:
+                warnings.warn(f"save: {name} has no input_spec, and is left out", stacklevel=4)
+    return methods
+
+
+def _signatures(layer: Any, input_spec: Any, skip_forward: bool) -> Iterator[tuple[str, Any, Any]]:
+    """For each model, the end of its files' prefix, what to call, and its Signature."""
+    if not isinstance(layer, Layer):
+        yield "", layer, Signature(layer, input_spec)
+    elif isinstance(layer, TranslatedLayer):
+        for name in layer._functions:
+            ending, given = ("", input_spec) if name == "forward" else (f".{name}", None)
+            function = getattr(layer, name) if ending else layer
+            yield ending, function, Signature(function, given or layer._input_spec(name))
+    else:
+        others = _other_methods(layer, input_spec is None)
+        is_described = compiled_of(layer.forward) or (input_spec is not None and not skip_forward)
+        if is_described or not others:
+            yield "", layer, Signature(layer.forward, input_spec)
+        for name, method in others.items():
+            yield f".{name}", method, Signature(method, None)
 
 
 def save(
-    layer: Any, path: PathLike, input_spec: Sequence[Any] | None = None, **configs: Any
+    layer: Any,
+    path: PathLike,
+    input_spec: Sequence[Any] | None = None,
+    *,
+    output_spec: Sequence[Any] | None = None,
+    input_names_after_prune: Sequence[str] | None = None,
+    skip_forward: bool = False,
+    **configs: Any,
 ) -> None:
     """Write `path`.json and `path`.pdiparams, which Paddle loads too, as in eval mode.
 
     `input_spec` has an InputSpec or an example for each tensor, and any other argument itself.
     Without it, those of `to_static` serve, or else the arguments of the last call that was traced.
+    Each other `to_static` method of a layer goes to `path`.method.json and its weights' file.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -84,59 +138,14 @@ def save(
         raise ValueError(f"save: the option {unsupported[0]} is not supported")
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, got {type(layer).__name__}")
-    if isinstance(layer, TranslatedLayer) and input_spec is None:
-        input_spec = layer._input_spec()
-    target = layer.forward if isinstance(layer, Layer) else layer
-    args, kwargs = _arguments(target, input_spec)
-    bound = inspect.signature(target).bind(*args, **kwargs)
-
-    def run(*tensors: Tensor) -> Any:
-        bound.arguments = with_leaves(bound.arguments, InputSpec, tensors)
-        return layer(*bound.args, **bound.kwargs)
-
-    owner = getattr(layer, "__self__", layer)
-    parts = owner.sublayers(include_self=True) if isinstance(owner, Layer) else []
-    modes = [each.training for each in parts]
-    try:
-        if parts:
-            owner.eval()
-        write_model(export(run, _named(target, args, kwargs)), path)
-    finally:
-        for each, mode in zip(parts, modes):
-            each.training = mode
-
-
-class TranslatedLayer(Layer):
-    """A loaded model. It can be trained further, but always computes as in eval mode."""
-
-    def __init__(self, loaded: Loaded) -> None:
-        super().__init__()
-        self._program, self._function = loaded.program, LoadedFunction(loaded)
-        for n, parameter in enumerate(loaded.parameters):
-            self.add_parameter(f"param_{n}", parameter)
-        self.eval()
-
-    def forward(self, *inputs: Any) -> Any:
-        results = self._function(*map(as_tensor, leaves(inputs)))
-        return results[0] if len(results) == 1 else results
-
-    def program(self, method_name: str = "forward") -> Program:
-        return self._program
-
-    def _input_spec(self) -> list[InputSpec]:
-        return [
-            InputSpec([n if isinstance(n, int) else -1 for n in x.shape], BY_NUMPY[x.dtype], x.name)
-            for x in self._function.feeds
-        ]
-
-
-def load(
-    path: PathLike, model_filename: str | None = None, params_filename: str | None = None
-) -> TranslatedLayer:
-    """The model with this prefix, in either of Paddle's formats. A folder or a file will do too."""
-    program, weights = locate(Path(path, model_filename) if model_filename else path)
-    weights = program.with_name(params_filename) if params_filename else weights
-    with switched(recording=False):
-        return TranslatedLayer(
-            load_program(read_model(program, weights), Devices.default, trainable=True)
-        )
+    if not os.path.basename(path):
+        raise ValueError(f"save: the path must end in a prefix for the files' names, got {path!r}")
+    models = {}
+    for ending, function, signature in _signatures(layer, input_spec, skip_forward):
+        models[ending] = model = traced(function, signature, None if ending else output_spec)
+        kept = signature.chosen
+        if input_names_after_prune is not None and not ending:
+            kept = kept & set(input_names_after_prune)
+        _keep_inputs(model, kept)
+    for ending, model in models.items():
+        write_model(model, os.fspath(path) + ending)

@@ -69,6 +69,14 @@ def _check_condition(condition: Any, caller: str) -> None:
         )
 
 
+def _common(a: Sequence[Any], b: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(m if is_known(m, n) and m == n else unknown() for m, n in zip(a, b))
+
+
+def _are_alike(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return list(map(is_known, a)) == list(map(is_known, b))
+
+
 def _record(
     function: Callable[..., Any], args: tuple, blocks: Sequence[Block], pairs: Any
 ) -> list[Value]:
@@ -77,7 +85,7 @@ def _record(
     for a, b in pairs:
         if (a.ndim, a.dtype) != (b.ndim, b.dtype):
             raise ValueError(f"{function.__name__}: a result cannot be both {a} and {b}")
-        dims = tuple(m if is_known(m, n) and m == n else unknown() for m, n in zip(a.dims, b.dims))
+        dims = _common(a.dims, b.dims)
         results.append(Value(program.variable(dims, a.dtype), a.stop_gradient and b.stop_gradient))
     inner = [call for block in blocks for call in block.calls]
     # Tensors that the blocks hold by reference are named too, for gradients to find.
@@ -229,8 +237,12 @@ def while_loop(
         ]
         return with_leaves(start, Tensor, made)
 
-    shapes = [x.dims for x in leaves(start)]
-    test, step = _Recorded(cond, parameters(shapes)), _Recorded(advanced, parameters(shapes))
+    # A size that the body changes is unknown in it, so the body is recorded until none does.
+    shapes, wider = None, [x.dims for x in leaves(start)]
+    while shapes is None or not all(map(_are_alike, shapes, wider)):
+        shapes, step = wider, _Recorded(advanced, parameters(wider))
+        wider = [_common(a, b.dims) if len(a) == b.ndim else a for a, b in zip(shapes, step.values)]
+    test = _Recorded(cond, parameters(shapes))
     _check_condition(test.tree, "while_loop")
     args = leaves(start), [test, step], [test.free, step.free]
     return with_leaves(

@@ -103,6 +103,9 @@ class Call:
     preludes: tuple[Callable[[], None], ...] = ()
     optimizer: Any = None  # whose step this is, for checkpoints
 
+    def name(self) -> str:
+        return f"pd_op.{self.function.__name__}"
+
     def reads(self) -> Iterator[Variable]:
         pending = leaves((self.args, self.kwargs))
         while pending:
@@ -213,6 +216,16 @@ class Program:
         return self
 
     program = property(global_block)
+
+    @property
+    def ops(self) -> list[Call]:
+        return self.calls.copy()
+
+    def _prune(self, targets: Any) -> Program:
+        """A copy with only what these values need."""
+        program = self.clone()
+        program.calls[:] = self.calls_for([each.array for each in leaves(targets)])
+        return program
 
     def _optimized_guard(self, param_and_grads: Any) -> AbstractContextManager[None]:
         """In Paddle it marks operators as an optimizer's. Here a whole step is one call."""
