@@ -5,9 +5,7 @@ import pytest
 
 import oars
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.graph.subgraphs import trace_subgraphs
 from _oars.engine.runtime import control
-from _oars.engine.runtime.scan import scan
 
 
 def leaf(*dims):
@@ -34,8 +32,7 @@ def assert_agree(ours, theirs, inputs, orders=2):
 
 
 def scanned(step, start, xs, reverse=False):
-    (body,), invariants = trace_subgraphs([step], [*start, xs[0]])
-    return scan(body, start, [xs], invariants, reverse)
+    return control.scan(step, start, [xs], reverse)
 
 
 def unrolled(step, state, xs, reverse=False):

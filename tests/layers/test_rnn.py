@@ -128,3 +128,47 @@ def test_new_sizes_reuse_the_scan(kind, monkeypatch):
     for length in (11, 40, 13):
         check(5, length)
     assert not traces
+
+
+class Decaying(nn.RNNCellBase):
+    state_shape = (3,)
+
+    def __init__(self):
+        super().__init__()
+        self.linear, self.calls = nn.Linear(5, 3), 0
+
+    def forward(self, inputs, states):
+        self.calls += 1
+        new = self.linear(oars.concat([inputs, states], -1)).tanh() + states / 2
+        return {"doubled": new * 2, "old": states}, new
+
+
+def test_a_compiled_cell_of_the_users_runs_its_python_for_each_step():
+    net = oars.jit.to_static(nn.RNN(cell := Decaying()))
+    for length in (3, 3, 4):
+        net(oars.ones([2, length, 2]))
+    assert cell.calls == 10
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_cell_of_the_users_takes_an_unknown_length(reverse, tmp_path):
+    def results(x, lengths):
+        outputs, last = net(x, None, lengths)
+        return [outputs["doubled"], outputs["old"], last]
+
+    net, static = nn.RNN(Decaying(), reverse), oars.static
+    specs = [static.InputSpec([None, None, 2], name="x"), static.InputSpec([None], "int64", "n")]
+    oars.jit.save(oars.jit.to_static(results, specs), str(tmp_path / "model"))
+    loaded, cases = oars.jit.load(str(tmp_path / "model")), []
+    for length in (1, 6):
+        x, lengths = oars.randn([3, length, 2]), oars.to_tensor([1, length, length // 2])
+        want = results(x, lengths)
+        assert_same(loaded(x, lengths), want)
+        grads = oars.grad(want[0].mean(), net.parameters())
+        cases.append(({"x": x.numpy(), "n": lengths.numpy()}, [*want, *grads]))
+    oars.enable_static()
+    with static.program_guard(static.Program()):
+        got = results(*[static.data(each.name, each.shape, each.dtype) for each in specs])
+        got += static.gradients(got[0].mean(), net.parameters())
+        for feed, want in cases:
+            assert_same(static.Executor().run(feed=feed, fetch_list=got), want)

@@ -16,6 +16,7 @@ from _oars.layers.nests import choose_rows, map_together, stacked
 from _oars.ops import arange, concat, where
 from _oars.ops import nn as F
 from _oars.ops.nn.recurrence import time_steps
+from _oars.programs.scans import scan
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
 
@@ -27,15 +28,33 @@ def _swapped(x: Tensor) -> Tensor:
 def _step_by_step(
     cell: Any, inputs: Any, states: Any, lengths: Tensor | None, reverse: bool, kwargs: dict
 ) -> tuple[Any, Any]:
-    if not is_known(leaves(inputs)[0].dims[0]):
-        raise ValueError("RNN: only a built-in cell can run for an unknown number of steps")
+    """The cell's Python may have effects, so it runs for each step if those can be counted."""
     if states is None:
         states = cell.get_initial_states(inputs, batch_dim_idx=1)
+    if not is_known(leaves(inputs)[0].dims[0]):
+        return _scanned(cell, inputs, states, lengths, reverse, kwargs)
     steps = list(zip(*map(time_steps, leaves(inputs)), strict=True))
     for time in range(len(steps))[:: -1 if reverse else 1]:
         steps[time], new = cell(with_leaves(inputs, Tensor, steps[time]), states, **kwargs)
         states = new if lengths is None else choose_rows(lengths > time, new, states)
     return stacked(steps), states
+
+
+def _scanned(
+    cell: Any, inputs: Any, states: Any, lengths: Tensor | None, reverse: bool, kwargs: dict
+) -> tuple[Any, Any]:
+    start, sequences, nests = leaves(states), leaves(inputs), list[Any]()
+    if lengths is not None:
+        sequences.append(arange(sequences[0].dims[0]).unsqueeze(-1) < lengths.astype("int64"))
+
+    def step(*tensors: Tensor) -> list[Tensor]:
+        old, given = with_leaves((states, inputs), Tensor, tensors)
+        outputs, new = cell(given, old, **kwargs)
+        nests[:] = new if lengths is None else choose_rows(tensors[-1], new, old), outputs
+        return leaves(nests)
+
+    results = scan(step, start, sequences, reverse)
+    return tuple(with_leaves(nests, Tensor, results))[::-1]
 
 
 def _padded_with(padding: Tensor | float, outputs: Tensor, lengths: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""`cond` and `while`: primitives whose bodies are Subgraphs."""
+"""The primitives `cond` and `while`, and the tracing of Python functions to those and `scan`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph, pick
 from _oars.engine.graph.reversal import with_carries
 from _oars.engine.graph.subgraphs import Mask, Subgraph, input_like, trace_subgraphs
-from _oars.engine.runtime.scan import scan_primitive
+from _oars.engine.runtime.scan import apply_scan, scan_primitive
 from _oars.engine.runtime.subplans import Control, device_of, subplan
 
 Orders = tuple[tuple[Mask, Mask], ...]  # for each derivative, the wanted inputs and seeded outputs
@@ -177,3 +177,19 @@ def while_loop(
     flowing = with_carries(subgraphs[1], _needs([*start, *invariants]), len(start))
     # The tape saves the results, and the caller may write to those that it gets.
     return [prims.copy(x if flows else prims.detach(x)) for x, flows in zip(results[:-1], flowing)]
+
+
+def scan(
+    step: Callable[..., Sequence[Tensor]],
+    start: Sequence[Tensor],
+    sequences: Sequence[Tensor],
+    reverse: bool = False,
+) -> list[Tensor]:
+    """Traces `step`, which takes the carries and a slice of each sequence."""
+    if any(x.dims[0] != sequences[0].dims[0] for x in sequences):
+        raise Untraceable("a loop's sequences differ in length")
+    slices = [Spec(x.dims[1:], x.dtype) for x in sequences]
+    (body,), invariants = trace_subgraphs([step], [*start, *slices])
+    _require_alike(start, body.specs[: len(start)])
+    _require_pure([body])
+    return apply_scan(body, start, sequences, invariants, reverse)

@@ -149,7 +149,7 @@ scan_primitive = Control(  # of one turn or more
 )
 
 
-def scan(
+def apply_scan(
     body: Subgraph,
     start: Sequence[Tensor],
     sequences: Sequence[Tensor],

@@ -16,7 +16,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.subgraphs import Subgraph, trace_subgraphs
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
-from _oars.engine.runtime.scan import scan
+from _oars.engine.runtime.scan import apply_scan
 from _oars.engine.runtime.trees import leaves, with_leaves
 from _oars.ops import arange, sigmoid, stack, tanh, where
 from _oars.ops.arguments import as_working, require
@@ -50,7 +50,9 @@ _RULES: dict[str, Callable[..., Any]] = {
 }
 
 
-def _step(mode: str, states: list[Tensor], slices: list[Tensor], weights: list[Tensor]) -> Any:
+def _step(
+    mode: str, states: Sequence[Tensor], slices: Sequence[Tensor], weights: Sequence[Tensor]
+) -> Any:
     """The new states, and then the output."""
     (given, *is_live), (from_state, *others) = slices, weights
     recalled = linear(states[0], from_state.T, others.pop() if mode == "GRU" else None)
@@ -76,14 +78,18 @@ def _body(mode: str, *parts: tuple[Spec, ...]) -> Subgraph:
         return trace_subgraphs([step], [spec for each in parts for spec in each])[0][0]
 
 
-def _unrolled(
-    mode: str, states: list[Tensor], sequences: list[Tensor], weights: list[Tensor], reverse: bool
+def unrolled(
+    step: Callable[..., Sequence[Tensor]],
+    states: Sequence[Tensor],
+    sequences: Sequence[Tensor],
+    reverse: bool,
 ) -> list[Tensor]:
-    """What the scan gives, with no loop: for a single step, and for an exported model."""
-    steps: list[Any] = list(zip(*map(time_steps, sequences)))
+    """What a scan gives, by a call of `step` for each turn."""
+    steps: list[Any] = list(zip(*map(time_steps, sequences), strict=True))
     for time in range(len(steps))[:: -1 if reverse else 1]:
-        *states, steps[time] = _step(mode, states, list(steps[time]), weights)
-    return [*states, stack(steps)]
+        results = step(*states, *steps[time])
+        states, steps[time] = results[: len(states)], results[len(states) :]
+    return [*states, *map(stack, zip(*steps))]
 
 
 def time_steps(x: Tensor) -> list[Tensor]:
@@ -114,11 +120,14 @@ def _run(
         times = arange(x.dims[0]).reshape([-1, 1, 1])
         sequences.append(times < lengths.astype(dtypes.int64).unsqueeze(-1))
     if x.dims[0] == 1 or not sizes_are_known():
-        results = _unrolled(mode, states, sequences, weights, reverse)
+        count = len(states)
+        results = unrolled(
+            lambda *x: _step(mode, x[:count], x[count:], weights), states, sequences, reverse
+        )
     else:
         slices = tuple(Spec(each.dims[1:], each.dtype) for each in sequences)
         body = _body(mode, _specs(states), slices, _specs(weights))
-        results = scan(body, states, sequences, weights, reverse)
+        results = apply_scan(body, states, sequences, weights, reverse)
     return tuple(prims.cast(each, x.dtype) for each in (results[-1], *results[:-1]))
 
 
