@@ -26,7 +26,7 @@ from _oars.ops import nn as F
 from _oars.ops.nn.adaptive_pooling import as_counts
 from _oars.ops.nn.attention import attention_weights
 from _oars.ops.nn.channels import channel_axis
-from _oars.ops.nn.recurrence import recurrence
+from _oars.ops.nn.recurrence import is_standard, recurrence
 from _oars.ops.nn.spatial import as_padding, has_channels_last, is_same, per_axis
 from _oars.ops.vision.deform_conv import deform_conv2d
 from _oars.ops.vision.roi_pooling import psroi_pool, roi_align, roi_pool
@@ -335,8 +335,7 @@ def _arange(e: Emitter, like: Spec, a: Arguments) -> Term:
 @writes(recurrence)
 def _recurrence(e: Emitter, like: list[Spec], a: Arguments) -> list[Term]:
     """Paddle's operator goes backwards only as the second of two directions."""
-    require(len(a.weights) == 4, len(a.x.dims) == 3, alike(a.x, *a.weights, *a.states))
-    require(is_known(*a.weights[0].dims, *a.weights[1].dims))
+    require(is_standard(a.x, a.states, a.weights))
     both = a.reverse and a.lengths is not None
 
     def flipped(x: Term) -> Term:

@@ -135,6 +135,14 @@ def _run(
 _run_once = fused(lambda from_state, others: _run(*others), is_long=True)
 
 
+def is_standard(x: Any, states: Sequence[Any], weights: Sequence[Any]) -> bool:
+    """Whether Paddle's `rnn` operator computes it. Any other is exported step by step."""
+    kinds = {each.dtype for each in (x, *states, *weights)}
+    has_shapes = len(weights) == 4 and len(x.dims) == 3
+    is_full = kinds in ({dtypes.float32}, {dtypes.float64})
+    return has_shapes and is_full and is_known(*weights[0].dims, *weights[1].dims)
+
+
 @op(public=False)
 def recurrence(
     x: Tensor,
@@ -163,11 +171,15 @@ def recurrence(
         raise ValueError(f"expected states of shapes {expected}, got {found}")
     if lengths is not None and differ(lengths.dims, x.dims[1:-1]):
         raise ValueError(f"expected a length for each of {x.dims[1]} rows, got {lengths.dims}")
-    if not is_known(x.dims[0]) or x.dims[0] == 0:  # no step to take yet, so only shapes matter
+    is_deferred = not is_known(x.dims[0]) or (
+        not sizes_are_known() and is_standard(x, states, weights)
+    )
+    if is_deferred or x.dims[0] == 0:  # no step to take, or none yet, so only shapes matter
         outputs = linear(x, prims.cast(to_gates[: widths[0]].T, dtype))
+        for each in (*states, *weights) if is_deferred else ():  # for its stop_gradient
+            outputs = outputs + prims.cast(each.sum(), dtype)
         shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
-        return shaped if is_known(x.dims[0]) else placeholder(shaped)
-
+        return placeholder(shaped) if is_deferred else shaped
     if x.dims[0] == 1:
         return _run_once(from_state, (x, states, weights, mode, lengths, reverse))
     return _run(x, states, weights, mode, lengths, reverse)
