@@ -1,6 +1,7 @@
 """Python's control flow on tensors and sizes, in an exported model and in a Program."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from oars.static import InputSpec
 
 import oars
 from _oars.engine.runtime.trees import leaves
+from _oars.formats.model_files import read_program
 from _oars.rewriting import functions
-from tests.rewriting.programs import NETWORK, PROGRAMS, raising
+from tests.rewriting.programs import NETWORK, PROGRAMS, nested_loops, raising
 
 INPUTS = [
     np.random.default_rng(n).normal(n % 3 - 1, 1, (rows, 3)).astype("float32")
@@ -188,3 +190,13 @@ def test_source_that_has_changed_is_not_used(tmp_path):
     exec(compile(text, str(path := tmp_path / "edited.py"), "exec"), made)
     path.write_text(text.replace("+", "-"))
     assert_agree(exported(made["f"], tmp_path), made["f"])
+
+
+def test_a_loop_has_operands_of_its_own(tmp_path):
+    """Paddle's `while` overwrites its condition, and frees its other operands."""
+    exported(nested_loops, tmp_path)
+    operators = list(read_program(tmp_path / "m.json").body.walk())
+    uses = Counter(value for each in operators for value in each.inputs)
+    assert {uses[value] for each in operators if each.name == "while" for value in each.inputs} == {
+        1
+    }

@@ -103,7 +103,9 @@ class _Lowering:
         return self._joined("if", [test], specs, *arms)
 
     def _loop(self, *inputs: Term, specs: tuple, body: Graph) -> list[Term]:
-        return self._joined("while", inputs, specs, body)
+        # Paddle's loop overwrites its condition and frees its operands, even if others read them.
+        copies = [self.e.op("assign", [each], each) for each in inputs]
+        return self._joined("while", copies, specs, body)
 
 
 def as_model(trace: Trace, input_names: Sequence[str]) -> Model:
