@@ -27,6 +27,7 @@ OPERAND_LIMIT = 24  # more streams than this defeat the prefetcher and the regis
 ROW_LIMIT = 1 << 17  # elements of a row that is to stay in cache between its passes
 COLUMN_LIMIT = 256  # the same for a reduction across rows, which walks many columns at once
 FEW_ROWS = 8  # too few to share among threads, unless each is split
+SMALL_PART = 3  # times its size that a whole must be
 LOOKBACK = 8  # groups to try, latest first
 
 
@@ -164,6 +165,9 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
     )
     if cost > BROADCAST_COST and repeated:
         return "it is costly and is broadcast"
+    # A kernel computes each part that it places for all of its elements, and masks the result.
+    if cost > REUSE_COST and any(x.size >= SMALL_PART * node.size for x in readers):
+        return "it is costly and is a small part of a concatenation"
     # A value that is much larger than all it is made from is cheaper to recompute than to store.
     # And one reader that takes it at neighbouring places finds all that it is made from in cache.
     limit = REUSE_COST if len(set(readers)) > 1 else 3 * REUSE_COST
