@@ -25,7 +25,8 @@ from _oars.formats.model import Id, Model, Operator, Type
 from _oars.formats.records import DTYPE_CODES
 from _oars.layers.parameter import Parameter
 from _oars.ops import clone, reshape, to_tensor
-from _oars.programs.control_flow import Block, branch, loop
+from _oars.programs.blocks import Block
+from _oars.programs.control_flow import branch, loop
 
 _STRUCTURAL = ("combine", "split_vector", "if", "while", "assign_out_")  # of PIR
 _MISSING = object()

@@ -10,53 +10,14 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
-from _oars.engine.core.dim import is_known, unknown
+from _oars.engine.core.dim import is_known
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime import control
-from _oars.engine.runtime.program import Call, Mode, Value, Variable, current_exporter, is_recording
-from _oars.engine.runtime.replay import free_variables, replay
+from _oars.engine.runtime.program import Mode, Value, current_exporter, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
-from _oars.ops.creation.conversion import as_tensor, copy_of
-
-
-class Block:
-    """Calls that stand apart from the Program's own, as a function of `parameters`."""
-
-    def __init__(
-        self, calls: list[Call], parameters: list[Variable], results: list[Variable]
-    ) -> None:
-        self.calls, self.parameters, self.results = calls, parameters, results
-        self.free = [x for x in free_variables(calls, results) if x not in parameters]
-
-    def __call__(self, free: Sequence[Tensor], arguments: Sequence[Tensor] = ()) -> list[Tensor]:
-        values = dict(zip(self.free + self.parameters, [*free, *arguments]))
-        replay(self.calls, values, local.context.grad_enabled)
-        return [values[each] for each in self.results]
-
-    def __repr__(self) -> str:
-        lines = [line for call in self.calls for line in str(call).splitlines()]
-        head = f"{tuple(self.parameters)} -> {{" if self.parameters else "{"
-        return "\n    ".join([head, *lines, f"yield {self.results}"]) + "\n}"
-
-
-class _Recorded(Block):
-    def __init__(self, function: Callable[..., Any], arguments: Any = ()) -> None:
-        program, parameters = Mode.main, [x.array for x in leaves(arguments)]
-        outer, calls = program.calls, list[Call]()
-        program.calls = calls
-        for parameter in parameters:
-            parameter.block = calls
-        try:
-            self.tree = map_leaves(_as_value, function(*arguments))
-        finally:
-            program.calls = outer
-        self.values = [x for x in leaves(self.tree) if x is not None]
-        super().__init__(calls, parameters, [x.array for x in self.values])
-
-
-def _as_value(leaf: Any) -> Value | None:
-    return leaf if leaf is None or isinstance(leaf, Value) else copy_of(leaf)  # type: ignore[return-value]
+from _oars.ops.creation.conversion import as_tensor
+from _oars.programs.blocks import Block, RecordedBlock, append_call, as_value, common_dims
 
 
 def _check_condition(condition: Any, caller: str) -> None:
@@ -69,33 +30,8 @@ def _check_condition(condition: Any, caller: str) -> None:
         )
 
 
-def _common(a: Sequence[Any], b: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(m if is_known(m, n) and m == n else unknown() for m, n in zip(a, b))
-
-
 def _are_alike(a: Sequence[Any], b: Sequence[Any]) -> bool:
     return list(map(is_known, a)) == list(map(is_known, b))
-
-
-def _record(
-    function: Callable[..., Any], args: tuple, blocks: Sequence[Block], pairs: Any
-) -> list[Value]:
-    """Append a call whose every result is one or the other of a pair of values."""
-    program, results = Mode.main, []
-    for a, b in pairs:
-        if (a.ndim, a.dtype) != (b.ndim, b.dtype):
-            raise ValueError(f"{function.__name__}: a result cannot be both {a} and {b}")
-        dims = _common(a.dims, b.dims)
-        results.append(Value(program.variable(dims, a.dtype), a.stop_gradient and b.stop_gradient))
-    inner = [call for block in blocks for call in block.calls]
-    # Tensors that the blocks hold by reference are named too, for gradients to find.
-    held = [x for call in inner for x in leaves((call.args, call.kwargs)) if isinstance(x, Tensor)]
-    call = program.append(function, (*args, *held), {})
-    call.results = [each.array for each in results]
-    call.has_effect = any(each.has_effect for each in inner)
-    call.needs_tape = any(each.needs_tape for each in inner)
-    call.preludes = tuple(prelude for each in inner for prelude in each.preludes)
-    return results
 
 
 def branch(
@@ -179,14 +115,14 @@ def cond(
             return _traced_cond(pred, functions)
         return chosen()
     _check_condition(pred, "cond")
-    first, second = blocks = [_Recorded(each) for each in functions]
+    first, second = blocks = [RecordedBlock(each) for each in functions]
     if outline(first.tree, Tensor, []) != outline(second.tree, Tensor, []):
         raise ValueError(
             f"cond: the branches return different structures, {first.tree} and {second.tree}"
         )
     args = pred, blocks, [block.free for block in blocks]
     return with_leaves(
-        first.tree, Tensor, _record(branch, args, blocks, zip(first.values, second.values))
+        first.tree, Tensor, append_call(branch, args, blocks, zip(first.values, second.values))
     )
 
 
@@ -228,7 +164,7 @@ def while_loop(
         while cond(*state):
             state = advanced(*state)
         return state
-    start = map_leaves(_as_value, list(loop_vars))
+    start = map_leaves(as_value, list(loop_vars))
 
     def parameters(shapes: Sequence[Any]) -> Any:
         made = [
@@ -240,13 +176,15 @@ def while_loop(
     # A size that the body changes is unknown in it, so the body is recorded until none does.
     shapes, wider = None, [x.dims for x in leaves(start)]
     while shapes is None or not all(map(_are_alike, shapes, wider)):
-        shapes, step = wider, _Recorded(advanced, parameters(wider))
-        wider = [_common(a, b.dims) if len(a) == b.ndim else a for a, b in zip(shapes, step.values)]
-    test = _Recorded(cond, parameters(shapes))
+        shapes, step = wider, RecordedBlock(advanced, parameters(wider))
+        wider = [
+            common_dims(a, b.dims) if len(a) == b.ndim else a for a, b in zip(shapes, step.values)
+        ]
+    test = RecordedBlock(cond, parameters(shapes))
     _check_condition(test.tree, "while_loop")
     args = leaves(start), [test, step], [test.free, step.free]
     return with_leaves(
-        start, Tensor, _record(loop, args, [test, step], zip(leaves(start), step.values))
+        start, Tensor, append_call(loop, args, [test, step], zip(leaves(start), step.values))
     )
 
 

@@ -17,7 +17,8 @@ from _oars.engine.runtime import control
 from _oars.engine.runtime.program import Mode, Value, current_exporter, is_recording
 from _oars.ops import concat, full
 from _oars.ops.nn.recurrence import unrolled
-from _oars.programs.control_flow import Block, _record, _Recorded, while_loop
+from _oars.programs.blocks import Block, RecordedBlock, append_call
+from _oars.programs.control_flow import while_loop
 
 Step = Callable[..., Sequence[Tensor]]
 
@@ -43,13 +44,13 @@ def _recorded(step: Step, start: list[Tensor], sequences: list[Tensor], reverse:
         return Value(Mode.main.variable(like.dims, like.dtype), stop_gradient)
 
     slices = [value(Spec(x.dims[1:], x.dtype), x.stop_gradient) for x in sequences]
-    block = _Recorded(step, [*(value(x, not x.dtype.is_inexact) for x in start), *slices])
+    block = RecordedBlock(step, [*(value(x, not x.dtype.is_inexact) for x in start), *slices])
     stacks = [
         value(Spec((sequences[0].dims[0], *x.dims), x.dtype), x.stop_gradient)
         for x in block.values[len(start) :]
     ]
     pairs = [*zip(start, block.values), *zip(stacks, stacks)]
-    return _record(along, (start, sequences, reverse, block, block.free), [block], pairs)
+    return append_call(along, (start, sequences, reverse, block, block.free), [block], pairs)
 
 
 def along(

@@ -82,6 +82,8 @@ def reduction_loops(node: Node) -> tuple[Shape, tuple[int, ...]]:
 
 
 def _why_unfused(node: Node) -> str:
+    if node.primitive is not None and node.primitive.holds_graphs:
+        return "has a plan of its own"
     has_kernel = isinstance(node.primitive, prims.Regional)
     return "has a kernel of its own" if has_kernel else "has no generated code"
 

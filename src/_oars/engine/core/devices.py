@@ -100,7 +100,7 @@ class Device(abc.ABC):
         return _constant(self, host.tobytes(), host.dtype, host.shape, host.strides)
 
     def apply(self, primitive: Primitive, arrays: Sequence[Any], params: dict[str, Any]) -> Any:
-        if primitive.runs_anywhere:
+        if primitive.holds_graphs:
             fetched: list[Any] = list(map(self.fetched, arrays))
             return primitive.run_reference(fetched, params)
         result = self.compute(primitive, list(map(self.fetched, arrays)), params)

@@ -105,7 +105,7 @@ class Primitive:
     """
 
     put_back: Callable[..., Tensor]
-    runs_anywhere = False  # whether its reference takes a device's arrays too
+    holds_graphs = False  # which its reference runs, on a device's arrays too
 
     def __init__(
         self,

@@ -89,12 +89,12 @@ class Derivative:
     def _cheapest_sources(self, asked: list[Node]) -> list[Node]:
         """Keep a value, or what it can be recomputed from, whichever adds fewer bytes."""
         free = {*self.graph.inputs, *self.graph.outputs}
-        # What a matrix product reads is in memory anyway, so keeping it takes no time.
+        # What a matrix product or a loop reads is in memory anyway, so keeping it takes no time.
         # But samples of regions, as in deformable convolution, are many times their images' size.
         factors = {
             x.root
             for node in self.graph.nodes
-            if node.primitive is prims.matmul
+            if node.primitive is prims.matmul or (node.primitive and node.primitive.holds_graphs)
             for x in node.inputs
             if x.root.primitive is not prims.region_sum
         }

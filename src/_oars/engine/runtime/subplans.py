@@ -18,7 +18,7 @@ from _oars.engine.runtime.compiled_graph import CompiledGraph
 class Control(Primitive):
     """A primitive that holds Subgraphs. Its reference runs them, on the host or on a device."""
 
-    runs_anywhere = True
+    holds_graphs = True
 
     def __init__(self, name: str, inputs: str, gradient: Any, **record: Any) -> None:
         rules = [None] * (len(inputs.split()) - 1) + [gradient]

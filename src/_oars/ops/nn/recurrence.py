@@ -18,7 +18,7 @@ from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.engine.runtime.scan import apply_scan
 from _oars.engine.runtime.trees import leaves, with_leaves
-from _oars.ops import arange, sigmoid, stack, tanh, where
+from _oars.ops import sigmoid, stack, tanh, where
 from _oars.ops.arguments import as_working, require
 from _oars.ops.nn import relu
 from _oars.ops.nn.linear import linear
@@ -117,7 +117,7 @@ def _run(
     sequences, states = [given], list(map(as_working, states))
     weights = [from_state, *projection, *([] if is_merged else [state_bias])]
     if lengths is not None:
-        times = arange(x.dims[0]).reshape([-1, 1, 1])
+        times = prims.positions((x.dims[0], 1, 1), 0)
         sequences.append(times < lengths.astype(dtypes.int64).unsqueeze(-1))
     if x.dims[0] == 1 or not sizes_are_known():
         count = len(states)
