@@ -114,12 +114,13 @@ def test_a_traced_network_has_the_same_gradients():
 def test_new_sizes_reuse_the_scan(kind, monkeypatch):
     oars.set_default_dtype("float64")
     net, traces = kind(2, 3, direction="bidirect"), []
-    compiled, tracer = oars.jit.to_static(lambda x: net(x)[0]), recurrence.trace_subgraphs
+    compiled = oars.jit.to_static(lambda x, lengths: net(x, None, lengths)[0])
+    tracer = recurrence.trace_subgraphs
     monkeypatch.setattr(recurrence, "trace_subgraphs", lambda *a: traces.append(a) or tracer(*a))
 
     def check(batch, length):
-        x = oars.randn([batch, length, 2])
-        ours, theirs = compiled(x).scale_(2), net(x)[0].scale_(2)
+        x, lengths = oars.randn([batch, length, 2]), oars.arange(batch)
+        ours, theirs = compiled(x, lengths).scale_(2), net(x, None, lengths)[0].scale_(2)
         assert_same(*([y, *oars.grad(y.square().sum(), net.parameters())] for y in (ours, theirs)))
 
     for sizes in [(4, 5), (4, 7), (6, 7), (5, 9)]:

@@ -91,10 +91,11 @@ def arange(
     numbers, whole = [as_number(each) for each in given], not any(map(_is_float, given))
     dtype = as_dtype(dtype, dtypes.int64 if whole else None)
     if is_known(*numbers):
-        if not all(map(math.isfinite, numbers)):
+        # An int is left alone, since it may be a symbolic size.
+        if not all(isinstance(each, int) or math.isfinite(each) for each in numbers):
             raise ValueError(f"start, end and step must be finite, got {numbers}")
         if dtype.is_integer:
-            numbers, whole = [int(each) for each in numbers], True
+            numbers, whole = [x if isinstance(x, int) else int(x) for x in numbers], True
     first, last, stride = numbers
     if stride == 0:
         raise ValueError(f"step must not be 0 as {dtype.label}, got {step}")
