@@ -17,7 +17,7 @@ from tests.ops.test_table import CASES, as_function, compare, main_dtype
 
 # The rows whose first sample is refused when every size is unknown, by reason.
 REFUSED = {
-    "a primitive has no operator": """gcd lcm nms multiclass_nms matrix_nms generate_proposals
+    "a primitive has no operator": """gcd lcm
         logcumsumexp cummax cummin fft fft2 fftn ifft ifft2 ifftn rfft rfft2 rfftn irfft irfft2
         irfftn hfft hfft2 hfftn ihfft ihfft2 ihfftn stft istft frexp ldexp bincount
         bincount_weighted inverse solve triangular_solve cholesky_solve cholesky_inverse lu_solve
@@ -150,3 +150,27 @@ def test_a_tensor_that_escapes_from_a_branch_is_refused(tmp_path):
 
     with pytest.raises(ValueError, match="a branch or loop made"):
         round_trip(function, [InputSpec([2])], tmp_path)
+
+
+VIEWS = {
+    "a copy": lambda x: x[:, :2].flatten(),
+    "a view of a slice": lambda x: x[:, :4].reshape([-1, 2, 2]),
+    "a view of a transpose": lambda x: x.T.unsqueeze(0),
+    "a contiguous copy": lambda x: x[:, :2].contiguous(),
+}
+
+
+@pytest.mark.parametrize("rows", [3, None])
+@pytest.mark.parametrize("kind", VIEWS)
+def test_a_write_reaches_what_it_does_in_eager_mode(kind, rows, tmp_path):
+    def function(x):
+        x = x + 1
+        VIEWS[kind](x)[0] = 0
+        return x
+
+    specs, x = [InputSpec([rows, 6])], oars.ones([3, 6])
+    if (kind, rows) == ("a copy", None):  # but of one row, a view
+        with pytest.raises(ValueError, match="for some sizes only"):
+            round_trip(function, specs, tmp_path)
+    else:
+        assert round_trip(function, specs, tmp_path)(x).tolist() == function(x).tolist()

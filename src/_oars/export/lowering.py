@@ -11,12 +11,12 @@ from _oars.engine.core.dim import UnknownSize
 from _oars.engine.core.primitive import Spec
 from _oars.engine.graph.graph import Graph, Node, pick
 from _oars.engine.runtime.trees import map_leaves
-from _oars.export import nodes, primitives, random_ops, whole_ops
+from _oars.export import detection_ops, nodes, primitives, random_ops, whole_ops
 from _oars.export.emitter import Emitter, Term, Unexportable, prune
 from _oars.export.nodes import OpCall, Trace
 from _oars.formats.model import Block, Model
 
-__all__ = ["as_model", "random_ops"]  # which adds its writers to the tables
+__all__ = ["as_model", "detection_ops", "random_ops"]  # which add their writers to the tables
 
 _LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
 

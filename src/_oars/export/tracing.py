@@ -39,6 +39,10 @@ from _oars.ops.creation.conversion import as_tensor
 
 _PACKAGE = str(Path(__file__).parents[1])
 _ADVICE = "write the choice with static.nn.cond, or the loop with static.nn.while_loop"
+_ESCAPED = "it uses a tensor that a branch or loop made, and did not return"
+_MAYBE_WRITTEN = (
+    "it uses a tensor that an earlier write reaches for some sizes only; clone it first"
+)
 _PATH_LIMIT = 256  # through one op
 _CHECKS = (ValueError, IndexError, RuntimeError, AssertionError, ZeroDivisionError)
 
@@ -67,8 +71,8 @@ class ExportTracer(OpenTracer):
         self._scope = _Scope(None)
         self.trace = Trace(self._scope.graph, {}, {})
         self._outsiders: dict[int, tuple[Any, TracedArray]] = {}
-        self._shared: set[Memory] = set()  # whether these are one memory depends on sizes
-        self._ended_blocks: set[Memory] = set()
+        self._sharing: dict[Memory, set[Memory]] = {}  # each group is one memory for some sizes
+        self._unusable: dict[Memory, str] = {}  # and why
         self._origin = ""  # the op that the user called, and the line
         self._depth = self._paths_left = self._implications = 0
 
@@ -79,8 +83,8 @@ class ExportTracer(OpenTracer):
 
     def array_of(self, tensor: Tensor) -> TracedArray:
         array = super().array_of(tensor)
-        if array.memory in self._ended_blocks:
-            raise Untraceable("it uses a tensor that a branch or loop made, and did not return")
+        if array.memory in self._unusable:
+            raise Untraceable(self._unusable[array.memory])
         return array
 
     def outsider(self, tensor: Tensor) -> TracedArray:
@@ -110,11 +114,15 @@ class ExportTracer(OpenTracer):
             if scope.answers is None or scope.outer is None:
                 raise Untraceable("it writes to a tensor from outside the function, branch or loop")
             scope.wrote_outside, scope = True, scope.outer
-        if array.memory in self._shared:
-            raise Untraceable("it writes to a tensor that is a view for some sizes only; clone it")
         super().write(target, value)
+        for other in self._sharing.get(array.memory, set()) - {array.memory}:
+            self._unusable[other] = _MAYBE_WRITTEN
         if array.path is None:
             array.shape = array.node.dims
+
+    def may_share(self, memories: Sequence[Memory]) -> None:
+        group = set(memories).union(*(self._sharing.get(each, ()) for each in memories))
+        self._sharing.update(dict.fromkeys(group, group))
 
     def before_gradients(self) -> None:
         raise Untraceable("it takes a gradient")
@@ -146,7 +154,7 @@ class ExportTracer(OpenTracer):
             if answers is not None:
                 before[0].memories |= self._scope.memories
             else:
-                self._ended_blocks |= self._scope.memories
+                self._unusable.update(dict.fromkeys(self._scope.memories, _ESCAPED))
             self._scope, self.conditions, self.guessed_values = before
 
     def _several(self, primitive: Primitive, inputs: Sequence[Node], **params: Any) -> list[Tensor]:
@@ -260,7 +268,7 @@ class ExportTracer(OpenTracer):
         with self._within(()):
             results = self._branch(self._condition(condition), a.graph, b.graph)
             if viewed:
-                self._shared.update(viewed, (x.array.memory for x in results))
+                self.may_share([*viewed, *(x.array.memory for x in results)])
             return self._ended(with_leaves(b.result, Tensor, results))
 
     def _branch(self, test: Node, first: Graph, second: Graph) -> list[Tensor]:

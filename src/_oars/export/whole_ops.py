@@ -7,6 +7,7 @@ Where it raises Unexportable, the op is exported as the primitives that it is ma
 import functools
 import math
 from collections.abc import Callable
+from itertools import starmap
 from types import SimpleNamespace as Arguments
 from typing import Any
 
@@ -50,10 +51,8 @@ def require(*conditions: Any) -> None:
 
 def plain(*values: Any) -> bool:
     """Whether they are numbers that are known now, as an attribute must be."""
-    return all(
-        plain(*each) if type(each) in (list, tuple) else not isinstance(each, Term | Dim)
-        for each in values
-    )
+    lists = [each for each in values if isinstance(each, list | tuple)]
+    return not any(isinstance(each, Term | Dim) for each in values) and all(starmap(plain, lists))
 
 
 def alike(x: Term, *others: Term | None) -> bool:
@@ -139,6 +138,12 @@ class _Image:
         return _moved(self.e, y, 1, self.channels)
 
 
+def _output_sizes(image: _Image, given: Any) -> list[Any]:
+    if plain(given):
+        return image.each_axis(given) if given else []
+    return [1] * (image.rank == 1) + _numbers(given, image.rank)
+
+
 @writes(F.conv1d, F.conv2d, F.conv3d, F.conv1d_transpose, F.conv2d_transpose, F.conv3d_transpose)
 def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
     require(alike(a.x, a.weight, a.bias))
@@ -154,11 +159,11 @@ def _convolution(e: Emitter, like: Spec, a: Arguments) -> Term:
     }
     name, inputs = f"conv{image.suffix}", [image.x, image.raised(a.weight)]
     if hasattr(a, "output_size"):
-        name, sizes = f"{name}_transpose", image.each_axis(a.output_size) if a.output_size else []
+        name, sizes = f"{name}_transpose", _output_sizes(image, a.output_size)
         extras = image.each_axis(a.output_padding, 0)
-        require(all(extra < step for extra, step in zip(extras, image.each_axis(a.stride))))
         attributes["output_padding"] = extras if any(extras) else []
         if image.rank == 3:
+            require(plain(sizes))
             attributes["output_size"] = sizes
         else:
             inputs.append(e.integers(sizes))
@@ -262,8 +267,7 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
         require(is_known(*a.size.dims) and a.size.dims == (2,))
         size = e.cast(a.size, dtypes.int32)
     else:
-        given = list(map(_number, a.size if isinstance(a.size, list | tuple) else [a.size]))
-        size = e.cast(e.integers((given * 2)[:2]), dtypes.int32)
+        size = e.cast(e.integers(_numbers(a.size, 2)), dtypes.int32)
     attributes = dict.fromkeys(("out_d", "out_h", "out_w"), -1) | {
         "data_format": "NCHW",
         "scale": Tagged("f64", (scale * 2)[:2]),
@@ -276,12 +280,28 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
     )
 
 
-def _number(value: Any) -> Any:
-    return (
-        Dim(element_of, (value, 0), ANY, not value.dtype.is_inexact)
-        if isinstance(value, Term)
-        else value
+def _number(value: Any, position: int = 0) -> Any:
+    if not isinstance(value, Term):
+        return value
+    return Dim(element_of, (value, position), ANY, not value.dtype.is_inexact)
+
+
+def _numbers(given: Any, count: int) -> list[Any]:
+    """From a tensor or a list that has one for each axis, or one for all."""
+    if isinstance(given, Term):
+        found = [_number(given, n) for n in range(math.prod(given.dims))]
+    else:
+        found = list(map(_number, given if isinstance(given, list | tuple) else [given]))
+    return (found * count)[:count]
+
+
+@writes(F.grid_sample)
+def _grid_sample(e: Emitter, like: Spec, a: Arguments) -> Term:
+    require(
+        alike(a.x, a.grid),
     )
+    options = {"mode": a.mode, "padding_mode": a.padding_mode}
+    return e.op("grid_sample", [a.x, a.grid], like, **options, align_corners=bool(a.align_corners))
 
 
 @writes(F.batch_norm)

@@ -63,13 +63,13 @@ class TracedArray:
 
     @property
     def strides(self) -> Shape:
+        if not self.memory.tracer.knows_sizes:
+            raise Untraceable("it reads a tensor's strides")
         return tuple(stride * self.dtype.itemsize for stride in self._node.strides)
 
     @property
     def is_row_major(self) -> bool:
-        if not self.memory.tracer.knows_sizes:
-            return all(step.primitive is not prims.transpose for step in unrolled(self.path))
-        return is_dense(self.shape, self._node.strides)
+        return self.memory.tracer.is_row_major(self)
 
     @property
     def value(self) -> np.ndarray | None:
@@ -142,6 +142,9 @@ class Tracer:
         if type(array) is not TracedArray or array.memory.tracer is not self:
             raise Untraceable("it uses a tensor from outside")
         return array
+
+    def is_row_major(self, array: TracedArray) -> bool:
+        return is_dense(array.shape, array._node.strides)
 
     def _stopped(self, tensor: Tensor, node: Node) -> bool:
         if self._literal or node not in self.differentiable:

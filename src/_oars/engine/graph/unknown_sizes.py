@@ -17,7 +17,9 @@ from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph, Node
-from _oars.engine.graph.tracing import TracedArray, Tracer
+from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
+from _oars.engine.graph.unknown_strides import is_surely_dense, strides_along
+from _oars.engine.prims.views import ViewOrCopy
 
 _SMALL = 64  # elements; enough for any shape or list of axes
 _MOVES = (prims.reshape, prims.window, prims.row, prims.detach, prims.concatenate, prims.place)
@@ -96,6 +98,25 @@ class OpenTracer(Tracer):
     def outsider(self, tensor: Tensor) -> TracedArray:
         """The stand-in for a tensor that the code reached by itself."""
         return self.stand_in(tensor, getattr(tensor.array, "value", None)).array
+
+    def is_row_major(self, array: TracedArray) -> bool:
+        strides = strides_along(array.memory.node, array.path)
+        return strides is not None and is_surely_dense(array.shape, strides)
+
+    def apply(self, primitive: Primitive, inputs: Sequence[Tensor], params: dict[str, Any]) -> Any:
+        result = super().apply(primitive, inputs, params)
+        if (
+            isinstance(primitive, ViewOrCopy)
+            and strides_along(result.memory.node, result.path) is None
+        ):
+            copy = self._fresh(result.node)
+            if not is_known(*result.memory.node.dims, *inputs[0].dims):
+                self.may_share([copy.memory, result.memory])
+            return copy
+        return result
+
+    def may_share(self, memories: Sequence[Memory]) -> None:
+        """These are one memory for some sizes only."""
 
     def before_gradients(self) -> None:
         pass

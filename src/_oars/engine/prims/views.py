@@ -52,11 +52,13 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
 
 
 class ViewOrCopy(View):
-    """Copies first if no strides can show the result."""
+    """Copies first if no strides can show the result. For unknown sizes the tracer decides."""
 
     def apply(self, x: Tensor, params: dict[str, Any], temporary: bool = False) -> Tensor:
-        if not x.is_row_major and (
-            not sizes_are_known() or self.layout(x.dims, x.element_strides, **params) is None
+        if (
+            not x.is_row_major
+            and sizes_are_known()
+            and self.layout(x.dims, x.element_strides, **params) is None
         ):
             x = prims.copy(x)
         return View.apply(self, x, params, temporary)

@@ -23,7 +23,11 @@ from _oars.ops.shaping.reshape import resolved
 
 
 def _shared(primitive: View, x: Tensor, what: str, **params: object) -> Tensor:
-    if not x.is_row_major and primitive.layout(x.dims, x.element_strides, **params) is None:
+    if (
+        sizes_are_known()
+        and not x.is_row_major
+        and primitive.layout(x.dims, x.element_strides, **params) is None
+    ):
         raise ValueError(
             f"shape {list(x.dims)} with strides {x.strides} has no view as {what}; clone it first"
         )
