@@ -60,7 +60,7 @@ def test_a_random_function_is_right_at_every_size(seed, tmp_path):
         rng, values = random.Random(seed), [each.clone() for each in inputs]
         for _ in range(6):
             values.append(rng.choice(STEPS)(*rng.choices(values, k=2)))
-        return values
+        return [each.clone() for each in values]
 
     loaded = round_trip(function, [InputSpec([None, None])] * 2, tmp_path)
     rng = np.random.default_rng(seed)

@@ -174,3 +174,9 @@ def test_a_write_reaches_what_it_does_in_eager_mode(kind, rows, tmp_path):
             round_trip(function, specs, tmp_path)
     else:
         assert round_trip(function, specs, tmp_path)(x).tolist() == function(x).tolist()
+
+
+def test_equal_results_are_distinct_values(tmp_path):
+    round_trip(lambda x: [x + 1, x + 1, x + 1], [InputSpec([None])], tmp_path)
+    outputs = read_model(*locate(tmp_path / "model")).outputs
+    assert len({value for _, value in outputs}) == 3

@@ -114,7 +114,11 @@ def as_model(trace: Trace, input_names: Sequence[str]) -> Model:
     for name, node in zip(input_names, trace.graph.inputs):
         lowering.bind(node, term := lowering.e.declare(node))
         model.inputs[name] = term.id
-    results = lowering.run(trace.graph)
+    results, latest = lowering.run(trace.graph), dict[int, Term]()
+    for n, term in enumerate(results):
+        if term.id in latest:  # Paddle fetches a value once, and would merge two copies of one
+            results[n] = lowering.e.op("assign", [latest[term.id]], term)
+        latest[term.id] = results[n]
     model.outputs = [(f"fetch_name_{n}", each.id) for n, each in enumerate(results)]
     prune(model.body, needed := {value for _, value in model.outputs})
     if lacking := [x.attributes["what"] for x in model.body.walk() if x.name == _LACKING]:

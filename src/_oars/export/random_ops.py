@@ -38,6 +38,12 @@ def _with_number(e: Emitter, name: str, x: Term, number: Any, dtype: DType | Non
     return e.op(name, [x, other], Spec(x.dims, dtype or x.dtype))
 
 
+def _distinct(e: Emitter, x: Term) -> Term:
+    """`x` plus a random 0. Paddle merges equal calls of a sampler, as if they gave equal draws."""
+    zero = _with_number(e, "multiply", _uniform(e, Spec((1,) * x.ndim, x.dtype)), 0)
+    return e.op("add", [x, zero], x)
+
+
 @writes(ops.rand, ops.uniform)
 def _rand(e: Emitter, like: Any, a: Arguments) -> Term:
     low, high = getattr(a, "min", 0), getattr(a, "max", 1)
@@ -65,13 +71,13 @@ def _randint(e: Emitter, like: Spec, a: Arguments) -> Term:
 @writes(ops.bernoulli)
 def _bernoulli(e: Emitter, like: Spec, a: Arguments) -> Term:
     require(alike(a.x), a.p is None)
-    return e.op("bernoulli", [a.x], like)
+    return e.op("bernoulli", [_distinct(e, a.x)], like)
 
 
 @writes(ops.multinomial)
 def _multinomial(e: Emitter, like: Spec, a: Arguments) -> Term:
     require(alike(a.x), plain(a.num_samples))
-    inputs = [a.x, e.scalar(a.num_samples, dtypes.int32)]
+    inputs = [_distinct(e, a.x), e.scalar(a.num_samples, dtypes.int32)]
     return e.op("multinomial", inputs, like, replacement=bool(a.replacement))
 
 
@@ -101,7 +107,7 @@ def _permutation(e: Emitter, like: Spec, key: Term, size: int) -> Term:
 
 @primitives.writes(prims.poisson)
 def _poisson(e: Emitter, like: Spec, key: Term, rate: Term) -> Term:
-    return e.op("poisson", [rate], like)
+    return e.op("poisson", [_distinct(e, rate)], like)
 
 
 @primitives.writes(prims.next_key)
