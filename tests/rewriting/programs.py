@@ -188,6 +188,22 @@ def tensor_arrays(x):
 
 
 @program
+def arrays_in_while_loop(x):
+    def body(i, array):
+        return i + 1, oars.tensor.array_write(x[i].sum() * x[: i + 1], i, array)
+
+    start = [oars.to_tensor(0), oars.tensor.create_array("float32")]
+    return oars.concat(oars.static.nn.while_loop(lambda i, _: i < len(x), body, start)[1])
+
+
+@program
+def splitting(x):
+    sizes = [int(row[0] > 0) + 1 for row in x.unbind()]
+    pieces = oars.ones([2, sum(sizes)]).cumsum(1).split(sizes, axis=1)
+    return oars.add_n([each.sum() for each in pieces]) * max(sizes), min(map(int, x.shape))
+
+
+@program
 def writes(x):
     out = oars.zeros_like(x)
     first = out[0]

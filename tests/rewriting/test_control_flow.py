@@ -147,8 +147,38 @@ def chooses_a_layer(x):
     return NETWORK[x[0, :2].argmax()](x)  # here
 
 
+def maybe_a_result(x):
+    def positive():
+        if x.sum() > 0:
+            return x
+
+    return x + (positive() is None)  # here
+
+
+def counts_keys(x):
+    found = {}
+    if x.sum() > 0:
+        found["x"] = x
+    return x * len(found)  # here
+
+
+def unpacks_what_grew(x):
+    _, *rest = [*list(x), x[0]]  # here
+    return oars.stack(rest)
+
+
+def handles_one_arm(x):
+    try:
+        if x.sum() > 0:  # here
+            x = {}["x"]
+    except:  # noqa: E722
+        x = -x
+    return x
+
+
 REFUSED = [ranks_differ, maybe_none, names_differ, maybe_a_key, maybe_an_alias, caught]
 REFUSED += [written_after_it_was_listed, changes_a_set, sorts_what_grew, chooses_a_layer]
+REFUSED += [maybe_a_result, counts_keys, unpacks_what_grew, handles_one_arm]
 
 
 @pytest.mark.parametrize("function", REFUSED)
@@ -200,3 +230,15 @@ def test_a_loop_has_operands_of_its_own(tmp_path):
     assert {uses[value] for each in operators if each.name == "while" for value in each.inputs} == {
         1
     }
+
+
+def test_a_tensor_array_grows_in_a_program_that_is_not_rewritten():
+    def squares(x):
+        def body(i, array):
+            return i + 1, oars.tensor.array_write(i * i, i, array)
+
+        start = [oars.to_tensor(0), oars.tensor.create_array("int64")]
+        i, array = oars.static.nn.while_loop(lambda i, _: i < oars.shape(x)[0], body, start)
+        return oars.tensor.array_read(array, i - 1), oars.tensor.array_length(array)
+
+    assert_agree(as_program(oars.jit.not_to_static(squares)), squares)

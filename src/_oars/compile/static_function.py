@@ -21,7 +21,8 @@ from _oars.engine.runtime.trees import leaves
 from _oars.layers.base import Layer
 from _oars.ops.creation.conversion import to_tensor
 from _oars.programs.input_spec import InputSpec
-from _oars.rewriting.runtime import call_rewritten, explained
+from _oars.rewriting.runtime import call_rewritten
+from _oars.rewriting.session import explained
 
 _OFF = COMPILE_FROM["0"]
 

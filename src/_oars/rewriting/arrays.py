@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import current_exporter, is_recording
+from _oars.programs import control_flow
 from _oars.rewriting.assertions import require
 from _oars.rewriting.lists import is_growing, length
 from _oars.rewriting.numbers import is_unknown, kind_of, number_of, tensor_of
+from _oars.rewriting.session import explained, usable
 from _oars.rewriting.subscripts import Subscripts
+from _oars.rewriting.tracing import Variables, loop
+
+
+class TensorArray(list[Tensor]):
+    """`while_loop` lets this change its length, and holds any other list to its own."""
 
 
 def _checked(caller: str, array: Any) -> list[Any]:
@@ -36,7 +44,7 @@ def create_array(
     items = [] if initialized_list is None else initialized_list
     if not isinstance(items, list | tuple) or not all(isinstance(x, Tensor) for x in items):
         raise TypeError("create_array: initialized_list must be a list or tuple of tensors")
-    return list(items)
+    return TensorArray(items)
 
 
 def array_write(x: Tensor, i: Tensor | int, array: list[Tensor] | None = None) -> list[Tensor]:
@@ -47,7 +55,10 @@ def array_write(x: Tensor, i: Tensor | int, array: list[Tensor] | None = None) -
     """
     if not isinstance(x, Tensor):
         raise TypeError(f"array_write: x must be a Tensor, got {type(x).__name__}")
-    items, index = _checked("array_write", [] if array is None else array), _index("array_write", i)
+    items, index = (
+        _checked("array_write", TensorArray() if array is None else array),
+        _index("array_write", i),
+    )
     count = length(items)
     require(index <= count, IndexError("array_write: i is past the end of the array"))
     if is_unknown(index) and not items:
@@ -78,3 +89,42 @@ def array_length(array: list[Tensor]) -> Any:
     """
     count = length(_checked("array_length", array))
     return tensor_of(count) if is_unknown(count) else count
+
+
+def while_loop(
+    cond: Callable[..., Tensor],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    is_test: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
+
+    A tensor array among them may change its length.
+
+    >>> grow = lambda n, array: [n + 1, oars.tensor.array_write(n, n, array)]
+    >>> start = [oars.to_tensor(0), oars.tensor.create_array("int64")]
+    >>> len(oars.static.nn.while_loop(lambda n, _: n < 3, grow, start)[1])
+    3
+    """
+    are_valid = callable(cond) and callable(body) and isinstance(loop_vars, list | tuple)
+    if not (are_valid and any(isinstance(each, TensorArray) for each in loop_vars)):
+        return control_flow.while_loop(cond, body, loop_vars)
+    state = list(loop_vars)
+
+    def step() -> Any:
+        nonlocal state
+        result = body(*state)
+        state = list(result) if isinstance(result, list | tuple) else [result]
+        if len(state) != len(loop_vars):
+            raise ValueError(f"while_loop: the body gives {len(state)} values for {len(loop_vars)}")
+        return cond(*state)
+
+    goes_on = cond(*state)
+    if is_recording() or current_exporter():
+        with explained("while_loop"):
+            loop(tensor_of(goes_on, bool), step, Variables())
+            return [usable(each) for each in state]
+    while goes_on:
+        goes_on = step()
+    return state

@@ -9,12 +9,17 @@ from _oars.rewriting.numbers import truth
 from _oars.rewriting.session import session
 
 
+def check_uncaught(error: Exception) -> None:
+    """For an error on one path. A model cannot go on in a handler."""
+    if any(isinstance(error, caught()) for caught in session().handlers):
+        raise Untraceable(f"only running can tell whether a handler gets {error!r}")
+
+
 def require(condition: Any, otherwise: Exception) -> None:
     """Raise now if the condition is known to fail, and else have the model check it."""
     if not isinstance(condition := truth(condition), Tensor):
         if not condition:
             raise otherwise
-    elif any(isinstance(otherwise, caught()) for caught in session().handlers):
-        raise Untraceable(f"only running can tell whether a handler gets {otherwise!r}")
     else:
+        check_uncaught(otherwise)
         Assert(condition)

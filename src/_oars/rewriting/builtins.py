@@ -14,7 +14,8 @@ from _oars.engine.core.dim import Dim, is_known, largest, smallest
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.trees import map_leaves
 from _oars.rewriting import iteration, lists
-from _oars.rewriting.control import and_, choose, comprehension, truth
+from _oars.rewriting.assertions import require
+from _oars.rewriting.control import and_, choose, comprehension, fold, truth
 from _oars.rewriting.numbers import NUMBERS, is_unknown, kind_of, negated, number_of, tensor_of
 from _oars.rewriting.session import Unusable
 
@@ -31,7 +32,7 @@ def _has_sizes(value: Any) -> bool:
     return any(map(_has_sizes, value))
 
 
-def _fold(join: Function, conditions: Iterable[Any], start: bool) -> Any:
+def _decided(join: Function, conditions: Iterable[Any], start: bool) -> Any:
     """`all` or `any`, which stop at the first condition that is known to decide."""
     result: Any = start
     for condition in map(truth, conditions):
@@ -44,14 +45,14 @@ def _fold(join: Function, conditions: Iterable[Any], start: bool) -> Any:
 
 def _all(conditions: Any, /) -> Any:
     if iteration.is_uncounted(conditions):
-        return as_bool(lists.stacked(comprehension(conditions, _truths) + _truths([True])).all())
-    return _fold(ops.logical_and, conditions, True)
+        return as_bool(fold(ops.logical_and, comprehension(conditions, _truths), tensor_of(True)))
+    return _decided(ops.logical_and, conditions, True)
 
 
 def _any(conditions: Any, /) -> Any:
     if iteration.is_uncounted(conditions):
-        return as_bool(lists.stacked(comprehension(conditions, _truths) + _truths([False])).any())
-    return _fold(ops.logical_or, conditions, False)
+        return as_bool(fold(ops.logical_or, comprehension(conditions, _truths), tensor_of(False)))
+    return _decided(ops.logical_or, conditions, False)
 
 
 def _truths(values: Iterable[Any]) -> list[Tensor]:
@@ -113,7 +114,7 @@ def compare(kinds: tuple[str, ...], left: Any, right: Any, *later: Function) -> 
 def _length(value: Any, /) -> Any:
     if isinstance(value, Tensor | iteration.Items) and iteration.is_uncounted(value):
         return iteration.items_of(value).count
-    return lists.length(value) if lists.is_growing(value) else len(value)
+    return lists.length(value) if lists.is_growing(value) else len(lists.check_keys(value))
 
 
 def _extreme(plain: Function, of_sizes: Function, beats: Function) -> Function:
@@ -124,7 +125,11 @@ def _extreme(plain: Function, of_sizes: Function, beats: Function) -> Function:
 
     def extreme(*args: Any, **kwargs: Any) -> Any:
         if kwargs or not args:
-            return plain(*args, **kwargs)
+            return plain(*map(lists.counted, args), **kwargs)
+        if len(args) == 1 and iteration.is_uncounted(args[0]):
+            items = iteration.items_of(args[0])
+            require(items.count > 0, ValueError(f"{plain.__name__}: the sequence is empty"))
+            return fold(better, items, items.item(0))
         values = list(args[0]) if len(args) == 1 else args
         return functools.reduce(better, values) if any(map(is_unknown, values)) else plain(values)
 
@@ -132,24 +137,15 @@ def _extreme(plain: Function, of_sizes: Function, beats: Function) -> Function:
 
 
 def _sum(values: Any, /, start: Any = 0) -> Any:
-    if not iteration.is_uncounted(values):
-        return sum(values, start)
-    total = start
-
-    def added(items: list[Any]) -> list[Any]:
-        nonlocal total
-        total = total + items[0]
-        return []
-
-    comprehension(values, added)
-    return total
+    is_plain = not iteration.is_uncounted(values)
+    return sum(values, start) if is_plain else fold(operator.add, values, start)
 
 
 def _listed(kind: type) -> Function:
     def listed(*args: Any) -> Any:
         is_lazy = len(args) == 1 and iteration.is_uncounted(args[0])
         is_lazy = is_lazy and not lists.is_growing(args[0])
-        return kind(comprehension(args[0], list)) if is_lazy else kind(*args)
+        return kind(comprehension(args[0], list)) if is_lazy else kind(*map(lists.check_keys, args))
 
     return listed
 

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from _oars import ops
 from _oars.engine.core.dim import Dim, is_known
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.trees import leaves
 from _oars.layers.tree import Tree
-from _oars.rewriting import arrays, lists
+from _oars.rewriting import arrays, list_ops, lists
 from _oars.rewriting.builtins import REPLACEMENTS, TENSOR_METHODS
 from _oars.rewriting.functions import is_rewritten, is_users, rewritten, with_cells
 from _oars.rewriting.numbers import is_unknown
@@ -23,11 +22,17 @@ from _oars.rewriting.tracing import before_write
 
 Function = Callable[..., Any]
 _READ_THEIR_CALLER = super, locals, vars, globals, eval, exec, dir
-_MOVE_ITEMS = {"append", "extend", "clear", "copy", "setdefault", "update", "setattr", "dict"}
-_OF_LISTS: dict[Any, Function] = {
-    ops.concat: lists.concatenated,
-    ops.stack: lists.stacked,
-    ops.add_n: lambda inputs, name=None: lists.stacked(inputs).sum(0),
+_MOVE_ITEMS = {
+    "append",
+    "extend",
+    "clear",
+    "copy",
+    "setdefault",
+    "update",
+    "setattr",
+    "dict",
+    "get",
+    "pop",
 }
 
 
@@ -54,18 +59,14 @@ def _target(function: Function, args: tuple, kwargs: dict[str, Any]) -> Any:
     return args[1] if name == "assign" and args[1:] else kwargs.get("out", kwargs.get("output"))
 
 
+def _is_users_function(value: Any) -> bool:
+    return isinstance(value, FunctionType | MethodType) and is_users(value.__module__)
+
+
 def _op_call(function: FunctionType, convert: Function, /, *args: Any, **kwargs: Any) -> Any:
-    first: Any = args[0] if args else kwargs.get("x")
-    if function in _OF_LISTS and lists.is_growing(first):
-        return _OF_LISTS[function](*args, **kwargs)
-    if function is ops.to_tensor and lists.is_growing(first):
-        whole = lists.stacked(first)
-        is_real = lists.packed(first).type.is_number and whole.dtype.is_inexact
-        given = "dtype" in kwargs or args[1:]
-        args = (
-            whole.astype(ops.to_tensor(0.0).dtype) if is_real and not given else whole,
-            *args[1:],
-        )
+    if (result := list_ops.on_unknown_count(function, args, kwargs)) is not None:
+        return result
+    first = args[0] if args else None
     if function.__name__ in TENSOR_METHODS and isinstance(first, Tensor) and is_unknown(first):
         return TENSOR_METHODS[function.__name__](*args, **kwargs)
     if session().has_traced and function.__module__ != arrays.__name__:
@@ -74,7 +75,7 @@ def _op_call(function: FunctionType, convert: Function, /, *args: Any, **kwargs:
             if isinstance(target, Tensor):
                 before_write(target)
     # A user's function may be passed on, as to `cond`.
-    args = tuple(convert(x) if isinstance(x, FunctionType | MethodType) else x for x in args)
+    args = tuple(convert(x) if _is_users_function(x) else x for x in args)
     return function(*args, **kwargs)
 
 
@@ -85,8 +86,8 @@ def _library_call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(Subscripts(owner), name)(*args, **kwargs)
     if isinstance(owner, dict) and name in ("get", "pop") and not is_known(*args[:1]):
         raise Untraceable("it looks up a number that only running can tell")
-    if name not in _MOVE_ITEMS and any(map(lists.is_growing, (owner, *args, *kwargs.values()))):
-        next(x for x in leaves((owner, args, kwargs)) if isinstance(x, Unusable)).refuse()
+    for each in () if name in _MOVE_ITEMS else (owner, *args, *kwargs.values()):
+        lists.counted(each)
     if name in ("str", "repr", "format"):
         shown((args, kwargs))
     return function(*args, **kwargs)
@@ -137,4 +138,6 @@ def callee(function: Any, runtime: ModuleType) -> Any:
         isinstance(function, type) and is_users(function.__module__)
     ):
         return function
+    if function in (map, filter, functools.reduce):
+        return lambda each, *args: _library_call(function, callee(each, runtime), *args)
     return functools.partial(_library_call, function)

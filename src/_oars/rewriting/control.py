@@ -15,7 +15,7 @@ from _oars.rewriting import jumps, lists, numbers
 from _oars.rewriting.iteration import Items, is_uncounted, items_of
 from _oars.rewriting.jumps import AnyJump, Jump
 from _oars.rewriting.numbers import tensor_of
-from _oars.rewriting.session import Unusable, session
+from _oars.rewriting.session import session, usable
 from _oars.rewriting.tracing import Action, Variables, branch, loop, slot_of
 
 _UNROLLED = 8  # rounds of a range that are better unrolled than looped over
@@ -25,7 +25,9 @@ _MOST_UNROLLED = 1000  # of an iterator, which may have no end
 def truth(value: Any) -> Any:
     if isinstance(value, Items):
         value = value.count
-    return numbers.truth(lists.length(value) if lists.is_growing(value) else value)
+    return numbers.truth(
+        lists.length(value) if lists.is_growing(value) else lists.check_keys(value)
+    )
 
 
 def choose(condition: Any, first: Action, second: Action) -> Any:
@@ -37,11 +39,7 @@ def choose(condition: Any, first: Action, second: Action) -> Any:
         return lambda: setattr(result, "cell_contents", arm())
 
     branch(condition, kept(first), kept(second), Variables())
-    return _usable(result.cell_contents)
-
-
-def _usable(value: Any) -> Any:
-    return value.refuse() if isinstance(value, Unusable) else value
+    return usable(result.cell_contents)
 
 
 def and_(left: Any, right: Action) -> Any:
@@ -152,7 +150,7 @@ class Scope:
         if is_uncounted(source):
             self._count(items_of(source), body, dead)
         else:
-            self._unroll(source, body, dead)
+            self._unroll(lists.check_keys(source), body, dead)
         self._finish(orelse, dead)
 
     def _unroll(self, source: Any, body: Callable[[Any], None], dead: Any) -> None:
@@ -185,7 +183,19 @@ class Scope:
 def comprehension(source: Any, over: Callable[[Any], Any]) -> Any:
     """`over(source)`, a list or a generator. For an unknown count of items, it is a list."""
     if not is_uncounted(source):
-        return over(source)
+        return over(lists.check_keys(source))
     result: list[Any] = []
     Scope().for_(source, lambda item: result.extend(over([item])), None, None)
+    return result
+
+
+def fold(function: Callable[[Any, Any], Any], source: Any, start: Any) -> Any:
+    """`functools.reduce`, for any count of items."""
+    result = start
+
+    def step(item: Any) -> None:
+        nonlocal result
+        result = function(result, item)
+
+    Scope().for_(source, step, None, None)
     return result

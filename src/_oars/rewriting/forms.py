@@ -178,7 +178,8 @@ def form_of(values: Sequence[Any], is_old: Callable[[Any], bool], where: str) ->
         if is_old(first) or not is_made:
             return Form(first)
     if unusable := [each for each in values if type(each) is Unusable]:
-        return _Conflict(unusable[0])
+        may_be_absent = any(x is ABSENT for x in values) or any(x.may_be_absent for x in unusable)
+        return _Conflict(Unusable(unusable[0].reason, may_be_absent))
     if all(isinstance(each, jumps.AnyJump) for each in values):
         return _Jump(None, frozenset().union(*map(jumps.possible_of, values)))
     if all(isinstance(each, Tensor | NUMBERS) for each in values):
@@ -186,6 +187,5 @@ def form_of(values: Sequence[Any], is_old: Callable[[Any], bool], where: str) ->
     else:
         form = _of_containers(values, lambda parts: form_of(parts, is_old, where))
     kinds = " or ".join(dict.fromkeys(map(_described, values)))
-    return form or _Conflict(
-        Unusable(f"a value that depends on the path taken at {where} ({kinds})")
-    )
+    reason = f"a value that depends on the path taken at {where} ({kinds})"
+    return form or _Conflict(Unusable(reason, any(each is ABSENT for each in values)))

@@ -77,9 +77,25 @@ class Run(Unusable):
 
 
 def is_growing(value: Any) -> bool:
-    if not isinstance(value, list | tuple) or not session().has_traced:
+    if not isinstance(value, list | tuple) or not Unusable.exists:
         return False
     return not {Run, Unusable}.isdisjoint(map(type, value))
+
+
+def check_keys(value: Any) -> Any:
+    """Refuses a dict that has some key on one path only."""
+    for entry in value.values() if Unusable.exists and isinstance(value, dict) else ():
+        if isinstance(entry, Unusable) and entry.may_be_absent:
+            entry.refuse()
+    return value
+
+
+def counted(value: Any) -> Any:
+    """For where Python goes through all the items by itself."""
+    for item in value if is_growing(value) else ():
+        if isinstance(item, Unusable):
+            item.refuse()
+    return check_keys(value)
 
 
 def item_type(items: Sequence[Any]) -> ItemType | None:
@@ -150,11 +166,3 @@ def position_of(index: Any, count: Any) -> Any:
     require(index >= -count, IndexError("list index out of range"))
     require(index < count, IndexError("list index out of range"))
     return index + count * number_of(index < 0, int)
-
-
-def concatenated(x: Sequence[Any], axis: int = 0, name: str | None = None) -> Tensor:
-    return packed(x).concatenated(axis).clone()
-
-
-def stacked(x: Sequence[Any], axis: int = 0, name: str | None = None) -> Tensor:
-    return packed(x).stacked().moveaxis(0, axis).clone()

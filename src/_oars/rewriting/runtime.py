@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,21 +10,25 @@ from typing import Any
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.overrides import Override
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.program import Value, current_exporter
+from _oars.engine.runtime.program import Value
 from _oars.rewriting import callees
 from _oars.rewriting.assertions import require
 from _oars.rewriting.builtins import as_bool, compare
 from _oars.rewriting.callees import check_usable, shown
 from _oars.rewriting.control import Scope, and_, choose, comprehension, or_, truth
+from _oars.rewriting.functions import is_users
 from _oars.rewriting.jumps import Jump
+from _oars.rewriting.lists import counted
 from _oars.rewriting.numbers import negated
-from _oars.rewriting.session import Session, Unusable, local, session, users_line
+from _oars.rewriting.session import Session, Unusable, local, session
 from _oars.rewriting.subscripts import Subscripts
 from _oars.rewriting.syntax import PREFIX
-from _oars.rewriting.tracing import before_write
+from _oars.rewriting.tracing import Again, before_write
 
 __all__ = ["Scope", "and_", "as_bool", "choose", "compare", "comprehension", "negated", "or_"]
-__all__ += ["shown", "truth"]
+__all__ += ["counted", "shown", "truth"]
+
+UNCAUGHT = Untraceable, Again
 
 
 def call_rewritten(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
@@ -34,18 +37,6 @@ def call_rewritten(function: Callable[..., Any], args: tuple, kwargs: dict[str, 
         result = followed(function)(*args, **kwargs)
         check_usable(result)
         return result
-
-
-@contextmanager
-def explained(caller: str) -> Iterator[None]:
-    """A refusal becomes an error with the user's line, unless an outer call will see to that."""
-    try:
-        yield
-    except Untraceable as reason:
-        if local.session or current_exporter():
-            raise
-        line = users_line(reversed(list(traceback.walk_tb(reason.__traceback__))))
-        raise ValueError(f"{caller}: it cannot be a Program, since at {line} {reason}") from None
 
 
 # A function that rewritten code defines may outlive the session, and then rewrites no others.
@@ -69,8 +60,8 @@ def shape(value: Any) -> Any:
 
 
 def indexed(value: Any) -> Any:
-    is_sequence = type(value).__module__.startswith(("builtins", "_oars."))
-    return Subscripts(value) if is_sequence and isinstance(value, list | tuple) else value
+    is_ours = isinstance(value, list | tuple) and not is_users(type(value).__module__)
+    return Subscripts(value) if type(value) in (list, tuple) or is_ours else value
 
 
 def target(value: Any) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
@@ -11,6 +13,7 @@ from typing import Any, NoReturn
 from _oars.engine.core.devices import REAL
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import current_exporter
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -24,14 +27,21 @@ def users_line(frames: Iterable[tuple[FrameType, int]]) -> str:
 class Unusable:
     """Stands for a value that no model can hold. That matters only if something uses it."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    exists = False  # until one has been made, no list needs to be searched for them
+
+    def __init__(self, reason: str, may_be_absent: bool = False) -> None:
+        self.reason, self.may_be_absent = reason, may_be_absent
+        Unusable.exists = True
 
     def refuse(self, *_: Any) -> NoReturn:
         raise Untraceable(f"it uses {self.reason}")
 
     __bool__ = __iter__ = __add__ = __radd__ = __eq__ = __ne__ = __array__ = refuse
     __hash__ = object.__hash__
+
+
+def usable(value: Any) -> Any:
+    return value.refuse() if isinstance(value, Unusable) else value
 
 
 def memory_of(x: Tensor) -> Any:
@@ -101,3 +111,15 @@ local = _Local()
 def session() -> Session:
     """Outside rewritten code, one that nothing keeps."""
     return local.session or Session()
+
+
+@contextmanager
+def explained(caller: str) -> Iterator[None]:
+    """A refusal becomes an error with the user's line, unless an outer call will see to that."""
+    try:
+        yield
+    except Untraceable as reason:
+        if local.session or current_exporter():
+            raise
+        line = users_line(reversed(list(traceback.walk_tb(reason.__traceback__))))
+        raise ValueError(f"{caller}: it cannot be a Program, since at {line} {reason}") from None

@@ -9,6 +9,7 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.runtime.trees import leaves
 from _oars.rewriting.lists import Run, is_growing, length, packed, position_of
 from _oars.rewriting.numbers import is_unknown, number_of
+from _oars.rewriting.session import Unusable
 
 
 def _clamped(bound: Any, default: Any, count: Any) -> Any:
@@ -27,7 +28,7 @@ class Subscripts:
         """Python's own way will do if no Run lies between the item and its end of the list."""
         if any(map(is_unknown, leaves(index))):
             return False
-        if type(index) is not int:
+        if type(index) is not int or not Unusable.exists:
             return not is_growing(self.items)
         passed = self.items[index:] if index < 0 else self.items[: index + 1]
         return not is_growing(passed)

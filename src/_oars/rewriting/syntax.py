@@ -126,8 +126,15 @@ class Expressions(Calls):
         if bare == "super" and self.first:
             node.args = [_name("__class__"), _name(self.first)]
         self.generic_visit(node)
+        for each in node.args:
+            if isinstance(each, ast.Starred):
+                each.value = _runtime(each, "counted", each.value)
         node.func = _runtime(node.func, "callee", node.func)
-        return _runtime(node, "own_variables", node) if bare in ("locals", "vars") else node
+        return (
+            _runtime(node, "own_variables", node)
+            if bare in ("locals", "vars")
+            else _runtime(node, "read", node)
+        )
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return _runtime(node, "read", node) if isinstance(node.ctx, ast.Load) else node
@@ -155,11 +162,19 @@ class Expressions(Calls):
         node.right = _runtime(node, "shown", node.right) if is_format else node.right
         return node
 
-    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)
+        node.iter = _runtime(node.iter, "counted", node.iter)
+        return node
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
         if has([node], ast.NamedExpr):
-            return node
-        items, node.generators[0].iter = node.generators[0].iter, _name(f"{PREFIX}items")
+            return self.generic_visit(node)
+        items, node.generators[0].iter = (
+            self.visit(node.generators[0].iter),
+            _name(f"{PREFIX}items"),
+        )
+        self.generic_visit(node)
         return _runtime(node, "comprehension", items, _lazy(node, f"{PREFIX}items"))
 
     visit_GeneratorExp = visit_ListComp
@@ -252,8 +267,24 @@ class Statements(Expressions):
         binding = ast.Assign([self.visit(node.target)], _name(f"{PREFIX}item"))
         return self._loop(node, "for_", self.visit(node.iter), binding)
 
-    def visit_Return(self, node: ast.Return) -> Any:
+    def _passed_on(self, node: Any) -> Any:
+        """A value that is only stored or dropped is not used, so it may be one that is refused."""
         self.generic_visit(node)
+        if getattr(getattr(node.value, "func", None), "attr", None) == "read":
+            is_call = isinstance(node.value.args[0], ast.Call)
+            node.value = node.value.args[0] if is_call else node.value
+        return node
+
+    visit_Expr = _passed_on
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        self._passed_on(node)
+        if any(isinstance(each, ast.Tuple | ast.List) for each in node.targets):
+            node.value = _runtime(node, "counted", node.value)
+        return node
+
+    def visit_Return(self, node: ast.Return) -> Any:
+        self._passed_on(node)
         return self._scoped(node, "leave", "RETURN", node.value) if self.is_split else node
 
     def visit_Break(self, node: ast.stmt) -> Iterator[ast.stmt]:
@@ -279,6 +310,9 @@ class Statements(Expressions):
             node.body = within(_call(RUNTIME, "catching", scope, _lazy(kinds)), node.body)
         for handler in node.handlers:
             handler.body = self.block(handler.body)
+        if node.handlers and isinstance(node, ast.Try):  # not even a bare `except` may stop these
+            ours = ast.Attribute(_name(RUNTIME), "UNCAUGHT", ast.Load())
+            node.handlers.insert(0, ast.ExceptHandler(ours, None, [ast.Raise()]))
         node.orelse = list(self._unless_left(node.orelse)) if jumps else self.block(node.orelse)
         node.finalbody = self.block(node.finalbody)
         if node.finalbody and self.is_split:
@@ -306,7 +340,7 @@ class Statements(Expressions):
         """A nonlocal variable cannot be annotated."""
         if node.value is None:
             return self.visit_Global(node) if self.is_split else node
-        return self.generic_visit(ast.copy_location(ast.Assign([node.target], node.value), node))
+        return self.visit_Assign(ast.copy_location(ast.Assign([node.target], node.value), node))
 
     def visit_Global(self, node: ast.stmt) -> ast.stmt:
         """Every block declares these at its start."""

@@ -17,7 +17,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.core.views import view_of
 from _oars.formats.model import NESTING_LIMIT
 from _oars.programs.control_flow import cond, while_loop
-from _oars.rewriting.assertions import require
+from _oars.rewriting.assertions import check_uncaught, require
 from _oars.rewriting.forms import ANY, form_of
 from _oars.rewriting.functions import is_rewritten, is_users
 from _oars.rewriting.jumps import Jump
@@ -42,7 +42,7 @@ def slot_of(cell: CellType | None) -> Slot:
     return id(cell), None
 
 
-class _Again(BaseException):
+class Again(BaseException):
     """The innermost block is to be traced anew, with what has been learnt about it."""
 
 
@@ -50,7 +50,7 @@ def before_write(target: Tensor) -> None:
     """A block writes to a tensor from outside by way of a copy, which it yields."""
     now = session()
     if now.blocks and now.blocks[-1].learns_of(memory_of(target)):
-        raise _Again
+        raise Again
     now.aliases.write(target)
 
 
@@ -156,6 +156,7 @@ def _never(condition: Tensor, error: Exception) -> None:
     code = last.tb_frame.f_code
     is_meant = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     if not (is_meant and is_rewritten(code) and is_users(last.tb_frame.f_globals.get("__name__"))):
+        check_uncaught(error)
         raise error
     require(negated(condition), error)
 
@@ -174,7 +175,7 @@ def _when(condition: Tensor, arm: Action, otherwise: State | None, block: _Block
     while True:
         try:
             results = cond(condition, taken, lambda: layouts[-1].flatten(otherwise) or [condition])
-        except _Again:
+        except Again:
             continue
         state, contents = layouts[-1].rebuild(results)
         block.write_back(contents[: len(block.written)])
@@ -218,12 +219,12 @@ def loop(condition: Tensor, step: Action, variables: Variables) -> None:
             if (wider := _Layout(block, [*states, end], unread)).forms != layout.forms:
                 layout, is_new = wider, True
                 states.append(end)
-                raise _Again
+                raise Again
             results = layout.flatten(end)
             # Only now is it known what a write in the next round may reach.
             if is_new and block.session.aliases.writes > writes:
                 is_new = False
-                raise _Again
+                raise Again
             return [goes_on, *results]
 
     while True:
@@ -231,7 +232,7 @@ def loop(condition: Tensor, step: Action, variables: Variables) -> None:
             results = while_loop(
                 lambda goes_on, *_: goes_on, body, [condition, *layout.flatten({})]
             )
-        except _Again:
+        except Again:
             continue
         except Exception as error:
             return _never(condition, error)
