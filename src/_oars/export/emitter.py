@@ -184,6 +184,9 @@ class Emitter:
             asked = [n if is_known(n) else -1 for n in dims]
         return self.op("reshape", [x, self.integers(asked)], Spec(dims, x.dtype))
 
+    def shape(self, x: Term) -> Term:
+        return self.op("shape64", [x], Spec((x.ndim,), dtypes.int64))
+
     def integers(self, numbers: Sequence[Any]) -> Term:
         if is_known(*numbers):
             return self.constant(np.array(numbers, np.int64))
@@ -198,8 +201,7 @@ class Emitter:
         if found is None:
             found = self._numbers[number] = self._computed(number)
         elif not isinstance(found, Term):
-            sizes = self.op("shape64", [found[0]], Spec((found[0].ndim,), dtypes.int64))
-            found = self._numbers[number] = self._element(sizes, found[1])
+            found = self._numbers[number] = self._element(self.shape(found[0]), found[1])
         return found
 
     def _computed(self, number: Dim) -> Term:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import ChainMap
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from _oars.engine.core.dim import UnknownSize
+from _oars.engine.core import dtypes
+from _oars.engine.core.dim import UnknownSize, surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.graph.graph import Graph, Node, pick
 from _oars.engine.runtime.trees import map_leaves
@@ -80,32 +82,41 @@ class _Lowering:
             return self.run(definition)
         return [terms] if isinstance(terms, Term) else terms
 
-    def _block(self, graph: Graph) -> Block:
+    def _block(self, graph: Graph, measured: Sequence[int] = ()) -> Block:
+        """It yields the outputs, and then the shapes of those that are `measured`."""
         arguments = [self.e.declare(node, -1) for node in graph.inputs]
         block, self._terms = Block([each.id for each in arguments]), self._terms.new_child()
         with self.e.within(block):
             for node, term in zip(graph.inputs, arguments):
                 self.bind(node, term)
             # Paddle wants a block to yield values of its own.
-            block.results = [self.e.op("assign", [each], each).id for each in self.run(graph)]
+            results = [self.e.op("assign", [each], each) for each in self.run(graph)]
+            results += [self.e.shape(results[n]) for n in measured]
+            block.results = [each.id for each in results]
         self._terms = self._terms.parents
         return block
 
     def _joined(
-        self, name: str, inputs: Sequence[Term], specs: tuple, *graphs: Graph
+        self, name: str, inputs: Sequence[Term], specs: tuple, *blocks: Block
     ) -> list[Term]:
-        blocks = list(map(self._block, graphs))
         terms = self.e.several(name, inputs, specs)
-        self.e.block.operators[-1].blocks = blocks
+        self.e.block.operators[-1].blocks = list(blocks)
         return terms
 
     def _branch(self, test: Term, specs: tuple, arms: Sequence[Graph]) -> list[Term]:
-        return self._joined("if", [test], specs, *arms)
+        """Paddle's `if` loses the shape of an empty tensor, so the arms yield that too."""
+        frail = [n for n, x in enumerate(specs) if not surely(math.prod(x.dims) > 0)]
+        shapes = [Spec((len(specs[n].dims),), dtypes.int64) for n in frail]
+        blocks = [self._block(each, frail) for each in arms]
+        terms = self._joined("if", [test], (*specs, *shapes), *blocks)
+        for n, shape in zip(frail, terms[len(specs) :]):
+            terms[n] = self.e.op("reshape", [terms[n], shape], terms[n])
+        return terms[: len(specs)]
 
     def _loop(self, *inputs: Term, specs: tuple, body: Graph) -> list[Term]:
         # Paddle's loop overwrites its condition and frees its operands, even if others read them.
         copies = [self.e.op("assign", [each], each) for each in inputs]
-        return self._joined("while", copies, specs, body)
+        return self._joined("while", copies, specs, self._block(body))
 
 
 def as_model(trace: Trace, input_names: Sequence[str]) -> Model:
