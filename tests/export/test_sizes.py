@@ -180,3 +180,15 @@ def test_equal_results_are_distinct_values(tmp_path):
     round_trip(lambda x: [x + 1, x + 1, x + 1], [InputSpec([None])], tmp_path)
     outputs = read_model(*locate(tmp_path / "model")).outputs
     assert len({value for _, value in outputs}) == 3
+
+
+def test_a_transposed_convolution_takes_a_dynamic_output_size(tmp_path):
+    weight = oars.rand([1, 1, 3, 3])
+
+    def function(x):
+        small = F.conv2d(x, weight, stride=2)
+        return F.conv2d_transpose(small, weight, stride=2, output_size=x.shape[2:])
+
+    loaded = round_trip(function, [InputSpec([1, 1, None, None])], tmp_path)
+    for x in oars.rand([1, 1, 5, 6]), oars.rand([1, 1, 4, 3]):
+        np.testing.assert_allclose(loaded(x), function(x), 1e-5, strict=True)
