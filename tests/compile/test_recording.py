@@ -134,3 +134,30 @@ def test_explain_says_why_a_stretch_ended_and_why_it_recorded_again():
     line = f"test_recording.py:{rectified.dygraph_function.__code__.co_firstlineno + 2}"
     assert [part.ended_because.endswith(line) for part in report.stretches] == [True, False]
     assert "an input is float32[3]" in report.recorded_because[0]
+
+
+def test_full_graph_skips_the_python_for_sizes_that_lead_it_the_same_way(capsys):
+    scales = {3: 1, 4: 1, 5: 1, 6: 1, 7: 1, 20: 2, 21: 3, 22: 4}
+
+    def function(x):
+        print("ran")
+        rows, columns = x.shape
+        y = (x * 2)[1:]
+        y = y.reshape([y.shape[0] * 2, columns // 2]) / rows
+        return y * scales[rows] if rows > 10 else y.squeeze(), np.prod(x.shape[1:]).item()
+
+    compiled, runs = to_static(function, full_graph=True), []
+    for rows in (3, 4, 5, 6, 20, 21, 7, 22):
+        x = oars.rand([rows, 4])
+        want, count = function(x)
+        capsys.readouterr()
+        got, found = compiled(x)
+        runs += [rows] * bool(capsys.readouterr().out)
+        assert (got == want).all() and (type(found), found) == (int, count)
+    assert runs == [3, 4, 20, 21, 22]
+
+
+def test_full_graph_tells_an_argument_from_the_same_tensor_reached_by_name():
+    weight = oars.full([1], 2)
+    scaled = to_static(lambda x: x * weight, full_graph=True)
+    assert [scaled(x).item() for x in (weight, oars.ones([1]))] == [4, 2]

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Collection, Iterator
-from itertools import chain, repeat
-from operator import attrgetter, is_
+from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from _oars.compile.calls import Slot
 from _oars.compile.guards import Guards, Unguardable
-from _oars.compile.recorder import ENDED, Flush, draw_keys
+from _oars.compile.recorder import ENDED, Flush
+from _oars.compile.shortcuts import Shortcut, SymbolicShortcut, placed_state
 from _oars.compile.snapshots import PLAIN
 from _oars.engine.core.context import local
-from _oars.engine.core.devices import Devices, device_among
+from _oars.engine.core.devices import Devices
 from _oars.engine.core.dtypes import DType, as_dtype
 from _oars.engine.core.places import Place
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.capture import state_of
-from _oars.engine.runtime.trees import map_leaves, outline
+from _oars.engine.runtime.trees import outline
 from _oars.layers.base import Layer
 from _oars.methods.attributes import Size
 
 SIGNATURES = 64  # that one function keeps shortcuts for
 VARIANTS = 8  # of one signature, which differ in the state that the function reaches
-_array, _node, _link = map(attrgetter, ("array", "_node", "_link"))
 _VALUES = (*PLAIN, DType, Place, enum.Enum, range, type(...), np.generic, np.dtype, type)
 
 
@@ -53,52 +50,21 @@ def _is_plain(tree: Any) -> bool:
     return isinstance(tree, (Tensor, *_VALUES))
 
 
-def _state(x: Tensor) -> Any:
-    return (state_of(x), device_among([x])) if Devices.in_use else state_of(x)
+class _Family:
+    """The signatures that differ in sizes alone."""
 
-
-def _parts(tensors: Collection[Tensor]) -> Iterator[Any]:
-    """While these stay the very same, so do the states of tensors that are not views."""
-    return chain(map(_array, tensors), map(type, map(_node, tensors)))
-
-
-class _Shortcut:
-    """A stretch, with where its inputs come from and where its results go."""
-
-    def __init__(self, flush: Flush, arguments: list[Tensor], result: Any) -> None:
-        self._stretch, self._keys, self._device = flush.stretch, len(flush.keys), flush.device
-        slots = {id(x): Slot(slot) for slot, x in (flush.originals | flush.survivors).items()}
-        # An argument that no op took may still be returned.
-        self._arguments = [slots.setdefault(id(x), Slot(~n)) for n, x in enumerate(arguments)]
-        self._captures = {n: x for n, x in flush.originals.items() if n not in self._arguments}
-        self._states = list(map(_state, self._captures.values()))
-        self._seen = list(_parts(self._captures.values()))
-        self._result = map_leaves(lambda leaf: slots.get(id(leaf), leaf), result)
-
-    def is_current(self) -> bool:
-        """Whether the tensors that it reached still have the shapes and flags that it saw."""
-        captures = self._captures.values()
-        if all(map(is_, _parts(captures), self._seen)) and not any(map(_link, captures)):
-            return True
-        self._seen = [None]  # so as to keep no old array alive
-        if is_same := list(map(_state, captures)) == self._states:
-            self._seen = list(_parts(captures))
-        return is_same
-
-    def __call__(self, arguments: list[Tensor]) -> Any:
-        values = self._captures | dict(zip(self._arguments, arguments))
-        self._stretch.run(values, draw_keys(self._keys) if self._keys else (), self._device)
-        if type(self._result) is Slot:
-            return values[self._result]
-        return map_leaves(lambda leaf: values[leaf] if type(leaf) is Slot else leaf, self._result)
+    def __init__(self) -> None:
+        self.sizes: list[Any] | None = None  # of the latest, if it had no side effect to be seen
+        self.variants: list[tuple[Guards, SymbolicShortcut]] = []
 
 
 class Shortcuts:
     """For each signature, pairs of guards and a shortcut. With None for that, the Python runs."""
 
     def __init__(self) -> None:
-        self.variants: BoundedCache[list[tuple[Guards, _Shortcut | None]]]
+        self.variants: BoundedCache[list[tuple[Guards, Shortcut | None]]]
         self.variants = BoundedCache(SIGNATURES)
+        self.families: BoundedCache[_Family] = BoundedCache(SIGNATURES)
         self._latest: tuple[list[Any], Guards] | None = None
         self._misses = 0  # calls that changed what they reach, and could not be repeated
 
@@ -116,37 +82,46 @@ class Shortcuts:
             holder = next((x for x in args if isinstance(x, Layer)), None)
             own = self if holder is None else _kept_by(holder, self)
             key, tensors = _outline(args, kwargs, objects)
-        context, states = local.context, list(map(_state, tensors))
+        context, states = local.context, list(map(placed_state, tensors))
         modes = context.grad_enabled, as_dtype(None), Devices.default
         variants = own.variants.get((key, modes, *states), list)
         for guards, shortcut in variants:
             if guards.hold() and (shortcut is None or shortcut.is_current()):
                 return record(args, kwargs) if shortcut is None else shortcut(tensors)
+        kinds = [(len(state[0]), *state[2:]) for state in states]
+        family = own.families.get((key, modes, *kinds), _Family)
+        for guards, symbolic in family.variants:
+            if guards.hold() and symbolic.is_current() and (captured := symbolic.bind(tensors)):
+                return symbolic.run(captured, tensors)
         try:
             guards = own._guards(function, objects)
         except Unguardable:
             variants[:] = [(Guards([]), None)]
             return record(args, kwargs)
-        flushes: list[Flush] = []
-        given = _identities(args, kwargs)
+        flushes, given = list[Flush](), _identities(args, kwargs)
+        sizes_change = family.sizes is not None and family.sizes != states
         context.ran_eagerly = False
-        result = record(args, kwargs, flushes.append)
+        result = record(args, kwargs, flushes.append, tensors if sizes_change else ())
+        is_quiet = guards.hold()
         is_pure = (
             not context.ran_eagerly
             and [each.reason for each in flushes] == [ENDED]
             and _is_plain(result)
             and _identities(args, kwargs) == given
-            and list(map(_state, tensors)) == states
+            and list(map(placed_state, tensors)) == states
             and _only_returns(flushes[0], result)
-            and (guards.hold() or not guards.stored_tensor())
+            and not guards.reach(tensors)  # or a use of one could not be told from one of the other
+            and (is_quiet or not guards.stored_tensor())
         )
+        family.sizes = states if is_pure and is_quiet else None
+        del variants[VARIANTS - 1 :], family.variants[VARIANTS - 1 :]
         if is_pure:
             guards.accept_changes()
-        del variants[VARIANTS - 1 :]
-        if is_pure or guards.hold():
-            variants.insert(
-                0, (guards, _Shortcut(flushes[0], tensors, result) if is_pure else None)
-            )
+            variants.insert(0, (guards, Shortcut(flushes[0], tensors, result)))
+            if is_quiet and SymbolicShortcut.suits(flushes[0]):
+                family.variants.insert(0, (guards, SymbolicShortcut(flushes[0], tensors, result)))
+        elif is_quiet:
+            variants.insert(0, (guards, None))
         else:
             own._misses += 1
             if own._misses > VARIANTS:

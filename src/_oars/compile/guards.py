@@ -72,7 +72,7 @@ class Guards:
     def __init__(self, roots: Iterable[Any]) -> None:
         self._snapshots: list[Snapshot] = []
         self._identity_check: IdentityCheck | None = None
-        self._size = 0
+        self._size, self._tensors = 0, set[int]()
         self._seen: dict[int, Any] = {}
         self._names: set[str] = {"forward", "training"}
         # Namespaces of which only the names that some reached code mentions are followed.
@@ -108,6 +108,7 @@ class Guards:
         self._seen[id(thing)] = thing
         if isinstance(thing, Tensor):
             self._snapshots.append(FlagSnapshot(thing))
+            self._tensors.add(id(thing))
             self._namespaces.append((vars(thing), None, set()))
         elif isinstance(thing, FunctionType):
             self._visit_function(thing)
@@ -183,6 +184,9 @@ class Guards:
                 return False
             self._identity_check = IdentityCheck(self._snapshots)
         return True
+
+    def reach(self, tensors: Iterable[Tensor]) -> bool:
+        return not self._tensors.isdisjoint(map(id, tensors))
 
     def stored_tensor(self) -> bool:
         """Whether something that has changed now holds a tensor that it did not."""

@@ -11,9 +11,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from _oars.compile.calls import CONSTANT, Signature, TypedSlot
+from _oars.compile.calls import CONSTANT, TypedSlot
 from _oars.engine.core.places import place_of
-from _oars.engine.core.shapes import is_dense
+from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import EagerTensor, Tensor
 from _oars.methods.attributes import Size, element_count
 
@@ -44,35 +44,49 @@ def _settled(slot: Any) -> property:
     return property(get, put)
 
 
-def _known(name: str, answer: Callable[[Signature], Any]) -> property:
+def _known(name: str, answer: Callable[[Any], Any]) -> property:
     """A member that the signature can answer."""
 
     def get(x: Any) -> Any:
         try:
-            return answer(x._variable.signature)
-        except AttributeError:  # another thread has just had it computed
-            return getattr(x, name)
+            return answer(x)
+        except AttributeError:
+            if is_pending(x):
+                _settle(x)  # for its error
+            return getattr(x, name)  # another thread has just had it computed
 
     return property(get)
+
+
+def _dims(x: Any) -> Shape:
+    tracker, variable = x._recorder.tracker, x._variable
+    dims = variable.signature.dims
+    return dims if tracker is None else tracker.dims(variable.slot, dims)
+
+
+def _strides(x: Any) -> Shape:
+    if (tracker := x._recorder.tracker) is not None:
+        tracker.saw_strides = True
+    return x._variable.signature.strides
 
 
 class _Members:
     """What a pending tensor has in place of the members of its own class."""
 
     array, _node, _link, _storage = map(_settled, _SLOTS.values())
-    dims = _known("dims", lambda s: s.dims)
-    ndim = _known("ndim", lambda s: len(s.dims))
-    shape = _known("shape", lambda s: Size(s.dims))
-    size = _known("size", lambda s: element_count(math.prod(s.dims), s.dims))
-    element_strides = _known("element_strides", lambda s: s.strides)
-    is_row_major = _known("is_row_major", lambda s: is_dense(s.dims, s.strides))
+    dims = _known("dims", _dims)
+    ndim = _known("ndim", lambda x: len(x._variable.signature.dims))
+    shape = _known("shape", lambda x: Size(_dims(x)))
+    size = _known("size", lambda x: element_count(math.prod(_dims(x)), _dims(x)))
+    element_strides = _known("element_strides", _strides)
+    is_row_major = _known("is_row_major", lambda x: is_dense(_dims(x), _strides(x)))
 
     def _set_stop_gradient(self: Any, stop: bool) -> None:
         if bool(stop) != self.stop_gradient:
             _settle(self)
             self.stop_gradient = stop
 
-    stop_gradient = _known("stop_gradient", lambda s: s.history == CONSTANT)
+    stop_gradient = _known("stop_gradient", lambda x: x._variable.signature.history == CONSTANT)
     stop_gradient = stop_gradient.setter(_set_stop_gradient)
 
     @property

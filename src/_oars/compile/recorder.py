@@ -8,6 +8,7 @@ runs at once, and so flushes whatever it reads.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import sys
 import threading
@@ -35,6 +36,7 @@ from _oars.compile.calls import (
 from _oars.compile.pending import PendingTensor, is_pending
 from _oars.compile.routes import edge_for
 from _oars.compile.stretch import Stretch, segments_of
+from _oars.compile.tracking import Tracker
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import RECORDING, local
@@ -89,6 +91,8 @@ class Flush(NamedTuple):
     reason: str
     device: Device | None
     originals: dict[int, Tensor]  # the inputs themselves, where `inputs` has them as they were
+    edges: list[Edge]
+    tracker: Tracker | None
     visitors: list[Callable[..., None]]  # for the listener to add to
 
 
@@ -103,6 +107,7 @@ class Recorder:
         self._context, self._lock = local.context, threading.RLock()
         self.tree, self.device = Tree(), Devices.default
         self.listener: Callable[[Flush], None] | None = None
+        self.tracker: Tracker | None = None
         self.is_novel = False  # whether this call has done something that the tree had not seen
         self._running = ""  # the op that is running at once, and why
         self._being_read: list[Input] = []  # by the stretch that is running
@@ -116,11 +121,24 @@ class Recorder:
         self._results: list[weakref.ref[Tensor]] = []
         self._keys: list[Tensor] = []
         self._held: list[Tensor] = []  # the inputs that wait for a write
+        self._tracked: list[Tensor] = []  # and those that are pending only for their sizes' sake
 
     def start(self, tree: Tree) -> None:
         if self._edges:
             self.flush("it was interrupted")
         self.tree, self.is_novel = tree, False
+
+    def track(self, tensors: Sequence[Tensor]) -> Tracker | None:
+        """Have the sizes of these inputs, and of all that is computed, tracked until the flush."""
+        if len(RECORDING) > 1 or Devices.in_use or any(map(is_pending, tensors)):
+            return None
+        with self._lock, contextlib.suppress(_RunNow):
+            self._call = self.tree.root(self.device)
+            for x, variable in zip(tensors, list(map(self._input, tensors))):
+                pending.hold(x, self, variable)
+                self._tracked.append(x)
+            self.tracker = Tracker(self)
+        return self.tracker
 
     def call(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         """What `function(*args, **kwargs)` gives, perhaps as pending tensors."""
@@ -306,7 +324,8 @@ class Recorder:
         self._edges += (edge,)
         for variable in edge.rewritten:
             if id(target := tensors[variable.slot]) in self._by_id:
-                self._held += [target] * (not is_pending(target))
+                self._tracked = [x for x in self._tracked if x is not target]
+                self._held = [*(x for x in self._held if x is not target), target]
             pending.hold(target, self, variable)
         for variable in edge.results:
             result = tensors[variable.slot] = _new(PendingTensor)
@@ -325,7 +344,11 @@ class Recorder:
             if not self._edges:
                 return
             call, edges, inputs, keys = self._call, self._edges, self._inputs, self._keys
-            held = self._held
+            held, tracker = self._held, self.tracker
+            while self._tracked:
+                pending.release(self._tracked.pop())
+            if tracker is not None:
+                tracker.is_open, self.tracker = False, None
             survivors = {x._variable.slot: x for each in self._results if (x := each()) is not None}  # type: ignore[attr-defined]
             try:
                 self._being_read = inputs
@@ -340,7 +363,7 @@ class Recorder:
                 if self.listener:
                     why, given = self._running or reason, {x[4].slot: x[0] for x in inputs}
                     heard = stretch, values.copy(), keys, survivors, why, self.device, given
-                    self.listener(Flush(*heard, visitors))
+                    self.listener(Flush(*heard, edges, tracker, visitors))
                 stretch.run(values, keys, self.device, visitors)
                 for slot, x in survivors.items():
                     pending.fill(x, values[slot])

@@ -14,11 +14,13 @@ import numpy as np
 from _oars.compile.calls import Tree
 from _oars.compile.full_graph import Shortcuts
 from _oars.compile.recorder import ENDED, Flush, Recorder
+from _oars.compile.tracking import untracked
 from _oars.engine.core.context import COMPILE_FROM, RECORDING, local
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, current_exporter, is_recording
 from _oars.engine.runtime.trees import leaves
 from _oars.layers.base import Layer
+from _oars.methods.attributes import Size
 from _oars.ops.creation.conversion import to_tensor
 from _oars.programs.input_spec import InputSpec
 from _oars.rewriting.runtime import call_rewritten
@@ -45,6 +47,7 @@ def record(
     kwargs: dict[str, Any],
     tree: Tree,
     listener: Callable[[Flush], None] | None = None,
+    tracked: Sequence[Tensor] = (),
 ) -> Any:
     """Call `function`, with its ops put off for as long as they can be."""
     context, recorder = local.context, _local.recorder
@@ -52,6 +55,9 @@ def record(
     try:
         RECORDING[context] = context.recorder = recorder
         recorder.listener = listener
+        if tracked and (tracker := recorder.track(tracked)):
+            context.recorder = tracker
+            return _converted(function(*args, **kwargs), untracked)
         return function(*args, **kwargs)
     finally:
         context.recorder = None
@@ -67,7 +73,7 @@ def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         items = _converted(old := list(value.values()), convert)
         return value if items is old else dict(zip(value, items))
-    if type(value) in (list, tuple):
+    if type(value) in (list, tuple, Size):
         items = [_converted(item, convert) for item in value]
         return value if all(a is b for a, b in zip(items, value)) else type(value)(items)
     return convert(value)
@@ -139,8 +145,8 @@ class StaticFunction:
             return self._shortcuts.call(function, args, kwargs, self._record)
         return self._record(args, kwargs)
 
-    def _record(self, args: tuple, kwargs: dict[str, Any], listener: Any = None) -> Any:
-        result = record(self.dygraph_function, args, kwargs, self.tree, listener)
+    def _record(self, args: tuple, kwargs: dict[str, Any], *options: Any) -> Any:
+        result = record(self.dygraph_function, args, kwargs, self.tree, *options)
         if _local.recorder.is_novel or self.last_call is None:
             self.last_call = _converted((args, kwargs), _as_spec)
         return result

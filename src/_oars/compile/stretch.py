@@ -64,15 +64,11 @@ class Segment:
 
     def trace(self, numbers: Sequence[Any], tensors: Sequence[Tensor]) -> Captured | None:
         def make(given: Sequence[Any]) -> Captured:
-            rest = iter(given[len(numbers) :])
-            likes: Any = [_Like(*signature_of(x).with_sizes(rest)[:3], x.history) for x in tensors]
+            likes = stand_ins_for(tensors, iter(given[len(numbers) :]))
             function = partial(self.replay, given[: len(numbers)])
             return Captured(function, likes, self._frozen, keeps_views=True)
 
-        sizes = list(numbers)
-        for x in tensors:
-            sizes += x.array.shape
-            sizes += _in_elements(x.array.strides, x.dtype.itemsize)
+        sizes = [*numbers, *sizes_of(tensors)]
         traces = self._traces.setdefault(tuple(map(history_of, tensors)), Generalised())
         try:
             captured, binding = traces.get(sizes, make)
@@ -84,6 +80,19 @@ class Segment:
 @functools.lru_cache(maxsize=1024)
 def _in_elements(strides: Shape, itemsize: int) -> Shape:
     return tuple([stride // itemsize for stride in strides])
+
+
+def sizes_of(tensors: Sequence[Tensor]) -> list[int]:
+    sizes: list[int] = []
+    for x in tensors:
+        sizes += x.array.shape
+        sizes += _in_elements(x.array.strides, x.dtype.itemsize)
+    return sizes
+
+
+def stand_ins_for(tensors: Sequence[Tensor], sizes: Iterator[int]) -> list[Any]:
+    """The tensors as a tracer sees them, with other `sizes_of` them."""
+    return [_Like(*signature_of(x).with_sizes(sizes)[:3], x.history) for x in tensors]
 
 
 def segments_of(edges: Sequence[Edge], survivors: Collection[int]) -> list[Segment]:
