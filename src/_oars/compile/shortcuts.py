@@ -71,7 +71,7 @@ class Shortcut:
 
 
 class SymbolicShortcut(Shortcut):
-    """One for arguments of any sizes that lead the Python the same way, as its Tracker's log tells."""
+    """One for any sizes that lead the Python the same way, as its Tracker's log tells."""
 
     def __init__(self, flush: Flush, arguments: list[Tensor], result: Any) -> None:
         super().__init__(flush, arguments, result)

@@ -133,7 +133,7 @@ class Tracker:
 
 
 class Replay:
-    """The numbers that the ops get, where `tensors` come to hold the slots as the calls are made."""
+    """The numbers that the ops get. `tensors` is filled, by slot, as the calls are made."""
 
     def __init__(self, log: Sequence[_Entry], tensors: dict[int, Tensor]) -> None:
         self._log, self._tensors, self._values = log, tensors, list[Any]()
