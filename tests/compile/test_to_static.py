@@ -11,7 +11,7 @@ import pytest
 from oars.testing import check_gradients
 
 import oars
-from _oars.compile import calls, full_graph, stretch
+from _oars.compile import full_graph, recorder, stretch
 from _oars.engine.runtime import capture
 from _oars.testing import modes
 
@@ -345,7 +345,11 @@ def test_the_cache_is_bounded(to_static):
     for size in range(2, 300):
         double(oars.ones([size]))
     assert len(double._shortcuts.variants) <= full_graph.SIGNATURES
-    assert len(double.tree.root(None).edges) <= calls.EDGES
+    (root,) = double.tree.roots.values()
+    assert double.tree.size == 1
+    assert [len(call.stretches) <= recorder.STRETCHES for call in root.children[-1].values()] == [
+        True
+    ]
 
 
 @pytest.mark.parametrize("size", [5, 70001])

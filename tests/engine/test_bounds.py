@@ -12,7 +12,8 @@ import sys
 import numpy as np
 import pytest
 
-from _oars.engine.devices.cpu import kernels, products, regions
+from _oars.engine.devices.cpu import kernels
+from _oars.engine.runtime import batches
 from _oars.engine.runtime.plan import Plan
 
 SIDE = "OARS_TEST_GUARD"
@@ -44,7 +45,7 @@ def moved(array):
 
 def pytest_configure():
     run = Plan.run
-    kernels.allocator = products.allocator = regions.allocator = allocator
+    kernels.allocator, batches.LARGEST = allocator, -1  # an arena would hide a stray access
 
     def run_guarded(plan, arrays, direct=None, folded=()):
         copies = list(map(moved, arrays))

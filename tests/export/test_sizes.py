@@ -29,9 +29,14 @@ REFUSED = {
         as_strided mode gammainc gammainc_in_y gammaincc gammaincc_in_y unique unique_consecutive
         as_real view_as_real as_complex view_as_complex unfold""",
     "a size decides a rank": "cov corrcoef",
-    "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd unbind",
+    "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd",
+    "a size decides how many results it has": "unbind",
     "its operator or its loop needs a size": "reduce_as psroi_pool recurrence gather_tree",
     "it writes to an argument for some sizes only": "embedding_renorm_ batch_norm",
+}
+MESSAGES = {
+    "the op says that it needs a size": "known",
+    "a size decides how many results it has": "a list whose length only running can tell",
 }
 REASONS = {name: reason for reason, names in REFUSED.items() for name in names.split()}
 
@@ -61,8 +66,7 @@ def test_each_op_is_right_at_other_sizes_or_is_refused(case, tmp_path):
     function, arrays = as_function(case.op, sample)
     specs = [InputSpec([None] * x.ndim, oars.to_tensor(x).dtype) for x in arrays]
     if case.name in REASONS:
-        is_own = "says" in REASONS[case.name]
-        message = "known" if is_own else r"cannot be exported: \w+ at \S+\.py:\d+"
+        message = MESSAGES.get(REASONS[case.name], r"cannot be exported: \w+ at \S+\.py:\d+")
         with pytest.raises(ValueError, match=message):
             round_trip(function, specs, tmp_path)
         return

@@ -25,8 +25,13 @@ class _GradMode(Reusable):
 
     def __call__(self, function: Callable[..., Any]) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with switched(grad_enabled=self.enabled):
+            context = local.context
+            before = context.grad_enabled
+            try:  # `switched` would cost as much as a small layer
+                context.grad_enabled = self.enabled
                 return function(*args, **kwargs)
+            finally:
+                context.grad_enabled = before
 
         def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             steps, sent = function(*args, **kwargs), None

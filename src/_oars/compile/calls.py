@@ -1,8 +1,8 @@
 """The tree of the op calls that a compiled function has been seen to make.
 
 A path from the root is one recording. The tree knows no sizes and no other numbers, so recordings
-that differ only in those take the same path. Tensors are named by slot: they are numbered in the
-order in which they came in or were computed.
+that differ only in those take the same path. Tensors are named by slot: those that are computed
+count up from 0, and those that come from outside count down from -1.
 """
 
 from __future__ import annotations
@@ -10,35 +10,16 @@ from __future__ import annotations
 import enum
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from _oars.engine.core import dtypes
+from _oars.compile.signatures import COMPUTED, TensorKind
 from _oars.engine.core.context import local
-from _oars.engine.core.devices import Device
-from _oars.engine.core.dtypes import DType
-from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.trees import leaves, map_leaves, outline
+from _oars.engine.runtime.trees import leaves, map_leaves
 
-EDGES = 256  # that one CallNode keeps
-CONSTANT, LEAF, COMPUTED = range(3)  # where a tensor's gradient goes: nowhere, to .grad, or further
-
-
-class Signature(NamedTuple):
-    """All that an op may know of a tensor, short of its elements."""
-
-    dims: Shape
-    strides: Shape
-    dtype: DType
-    history: int
-    is_frozen: bool = False
-
-    def with_sizes(self, numbers: Iterator[int]) -> Signature:
-        """With the next of `numbers` for its sizes, and then for its strides."""
-        dims = tuple(islice(numbers, len(self.dims)))
-        return self._replace(dims=dims, strides=tuple(islice(numbers, len(dims))))
+CALLS = 1 << 16  # that one tree holds, before it starts anew
 
 
 class Slot(int):
@@ -55,47 +36,46 @@ class Number(enum.Enum):
     FLOAT = float
 
 
-class TypedSlot:
-    """A slot with a signature. Each such pair exists once, so it is compared by identity."""
+@dataclass(eq=False)
+class Form:
+    """A call less its numbers, wherever it stands. It numbers its tensors: first those among its
+    arguments, and then the new ones. Equal Forms are one object."""
 
-    __slots__ = ("memory", "signature", "slot")
+    function: Callable[..., Any]
+    arguments: Any
+    grad_enabled: bool
+    results: Any
+    given: tuple[TensorKind, ...]  # its arguments, before the call
+    kinds: tuple[TensorKind, ...]  # all of its tensors, after it
+    frozen: tuple[int, ...]  # the arguments that are weights which are not being trained
+    memories: tuple[int, ...]  # for each new tensor, the first that has the same memory
+    written: dict[int, bool]  # the arguments that it changes in place, and whether whole
+    keys: int  # how many random keys it draws
 
-    def __init__(self, slot: int, signature: Signature, memory: int) -> None:
-        self.slot, self.signature = slot, signature
-        self.memory = memory  # the slot that it is a view of, or else its own
-
-
-class Form(NamedTuple):
-    """One call, less its numbers. With no `function`, a tensor comes in from outside."""
-
-    function: Callable[..., Any] | None
-    arguments: Any = ((), {})
-    grad_enabled: bool = False
-    results: Any = None
-    written: tuple[int, ...] = ()  # the slots that it changes in place
-    keys: int = 0  # how many random keys it draws
+    def __post_init__(self) -> None:
+        self.number_count = sum(type(each) is Number for each in leaves(self.arguments))
+        self.walks_tape = hasattr(self.function, "walks_tape")
 
 
 class CallNode:
-    """A node of the tree. It fills the slots from `first` up to `end`."""
+    """A node of the tree: a Form on the slots that it `reads`. It fills from `first` to `end`."""
 
-    def __init__(self, parent: CallNode | None, form: Form, memories: Sequence[int]) -> None:
-        self.parent, self.form, self.memories = parent, form, memories
+    form: Form
+
+    def __init__(self, parent: CallNode | None = None, reads: Sequence[int] = ()) -> None:
+        self.parent, self.reads = parent, reads
+        self.depth: int = parent.depth + 1 if parent else 0
         self.first: int = parent.end if parent else 0
-        self.end: int = self.first + len(memories)
-        self.reads = [each for each in leaves(form.arguments) if type(each) is Slot]
-        self.number_count = sum(type(each) is Number for each in leaves(form.arguments))
-        self.routes: dict[Hashable, Any] = {}  # for the calls that come next, less their numbers
+        self.end: int = self.first
+        self.children: dict[Any, Any] = {}  # by each slot that is read in turn, and then by Form
         self.segments: dict[Hashable, Any] = {}  # that end here, by their survivors
-        self.children: dict[Hashable, CallNode] = {}
-        self.edges: dict[Hashable, Edge] = {}  # that come next, by the recorder's key
-        self._variables: dict[tuple[int, Signature], TypedSlot] = {}
         self.stretches: BoundedCache[Any] | None = None  # that end here
+        self.walks: BoundedCache[Any] | None = None  # outcomes of a `grad` that comes next
 
-    def variable(self, slot: int, signature: Signature, memory: int) -> TypedSlot:
-        if len(self._variables) > EDGES:
-            self._variables.clear()
-        return self._variables.setdefault((slot, signature), TypedSlot(slot, signature, memory))
+    @property
+    def slots(self) -> list[int]:
+        """Of the Form's tensors, by their numbers."""
+        return [*self.reads, *range(self.first, self.end)]
 
     def path(self) -> list[CallNode]:
         calls, call = [], self
@@ -105,29 +85,24 @@ class CallNode:
         return calls[::-1]
 
 
-class Edge:
-    """A CallNode with its numbers and signatures. With no `call`, the op must run at once."""
+def kinds_in(calls: Iterable[CallNode]) -> dict[int, TensorKind]:
+    """Of each slot that the calls touch, after them all."""
+    return {slot: kind for call in calls for slot, kind in zip(call.slots, call.form.kinds)}
 
-    __slots__ = ("call", "check", "is_plain", "numbers", "reason", "results", "rewritten")
 
-    def __init__(
-        self,
-        call: CallNode | None,
-        numbers: Sequence[Any] = (),
-        results: Sequence[TypedSlot] = (),
-        rewritten: Sequence[TypedSlot] = (),
-        check: Any = None,
-        reason: str = "",
-    ) -> None:
-        self.call, self.numbers, self.results = call, numbers, results
-        self.rewritten, self.check, self.reason = rewritten, check, reason
-        # It gives one new tensor and does nothing else, as most do.
-        self.is_plain = bool(
-            call
-            and type(call.form.results) is Slot
-            and results
-            and not (rewritten or check or call.form.keys)
-        )
+def frozen_in(calls: Iterable[CallNode]) -> set[int]:
+    return {call.reads[n] for call in calls for n in call.form.frozen}
+
+
+def memories_in(calls: Iterable[CallNode]) -> dict[int, int]:
+    """For each slot that the calls touch, the one that it is a view of, or else itself."""
+    memories: dict[int, int] = {}
+    for call in calls:
+        slots = call.slots
+        memories.update({slot: slot for slot in slots if slot not in memories})
+        for slot, owner in enumerate(call.form.memories, call.first):
+            memories[slot] = memories[slots[owner]]
+    return memories
 
 
 def replay(calls: Iterable[CallNode], numbers: Iterator[Any], tensors: dict[int, Tensor]) -> None:
@@ -135,19 +110,17 @@ def replay(calls: Iterable[CallNode], numbers: Iterator[Any], tensors: dict[int,
 
     def argument(leaf: Any) -> Any:
         kind = type(leaf)
-        return tensors[leaf] if kind is Slot else next(numbers) if kind is Number else leaf
+        return tensors[slots[leaf]] if kind is Slot else next(numbers) if kind is Number else leaf
 
     context = local.context
     for call in calls:
-        function, arguments, context.grad_enabled, results, *_ = call.form
-        assert function is not None
-        args, kwargs = map_leaves(argument, arguments)
-        for slot, result in zip(leaves(results), leaves(function(*args, **kwargs)), strict=True):
-            if type(slot) is Slot and slot >= call.first:
-                tensors[slot] = result
-
-
-CALLS = 1 << 16  # that one tree holds, before it starts anew
+        form, slots = call.form, call.slots
+        context.grad_enabled = form.grad_enabled
+        args, kwargs = map_leaves(argument, form.arguments)
+        results = leaves(form.function(*args, **kwargs))
+        for number, result in zip(leaves(form.results), results, strict=True):
+            if type(number) is Slot and number >= len(call.reads):
+                tensors[slots[number]] = result
 
 
 class Tree:
@@ -160,19 +133,31 @@ class Tree:
         self.size = 0
         self.novelties: deque[str] = deque(maxlen=9)  # the first of each of its latest recordings
 
-    def root(self, device: Device | None) -> CallNode:
+    def root(self, modes: Hashable) -> CallNode:
         if self.size > CALLS:
             self.roots, self.size = {}, 0
-        key = dtypes.as_dtype(None), device
-        return self.roots.get(key) or self.roots.setdefault(key, CallNode(None, Form(None), ()))
+        return self.roots.get(modes) or self.roots.setdefault(modes, CallNode())
 
-    def child(
-        self, parent: CallNode, form: Form, memories: tuple[int, ...], kinds: Hashable
-    ) -> CallNode:
-        """`kinds` tells the ranks, dtypes and histories of its tensors."""
-        shapes = outline((form.arguments, form.results), Tensor, [])
-        key = form._replace(arguments=None, results=None), shapes, memories, kinds
-        if key not in parent.children:
-            parent.children[key] = CallNode(parent, form, memories)
+    def child(self, parent: CallNode, form: Form, reads: Sequence[int]) -> CallNode | str:
+        """The node that a call leads to, or the reason why it must run at once."""
+        branch = parent.children
+        for slot in reads:
+            branch = branch.setdefault(slot, {})
+        if form not in branch:
+            call = CallNode(parent, reads)
+            call.form, call.end = form, call.first + len(form.memories)
+            branch[form] = (form.written and _why_not_written(call)) or call
             self.size += 1
-        return parent.children[key]
+        return branch[form]
+
+
+def _why_not_written(call: CallNode) -> str:
+    form, memories = call.form, memories_in(call.path())
+    for n, is_whole in form.written.items():
+        slot, before, after = call.reads[n], form.given[n].history, form.kinds[n].history
+        is_plain = slot < 0 and is_whole and after == before != COMPUTED
+        if memories[slot] < 0 and not is_plain:
+            return "it writes to a part of a tensor from outside, or changes its history"
+        if after != before and list(memories.values()).count(memories[slot]) > 1:
+            return "it changes the history of several views"
+    return ""

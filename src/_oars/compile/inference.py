@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.calls import COMPUTED, CONSTANT, LEAF, CallNode, Edge, Signature, Slot, replay
+from _oars.compile.calls import CallNode, Slot, replay
+from _oars.compile.signatures import CONSTANT, LEAF, Signature, history_of, signature_of
 from _oars.engine import prims
-from _oars.engine.core import dtypes, tape
+from _oars.engine.core import dtypes
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.context import switched
 from _oars.engine.core.errors import Untraceable
@@ -57,8 +58,8 @@ def _succeeds(node: Node, values: dict[Node, Any]) -> bool:
 
 
 @dataclass(eq=False)
-class Outcome:
-    """Slots number the call's tensor arguments, and then its new tensors."""
+class Inferred:
+    """What a call does, perhaps for symbolic sizes. Its tensors are numbered as in a Form."""
 
     results: Any
     signatures: list[Signature]  # of each, after the call
@@ -81,13 +82,13 @@ class Outcome:
         return signatures(binding.values), check
 
 
-def history_of(x: Tensor) -> int:
-    node = x.history
-    return CONSTANT if node is None else LEAF if type(node) is tape.Leaf else COMPUTED
+class Earlier(NamedTuple):
+    """The recording that comes before a call, and the `slots` of that call's tensors in it."""
 
-
-def signature_of(x: Tensor) -> Signature:
-    return Signature(x.dims, x.element_strides, x.dtype, history_of(x))
+    inputs: Sequence[Signature]
+    calls: Sequence[CallNode]
+    numbers: Sequence[Any]
+    slots: Sequence[int]
 
 
 class _Probe(Tracer):
@@ -107,7 +108,7 @@ class _Probe(Tracer):
 
     def write(self, target: Tensor, value: Tensor) -> None:
         array = self.array_of(target)
-        is_whole = all(edge.primitive is prims.detach for edge in unrolled(array.path))
+        is_whole = all(step.primitive is prims.detach for step in unrolled(array.path))
         if array.memory.node.size > max(8 * array.size, _SMALL):
             raise Untraceable("it writes to a small part of a large tensor")
         self.written[array.memory] = self.written.get(array.memory, True) and is_whole
@@ -119,18 +120,16 @@ def infer(
     arguments: Any,
     signatures: Sequence[Signature],
     checks_data: bool,
-    before: Sequence[Edge] = (),
-    slots: Sequence[int] = (),
-) -> Outcome:
+    earlier: Earlier | None = None,
+) -> Inferred:
     """`arguments` has a Slot for each of `signatures`. Raises if the call cannot be put off.
 
-    A call that takes gradients needs the edges `before` it too, and its arguments' `slots` there.
+    A call that takes gradients needs the `earlier` ones too.
     """
     probe = _Probe()
     with switched(interpreter=probe, recording=False, keys=probe.draw()):
-        if before:
-            earlier = _replayed(probe, before)
-            tensors = [earlier[slot] for slot in slots]
+        if earlier:
+            tensors = _replayed(probe, earlier)
         else:
             tensors = [probe.stand_in(each) for each in signatures]
         first_node, first_key, probe.written = len(probe.graph.nodes), len(probe.keys), {}
@@ -158,23 +157,15 @@ def infer(
         raise Untraceable("it sets stop_gradient")
     memories = [owners[x.array.memory] for x in tensors[count:]]
     nodes = probe.graph.nodes[first_node:] if checks_data else []
-    check = _check_for(probe, nodes, None if before else count)
-    return Outcome(results, after, memories, written, len(probe.keys) - first_key, check)
+    check = _check_for(probe, nodes, None if earlier else count)
+    return Inferred(results, after, memories, written, len(probe.keys) - first_key, check)
 
 
-def _replayed(probe: _Probe, edges: Sequence[Edge]) -> dict[int, Tensor]:
-    tensors: dict[int, Tensor] = {}
-    calls, numbers = list[CallNode](), list[Any]()
-    for edge in edges:
-        assert edge.call is not None
-        if edge.call.form.function is None:
-            tensors[edge.call.first] = probe.stand_in(edge.results[0].signature)
-        else:
-            calls.append(edge.call)
-            numbers += edge.numbers
+def _replayed(probe: _Probe, earlier: Earlier) -> list[Tensor]:
+    tensors = {~n: probe.stand_in(each) for n, each in enumerate(earlier.inputs)}
     with switched(grad_enabled=False):
-        replay(calls, iter(numbers), tensors)
-    return tensors
+        replay(earlier.calls, iter(earlier.numbers), tensors)
+    return [tensors[slot] for slot in earlier.slots]
 
 
 def _require_plain(result: Any, probe: _Probe) -> None:

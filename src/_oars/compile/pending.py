@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from _oars.compile.calls import CONSTANT, TypedSlot
+from _oars.compile.signatures import CONSTANT, Signature
 from _oars.engine.core.places import place_of
 from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import EagerTensor, Tensor
@@ -22,8 +22,8 @@ _SET_ARRAY, _SET_NODE, _SET_LINK, _SET_STORAGE = (slot.__set__ for slot in _SLOT
 
 
 def _settle(x: Any) -> None:
-    if (recorder := getattr(x, "_recorder", None)) is not None:
-        recorder.flush("a tensor's value or history is needed")
+    if (recording := x._recording) is not None:
+        recording.recorder.flush("a tensor's value or history is needed")
     if is_pending(x):
         try:
             _SLOTS["array"].__get__(x)
@@ -59,15 +59,14 @@ def _known(name: str, answer: Callable[[Any], Any]) -> property:
 
 
 def _dims(x: Any) -> Shape:
-    tracker, variable = x._recorder.tracker, x._variable
-    dims = variable.signature.dims
-    return dims if tracker is None else tracker.dims(variable.slot, dims)
+    tracker, dims = x._recording.tracker, x._signature.dims
+    return dims if tracker is None else tracker.dims(x._slot, dims)
 
 
 def _strides(x: Any) -> Shape:
-    if (tracker := x._recorder.tracker) is not None:
+    if (tracker := x._recording.tracker) is not None:
         tracker.saw_strides = True
-    return x._variable.signature.strides
+    return x._signature.strides
 
 
 class _Members:
@@ -75,7 +74,7 @@ class _Members:
 
     array, _node, _link, _storage = map(_settled, _SLOTS.values())
     dims = _known("dims", _dims)
-    ndim = _known("ndim", lambda x: len(x._variable.signature.dims))
+    ndim = _known("ndim", lambda x: len(x._signature.dims))
     shape = _known("shape", lambda x: Size(_dims(x)))
     size = _known("size", lambda x: element_count(math.prod(_dims(x)), _dims(x)))
     element_strides = _known("element_strides", _strides)
@@ -86,13 +85,13 @@ class _Members:
             _settle(self)
             self.stop_gradient = stop
 
-    stop_gradient = _known("stop_gradient", lambda x: x._variable.signature.history == CONSTANT)
+    stop_gradient = _known("stop_gradient", lambda x: x._signature.history == CONSTANT)
     stop_gradient = stop_gradient.setter(_set_stop_gradient)
 
     @property
     def place(self: Any) -> Any:
-        recorder = getattr(self, "_recorder", None)
-        return self.place if recorder is None else place_of(recorder.device)
+        recording = self._recording
+        return self.place if recording is None else place_of(recording.modes[1])
 
 
 @functools.cache
@@ -109,16 +108,22 @@ def is_pending(x: Tensor) -> bool:
     return hasattr(x, "_ordinary")
 
 
-def hold(x: Any, recorder: Any, variable: TypedSlot) -> None:
-    """Make a real tensor wait for a write to it that has been recorded."""
-    x._recorder, x._variable = recorder, variable
+def new(recording: Any, slot: int, signature: Signature) -> Tensor:
+    x = object.__new__(PendingTensor)
+    x._recording, x._slot, x._signature, x.dtype = recording, slot, signature, signature.dtype
+    return x
+
+
+def hold(x: Any, recording: Any, slot: int, signature: Signature) -> None:
+    """Make a tensor wait for a write to it that has been recorded."""
+    x._recording, x._slot, x._signature = recording, slot, signature
     if not is_pending(x):
         x.__class__ = pending_class(x.__class__)
 
 
 def release(x: Any) -> None:
     x.__class__ = x._ordinary
-    del x._recorder, x._variable
+    x._recording = x._signature = None
 
 
 def fill(x: Tensor, value: Tensor) -> None:

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from _oars.compile.calls import Slot, replay
-from _oars.compile.inference import history_of
+from _oars.compile.calls import Slot, frozen_in, kinds_in, replay
 from _oars.compile.recorder import STRETCHES, Flush, draw_keys
-from _oars.compile.stretch import sizes_of, stand_ins_for
+from _oars.compile.signatures import history_of
 from _oars.compile.tracking import Replay
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
@@ -21,7 +20,7 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.capture import Captured, state_of
-from _oars.engine.runtime.generic import Generalised
+from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 from _oars.engine.runtime.trees import map_leaves
 
 _array, _node, _link = map(attrgetter, ("array", "_node", "_link"))
@@ -43,7 +42,8 @@ class Shortcut:
         self._stretch, self._keys, self._device = flush.stretch, len(flush.keys), flush.device
         slots = {id(x): Slot(slot) for slot, x in (flush.originals | flush.survivors).items()}
         # An argument that no op took may still be returned.
-        self._arguments = [slots.setdefault(id(x), Slot(~n)) for n, x in enumerate(arguments)]
+        spare = enumerate(arguments, len(flush.inputs))
+        self._arguments = [slots.setdefault(id(x), Slot(~n)) for n, x in spare]
         self._captures = {n: x for n, x in flush.originals.items() if n not in self._arguments}
         self._states = list(map(placed_state, self._captures.values()))
         self._seen = list(_parts(self._captures.values()))
@@ -79,10 +79,8 @@ class SymbolicShortcut(Shortcut):
         self._log, self._numbers = flush.tracker.log, flush.tracker.numbers
         (self._segment,) = flush.stretch.segments
         self._slots = [*self._arguments, *self._captures]
-        made = [x for edge in flush.edges for x in (*edge.results, *edge.rewritten)]
-        # Python may have looked at any of these.
-        self._kinds = {x.slot: (len(x.signature.dims), *x.signature[2:4]) for x in made}
-        frozen = {x.slot for x in made if x.signature.is_frozen}
+        self._kinds = kinds_in(self._segment.calls)  # Python may have looked at any of these
+        frozen = frozen_in(self._segment.calls)
         self._frozen = [n for n, slot in enumerate(self._slots) if slot in frozen]
         self._traces: Generalised[Captured] = Generalised()
         self._bound: BoundedCache[Captured] = BoundedCache(STRETCHES)
@@ -91,8 +89,8 @@ class SymbolicShortcut(Shortcut):
     def suits(flush: Flush) -> bool:
         if flush.tracker is None or flush.tracker.saw_strides or len(flush.stretch.segments) > 1:
             return False
-        given = [number for edge in flush.edges for number in edge.numbers]
-        return given == flush.tracker.numbers and not flush.stretch.segments[0].walks_tape
+        is_followed = flush.stretch.numbers == flush.tracker.numbers
+        return is_followed and not flush.stretch.segments[0].walks_tape
 
     def _replay(self, *tensors: Tensor) -> list[Tensor]:
         values = dict(zip(self._slots, tensors))
@@ -100,7 +98,8 @@ class SymbolicShortcut(Shortcut):
         with switched(keys=iter(tensors[len(values) :]), grad_enabled=False):
             replay(self._segment.calls, python.numbers(self._numbers), values)
         python.advance(len(self._log))
-        if any(self._kinds[n] != (x.ndim, x.dtype, history_of(x)) for n, x in values.items()):
+        kinds = {n: (x.ndim, x.dtype, history_of(x)) for n, x in values.items()}
+        if not self._kinds.items() <= kinds.items():
             raise Untraceable("a tensor is of another kind for these sizes")
         return [values[slot] for slot in self._segment.outputs]
 

@@ -122,8 +122,13 @@ class IdentityCheck:
             for each in snapshots
             if type(each) in (Snapshot, DictSnapshot, LengthSnapshot)
         ]
-        self._listed = [each.holder for each in snapshots if type(each) in (Snapshot, DictSnapshot)]
-        self._listed += [each.holder.values() for each in snapshots if type(each) is DictSnapshot]
+        dicts = [each.holder for each in snapshots if type(each) is DictSnapshot and each.holder]
+        # Names are compared by value, which is several times quicker.
+        self._named = [each for each in dicts if all(type(key) is str for key in each)]
+        self._names = list(chain.from_iterable(self._named))
+        self._listed = [each.holder for each in snapshots if type(each) is Snapshot and each.holder]
+        self._listed += [each for each in dicts if not all(type(key) is str for key in each)]
+        self._listed += [each.values() for each in dicts]
         self._arrays = [each for each in snapshots if type(each) is ArraySnapshot]
         self._tensors = [each.holder for each in snapshots if type(each) is FlagSnapshot]
         self._flags = list(map(operator.not_, map(_node, self._tensors)))
@@ -135,6 +140,7 @@ class IdentityCheck:
     def unchanged(self) -> bool:
         return (
             list(map(len, self._sized)) == self._sizes
+            and list(chain.from_iterable(self._named)) == self._names
             and all(map(operator.is_, self._contents(), self._held))
             and list(map(operator.not_, map(_node, self._tensors))) == self._flags
             and all(map(ArraySnapshot.unchanged, self._arrays))

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from itertools import repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from _oars.compile.full_graph import Shortcuts
 from _oars.compile.recorder import ENDED, Flush, Recorder
 from _oars.compile.tracking import untracked
 from _oars.engine.core.context import COMPILE_FROM, RECORDING, local
+from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, current_exporter, is_recording
 from _oars.engine.runtime.trees import leaves
@@ -75,7 +77,7 @@ def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
         return value if items is old else dict(zip(value, items))
     if type(value) in (list, tuple, Size):
         items = [_converted(item, convert) for item in value]
-        return value if all(a is b for a, b in zip(items, value)) else type(value)(items)
+        return value if all(map(is_, items, value)) else type(value)(items)
     return convert(value)
 
 
@@ -83,10 +85,15 @@ def _as_tensor(leaf: Any) -> Any:
     return to_tensor(leaf) if type(leaf) is np.ndarray else leaf
 
 
-def _as_spec(leaf: Any) -> Any:
+def _as_seen(leaf: Any) -> Any:
+    """What is kept of an argument: no elements, and no layer."""
     if isinstance(leaf, Tensor):
-        return InputSpec(list(leaf.dims), leaf.dtype)
+        return Spec(leaf.dims, leaf.dtype)
     return weakref.proxy(leaf) if isinstance(leaf, Layer) else leaf
+
+
+def _as_input_spec(leaf: Any) -> Any:
+    return InputSpec(*leaf) if type(leaf) is Spec else leaf
 
 
 def _rewritten(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
@@ -120,7 +127,12 @@ class StaticFunction:
         self.dygraph_function, self.input_spec, self.full_graph = function, input_spec, full_graph
         self.tree = Tree(checks_data=not full_graph)
         self._shortcuts = Shortcuts()
-        self.last_call: tuple[tuple, dict[str, Any]] | None = None  # with specs, for `jit.save`
+        self._last_call: Any = None
+
+    @property
+    def last_call(self) -> tuple[tuple, dict[str, Any]] | None:
+        """The arguments of its latest recording, with specs for tensors, for `jit.save`."""
+        return _converted(self._last_call, _as_input_spec)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else BoundFunction(self, instance)
@@ -147,8 +159,8 @@ class StaticFunction:
 
     def _record(self, args: tuple, kwargs: dict[str, Any], *options: Any) -> Any:
         result = record(self.dygraph_function, args, kwargs, self.tree, *options)
-        if _local.recorder.is_novel or self.last_call is None:
-            self.last_call = _converted((args, kwargs), _as_spec)
+        if _local.recorder.is_novel or self._last_call is None:
+            self._last_call = _converted((args, kwargs), _as_seen)
         return result
 
     def _checked(self, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:

@@ -2,35 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from _oars.compile.calls import CONSTANT, CallNode, Edge, TypedSlot, replay
-from _oars.compile.inference import history_of, signature_of
+from _oars.compile.calls import CallNode, frozen_in, kinds_in, memories_in, replay
+from _oars.compile.outcomes import Outcome
+from _oars.compile.signatures import CONSTANT, Signature, history_of
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device, Devices
-from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.core.shapes import Shape
-from _oars.engine.core.tape import Node
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.capture import Captured, share_history, state_of
-from _oars.engine.runtime.generic import Generalised
-
-
-def walks_tape(call: CallNode) -> bool:
-    return hasattr(call.form.function, "walks_tape")
-
-
-class _Like(NamedTuple):
-    """What a tracer asks of an input."""
-
-    dims: Shape
-    element_strides: Shape
-    dtype: DType
-    history: Node | None
+from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 
 
 class Segment:
@@ -46,13 +30,13 @@ class Segment:
         """It gives the `wanted` slots."""
         self.calls = calls
         made = {slot: None for call in calls for slot in range(call.first, call.end)}
-        self.inputs = list({int(n): None for call in calls for n in call.reads if n not in made})
+        self.inputs = list({n: None for call in calls for n in call.reads if n not in made})
         self.outputs = [slot for slot in made if slot in wanted]
         key, number = (before.keys.stop, before.numbers.stop) if before else (0, 0)
         self.keys: slice = slice(key, key + sum(call.form.keys for call in calls))
-        self.numbers: slice = slice(number, number + sum(call.number_count for call in calls))
+        self.numbers: slice = slice(number, number + sum(call.form.number_count for call in calls))
         self.tapes = any(call.form.grad_enabled for call in calls)
-        self.walks_tape = any(map(walks_tape, calls))
+        self.walks_tape = any(call.form.walks_tape for call in calls)
         self._frozen = [n for n, slot in enumerate(self.inputs) if slot in frozen]
         self._traces: dict[Hashable, Generalised[Captured]] = {}
 
@@ -77,32 +61,12 @@ class Segment:
         return captured if binding is None else captured.bind(binding)
 
 
-@functools.lru_cache(maxsize=1024)
-def _in_elements(strides: Shape, itemsize: int) -> Shape:
-    return tuple([stride // itemsize for stride in strides])
-
-
-def sizes_of(tensors: Sequence[Tensor]) -> list[int]:
-    sizes: list[int] = []
-    for x in tensors:
-        sizes += x.array.shape
-        sizes += _in_elements(x.array.strides, x.dtype.itemsize)
-    return sizes
-
-
-def stand_ins_for(tensors: Sequence[Tensor], sizes: Iterator[int]) -> list[Any]:
-    """The tensors as a tracer sees them, with other `sizes_of` them."""
-    return [_Like(*signature_of(x).with_sizes(sizes)[:3], x.history) for x in tensors]
-
-
-def segments_of(edges: Sequence[Edge], survivors: Collection[int]) -> list[Segment]:
+def segments_of(calls: Sequence[CallNode], survivors: Collection[int]) -> list[Segment]:
     """Those that compute the `survivors`: the slots whose pending tensors are still referred to."""
-    variables = {x.slot: x for edge in edges for x in (*edge.results, *edge.rewritten)}
-    frozen = {slot for slot, x in variables.items() if x.signature.is_frozen}
-    calls = [edge.call for edge in edges if edge.call and edge.call.form.function]
+    frozen = frozen_in(calls)
     segments: list[Segment] = []
     start = 0
-    for end in _cuts(calls, survivors, variables):
+    for end in _cuts(calls, survivors):
         wanted = {*survivors, *(slot for call in calls[end:] for slot in call.reads)}
         segments.append(Segment(calls[start:end], wanted, frozen, segments[-1] if start else None))
         start = end
@@ -112,11 +76,23 @@ def segments_of(edges: Sequence[Edge], survivors: Collection[int]) -> list[Segme
 class Stretch:
     """Segments, with the numbers of one recording."""
 
-    def __init__(self, segments: list[Segment], edges: Sequence[Edge]) -> None:
-        self.segments = segments
+    def __init__(
+        self, segments: list[Segment], outcomes: Sequence[Outcome], inputs: Sequence[Signature]
+    ) -> None:
+        self.segments, self._outcomes, self._inputs = segments, outcomes, inputs
         self._tapes = any(segment.tapes for segment in segments)
-        self._numbers = [number for edge in edges for number in edge.numbers]
+        self.numbers = [number for each in outcomes for number in each.numbers]
         self._traces: dict[Hashable, Captured | None] = {}
+
+    def difference(self, other: Stretch | None) -> str:
+        """The first thing that tells it from another of the same calls."""
+        for ours, theirs in zip(self._inputs, other._inputs if other else ()):
+            if ours != theirs:
+                return f"an input is {ours}"
+        for now, before in zip(self._outcomes, other._outcomes if other else ()):
+            if now.form and now.numbers != before.numbers:
+                return f"{now.form.function.__name__} has new numbers"
+        return "it keeps other results"
 
     def run(
         self,
@@ -143,41 +119,42 @@ class Stretch:
 
     def _run(self, values: dict[int, Tensor], keys: Sequence[Tensor], visitors: Any) -> None:
         for position, segment in enumerate(self.segments):
-            tensors = [*map(values.__getitem__, segment.inputs), *keys[segment.keys]]
+            tensors = [values[slot] for slot in segment.inputs]
+            if keys:
+                tensors += keys[segment.keys]
             # The first one's inputs are as they were recorded. A later one's may vary.
             key: Hashable = position and (position, *map(state_of, tensors))
             if segment.walks_tape and share_history(tensors):
                 key = None
             elif key not in self._traces:
-                self._traces[key] = segment.trace(self._numbers[segment.numbers], tensors)
+                self._traces[key] = segment.trace(self.numbers[segment.numbers], tensors)
             captured = self._traces.get(key)
             for visit in visitors:
                 visit(segment, captured, tensors)
             if captured and captured.suits(tensors):
                 results = captured(tensors)
             else:
-                results = segment.replay(self._numbers[segment.numbers], *tensors)
+                results = segment.replay(self.numbers[segment.numbers], *tensors)
             values.update(zip(segment.outputs, results))
 
 
-def _cuts(
-    calls: Sequence[CallNode], survivors: Collection[int], variables: dict[int, TypedSlot]
-) -> list[int]:
+def _cuts(calls: Sequence[CallNode], survivors: Collection[int]) -> list[int]:
     """Where each segment ends.
 
     A program may ask for the gradient of a survivor, or hook it. So whatever is computed from one
     must reach it on the tape, and cannot share its node. After a write, that goes for its views.
     """
+    kinds, memory = kinds_in(calls), memories_in(calls)
     reads = [(n, at) for at, call in enumerate(calls) if call.form.grad_enabled for n in call.reads]
     last_read: dict[int, int] = dict(reads)
-    last_view_read = {variables[n].memory: at for n, at in reads}
+    last_view_read = {memory[n]: at for n, at in reads}
 
     def ends(slots: Collection[int]) -> Iterator[int]:
-        visible = {n for n in slots if variables[n].signature.history != CONSTANT}
-        memories = {variables[n].memory for n in visible}
+        visible = {n for n in slots if kinds[n].history != CONSTANT}
+        memories = {memory[n] for n in visible}
         for at, call in enumerate(calls):
             made = visible.intersection(range(call.first, call.end))
-            written = memories.intersection(variables[n].memory for n in call.form.written)
+            written = memories.intersection(memory[call.reads[n]] for n in call.form.written)
             uses = [last_read.get(n, at) for n in made] + [
                 last_view_read.get(n, at) for n in written
             ]
@@ -186,5 +163,5 @@ def _cuts(
 
     found = set(ends(survivors))
     if found:  # then a recorded `grad` walks the real tape, and must find its tensors there
-        found.update(ends({n for call in calls if walks_tape(call) for n in call.reads}))
+        found.update(ends({n for call in calls if call.form.walks_tape for n in call.reads}))
     return sorted({*found, len(calls)})

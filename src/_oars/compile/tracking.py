@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.routes import is_number
+from _oars.compile.outcomes import is_number
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor

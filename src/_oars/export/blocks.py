@@ -16,8 +16,9 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph, Node, pick
+from _oars.engine.graph.integers import is_small
 from _oars.engine.graph.tracing import Memory, TracedArray
-from _oars.engine.graph.unknown_sizes import OpenTracer, is_small
+from _oars.engine.graph.unknown_sizes import OpenTracer
 from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
 from _oars.export import nodes
 from _oars.export.nodes import Trace, Weight

@@ -30,7 +30,8 @@ class LoadedFunction:
         self.feeds, self.fetches = loaded.program.feeds, list(loaded.outputs.values())
         self._calls = loaded.program.calls_for(self.fetches)
         self._runners = {
-            mode: Runner(self._calls, self.fetches, mode, SHAPES) for mode in (False, True)
+            mode: Runner(self._calls, self.fetches, mode, SHAPES, expects_new_sizes=True)
+            for mode in (False, True)
         }
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:

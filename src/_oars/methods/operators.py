@@ -6,26 +6,31 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.core.context import RECORDING
+from _oars.engine.core.context import RECORDING, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Binary
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import OPS, Op, op
-from _oars.engine.runtime.program import Mode, current_recorder
+from _oars.engine.runtime.program import Mode
 from _oars.ops.arguments import NUMBERS, Operand
 from _oars.ops.creation.conversion import to_tensor
 from _oars.ops.elementwise import arithmetic, comparison, logic
 from _oars.ops.linalg.matmul import matmul
+
+_NO_KEYWORDS: dict[str, Any] = {}
 
 
 def _operator(
     function: Callable[..., Tensor], reflected: bool, primitive: Binary | None = None
 ) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Tensor:
+        if RECORDING and (here := local.context).recorder and here.recording and not Mode.static:
+            kind = type(other)
+            if kind is float or kind is int or isinstance(other, Tensor):
+                args = (other, self) if reflected else (self, other)
+                return here.recorder.call(function, args, _NO_KEYWORDS)
         if isinstance(other, Tensor):
-            if RECORDING and (recorder := current_recorder()):
-                return recorder.call(function, (other, self) if reflected else (self, other), {})
             dtype = self.dtype
             is_plain = not (Mode.static or Devices.in_use)
             if primitive and dtype is other.dtype and dtype.is_inexact and is_plain:

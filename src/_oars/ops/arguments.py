@@ -51,6 +51,10 @@ def _is_unknown(value: Any) -> bool:
     )
 
 
+def _are_traced_integers(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype.is_integer and hasattr(value.array, "integers")
+
+
 def _element(x: Any, position: int) -> Any:
     assert local.context.interpreter is not None
     return local.context.interpreter.element(x, position)
@@ -64,6 +68,8 @@ def as_number(value: Any, what: str = "the value") -> Any:
             raise ValueError(f"{what} must have one element, got shape {list(value.shape)}")
         if _is_unknown(value):
             return _element(value, 0)
+        if _are_traced_integers(value):
+            return value.array.integers()[0]
         value = np.asarray(value.array if isinstance(value, Tensor) else value)
         return float(value.flat[0]) if value.dtype == dtypes.bfloat16.numpy else value.item()
     if not isinstance(value, NUMBERS):
@@ -72,9 +78,11 @@ def as_number(value: Any, what: str = "the value") -> Any:
 
 
 def as_int(value: Any, what: str = "the value") -> int:
-    if type(value) is int or (type(value) is Symbol and isinstance(value, int)):
+    if type(value) is int:
         return value
     number = as_number(value, what)
+    if type(number) is Symbol and isinstance(number, int):
+        return number
     if isinstance(value, Tensor) and isinstance(number, float) and number.is_integer():
         return int(number)
     if isinstance(number, float | complex):
@@ -96,6 +104,8 @@ def as_ints(values: Any, what: str = "the value") -> Shape:
             require(values, dtypes.INTEGERS, what)
         if _is_unknown(values):
             return tuple(_element(values, n) for n in range(values.array.size))
+        if _are_traced_integers(values):
+            return tuple(values.array.integers())
         values = np.asarray(values.array)
         values = values if values.dtype.kind in "iu" else values.astype(np.int64)
     if isinstance(values, np.ndarray):

@@ -12,6 +12,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
+from _oars.engine.core.symbols import is_symbolic
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.ops import op, register
 from _oars.engine.runtime.program import is_recording
@@ -26,6 +27,9 @@ def shape(input: Tensor) -> Tensor:
     [2, 3]
     """
     dims = input.dims
+    if is_symbolic(dims):
+        sizes = (prims.reshape(prims.constant(size, dtypes.int64), dims=(1,)) for size in dims)
+        return prims.concatenate(*sizes, axis=0)
     return from_array(np.array(dims, np.int64)) if is_known(*dims) else as_tensor(dims)
 
 

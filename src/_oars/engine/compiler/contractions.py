@@ -100,7 +100,7 @@ def _phases(size: int, taps: int, stride: int, pads: tuple, dilation: int) -> li
         reach = start + pads[0]
         own = (t for t in range(min(period, taps)) if (reach - t * dilation) % stride == 0)
         tap = next(own, taps)
-        count, used = len(range(start, size, stride)), len(range(tap, taps, period))
+        count, used = -(-(size - start) // stride), len(range(tap, taps, period))
         first, move = (reach - tap * dilation) // stride, -period * dilation // stride
         windows.append(Window(count, first, 1, used, move, tap, period, start, stride))
     return windows

@@ -84,7 +84,8 @@ def _engine() -> Any:
 class Code:
     """A function in executable memory, at `address` for as long as this object lives."""
 
-    def __init__(self, source: str, name: str, imports: Mapping[str, int] | None = None) -> None:
+    def __init__(self, source: str, *names: str, imports: Mapping[str, int] | None = None) -> None:
+        """With several `names`, `address` is that of the first."""
         import llvmlite.binding as llvm
 
         target = host()
@@ -97,5 +98,8 @@ class Code:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol, address in (imports or {}).items():
             builder.import_symbol(symbol, address)
-        self._library = builder.export_symbol(name).link(_engine(), f"oars{next(_library_numbers)}")
-        self.address: int = self._library[name]
+        for name in names:
+            builder.export_symbol(name)
+        self._library = builder.link(_engine(), f"oars{next(_library_numbers)}")
+        self.addresses: list[int] = [self._library[name] for name in names]
+        self.address = self.addresses[0]

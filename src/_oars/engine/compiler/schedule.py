@@ -7,10 +7,12 @@ sizes alone, never on the thread count, so neither do results.
 import enum
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from _oars.engine.compiler.body import Body, Read, Role
 from _oars.engine.core.shapes import Shape
+from _oars.engine.core.symbols import unbranched
 
 TASK_WORK = 1 << 17  # instructions; enough to hide the cost of claiming a task
 SHORT_LOOP = 6  # shorter than this, a vector is better laid along another loop
@@ -46,7 +48,7 @@ class Loop(NamedTuple):
 
 
 def pattern_of(stride: int) -> Pattern:
-    return Pattern(stride) if 0 <= stride <= 2 else Pattern.STRIDED
+    return Pattern(int(stride)) if 0 <= stride <= 2 else Pattern.STRIDED
 
 
 def arrange(
@@ -63,7 +65,8 @@ def arrange(
     if not reduced and vector.size >= BLOCK:
         _find_transposed(body, outer, patterns)
     loops = [*outer, vector]
-    tiles = _tiles(body, loops, patterns)
+    choose = partial(_tiles, body, [loop.reduced for loop in loops], patterns)
+    tiles = list(unbranched(choose, *[loop.size for loop in loops]))
     split = any(loop.reduced and tile < loop.size for loop, tile in zip(loops, tiles))
     return Schedule(tuple(loop.reduced for loop in loops), tuple(patterns), split), loops, tiles
 
@@ -120,7 +123,8 @@ def packed_columns(body: Body, patterns: Sequence[Pattern]) -> int:
     return PACKED_BYTES // widest
 
 
-def _tiles(body: Body, loops: list[Loop], patterns: list[Pattern]) -> list[int]:
+def _tiles(body: Body, are_reduced: list[bool], patterns: list[Pattern], *sizes: int) -> list[int]:
+    loops = [Loop(size, reduced, ()) for size, reduced in zip(sizes, are_reduced)]
     budget = max(TASK_WORK // (body.cost + 4), 1024)  # elements
     staged = any(member.stage or member.per_row for member in body.members)
     tiles = [1 if loop.reduced else 0 for loop in loops]

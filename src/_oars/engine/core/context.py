@@ -114,7 +114,8 @@ class Context:
     def __init__(self) -> None:
         self.interpreter: Interpreter | None = None
         self.grad_enabled = True
-        self.recording = True  # ops go to the Program in static mode, and else to any `recorder`
+        # Ops go to the Program in static mode, and else to any `recorder`. Never while tracing.
+        self.recording = True
         self.recorder: Recorder | None = None
         self.ran_eagerly = False  # set by any work on tensors that was not recorded
         self.keys: Iterator[Tensor] | None = None  # for random ops, if they were drawn beforehand

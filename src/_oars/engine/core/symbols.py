@@ -92,6 +92,20 @@ class Symbol:
     def __abs__(self) -> Any:
         return self.scope.derived(f"abs({self.name})", abs(self.value))
 
+    def _whole(self, function: Callable[[Any], int]) -> Any:
+        if type(self.value) is int:
+            return self
+        return self.scope.derived(f"{function.__name__}({self.name})", function(self.value))
+
+    def __floor__(self) -> Any:
+        return self._whole(math.floor)
+
+    def __ceil__(self) -> Any:
+        return self._whole(math.ceil)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._whole(round) if digits is None else round(self.pinned(), digits)
+
     def __bool__(self) -> bool:
         return self != 0
 
@@ -122,6 +136,21 @@ class Symbol:
 
     def __repr__(self) -> str:
         return repr(self.value)
+
+
+def unbranched(function: Callable[..., Any], *numbers: Any) -> Any:
+    """`function(*numbers)`, which gives an int, or always equally many.
+
+    For Symbols, the call itself is recorded. So a heuristic's comparisons add no conditions.
+    """
+    scope = next((each.scope for each in numbers if type(each) is Symbol), None)
+    if scope is None:
+        return function(*numbers)
+    arguments = ", ".join(str(scope.text_of(each)) for each in numbers)
+    result = scope.derived(f"{scope.named(function)}({arguments})", function(*map(_value, numbers)))
+    if type(result.value) is int:
+        return result
+    return [scope.derived(f"{result.name}[{n}]", each) for n, each in enumerate(result.value)]
 
 
 class Holder:
@@ -156,6 +185,7 @@ class Scope:
         self.serial = next(_serials)
         self._lines: dict[str, Symbol | None] = {}  # an expression, or with None a condition
         self._names = itertools.count()
+        self._functions: dict[str, Callable[..., Any]] = {}
         self._evaluator: tuple[int, Any] = (-1, None)
 
     def __len__(self) -> int:
@@ -171,6 +201,10 @@ class Scope:
             made = Symbol(self, f"v{next(self._names)}", value)
             symbol = self._lines.setdefault(expression, made)
         return symbol
+
+    def named(self, function: Callable[..., Any]) -> str:
+        self._functions[name := f"f{next(self._names)}"] = function
+        return name
 
     def assume(self, condition: str) -> None:
         self._lines[condition] = None
@@ -196,31 +230,35 @@ class Scope:
                 f"if not ({text}): return None" if symbol is None else f"{symbol.name} = {text}"
                 for text, symbol in list(self._lines.items())
             ]
-            self._evaluator = len(lines), _function("numbers", [*lines, "return locals()"], {})
+            function = _function("numbers", [*lines, "return locals()"], self._functions)
+            self._evaluator = len(lines), function
         try:
             return self._evaluator[1](numbers)
-        except ArithmeticError:
+        except (ArithmeticError, ValueError):  # the floor of NaN raises the latter
             return None
 
 
 def _function(parameter: str, lines: Sequence[str], names: dict[str, Any]) -> Any:
-    namespace = names | {"inf": math.inf, "nan": math.nan}
+    namespace = names | {name: getattr(math, name) for name in ("inf", "nan", "floor", "ceil")}
     exec("\n    ".join([f"def function({parameter}):", *lines]), namespace)
     return namespace.pop("function")
 
 
-def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
-    """A compiled function from the Symbols' values to `tree` with those in it."""
-    lines: dict[str, str] = {}  # each expression's variable, so that equal parts are built once
-    names: dict[str, Any] = {}
-    numbers: dict[int, str] = {}
+class _Writer:
+    """Writes a tree as lines of Python, in which equal parts are built once."""
 
-    def held(thing: Any) -> str:
-        name = numbers.setdefault(id(thing), f"k{len(numbers)}")
-        names[name] = thing
+    def __init__(self) -> None:
+        self.lines: dict[str, str] = {}  # each expression's variable
+        self.names: dict[str, Any] = {"new": tuple.__new__}
+        self._numbers: dict[int, str] = {}
+
+    def _held(self, thing: Any) -> str:
+        name = self._numbers.setdefault(id(thing), f"k{len(self._numbers)}")
+        self.names[name] = thing
         return name
 
-    def written(part: Any) -> str:
+    def written(self, part: Any) -> str:
+        held, written = self._held, self.written
         if type(part) is int:
             return repr(part)
         if not is_symbolic(part):
@@ -235,11 +273,15 @@ def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
             items = "".join(f"{written(item)}, " for item in part)
             text = f"[{items}]" if type(part) is list else f"({items})"
             text = f"new({held(type(part))}, {text})" if hasattr(part, "_fields") else text
-        return lines.setdefault(text, f"t{len(lines)}")
+        return self.lines.setdefault(text, f"t{len(self.lines)}")
 
-    result = written(tree)
-    body = [*(f"{name} = {text}" for text, name in lines.items()), f"return {result}"]
-    return _function("values", body, names | {"new": tuple.__new__})
+
+def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
+    """A compiled function from the Symbols' values to `tree` with those in it."""
+    writer = _Writer()
+    result = writer.written(tree)
+    body = [*(f"{name} = {text}" for text, name in writer.lines.items()), f"return {result}"]
+    return _function("values", body, writer.names)
 
 
 class Binding:

@@ -24,7 +24,10 @@ class Tensor(TensorMethods):
     `dims`, the shape as a tuple in which unknown sizes are `Dim`s; `shape` is for users.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_link", "_node", "_storage", "array", "dtype")
+    __slots__ = (
+        *("__dict__", "__weakref__", "_link", "_node", "_storage", "array", "dtype"),
+        *("_recording", "_signature", "_slot"),  # for as long as it is pending
+    )
     array: Any
     dtype: DType
     _node: Node | None  # None if no gradient flows here; stale if `_link` says so

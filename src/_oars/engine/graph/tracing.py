@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -21,6 +22,9 @@ from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.core.views import Step, unrolled, with_view_replaced
 from _oars.engine.graph.graph import Graph, Node, ancestors, evaluate, pick
+from _oars.engine.graph.integers import followed
+
+_INT32 = 1 << 31  # no integer type that is followed wraps below this
 
 
 class Memory:
@@ -77,11 +81,31 @@ class TracedArray:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """The elements, if constants alone decide them."""
-        for node in ancestors([self.node]):
+        return np.array(self._evaluated(self.node), dtype)
+
+    def _evaluated(self, result: Node) -> np.ndarray:
+        for node in ancestors([result]):
             is_open = node.primitive.kind is Kind.EFFECT if node.primitive else node.value is None
             if is_open or not (self.memory.tracer.knows_sizes or node.primitive is None):
                 raise Untraceable("Python code reads a tensor's value")
-        return np.array(evaluate([self.node], {})[0], dtype)
+        return evaluate([result], {})[0]
+
+    def integers(self) -> list[Any]:
+        """The same, of integers, in a flat list. One that comes from a Symbol is a Symbol."""
+        is_open = any(node.primitive is prims.unknown_number for node in ancestors([self.node]))
+        return (
+            list(self._followed({}, self.node).flat)
+            if is_open
+            else np.asarray(self).ravel().tolist()
+        )
+
+    def _followed(self, known: dict[Node, np.ndarray], node: Node) -> np.ndarray:
+        if node not in known:
+            found = followed(node, partial(self._followed, known))
+            if found is None or not all(-_INT32 <= each < _INT32 for each in found.flat):
+                found = self._evaluated(node).astype(object)
+            known[node] = found
+        return known[node]
 
 
 class Tracer:
@@ -104,7 +128,7 @@ class Tracer:
         """Record calls just as they are made, with no tape and no detaching."""
         before, self._literal = self._literal, True
         try:
-            with switched(interpreter=self, grad_enabled=False):
+            with switched(interpreter=self, recording=False, grad_enabled=False):
                 yield
         finally:
             self._literal = before
@@ -212,7 +236,7 @@ def passes_gradient(node: Node, differentiable: set[Node]) -> bool:
 def trace(function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]) -> Graph:
     """The Graph of a function that writes to none of its inputs."""
     tracer = Tracer()
-    with switched(interpreter=tracer):
+    with switched(interpreter=tracer, recording=False):
         results = function(*[tracer.input(x) for x in inputs])
         tracer.graph.outputs = [tracer.read(result) for result in results]
     return tracer.graph

@@ -2,37 +2,22 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from _oars.engine import prims
 from _oars.engine.core.dim import ANY, Condition, Dim, UnknownSize, is_known
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph, Node
+from _oars.engine.graph.integers import followed, is_plain, is_small
 from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
 from _oars.engine.graph.unknown_strides import is_surely_dense, strides_along
 from _oars.engine.prims.views import ViewOrCopy
-
-_SMALL = 64  # elements; enough for any shape or list of axes
-_MOVES = (prims.reshape, prims.window, prims.row, prims.detach, prims.concatenate, prims.place)
-_ON_INTEGERS = {
-    prims.add: operator.add,
-    prims.subtract: operator.sub,
-    prims.multiply: operator.mul,
-    prims.floor_divide: operator.floordiv,
-}
-
-
-def is_small(spec: Any) -> bool:
-    return is_known(*spec.dims) and math.prod(spec.dims) <= _SMALL
 
 
 def element_of(holder: Any, position: int) -> None:
@@ -53,7 +38,7 @@ class OpenGraph(Graph):
         spec = primitive.rule(*inputs, **params)
         values = [each.value for each in inputs if each.value is not None]
         is_constant = is_pure and len(values) == len(inputs) and not isinstance(spec, list)
-        if is_constant and is_small(spec) and all(map(_is_plain, params.values())):
+        if is_constant and is_small(spec) and all(map(is_plain, params.values())):
             node = self.constant(np.array(primitive.run_reference(values, params)))
         else:
             node = self._append(*(spec[0] if isinstance(spec, list) else spec))
@@ -61,14 +46,6 @@ class OpenGraph(Graph):
             node.specs = spec if isinstance(spec, list) else None
         self._known[key] = node
         return node
-
-
-def _is_plain(param: Any) -> bool:
-    return (
-        all(map(_is_plain, param))
-        if isinstance(param, tuple)
-        else not isinstance(param, Dim | Graph)
-    )
 
 
 class OpenTracer(Tracer):
@@ -132,33 +109,13 @@ class OpenTracer(Tracer):
     def _elements_of(self, node: Node) -> np.ndarray:
         """As ints and Dims, so that a size which passed through a tensor is still that size."""
         if node not in self._elements:
-            found = self._followed(node) if node.dtype.is_integer and is_small(node) else None
+            found = followed(node, self._elements_of)
             if found is None:
                 dims, whole = node.dims if is_known(*node.dims) else (1,), not node.dtype.is_inexact
                 found = np.empty(dims, object)
                 found.flat[:] = [Dim(element_of, (node, n), ANY, whole) for n in range(found.size)]
             self._elements[node] = found
         return self._elements[node]
-
-    def _followed(self, node: Node) -> np.ndarray | None:
-        primitive, found = node.primitive, np.empty(node.dims, object)
-        if primitive is None:
-            return None if node.value is None else node.value.astype(object)
-        are_wide = all(x.dtype.is_integer and x.dtype.itemsize >= 4 for x in (node, *node.inputs))
-        if not (are_wide and all(map(is_small, node.inputs))):
-            return None
-        if primitive is prims.unknown_number and node.params["value"].whole:
-            found[()] = node.params["value"]
-        elif primitive in (prims.convert, prims.copy):
-            found = self._elements_of(node.inputs[0])
-        elif primitive in _ON_INTEGERS:
-            pairs = np.broadcast(*map(self._elements_of, node.inputs))
-            found.flat[:] = [_ON_INTEGERS[primitive](*pair) for pair in pairs]
-        elif primitive in _MOVES and _is_plain(tuple(node.params.values())):
-            found = primitive.reference(*map(self._elements_of, node.inputs), **node.params)
-        else:
-            return None
-        return found
 
     def value_of(self, number: Dim, asker: FrameType) -> Any:
         if type(number) is not Condition:

@@ -65,7 +65,7 @@ class BoundGraph(CompiledGraph):
         symbolic = self._symbolic.plan
         if symbolic is None or not self._binding.still_holds():
             return CompiledGraph(self.graph, self.frozen).plan
-        self.sharers = self._symbolic.sharers
+        self.sharers, self._folded = self._symbolic.sharers, self._symbolic._folded
         return symbolic.bind(self._binding.values)
 
     def split(self, needs: tuple[bool, ...]) -> Split:

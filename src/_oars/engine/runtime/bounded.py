@@ -36,6 +36,9 @@ class BoundedCache(Generic[T]):
             for oldest in list(self._entries)[: self._limit // 8]:
                 self._entries.pop(oldest, None)
 
+    def latest(self) -> T | None:
+        return next(reversed(self._entries.values()), None)
+
     def __len__(self) -> int:
         return len(self._entries)
 

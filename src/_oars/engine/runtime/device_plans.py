@@ -105,7 +105,7 @@ class CudaPlan(Plan):
     def _array_of(self, node: Node, buffers: list[Any]) -> Any:
         return buffers[node.root.id].viewed(node.dims, node.dtype.numpy, node.strides, node.offset)
 
-    def _redo(self, step: Step, buffers: list[Any]) -> None:
+    def _redo(self, step: Any, buffers: list[Any]) -> None:
         nodes = self.graph.nodes
         given = {nodes[id]: buffers[id] for id in step.reads}
         results = _evaluate(self.device, [nodes[id] for id in step.writes], given)

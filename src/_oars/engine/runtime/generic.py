@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.shapes import Shape
 from _oars.engine.core.symbols import Binding, Scope
+from _oars.engine.core.tape import Node
+from _oars.engine.core.tensor import Tensor
 
 T = TypeVar("T")
 
@@ -25,9 +31,10 @@ class _Variant(NamedTuple):
 class Generalised(Generic[T]):
     """A number becomes a Symbol when it first changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, varying: Iterable[int] = ()) -> None:
+        """The numbers at the `varying` positions are Symbols from the start."""
         self._first: Sequence[Any] | None = None
-        self._varying: set[int] = set()
+        self._varying = set(varying)
         self._variants: list[_Variant] = []
         self._credit = _PATIENCE
         self._plain: tuple[Sequence[Any], T] | None = None
@@ -60,3 +67,34 @@ class Generalised(Generic[T]):
                     return made, Binding(scope, numbers, values)
         self._plain = numbers, (made := make(numbers))
         return made, None
+
+
+class _Like(NamedTuple):
+    """What a tracer asks of an input."""
+
+    dims: Shape
+    element_strides: Shape
+    dtype: DType
+    history: Node | None
+
+
+@functools.lru_cache(maxsize=1024)
+def _in_elements(strides: Shape, itemsize: int) -> Shape:
+    return tuple([stride // itemsize for stride in strides])
+
+
+def sizes_of(tensors: Sequence[Tensor]) -> list[int]:
+    """The sizes, and then the strides, of each in turn."""
+    sizes: list[int] = []
+    for x in tensors:
+        sizes += x.array.shape
+        sizes += _in_elements(x.array.strides, x.dtype.itemsize)
+    return sizes
+
+
+def stand_ins_for(tensors: Sequence[Tensor], sizes: Iterator[int]) -> list[Any]:
+    """The tensors as a tracer sees them, with other `sizes_of` them."""
+    return [
+        _Like(tuple(islice(sizes, x.ndim)), tuple(islice(sizes, x.ndim)), x.dtype, x.history)
+        for x in tensors
+    ]

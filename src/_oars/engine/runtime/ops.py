@@ -20,7 +20,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.mutation import in_place, into
 from _oars.engine.runtime.placing import placed_call
-from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
+from _oars.engine.runtime.program import Mode, current_exporter
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -155,8 +155,9 @@ def _wrapped(
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if RECORDING and (recorder := current_recorder()):
-            return recorder.call(wrapper, args, kwargs)
+        # `current_recorder`, written out: a call would add a tenth to a recorded op.
+        if RECORDING and (here := local.context).recorder and here.recording and not Mode.static:
+            return here.recorder.call(wrapper, args, kwargs)
         if kwargs or len(args) > plain_count:
             args, out = standardise(args, kwargs)
             if out is not None:

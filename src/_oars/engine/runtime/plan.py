@@ -6,7 +6,7 @@ only. Binding the sizes to it is cheap.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -38,6 +38,7 @@ from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.graph.passes import simplify
 from _oars.engine.graph.products import plain_product
 from _oars.engine.prims.contraction import Contraction
+from _oars.engine.runtime.batches import Batch, batches_of, launch_count
 from _oars.engine.runtime.bounded import BoundedCache
 
 
@@ -54,6 +55,9 @@ class Step:
     writes: Sequence[int]
     frees: list[int]  # the buffers that no later step reads
     reason: str
+
+
+Parts = list[tuple[Callable[[list[Any]], bool], Step | Batch]]
 
 
 def structure_of(graph: Graph) -> list[Step]:
@@ -155,9 +159,7 @@ def loops_of(first: Node) -> Shape:
     return loop_sizes((first.inputs[0] if is_reduction(first) else first).dims)
 
 
-def bind_step(
-    step: Step, nodes: Sequence[Node]
-) -> LoopKernel | ProductKernel | RegionKernel | LibraryCall:
+def bind_step(step: Step, nodes: Sequence[Node]) -> Any:
     first = nodes[step.first]
     if step.body is None:
         is_regional = isinstance(first.primitive, prims.Regional)
@@ -182,7 +184,7 @@ class Plan:
         self.steps, self.outputs = self._structure(), graph.outputs
         self.calls = [self._bind(step) for step in self.steps]
         self.constants = [node.value for node in graph.nodes]
-        self.program: list[tuple[Callable[[list[Any]], bool], Step]] | None = None
+        self.parts: Parts | None = None
 
     def _structure(self) -> list[Step]:
         return _structures.get(fingerprint(self.graph), lambda: structure_of(self.graph))
@@ -192,13 +194,20 @@ class Plan:
 
     _array_of = staticmethod(array_of)
 
-    def load(self) -> list[tuple[Callable[[list[Any]], bool], Step]]:
+    def load(self) -> Parts:
         with LOCK:
-            if self.program is None:
+            if self.parts is None:
                 for call in self.calls:
                     call.load()
-                self.program = list(zip(self.calls, self.steps))
-            return self.program
+                steps, calls = self.steps, self.calls
+                parts = batches_of(steps, calls, range(len(steps)), [*map(launch_count, calls)])
+                self.parts = [
+                    (calls[part], steps[part])
+                    if isinstance(part, int)
+                    else (part.bind(calls), part)
+                    for part in parts
+                ]
+            return self.parts
 
     def run(
         self,
@@ -210,22 +219,26 @@ class Plan:
 
         `direct` comes from `direct_writes`: those outputs are computed in those inputs' memory.
         """
-        program, timer = self.program or self.load(), Plan.timer
+        parts: Any = self.parts or self.load()
         buffers: list[Any] = self.constants.copy()
         buffers[: len(arrays)] = arrays  # simplify puts the inputs first
         for id, array in zip(self.folded.results, folded, strict=True) if self.folded else ():
             buffers[id] = array
         for position, input_id in direct.items() if direct else ():
             buffers[self.outputs[position].id] = arrays[input_id]
-        for run, step in program:
-            if run(buffers) if timer is None else timer(self, step, partial(run, buffers)):
-                self._redo(step, buffers)
-            for id in step.frees:
-                buffers[id] = None
+        timer = Plan.timer
+        self._execute(zip(self.calls, self.steps) if direct or timer else parts, buffers, timer)
         outputs = self.outputs
         return [
             self._array_of(node, buffers) if node._root else buffers[node.id] for node in outputs
         ]
+
+    def _execute(self, parts: Iterable[Any], buffers: list[Any], timer: Any = None) -> None:
+        for run, step in parts:
+            if run(buffers) if timer is None else timer(self, step, partial(run, buffers)):
+                self._redo(step, buffers)
+            for id in step.frees:
+                buffers[id] = None
 
     def wait(self) -> None:
         """Until the steps so far have finished, as on the CPU they always have."""
@@ -245,8 +258,11 @@ class Plan:
             return 0
         return 2 * primitive.products(*first.inputs[:2], **first.params)
 
-    def _redo(self, step: Step, buffers: list[Any]) -> None:
+    def _redo(self, step: Step | Batch, buffers: list[Any]) -> None:
         """A kernel met input that it leaves to the references, which may raise."""
+        if isinstance(step, Batch):  # its inputs are all still there
+            part = slice(step.start, step.stop)
+            return self._execute(zip(self.calls[part], self.steps[part]), buffers)
         nodes = self.graph.nodes
         results = evaluate(
             [nodes[id] for id in step.writes], {nodes[id]: buffers[id] for id in step.reads}

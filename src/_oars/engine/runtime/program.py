@@ -297,8 +297,7 @@ def current_exporter() -> Any:
 def current_recorder() -> Recorder | None:
     """What takes this thread's ops, if it is in a compiled function."""
     context = local.context
-    is_direct = context.recording and context.interpreter is None and not Mode.static
-    return context.recorder if is_direct else None
+    return context.recorder if context.recording and not Mode.static else None
 
 
 def deferrable(function: F) -> F:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 from _oars.engine import prims
@@ -14,6 +14,7 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.capture import Captured, state_of
+from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 from _oars.engine.runtime.program import Call, Variable
 from _oars.engine.runtime.trees import leaves, map_leaves
 
@@ -73,6 +74,7 @@ class _Stretch:
         self.inputs = free_variables(calls)
         self.outputs = [each for call in calls for each in call.results if each in wanted]
         self.traces: BoundedCache[list[Captured]] = BoundedCache(plans)
+        self.generalised: dict[Hashable, Generalised[Captured]] = {}  # by the inputs' kinds
 
     def split_at(self, position: int) -> list[_Stretch]:
         """What comes before a call that cannot be traced, that call, and what comes after."""
@@ -94,7 +96,10 @@ class Runner:
         fetches: Sequence[Variable],
         differentiable: bool = False,
         plans: int = SIGNATURES,
+        expects_new_sizes: bool = False,
     ) -> None:
+        """If it `expects_new_sizes`, even its first plans are made for all sizes."""
+        self._expects_new_sizes = expects_new_sizes
         self.feeds = free_variables(calls, fetches)
         self._takes_gradients = any(call.needs_tape for call in calls)
         self._taping = differentiable or self._takes_gradients
@@ -124,6 +129,7 @@ class Runner:
         begun: list[Call] = []
 
         def traced(*stand_ins: Tensor) -> list[Tensor]:
+            begun.clear()
             inner = dict(zip(stretch.inputs, stand_ins))
             replay((begun.append(call) or call for call in stretch.calls), inner, self._taping)  # type: ignore[func-returns-value]
             return [inner[each] for each in stretch.outputs]
@@ -131,7 +137,7 @@ class Runner:
         if not (traces and traces[0].is_current()):
             try:
                 with self._tracing:
-                    traces[:] = [Captured(traced, tensors)]
+                    traces[:] = [self._trace(stretch, traced, tensors)]
             except Untraceable:
                 if self._takes_gradients:  # of any value, perhaps, so all stay on one tape
                     return [_Stretch(stretch.calls, (), 0)]
@@ -141,3 +147,25 @@ class Runner:
         else:
             replay(stretch.calls, values, self._taping)
         return []
+
+    def _trace(self, stretch: _Stretch, traced: Any, tensors: list[Tensor]) -> Captured:
+        def make(sizes: Sequence[Any]) -> Captured:
+            return Captured(traced, stand_ins_for(tensors, iter(sizes)))
+
+        kinds = tuple((x.ndim, *state_of(x)[2:]) for x in tensors)
+        varying = _open_sizes(stretch.inputs) if self._expects_new_sizes else ()
+        traces = stretch.generalised.setdefault(kinds, Generalised(varying))
+        captured, binding = traces.get(sizes_of(tensors), make)
+        if not captured.is_current():  # a weight has another shape or flag by now
+            traces = stretch.generalised[kinds] = Generalised(varying)
+            captured, binding = traces.get(sizes_of(tensors), make)
+        return captured if binding is None else captured.bind(binding)
+
+
+def _open_sizes(variables: Sequence[Variable]) -> list[int]:
+    """Which of the `sizes_of` their tensors are unknown, or are strides that step over such."""
+    are_open: list[bool] = []
+    for each in variables:
+        unknown = [isinstance(size, Dim) for size in each.shape]
+        are_open += [*unknown, *(any(unknown[axis + 1 :]) for axis in range(len(unknown)))]
+    return [n for n, is_open in enumerate(are_open) if is_open]

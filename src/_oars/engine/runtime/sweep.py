@@ -22,7 +22,7 @@ Turns = Callable[[], Iterator[np.ndarray]]  # a buffer's array in each turn
 
 
 def sweep_of(plan: Plan) -> Callable[..., list[np.ndarray] | None] | None:
-    are_kernels = all(isinstance(call, Kernel) and call.launches() for call in plan.calls)
+    are_kernels = all(isinstance(call, Kernel) and not call.unfinished for call in plan.calls)
     are_computed = all(node.root.primitive and not node.offset for node in plan.outputs)
     return functools.partial(_sweep, plan) if are_kernels and are_computed else None
 
@@ -72,9 +72,9 @@ def _sweep(
         return moving[id]() if id in moving else repeat(fixed[id])
 
     launches = [
-        map(launcher(), repeat(job, length), *map(turns, buffers))
+        map(launcher(), repeat(job, length), *map(turns, call.buffers))
         for call in plan.calls
-        for job, buffers in call.launches()
+        for job in call.jobs
     ]
     for gave_up in zip(*launches):
         if True in gave_up:

@@ -35,8 +35,8 @@ class FoldedWeights:
     def __call__(self, inputs: Sequence[Tensor]) -> list[np.ndarray]:
         weights = [inputs[position] for position in self._positions]
         arrays, storages = [x.array for x in weights], [x._storage or x.storage for x in weights]
-        versions = [storage.writes for storage in storages]
-        if any(storage.is_exposed for storage in storages):
+        versions = [storage.writes for storage in storages if not storage.is_exposed]
+        if len(versions) < len(storages):
             return self._plan.run(arrays)
         kept = storages[0].derived = storages[0].derived or {}
         entry = kept.get(self._plan)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from _oars.engine.compiler.elements import total_type
 from _oars.engine.compiler.llvm import Code
 from _oars.engine.compiler.loops import kernel_ir, loop_table
 from _oars.engine.compiler.target import Target, host
+from _oars.engine.core.caching import cached_property
+from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
-from _oars.engine.devices.cpu.memory import allocator
+from _oars.engine.devices.cpu.memory import allocator, extent
 from _oars.engine.devices.cpu.threads import launcher
 from _oars.engine.graph.graph import Node
 
@@ -25,21 +27,84 @@ def compiled_loops(body: Body, chosen: schedule.Schedule, target: Target) -> Cod
     return Code(kernel_ir(body, chosen, target), "kernel")
 
 
-class Kernel:
-    """Called with a plan's buffers by node id, it adds its results, and says if it gave up."""
+Layout = tuple[Shape, DType, Shape]  # sizes, dtype and strides
 
-    _buffers: list[int]  # that it is launched with
-    _results: list[int]
+
+class Kernel:
+    """Called with a plan's buffers by node id, it adds its results, and says if it gave up.
+
+    Until it is loaded, its sizes may be Symbols.
+    """
+
+    def __init__(self, buffers: list[int], results: dict[int, Layout]) -> None:
+        self.buffers, self.results = buffers, list(results)
+        self.layouts = list(results.values())
+        self.extents = [extent(*each) for each in self.layouts]
+        self.tables: list[list[Any]] = []  # of each launch: its code's address, its tasks, the rest
+        self.unfinished: dict[int, _Partials] = {}  # by position among the results
+
+    def link(self) -> None:
+        """Compile its code, and put the addresses in its tables."""
+        raise NotImplementedError
+
+    def load(self) -> None:
+        self.link()
+        self._make_jobs()
+
+    def _make_jobs(self) -> None:
+        self.jobs, self._launch = [np.array(each, np.int64) for each in self.tables], launcher()
+
+    @property
+    def sizes(self) -> tuple[Any, ...]:
+        return self.layouts, self.extents, self.tables, self.unfinished
+
+    def with_sizes(self, sizes: tuple[Any, ...]) -> Self:
+        """Of one that is linked, a loaded copy with other `sizes`."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self).copy()
+        twin.layouts, twin.extents, twin.tables, twin.unfinished = sizes
+        twin._make_jobs()
+        return twin
 
     def on_buffers_of(self, other: Self) -> Self:
         """The same kernel, for the buffers of another that has the same Body."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _buffers=other._buffers, _results=other._results)
+        vars(twin).update(vars(self), buffers=other.buffers, results=other.results)
         return twin
 
-    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
-        """Each job with its buffers' ids, if a call does no more than allocate and launch them."""
-        return []
+    @cached_property
+    def allocators(self) -> list[Callable[[], np.ndarray]]:
+        return [allocator(*each) for each in self.layouts]
+
+    def __call__(self, buffers: list[Any]) -> bool:
+        for id, allocate in zip(self.results, self.allocators):
+            if buffers[id] is None:  # unless it is to overwrite an input
+                buffers[id] = allocate()
+        arrays, gave_up = [buffers[id] for id in self.buffers], False
+        for job in self.jobs:
+            gave_up |= self._launch(job, *arrays)
+        for position in self.unfinished:
+            id = self.results[position]
+            buffers[id] = self.unfinished[position].combined(buffers[id])
+        return gave_up
+
+
+def layout_of(node: Node) -> Layout:
+    return node.dims, node.dtype, node.strides
+
+
+class _Partials(NamedTuple):
+    """A reduction that tasks share. Each leaves a row, which is laid out as the result is."""
+
+    primitive: Any
+    params: dict[str, Any]
+    layout: Layout
+
+    def combined(self, rows: np.ndarray) -> np.ndarray:
+        dims, dtype, strides = self.layout
+        total = self.primitive.run_reference([rows], self.params | {"axes": (0,)})
+        total = prims.convert.run_reference([total], {"dtype": dtype})
+        return np.ndarray(dims, total.dtype, total, 0, [by * total.itemsize for by in strides])
 
 
 class LoopKernel(Kernel):
@@ -58,51 +123,27 @@ class LoopKernel(Kernel):
         by_operand = list(zip(offsets, zip(*[loop.strides for loop in loops])))
         table = loop_table([loop.size for loop in loops], tiles, by_operand)
 
-        self._buffers = [
-            nodes[o.node].root.id for o in operands if o.role in (Role.LOAD, Role.STORE)
-        ]
-        self._results, self._allocators = [], list[Callable[[], np.ndarray]]()
-        self._unfinished: dict[int, Node] = {}  # by position among the results
+        results, unfinished = dict[int, Layout](), dict[int, Node]()
         blocks = [count for count, loop in zip(counts, loops) if loop.reduced]
         stores = sorted((m.store, m.instruction) for m in body.members if m.store is not None)
         for operand, number in stores:
             node, instruction = nodes[operands[operand].node], body.instructions[number]
+            results[node.id] = layout_of(node)
             if self.schedule.split and isinstance(instruction, Reduce):
-                dims, wide = (math.prod(blocks), node.size), total_type(instruction)
-                self._allocators.append(allocator(dims, wide, (node.size, 1)))
-                self._unfinished[len(self._results)] = node
-            else:
-                self._allocators.append(allocator(node.dims, node.dtype, node.strides))
-            self._results.append(node.id)
+                dims = math.prod(blocks), node.size
+                results[node.id] = dims, total_type(instruction), (node.size, 1)
+                unfinished[len(results) - 1] = node
         for n in reversed(range(len(blocks))):
-            table += [math.prod(blocks[n + 1 :]) * node.size for node in self._unfinished.values()]
-        self._job = np.array([0, math.prod(counts), *table], np.int64)
+            table += [math.prod(blocks[n + 1 :]) * node.size for node in unfinished.values()]
+        addresses = [o for o in operands if o.role in (Role.LOAD, Role.STORE)]
+        super().__init__([nodes[o.node].root.id for o in addresses], results)
+        self.tables.append([0, math.prod(counts), *table])
+        for position, node in unfinished.items():
+            self.unfinished[position] = _Partials(node.primitive, node.params, layout_of(node))
 
     def sources(self, target: Target) -> list[str]:
         return [kernel_ir(self.body, self.schedule, target)]
 
-    def load(self) -> None:
+    def link(self) -> None:
         self._code = compiled_loops(self.body, self.schedule, host())
-        self._job[0], self._launch = self._code.address, launcher()
-
-    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
-        return [] if self._unfinished else [(self._job, self._buffers)]
-
-    def __call__(self, buffers: list[Any]) -> bool:
-        for id, allocate in zip(self._results, self._allocators):
-            if buffers[id] is None:  # unless it is to overwrite an input
-                buffers[id] = allocate()
-        gave_up = self._launch(self._job, *map(buffers.__getitem__, self._buffers))
-        for position in self._unfinished:
-            id = self._results[position]
-            buffers[id] = _combine_blocks(self._unfinished[position], buffers[id])
-        return gave_up
-
-
-def _combine_blocks(node: Node, partials: np.ndarray) -> np.ndarray:
-    """Each row of `partials` is laid out as the node is."""
-    assert node.primitive is not None
-    total = node.primitive.run_reference([partials], node.params | {"axes": (0,)})
-    total = prims.convert.run_reference([total], {"dtype": node.dtype})
-    strides = [stride * total.itemsize for stride in node.strides]
-    return np.ndarray(node.dims, total.dtype, total, 0, strides)
+        self.tables[0][0] = self._code.address

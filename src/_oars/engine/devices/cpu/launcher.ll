@@ -26,6 +26,10 @@
   [14 x i64],
   [0 x %Queue]
 }
+%Caller = type {
+  ptr, ; 0 its thread's state, once it has released the GIL
+  i1   ; 1 whether it has the pool
+}
 
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
@@ -246,37 +250,27 @@ done:
   ret i64 %result
 }
 
-; launch(job, *arrays), by METH_FASTCALL. The job holds the kernel's address, the number of tasks,
-; and then the kernel's table. Returns whether the kernel gave up.
-define ptr @launch(ptr %self, ptr %arguments, i64 %count) nounwind {
+; Runs one job on the buffers that follow it in `pointers`. The job holds the kernel's address, the
+; number of tasks, and then the kernel's table. Returns whether the kernel gave up.
+;
+; The first job of several tasks releases the GIL, and takes the pool if that is free, until `leave`.
+define internal i64 @execute(ptr %pool, ptr %pointers, ptr %caller) nounwind {
 entry:
-  %pointers = alloca ptr, i64 %count
-  br label %unwrap
-unwrap:
-  %n = phi i64 [0, %entry], [%n1, %unwrap]
-  %argument = getelementptr ptr, ptr %arguments, i64 %n
-  %array = load ptr, ptr %argument
-  %data = call ptr @data(ptr %array)
-  %pointer = getelementptr ptr, ptr %pointers, i64 %n
-  store ptr %data, ptr %pointer
-  %n1 = add i64 %n, 1
-  %more = icmp slt i64 %n1, %count
-  br i1 %more, label %unwrap, label %choose
-choose:
   %job = load ptr, ptr %pointers
   %kernel = load ptr, ptr %job
   %tasks_field = getelementptr i64, ptr %job, i64 1
   %tasks = load i64, ptr %tasks_field
   %table = getelementptr i64, ptr %job, i64 2
   %buffers = getelementptr ptr, ptr %pointers, i64 1
+  %has_pool_field = getelementptr %Caller, ptr %caller, i64 0, i32 1
   %single = icmp eq i64 %tasks, 1
-  br i1 %single, label %short, label %long
-short:
-  %short_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 1)
-  br label %done
+  br i1 %single, label %serial, label %long
 long:
+  %state = load ptr, ptr %caller
+  %has_gil = icmp eq ptr %state, null
+  br i1 %has_gil, label %ask, label %choose
+ask:
   ; The GIL guards `started` and `busy`. A second Python thread runs its kernel by itself.
-  %pool = call ptr @data(ptr %self)
   %started_field = getelementptr %Pool, ptr %pool, i64 0, i32 1
   %busy_field = getelementptr %Pool, ptr %pool, i64 0, i32 2
   %threads = load i64, ptr %pool
@@ -284,29 +278,131 @@ long:
   %several = icmp sgt i64 %threads, 1
   %idle = icmp eq i64 %busy, 0
   %available = and i1 %several, %idle
-  br i1 %available, label %reserve, label %serial
-serial:
-  %serial_state = call ptr @PyEval_SaveThread()
-  %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
-  call void @PyEval_RestoreThread(ptr %serial_state)
-  br label %done
+  br i1 %available, label %reserve, label %release
 reserve:
   store i64 1, ptr %busy_field
+  store i1 1, ptr %has_pool_field
   %started = load i64, ptr %started_field
   %running = icmp eq i64 %started, 1
-  br i1 %running, label %parallel, label %first_use
+  br i1 %running, label %release, label %first_use
 first_use:
   store i64 1, ptr %started_field
   call void @start(ptr %pool)
-  br label %parallel
+  br label %release
+release:
+  %saved = call ptr @PyEval_SaveThread()
+  store ptr %saved, ptr %caller
+  br label %choose
+choose:
+  %has_pool = load i1, ptr %has_pool_field
+  br i1 %has_pool, label %parallel, label %serial
+serial:
+  %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  ret i64 %serial_status
 parallel:
-  %state = call ptr @PyEval_SaveThread()
   %parallel_status = call i64 @share(ptr %pool, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  ret i64 %parallel_status
+}
+
+define internal ptr @leave(ptr %pool, ptr %caller, i64 %status) nounwind {
+entry:
+  %state = load ptr, ptr %caller
+  %has_gil = icmp eq ptr %state, null
+  br i1 %has_gil, label %done, label %restore
+restore:
   call void @PyEval_RestoreThread(ptr %state)
+  %has_pool_field = getelementptr %Caller, ptr %caller, i64 0, i32 1
+  %has_pool = load i1, ptr %has_pool_field
+  br i1 %has_pool, label %give_back, label %done
+give_back:
+  %busy_field = getelementptr %Pool, ptr %pool, i64 0, i32 2
   store i64 0, ptr %busy_field
   br label %done
 done:
-  %status = phi i64 [%short_status, %short], [%serial_status, %serial], [%parallel_status, %parallel]
   %result = call ptr @PyBool_FromLong(i64 %status)
+  ret ptr %result
+}
+
+define internal void @unwrap(ptr %arguments, i64 %count, ptr %pointers) nounwind {
+entry:
+  br label %next
+next:
+  %n = phi i64 [0, %entry], [%n1, %next]
+  %argument = getelementptr ptr, ptr %arguments, i64 %n
+  %array = load ptr, ptr %argument
+  %data = call ptr @data(ptr %array)
+  %pointer = getelementptr ptr, ptr %pointers, i64 %n
+  store ptr %data, ptr %pointer
+  %n1 = add i64 %n, 1
+  %more = icmp slt i64 %n1, %count
+  br i1 %more, label %next, label %done
+done:
+  ret void
+}
+
+; launch(job, *arrays), by METH_FASTCALL. Returns whether the kernel gave up.
+define ptr @launch(ptr %self, ptr %arguments, i64 %count) nounwind {
+  %caller = alloca %Caller
+  %pointers = alloca ptr, i64 %count
+  store %Caller zeroinitializer, ptr %caller
+  call void @unwrap(ptr %arguments, i64 %count, ptr %pointers)
+  %pool = call ptr @data(ptr %self)
+  %status = call i64 @execute(ptr %pool, ptr %pointers, ptr %caller)
+  %result = call ptr @leave(ptr %pool, ptr %caller, i64 %status)
+  ret ptr %result
+}
+
+; launch_batch(script, offsets, *arrays), which stops at a kernel that gives up. The script has the
+; number of launches and the most pointers of any. Then each launch has its number of pointers, and
+; for each of those a place in `arrays` and one in `offsets`. Its first pointer is to its job.
+define ptr @launch_batch(ptr %self, ptr %arguments, i64 %count) nounwind {
+entry:
+  %caller = alloca %Caller
+  %given = alloca ptr, i64 %count
+  store %Caller zeroinitializer, ptr %caller
+  call void @unwrap(ptr %arguments, i64 %count, ptr %given)
+  %pool = call ptr @data(ptr %self)
+  %script = load ptr, ptr %given
+  %offsets_field = getelementptr ptr, ptr %given, i64 1
+  %offsets = load ptr, ptr %offsets_field
+  %arrays = getelementptr ptr, ptr %given, i64 2
+  %launches = load i64, ptr %script
+  %widest_field = getelementptr i64, ptr %script, i64 1
+  %widest = load i64, ptr %widest_field
+  %pointers = alloca ptr, i64 %widest
+  %first = getelementptr i64, ptr %script, i64 2
+  br label %next
+next:
+  %number = phi i64 [0, %entry], [%number1, %run]
+  %line = phi ptr [%first, %entry], [%pair1, %run]
+  %width = load i64, ptr %line
+  %pairs = getelementptr i64, ptr %line, i64 1
+  br label %point
+point:
+  %n = phi i64 [0, %next], [%n1, %point]
+  %pair = phi ptr [%pairs, %next], [%pair1, %point]
+  %second = getelementptr i64, ptr %pair, i64 1
+  %array_place = load i64, ptr %pair
+  %offset_place = load i64, ptr %second
+  %array_field = getelementptr ptr, ptr %arrays, i64 %array_place
+  %offset_field = getelementptr i64, ptr %offsets, i64 %offset_place
+  %array = load ptr, ptr %array_field
+  %offset = load i64, ptr %offset_field
+  %address = getelementptr i8, ptr %array, i64 %offset
+  %pointer = getelementptr ptr, ptr %pointers, i64 %n
+  store ptr %address, ptr %pointer
+  %pair1 = getelementptr i64, ptr %pair, i64 2
+  %n1 = add i64 %n, 1
+  %wider = icmp slt i64 %n1, %width
+  br i1 %wider, label %point, label %run
+run:
+  %status = call i64 @execute(ptr %pool, ptr %pointers, ptr %caller)
+  %number1 = add i64 %number, 1
+  %fine = icmp eq i64 %status, 0
+  %left = icmp slt i64 %number1, %launches
+  %more = and i1 %fine, %left
+  br i1 %more, label %next, label %done
+done:
+  %result = call ptr @leave(ptr %pool, ptr %caller, i64 %status)
   ret ptr %result
 }

@@ -16,7 +16,8 @@ POOLED_FROM = 1 << 16  # bytes; malloc serves smaller ones well
 IDLE_LIMIT = 1 << 30  # bytes that wait for reuse
 _SLACK = 32 << 20  # bytes that may be held beyond twice the most that was ever in use
 _WASTE = 2  # times its size that a buffer's block may be
-_ALIGNMENT = 64
+ALIGNMENT = 64
+_BYTE = np.dtype(np.uint8)
 
 
 class _Use:
@@ -72,11 +73,19 @@ def trim(limit: int = 0) -> None:
             excess -= size
 
 
+def _size_class(size: int) -> int:
+    """There are eight to an octave, so that near sizes share their blocks."""
+    grain = 1 << (size.bit_length() - 4)
+    return -(-size // grain) * grain + ALIGNMENT
+
+
 def _spare(size: int) -> _Block:
     """An idle block that is not much too large, or else a new one."""
-    for larger in sorted(each for each in list(_idle) if size < each <= _WASTE * size):
-        with contextlib.suppress(IndexError, KeyError):
-            return _idle[larger].pop()
+    larger = size
+    while (larger := _size_class(larger)) <= _WASTE * size:
+        if blocks := _idle.get(larger):
+            with contextlib.suppress(IndexError):
+                return blocks.pop()
     # With a new shape on every call, idle blocks of the wrong sizes would pile up.
     in_use = size + sum(loan.block.size for loan in list(_loans.values()))
     peak = max(_Use.peak, in_use)
@@ -87,7 +96,7 @@ def _spare(size: int) -> _Block:
         trim()
         block = _Block(min(size, sys.maxsize), np.uint8)
     _Use.peak = peak
-    block.start = -block.ctypes.data % _ALIGNMENT
+    block.start = -block.ctypes.data % ALIGNMENT
     return block
 
 
@@ -108,14 +117,25 @@ def _fresh(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarra
     return np.ndarray(dims, dtype, np.empty(size, np.uint8), 0, strides)
 
 
+def extent(dims: Shape, dtype: DType, strides: Shape) -> int:
+    """The bytes that an array of that layout spans."""
+    return dtype.itemsize * (1 + sum([(count - 1) * by for count, by in zip(dims, strides)]))
+
+
 @functools.lru_cache(maxsize=1024)
 def allocator(dims: Shape, dtype: DType, strides: Shape) -> Callable[[], np.ndarray]:
     """Makes arrays of that layout, with whatever elements their memory had."""
-    size = dtype.itemsize * (1 + sum((count - 1) * by for count, by in zip(dims, strides)))
+    size = extent(dims, dtype, strides)
     layout = dims, dtype.numpy, tuple(by * dtype.itemsize for by in strides)
     if size >= POOLED_FROM:
-        grain = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near sizes share
-        return functools.partial(_borrow, -(-size // grain) * grain + _ALIGNMENT, *layout)
+        return functools.partial(_borrow, _size_class(size), *layout)
     if is_dense(dims, strides):
         return functools.partial(np.empty, dims, dtype.numpy)
     return functools.partial(_fresh, size, *layout)
+
+
+def scratch(size: int) -> Callable[[], np.ndarray]:
+    """Makes room for so many bytes."""
+    if size < POOLED_FROM:
+        return functools.partial(np.empty, size, _BYTE)
+    return functools.partial(_borrow, _size_class(size), (size,), _BYTE, (1,))

@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from _oars.engine.compiler import blocks, depthwise, matmul
 from _oars.engine.compiler.blocks import AXES, Blocking
 from _oars.engine.compiler.body import Body, Operand, Role
@@ -15,9 +13,9 @@ from _oars.engine.compiler.llvm import Code
 from _oars.engine.compiler.loops import kernel_ir, loop_table
 from _oars.engine.compiler.schedule import BLOCK, Loop, Pattern, Schedule, merged, pattern_of
 from _oars.engine.compiler.target import Target, host
-from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops
-from _oars.engine.devices.cpu.memory import allocator
-from _oars.engine.devices.cpu.threads import launcher, thread_count
+from _oars.engine.core.symbols import unbranched
+from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops, layout_of
+from _oars.engine.devices.cpu.threads import thread_count
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.products import is_depthwise
 from _oars.engine.vector_math.conversion import lane_type
@@ -130,14 +128,14 @@ def _matrix_product(part: Part, product: Node) -> _Main:
         is_near &= columns.size % tile.columns == 0
         right = None if is_near and not dtype.is_half else Pattern.UNIT
 
-    slab = _even(depth or 1, matmul.SLAB_BYTES // itemsize, matmul.UNROLL)
+    slab = unbranched(_even, depth or 1, matmul.SLAB_BYTES // itemsize, matmul.UNROLL)
     batch = joined(batch)
     head = matmul.Table(depth, slab, column_stride, len(batch))
     table = [*head, *(n for each in _fixed_rank(axes) for n in each)]
     table += [n for axis in reversed(batch) for n in axis[:3]]
     widest = matmul.PANEL_BYTES // slab // (2 if streams and depth > slab else 1)
     variant = matmul.Variant(
-        dtype, left, right, tile, tile.columns if right else depth_stride, streams
+        dtype, left, right, tile, tile.columns if right else int(depth_stride), streams
     )
     return _Main(
         matmul.matmul_ir,
@@ -164,17 +162,27 @@ def _depthwise(part: Part, product: Node) -> _Main:
     return _Main(depthwise.depthwise_ir, x.dtype, tile, rows, table, depthwise.MOST_COLUMN_BYTES)
 
 
-def _blocks(main: _Main, part: Part, itemsize: int, turned: bool) -> tuple[int, int, int]:
+def _blocks(
+    batches: int,
+    rows: int,
+    columns: int,
+    depth: int,
+    widest: int,
+    *,
+    main: _Main,
+    itemsize: int,
+    turned: bool,
+) -> tuple[int, int, int]:
     """A task's rows and columns, and the rows of a chunk. None of them bears on rounding."""
-    batches, rows, columns, tile = _size(part.batch), _size(part.rows), part.columns.size, main.tile
-    widest = min(main.widest, 512 if turned else 4096) // itemsize
+    tile = main.tile
+    widest = min(widest, 512 if turned else 4096) // itemsize
     block_columns = _even(columns, widest, tile.columns)
     tallest = rows + tile.rows
     if main.several_slabs:
         tallest = blocks.TOTAL_BYTES // (block_columns * itemsize) - blocks.MARGIN
         tallest = tallest if main.packs else min(tallest, blocks.MOST_CHUNK)
     block_rows, threads = _even(rows, tallest, tile.rows), thread_count()
-    work = batches * rows * columns * (_size(part.depth) + BLOCK)
+    work = batches * rows * columns * (depth + BLOCK)
     wanted = min((4 if main.packs else 8) * threads if threads > 1 else 1, work // TASK_PRODUCTS)
     while (tasks := batches * -(-rows // block_rows) * -(-columns // block_columns)) < wanted or (
         tasks % threads and tasks < 2 * wanted
@@ -203,13 +211,12 @@ class ProductKernel(Kernel):
         self.body = body
         left, right = product.inputs[0], product.inputs[-1]
         addresses = [o for o in operands[1:] if o.role in (Role.LOAD, Role.STORE)]
-        self._buffers = [left.root.id, right.root.id, *(nodes[o.node].root.id for o in addresses)]
+        buffers = [left.root.id, right.root.id, *(nodes[o.node].root.id for o in addresses)]
         stored = [nodes[operand.node] for operand in addresses if operand.role is Role.STORE]
-        self._results = [node.id for node in stored]
-        self._allocators = [allocator(node.dims, node.dtype, node.strides) for node in stored]
+        super().__init__(buffers, {node.id: layout_of(node) for node in stored})
         loops = sum(size != 1 for size in product.dims)
         bound = [operand.bind(nodes, loops) for operand in operands[1:]]
-        self._launches: list[tuple[_Main, Schedule, np.ndarray]] = []
+        self._launches: list[tuple[Callable[[Any, Target], str], Any, Schedule]] = []
         for part in parts_of(product):
             if is_depthwise(product):  # the groups are the columns
                 part = part._replace(batch=(), columns=part.batch[0], left_offset=0)
@@ -221,11 +228,14 @@ class ProductKernel(Kernel):
     def _add(self, main: _Main, part: Part, epilogue: _Epilogue, left: Node, right: Node) -> None:
         itemsize, rows, columns = left.dtype.itemsize, _size(part.rows), part.columns.size
         lane_size = lane_type(left.dtype).itemsize
-        block_rows, block_columns, chunk = _blocks(main, part, lane_size, epilogue.turned)
+        choose = functools.partial(_blocks, main=main, itemsize=lane_size, turned=epilogue.turned)
+        block_rows, block_columns, chunk = unbranched(
+            choose, _size(part.batch), rows, columns, _size(part.depth), main.widest
+        )
         sizes, strides, _ = _fixed_rank(main.rows)
         blocking = Blocking(
             epilogue=0,
-            epilogue_buffers=len(self._buffers) - 1,
+            epilogue_buffers=len(self.buffers) - 1,
             epilogue_table=len(Blocking._fields) + 2 * AXES + len(main.table),
             epilogue_rank=len(epilogue.schedule.reduced),
             turned=epilogue.turned,
@@ -239,32 +249,18 @@ class ProductKernel(Kernel):
         )
         tasks = _size(part.batch) * -(-rows // block_rows) * -(-columns // block_columns)
         table = [*blocking, *sizes, *strides, *main.table, *epilogue.table(chunk, block_columns)]
-        self._launches.append((main, epilogue.schedule, np.array([0, tasks, *table], np.int64)))
+        self._launches.append((main.source, main.variant, epilogue.schedule))
+        self.tables.append([0, tasks, *table])
 
     def sources(self, target: Target) -> list[str]:
-        main, schedule, _ = self._launches[0]
-        variant = main.variant
+        source, variant, schedule = self._launches[0]
         if isinstance(variant, matmul.Variant) and target != host():
             variant = variant._replace(tile=matmul.tile_for(1 << 12, variant.dtype, target))
-        return [main.source(variant, target), kernel_ir(self.body, schedule, target)]
+        return [source(variant, target), kernel_ir(self.body, schedule, target)]
 
-    def load(self) -> None:
-        self._code, self._launch, target = [], launcher(), host()
-        for main, schedule, job in self._launches:
-            pair = (
-                _compiled(main.source, main.variant, target),
-                compiled_loops(self.body, schedule, target),
-            )
-            job[0], job[2] = pair[0].address, pair[1].address
+    def link(self) -> None:
+        self._code, target = [], host()
+        for (source, variant, schedule), table in zip(self._launches, self.tables):
+            pair = _compiled(source, variant, target), compiled_loops(self.body, schedule, target)
+            table[0], table[2] = pair[0].address, pair[1].address
             self._code.append(pair)
-
-    def launches(self) -> list[tuple[np.ndarray, list[int]]]:
-        return [(job, self._buffers) for _, _, job in self._launches]
-
-    def __call__(self, buffers: list[Any]) -> bool:
-        for id, allocate in zip(self._results, self._allocators):
-            buffers[id] = allocate()
-        arrays, gave_up = [buffers[id] for id in self._buffers], False
-        for _, _, job in self._launches:
-            gave_up |= self._launch(job, *arrays)
-        return gave_up

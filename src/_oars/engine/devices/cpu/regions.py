@@ -1,9 +1,6 @@
 """A primitive over rectangles of images, bound to sizes and ready to launch."""
 
 import functools
-from typing import Any
-
-import numpy as np
 
 from _oars.engine import prims
 from _oars.engine.compiler.llvm import Code
@@ -11,8 +8,8 @@ from _oars.engine.compiler.regions import Sizes, regions_ir
 from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Primitive
-from _oars.engine.devices.cpu.memory import allocator
-from _oars.engine.devices.cpu.threads import launcher, thread_count
+from _oars.engine.devices.cpu.kernels import Kernel, layout_of
+from _oars.engine.devices.cpu.threads import thread_count
 from _oars.engine.graph.graph import Node
 
 TASK_ELEMENTS = 1 << 15  # fewer are not worth another thread
@@ -23,15 +20,16 @@ def _compiled(primitive: Primitive, dtype: DType, target: Target) -> Code:
     return Code(regions_ir(primitive, dtype, target), "kernel")
 
 
-class RegionKernel:
+class RegionKernel(Kernel):
     """The first input's channels must lie side by side. Other strides may be anything."""
 
     def __init__(self, node: Node) -> None:
         x, *weights, _, top, _, left, _ = node.inputs
         assert node.primitive is not None
         self._variant = node.primitive, x.dtype
-        self._id, self._allocate = node.id, allocator(node.dims, node.dtype, node.strides)
-        self._buffers = [*(each.root.id for each in node.inputs), node.id]
+        super().__init__(
+            [*(each.root.id for each in node.inputs), node.id], {node.id: layout_of(node)}
+        )
         if node.primitive is prims.region_spread:  # each task visits every grid, so there are few
             images, work, most = node, node.dims[0] * node.dims[1], 2 * thread_count()
         else:
@@ -42,15 +40,11 @@ class RegionKernel:
         table = list(Sizes._make((share, *images.dims, *top.dims, left.dims[1], *counts)))
         for each in (*node.inputs, node):
             table += each.offset, *each.strides
-        self._job = np.array([0, -(-work // share), *table], np.int64)
+        self.tables.append([0, -(-work // share), *table])
 
     def sources(self, target: Target) -> list[str]:
         return [regions_ir(*self._variant, target)]
 
-    def load(self) -> None:
+    def link(self) -> None:
         self._code = _compiled(*self._variant, host())
-        self._job[0], self._launch = self._code.address, launcher()
-
-    def __call__(self, buffers: list[Any]) -> bool:
-        buffers[self._id] = self._allocate()
-        return self._launch(self._job, *map(buffers.__getitem__, self._buffers))
+        self.tables[0][0] = self._code.address

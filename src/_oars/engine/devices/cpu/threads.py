@@ -1,4 +1,4 @@
-"""Makes launcher.ll a Python function: calling through ctypes would cost a hundred times more."""
+"""Makes Python functions of launcher.ll: calling through ctypes would cost a hundred times more."""
 
 import ctypes
 import functools
@@ -51,9 +51,18 @@ def _data_offset() -> int:
     return offset
 
 
-@functools.cache
 def launcher() -> Callable[..., bool]:
     """`launch(job, *arrays)`, which returns whether the kernel gave up."""
+    return _entries()[0]
+
+
+def batch_launcher() -> Callable[..., bool]:
+    """`launch_batch(script, offsets, *arrays)`, which returns whether any kernel gave up."""
+    return _entries()[1]
+
+
+@functools.cache
+def _entries() -> list[Callable[..., bool]]:
     pause = "@llvm.x86.sse2.pause()" if host().is_x86 else "@llvm.aarch64.hint(i32 1)"
     template = string.Template(Path(__file__).with_name("launcher.ll").read_text("utf-8"))
     source = template.substitute(
@@ -66,7 +75,7 @@ def launcher() -> Callable[..., bool]:
         name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
         for name in set(re.findall(r"@(Py\w+)", source))
     }
-    code = Code(source, "launch", imports)
+    code = Code(source, "launch", "launch_batch", imports=imports)
 
     threads = thread_count()
     memory = np.zeros((3 + threads) * _LINE, np.int64)
@@ -75,8 +84,9 @@ def launcher() -> Callable[..., bool]:
     if hasattr(os, "register_at_fork"):  # a child has no workers, so it starts its own
         os.register_at_fork(after_in_child=lambda: pool[1:].fill(0))
 
-    definition = _MethodDef(b"launch", code.address, _METH_FASTCALL, None)
+    definitions = [_MethodDef(b"launch", each, _METH_FASTCALL, None) for each in code.addresses]
     # Workers outlive the interpreter, so what they use is never freed.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, pool, definition)))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, pool, definitions)))
     make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return make(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.addressof(definition), pool, None)
+    function = make(("PyCFunction_NewEx", ctypes.pythonapi))
+    return [function(ctypes.addressof(each), pool, None) for each in definitions]
