@@ -75,3 +75,68 @@ def test_random_geometry_with_packed_weights(transposed):
         with jit("always"):
             got = convolve(x, weight, bias, **options).numpy()
         np.testing.assert_array_equal(got, expected, f"{shapes} {options}")
+
+
+def frozen(array):
+    weight = oars.to_tensor(array)
+    weight.persistable = True
+    return weight
+
+
+def with_frozen_weights(convolve, x, weight, **options):
+    results = []
+    for mode in ("0", "always"):
+        with jit(mode):
+            results.append(convolve(oars.to_tensor(x), frozen(weight), **options).numpy())
+    return results
+
+
+@pytest.mark.parametrize(
+    ("images", "filters", "padding"),
+    [
+        ((1, 32, 10, 10), 16, 1),
+        ((2, 37, 13, 17), 24, [0, 2, 1, 3]),
+        ((3, 64, 11, 12), 300, 2),
+        ((1, 384, 4, 71), 17, 0),
+    ],
+)
+def test_winograd_is_exact_on_small_integers(images, filters, padding):
+    rng = np.random.default_rng(0)
+    x, weight = integers(rng, images), integers(rng, (filters, images[1], 3, 3))
+    np.testing.assert_array_equal(*with_frozen_weights(F.conv2d, x, weight, padding=padding))
+
+
+def test_winograd_is_as_accurate_as_a_direct_sum_and_spreads_no_value():
+    rng = np.random.default_rng(0)
+    x, weight = rng.normal(size=(1, 96, 14, 14)), rng.normal(size=(32, 96, 3, 3))
+    x[0, 0, 5, 6] = 1e30
+    x, weight = x.astype("float32"), weight.astype("float32")
+    exact = F.conv2d(oars.to_tensor(x, "float64"), oars.to_tensor(weight, "float64")).numpy()
+    is_clear = np.ones((12, 12), bool)
+    is_clear[3:6, 4:7] = False
+    results = with_frozen_weights(F.conv2d, x, weight)
+    direct, generated = (abs(each - exact)[..., is_clear].mean() for each in results)
+    assert 0 < generated < 2 * direct and not np.array_equal(*results)
+
+
+@pytest.mark.parametrize("special", [np.inf, np.nan])
+def test_winograd_leaves_what_is_not_finite_to_the_reference(special):
+    x, weight = np.ones((1, 32, 12, 12), "float32"), np.ones((16, 32, 3, 3), "float32")
+    x[0, 3, 4, 5] = special
+    np.testing.assert_array_equal(*with_frozen_weights(F.conv2d, x, weight))
+
+
+@pytest.mark.parametrize(("taps", "stride"), [(2, 1), (3, 2), (5, 1), (7, 2), (9, 1)])
+def test_depthwise_lines_that_are_taken_in_bands(taps, stride):
+    rng = np.random.default_rng(taps)
+    arrays = [integers(rng, (2, 260, 4, 99)), integers(rng, (260, 1, taps, taps))]
+    options = {"stride": stride, "padding": taps // 2, "groups": 260}
+    assert_paths_agree(lambda x, w: F.conv2d(x, w, **options), arrays)
+
+
+@pytest.mark.parametrize("kernel", [(2, 2), (1, 3), (2, 2, 2)])
+def test_a_thin_transposed_convolution_whose_windows_tile(kernel):
+    rng, convolve = np.random.default_rng(0), getattr(F, f"conv{len(kernel)}d_transpose")
+    arrays = [integers(rng, (2, 9, 5, 6, 7)[: 2 + len(kernel)]), integers(rng, (9, 2, *kernel))]
+    assert_paths_agree(lambda x, w: convolve(x, w, stride=kernel), arrays)
+    np.testing.assert_array_equal(*with_frozen_weights(convolve, *arrays, stride=kernel))

@@ -69,7 +69,7 @@ def as_number(value: Any, what: str = "the value") -> Any:
         if _is_unknown(value):
             return _element(value, 0)
         if _are_traced_integers(value):
-            return value.array.integers()[0]
+            return as_ints(value)[0]
         value = np.asarray(value.array if isinstance(value, Tensor) else value)
         return float(value.flat[0]) if value.dtype == dtypes.bfloat16.numpy else value.item()
     if not isinstance(value, NUMBERS):

@@ -226,15 +226,22 @@ class _Loops:
         """The innermost loop, and its masked tail. `inner` also gets the vector's number."""
         f, b, extent = self.function, self.b, self.extents[-1]
         whole = f.integer("udiv", extent, self.width)
+        left = f.integer("urem", extent, self.width)
+        if self.schedule.boxed:
+            # A masked store is slow on some processors, and an epilogue may repeat its work.
+            is_long = f.integer("icmp ne", whole, 0)
+            whole = f.value(f"select i1 {is_long}, i64 {f.ceil_divide(extent, self.width)}, i64 0")
+            left = f.value(f"select i1 {is_long}, i64 0, i64 {left}")
 
         def step(number: str, count: str | None) -> None:
             with b.lanes(self.width, count):
                 start = f.integer("mul", number, self.width)
+                if self.schedule.boxed and count is None:
+                    start = f.integer("smin", start, f.integer("sub", extent, self.width))
                 inner(self.evaluator.advance(cursor, self.evaluator.strides, start), number)
 
         with f.loop(0, whole) as counter:
             step(counter, None)
-        left = f.integer("urem", extent, self.width)
         with f.when(f.integer("icmp ne", left, 0)):
             step(whole, left)
 

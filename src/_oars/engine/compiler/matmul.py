@@ -77,14 +77,83 @@ class Table(NamedTuple):
     batch_rank: Scalar
 
 
+class Tiling(Block):
+    """The register tile."""
+
+    left_offsets: str
+
+    def __init__(self, variant: Variant, target: Target) -> None:
+        super().__init__(variant.dtype, target)
+        self.variant, self.tile = variant, variant.tile
+
+    def multiply(
+        self,
+        starts: list[str],
+        step: int | None,
+        panel: str,
+        depth: Scalar,
+        ahead: str,
+        coming: str = "",
+    ) -> list[list[Variable]]:
+        """Sum a tile of the product in registers. With no `step` along its rows, which begin at
+        `starts`, `left_offsets` has their elements, and those of the row `coming` are fetched."""
+        f, b, scalar, columns = self.function, self.b, self.scalar, self.tile.columns
+        offsets = range(0, columns, self.width)
+        with b.lanes(self.width):
+            totals = [[Variable(b, b.constant(0, self.type)) for _ in offsets] for _ in starts]
+
+            def one_step(k: Scalar) -> None:
+                row = self.at(panel, k, self.variant.right_step, scalar)
+                right = [memory.load_row(b, f.element(scalar, row, n), self.type) for n in offsets]
+                if step is None:
+                    at = f.load("i64", f.element("i64", self.left_offsets, k))
+                else:
+                    at = f.integer("mul", k, step)
+                for start, sums in zip(starts, totals):
+                    left = b.spread(f.load(scalar, f.element(scalar, start, at)), self.type)
+                    for total, vector in zip(sums, right):
+                        total.set(b.multiply_add(left, vector, total.get()))
+                    b.settle(*(total.get() for total in sums))
+
+            whole = f.integer("and", depth, -UNROLL)
+            with f.loop(0, whole, UNROLL) as k:
+                later = self.at(f.element(scalar, panel, ahead), k, columns // SHARES, scalar)
+                span = UNROLL * columns // SHARES * self.type.itemsize
+                for n in range(0, span * self.variant.streams, CACHE_LINE):
+                    memory.prefetch(b, f.element("i8", later, n), level=2)
+                if step is None:
+                    at = f.load("i64", f.element("i64", self.left_offsets, k))
+                    memory.prefetch(b, f.element(scalar, coming, at), level=2)
+                for n in range(UNROLL):
+                    one_step(f.integer("add nsw", k, n))
+            with f.loop(whole, depth) as k:
+                one_step(k)
+        return totals
+
+    def keep(self, totals: list[list[Variable]], to: str, pitch: Scalar, adds: str) -> None:
+        """Store a tile at `to`, or add it to what earlier slabs left there."""
+        f, b = self.function, self.b
+        places = [
+            (total, f.element(self.scalar, self.at(to, n, pitch, self.scalar), v * self.width))
+            for n, sums in enumerate(totals)
+            for v, total in enumerate(sums)
+        ]
+        with b.lanes(self.width):
+            with f.when(adds):
+                for total, place in places:
+                    total.set(total.get() + memory.load_row(b, place, self.type))
+            for total, place in places:
+                memory.store_row(b, place, total.get())
+
+
 def matmul_ir(variant: Variant, target: Target) -> str:
     return str(_Product(variant, target).function)
 
 
-class _Product(Block):
+class _Product(Tiling):
     def __init__(self, variant: Variant, target: Target) -> None:
-        super().__init__(variant.dtype, target)
-        self.variant, self.tile, f = variant, variant.tile, self.function
+        super().__init__(variant, target)
+        f = self.function
         self.panels = f.slot("i8", PANEL_BYTES if variant.right else 0)
         self.strips = f.slot("i8", (PACKED_CHUNK + BLOCK) * _ROW_BYTES if variant.left else 0)
         self.row_offsets = f.slot("i64", MOST_CHUNK + MARGIN)
@@ -180,8 +249,8 @@ class _Product(Block):
                 # Each tile fetches one row of the next strip.
                 coming = f.integer("urem", f.integer("udiv", j, tile.columns), tile.rows)
                 coming = self._row(f.integer("add", f.integer("add", i, tile.rows), coming))
-                totals = self._tile(starts[:height], step, panel, depth, ahead, coming)
-                self._keep(totals, corner, adds)
+                totals = self.multiply(starts[:height], step, panel, depth, ahead, coming)
+                self.keep(totals, corner, self.blocking.block_columns, adds)
 
     def _copy(self, source: str, pattern: Pattern, stride: Scalar, count: Scalar, to: str) -> None:
         """One vector: up to `count` elements, and zeros after them."""
@@ -262,61 +331,3 @@ class _Product(Block):
             return [f.element(self.scalar, self._packed(i), n) for n in range(height)], height
         rows = [f.integer("add", i, n) for n in range(height)]
         return ([*map(self._packed, rows)], 1) if pattern else ([*map(self._row, rows)], None)
-
-    def _tile(
-        self,
-        starts: list[str],
-        step: int | None,
-        panel: str,
-        depth: str,
-        ahead: str,
-        coming: str,
-    ) -> list[list[Variable]]:
-        """Sum a tile of the product in registers."""
-        f, b, scalar, columns = self.function, self.b, self.scalar, self.tile.columns
-        offsets = range(0, columns, self.width)
-        with b.lanes(self.width):
-            totals = [[Variable(b, b.constant(0, self.type)) for _ in offsets] for _ in starts]
-
-            def one_step(k: Scalar) -> None:
-                row = self.at(panel, k, self.variant.right_step, scalar)
-                right = [memory.load_row(b, f.element(scalar, row, n), self.type) for n in offsets]
-                if step is None:
-                    at = f.load("i64", f.element("i64", self.left_offsets, k))
-                else:
-                    at = f.integer("mul", k, step)
-                for start, sums in zip(starts, totals):
-                    left = b.spread(f.load(scalar, f.element(scalar, start, at)), self.type)
-                    for total, vector in zip(sums, right):
-                        total.set(b.multiply_add(left, vector, total.get()))
-                    b.settle(*(total.get() for total in sums))
-
-            whole = f.integer("and", depth, -UNROLL)
-            with f.loop(0, whole, UNROLL) as k:
-                later = self.at(f.element(scalar, panel, ahead), k, columns // SHARES, scalar)
-                span = UNROLL * columns // SHARES * self.type.itemsize
-                for n in range(0, span * self.variant.streams, CACHE_LINE):
-                    memory.prefetch(b, f.element("i8", later, n), level=2)
-                if step is None:
-                    at = f.load("i64", f.element("i64", self.left_offsets, k))
-                    memory.prefetch(b, f.element(scalar, coming, at), level=2)
-                for n in range(UNROLL):
-                    one_step(f.integer("add nsw", k, n))
-            with f.loop(whole, depth) as k:
-                one_step(k)
-        return totals
-
-    def _keep(self, totals: list[list[Variable]], to: str, adds: str) -> None:
-        """Store a tile at `to`, or add it to what earlier slabs left there."""
-        f, b, pitch = self.function, self.b, self.blocking.block_columns
-        places = [
-            (total, f.element(self.scalar, self.at(to, n, pitch, self.scalar), v * self.width))
-            for n, sums in enumerate(totals)
-            for v, total in enumerate(sums)
-        ]
-        with b.lanes(self.width):
-            with f.when(adds):
-                for total, place in places:
-                    total.set(total.get() + memory.load_row(b, place, self.type))
-            for total, place in places:
-                memory.store_row(b, place, total.get())

@@ -16,6 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from _oars.engine.core.context import local
+from _oars.engine.core.symbols import unbranched
 
 Bounds = tuple[float, float]
 Terms = dict[tuple["Dim", ...], int]  # the coefficient of each product; that of () is the constant
@@ -307,12 +308,28 @@ def _extreme(function: Any, choose: Any, beats: Any, numbers: Sequence[Any]) -> 
     return _interned(function, tuple(kept), within, all(map(is_whole, kept)))
 
 
+def _least(*numbers: Any) -> Any:
+    return min(numbers)
+
+
+def _most(*numbers: Any) -> Any:
+    return max(numbers)
+
+
 def smallest(*sizes: int) -> int:
-    return min(sizes) if is_known(*sizes) else _extreme(smallest, min, operator.le, sizes)
+    return (
+        unbranched(_least, *sizes)
+        if is_known(*sizes)
+        else _extreme(smallest, min, operator.le, sizes)
+    )
 
 
 def largest(*sizes: int) -> int:
-    return max(sizes) if is_known(*sizes) else _extreme(largest, max, operator.ge, sizes)
+    return (
+        unbranched(_most, *sizes)
+        if is_known(*sizes)
+        else _extreme(largest, max, operator.ge, sizes)
+    )
 
 
 def broadcast_size(*sizes: Any) -> Any:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 _serials = itertools.count()
+_USES = 10  # of a substitution, which together cost about what compiling it does
 
 
 def _text(operand: Any) -> str | None:
@@ -37,6 +38,15 @@ def _arithmetic(sign: str, function: Any, neutral: int | None = None) -> tuple[A
     """The method for an operator, and its reflection."""
 
     def method(self: Symbol, other: Any, reflected: bool = False) -> Any:
+        kind, answers = type(other), self.scope.answers
+        if kind is not int and (kind is not Symbol or other.scope is not self.scope):
+            return computed(self, other, reflected)
+        key = self.name, sign, other if kind is int else other.name, reflected
+        if key not in answers:
+            answers[key] = computed(self, other, reflected)
+        return answers[key]
+
+    def computed(self: Symbol, other: Any, reflected: bool) -> Any:
         if (text := self.scope.text_of(other)) is None:
             return NotImplemented
         are_ints = type(other) is int and type(self.value) is int
@@ -52,6 +62,15 @@ def _arithmetic(sign: str, function: Any, neutral: int | None = None) -> tuple[A
 
 def _comparison(sign: str, function: Any) -> Any:
     def method(self: Symbol, other: Any) -> Any:
+        kind, answers = type(other), self.scope.answers
+        if kind is not int and (kind is not Symbol or other.scope is not self.scope):
+            return compared(self, other)
+        key = self.name, sign, other if kind is int else other.name
+        if key not in answers:
+            answers[key] = compared(self, other)
+        return answers[key]
+
+    def compared(self: Symbol, other: Any) -> Any:
         if (text := self.scope.text_of(other)) is None:
             return NotImplemented
         outcome = bool(function(self.value, _value(other)))
@@ -139,16 +158,16 @@ class Symbol:
 
 
 def unbranched(function: Callable[..., Any], *numbers: Any) -> Any:
-    """`function(*numbers)`, which gives an int, or always equally many.
+    """`function(*numbers)`, which gives a number, or always equally many.
 
     For Symbols, the call itself is recorded. So a heuristic's comparisons add no conditions.
     """
-    scope = next((each.scope for each in numbers if type(each) is Symbol), None)
-    if scope is None:
+    if Symbol not in map(type, numbers):
         return function(*numbers)
+    scope = next(each.scope for each in numbers if type(each) is Symbol)
     arguments = ", ".join(str(scope.text_of(each)) for each in numbers)
     result = scope.derived(f"{scope.named(function)}({arguments})", function(*map(_value, numbers)))
-    if type(result.value) is int:
+    if not isinstance(result.value, tuple | list):
         return result
     return [scope.derived(f"{result.name}[{n}]", each) for n, each in enumerate(result.value)]
 
@@ -185,6 +204,7 @@ class Scope:
         self.serial = next(_serials)
         self._lines: dict[str, Symbol | None] = {}  # an expression, or with None a condition
         self._names = itertools.count()
+        self.answers: dict[tuple[Any, ...], Any] = {}  # a compiler asks the same things many times
         self._functions: dict[str, Callable[..., Any]] = {}
         self._evaluator: tuple[int, Any] = (-1, None)
 
@@ -203,7 +223,7 @@ class Scope:
         return symbol
 
     def named(self, function: Callable[..., Any]) -> str:
-        self._functions[name := f"f{next(self._names)}"] = function
+        self._functions[name := f"f{id(function)}"] = function
         return name
 
     def assume(self, condition: str) -> None:
@@ -222,6 +242,10 @@ class Scope:
             else:
                 result[position] = seen[type(number), number] = self.derived(given, number)
         return result
+
+    def examples(self) -> dict[str, Any]:
+        """What `evaluate` gives for the numbers that the Symbols were made from."""
+        return {each.name: each.value for each in list(self._lines.values()) if each is not None}
 
     def evaluate(self, numbers: Sequence[Any]) -> dict[str, Any] | None:
         """Each Symbol's value by name, or None unless `numbers` meet the conditions."""
@@ -276,12 +300,41 @@ class _Writer:
         return self.lines.setdefault(text, f"t{len(self.lines)}")
 
 
-def substitution(tree: Any) -> Callable[[dict[str, Any]], Any]:
-    """A compiled function from the Symbols' values to `tree` with those in it."""
-    writer = _Writer()
-    result = writer.written(tree)
-    body = [*(f"{name} = {text}" for text, name in writer.lines.items()), f"return {result}"]
-    return _function("values", body, writer.names)
+def _substituted(part: Any, values: dict[str, Any]) -> Any:
+    kind = type(part)
+    if kind is Symbol:
+        return values[part.name]
+    if kind is dict:
+        return {key: _substituted(item, values) for key, item in part.items()}
+    if isinstance(part, tuple | list):
+        items = [item if type(item) is int else _substituted(item, values) for item in part]
+        if all(map(operator.is_, items, part)):
+            return part
+        return (
+            items
+            if kind is list
+            else tuple.__new__(kind if hasattr(part, "_fields") else tuple, items)
+        )
+    return part.bound(values) if isinstance(part, Holder) and part.symbols else part
+
+
+class substitution:
+    """A function from the Symbols' values to `tree` with those in it, compiled if much used."""
+
+    def __init__(self, tree: Any) -> None:
+        self._tree, self._uses = tree, 0
+        self._compiled: Callable[[dict[str, Any]], Any] | None = None
+
+    def __call__(self, values: dict[str, Any]) -> Any:
+        if self._compiled is None:
+            self._uses += 1
+            if self._uses < _USES:
+                return _substituted(self._tree, values)
+            writer = _Writer()
+            result = writer.written(self._tree)
+            lines = [f"{name} = {text}" for text, name in writer.lines.items()]
+            self._compiled = _function("values", [*lines, f"return {result}"], writer.names)
+        return self._compiled(values)
 
 
 class Binding:

@@ -1,6 +1,7 @@
 """Prepares products and convolutions for their kernels: padding, layout and packed weights."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Kind, Primitive, Spec, View
 from _oars.engine.core.shapes import Shape
+from _oars.engine.graph import winograd
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph, arrange, lies_in, moved_last, row_major
 from _oars.engine.prims.convolution import Padding
@@ -20,6 +22,7 @@ PanelWidth: TypeAlias = Callable[[int, DType], int]  # for a number of columns
 MOST_TAPS = 2048  # that the depthwise kernel keeps a table for, on its stack
 _PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
 _CACHED_BYTES = 16 << 20
+_FEW_COLUMNS = 16
 _ALIASING_BYTES = 512  # pixels a multiple of this apart fall in few sets of the cache
 
 
@@ -27,9 +30,9 @@ class _Twin(Primitive):
     """A product in another form: left to a device's library, or with a third input, which is its
     second again as the panels that the kernel reads."""
 
-    def __init__(self, plain: Primitive, kind: Kind) -> None:
+    def __init__(self, plain: Primitive, kind: Kind, form: str = "") -> None:
         super().__init__(
-            f"{plain.name} as {kind.name}",
+            f"{plain.name} as {form or kind.name}",
             "x w *panels",
             kind,
             rule=lambda x, w, *panels, **params: plain.rule(x, w, **params),
@@ -44,6 +47,7 @@ class _Twin(Primitive):
 
 _PRODUCTS = (prims.matmul, prims.convolve, prims.convolve_input, prims.convolve_weight)
 _packed_matmul, _packed_convolve = (_Twin(each, Kind.CONTRACTION) for each in _PRODUCTS[:2])
+by_winograd = _Twin(prims.convolve, Kind.CONTRACTION, "Winograd has it")
 _BY_LIBRARY = {each: _Twin(each, Kind.LIBRARY) for each in _PRODUCTS}
 
 
@@ -138,15 +142,24 @@ class Products:
         return self.call(_packed_matmul, x, w, self._panels(rows, 1))
 
     def _convolve(self, node: Node, x: Node, w: Node) -> Node:
-        x = self._windowed(x, node.params["padding"], w.dims[2:])
-        params = node.params | {"padding": ((0, 0),) * len(w.dims[2:])}
+        if self._packs(w) and winograd.suits(node, w):
+            x = self.graph.arranged(x, moved_last(1, 4))
+            panels = self._panels(winograd.transformed(self.graph, w), 1)
+            return self.call(by_winograd, x, w, panels, **node.params)
+        return self._direct(x, w, node.params)
+
+    def _direct(self, x: Node, w: Node, params: dict[str, Any]) -> Node:
+        x = self._windowed(x, params["padding"], w.dims[2:])
+        params = params | {"padding": ((0, 0),) * len(w.dims[2:])}
         if not self._packs(w):
             return self.call(prims.convolve, x, w, **params)
-        return self.call(_packed_convolve, x, w, self._panels(w, node.params["groups"]), **params)
+        return self.call(_packed_convolve, x, w, self._panels(w, params["groups"]), **params)
 
     def _transposed(self, node: Node, y: Node, w: Node) -> Node:
         """Zeros around `y` are windows that would lie in more padding, and so change nothing."""
         params, margins, padding = node.params, [], []
+        if _is_thin_shuffle(node, y, w):
+            return self._shuffled(node, y, w)
         geometry = zip(params["strides"], params["padding"], params["dilations"])
         for size, count, taps, (stride, (before, after), dilation) in zip(
             node.dims[2:], y.dims[2:], w.dims[2:], geometry
@@ -159,6 +172,21 @@ class Products:
             w = self.graph.arranged(w, moved_last(1, len(w.dims)))
         y = self._windowed(y, tuple(margins), w.dims[2:])
         return self.call(prims.convolve_input, y, w, **params | {"padding": tuple(padding)})
+
+    def _shuffled(self, node: Node, y: Node, w: Node) -> Node:
+        """Each tap as a filter of its own, so that `y` is read once and not once for each."""
+        graph, (channels, filters, *kernel), rank = self.graph, w.dims, len(w.dims) - 2
+        w = self.call(
+            prims.reshape, graph.row_major(w), dims=(channels, w.size // channels) + (1,) * rank
+        )
+        w = graph.transposed(w, (1, 0, *range(2, rank + 2)))
+        params = {key: node.params[key] for key in ("padding", "dilations", "groups")}
+        taps = self._direct(y, w, params | {"strides": (1,) * rank})
+        split = (y.dims[0], filters, *kernel, *y.dims[2:])
+        result = self.call(prims.reshape, taps, dims=split)
+        order = [axis for n in range(2, rank + 2) for axis in (n + rank, n)]
+        result = graph.row_major(graph.transposed(result, (0, 1, *order)))
+        return self.call(prims.reshape, result, dims=node.dims)
 
     def _weight_gradient(self, node: Node, x: Node, y: Node) -> Node:
         graph, params, rank = self.graph, node.params, len(x.dims)
@@ -227,6 +255,18 @@ class Products:
         total = self._summed(terms, (len(terms.dims) - 2,))
         total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
         return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
+
+
+def _is_thin_shuffle(node: Node, y: Node, w: Node) -> bool:
+    """Whether a transposed convolution has few channels, and windows that tile its result."""
+    params, kernel = node.params, w.dims[2:]
+    return (
+        params["groups"] == 1
+        and 1 < math.prod(w.dims[1:]) <= _FEW_COLUMNS
+        and (params["strides"], params["dilations"]) == (kernel, (1,) * len(kernel))
+        and not any(map(any, params["padding"]))
+        and node.dims[2:] == tuple(map(operator.mul, y.dims[2:], kernel))
+    )
 
 
 def _aliases(x: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 
 from _oars.engine import prims
@@ -12,11 +12,14 @@ from _oars.engine.core.dtypes import get_default_dtype
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Primitive
 from _oars.engine.core.shapes import Shape, broadcast_shapes
+from _oars.engine.core.symbols import is_symbolic
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Graph
 from _oars.engine.graph.tracing import trace
+from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.compiled_graph import CompiledGraph
+from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 from _oars.engine.runtime.trees import outline, with_leaves
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,9 +32,13 @@ def signature(x: Tensor) -> Hashable:
     return array.shape, array.strides, x.dtype
 
 
+def _is_weight(x: Tensor) -> bool:
+    return getattr(x, "persistable", False)
+
+
 def is_frozen(x: Tensor) -> bool:
     """Whether it is a layer's parameter or statistic that is not being trained just now."""
-    return getattr(x, "persistable", False) and not (local.context.grad_enabled and x.history)
+    return _is_weight(x) and not (local.context.grad_enabled and x.history)
 
 
 def _compiles_for(device: Device | None) -> bool:
@@ -44,6 +51,7 @@ class EagerCompiler:
     def __init__(self) -> None:
         self.primitives: BoundedCache[CompiledGraph] = BoundedCache(2048, on_trial=256)
         self.functions: BoundedCache[CompiledGraph] = BoundedCache(2048, on_trial=256)
+        self._graphs: BoundedCache[Generalised[CompiledGraph]] = BoundedCache(1024, on_trial=256)
 
     def compute(
         self,
@@ -55,14 +63,16 @@ class EagerCompiler:
         if device is not None and not (_compiles_for(device) and primitive.lowering(inputs)):
             return device.apply(primitive, [x.array for x in inputs], params)
 
-        def alone() -> CompiledGraph:
+        def alone(likes: Sequence[Tensor]) -> Graph:
             graph = Graph()
-            nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in inputs]
+            nodes = [graph.input(x.dims, x.dtype, x.element_strides) for x in likes]
             graph.outputs = [graph.call(primitive, nodes, params)]
-            return CompiledGraph(graph)
+            return graph
 
-        key = (primitive, *map(signature, inputs), *params.items())
-        function = self.primitives.get(key, alone)
+        call = primitive, *params.items()
+        function = self.primitives.get(
+            (call, *map(signature, inputs)), lambda: self._compiled(call, alone, inputs)
+        )
         plan = function.plan if device is None else function.on(device).plan
         return plan.run([x.array for x in inputs])[0]
 
@@ -70,12 +80,31 @@ class EagerCompiler:
         self, key: Hashable, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]
     ) -> list[Tensor]:
         needs = local.context.grad_enabled and tuple(x.history is None for x in inputs)
-        key = (key, needs, *map(signature, inputs))
         # Packing a matrix for the next call would double a large model's memory, for little gain.
         kernels = tuple(n for n, x in enumerate(inputs) if x.array.ndim > 2 and is_frozen(x))
+        call = key, needs, kernels
         return self.functions.get(
-            (key, kernels), lambda: CompiledGraph(trace(function, inputs), kernels)
+            (call, *map(signature, inputs)),
+            lambda: self._compiled(call, functools.partial(trace, function), inputs, kernels),
         )(inputs)
+
+    def _compiled(
+        self,
+        call: Hashable,
+        graph_for: Callable[[Sequence[Tensor]], Graph],
+        inputs: Sequence[Tensor],
+        frozen: Collection[int] = (),
+    ) -> CompiledGraph:
+        """For these sizes, from the Graph for all sizes if there is one. A weight's are fixed."""
+
+        def make(sizes: Sequence[Any]) -> CompiledGraph:
+            kind = SymbolicGraph if is_symbolic(sizes) else CompiledGraph
+            return kind(graph_for(stand_ins_for(inputs, iter(sizes))), frozen)
+
+        kinds = [signature(x) if _is_weight(x) else (x.ndim, x.dtype) for x in inputs]
+        graphs = self._graphs.get((call, *kinds), Generalised)
+        made, binding = graphs.get(sizes_of(inputs), make)
+        return BoundGraph(made, binding) if binding and isinstance(made, SymbolicGraph) else made
 
 
 def fused(function: F, is_long: bool = False) -> F:

@@ -59,12 +59,11 @@ class Generalised(Generic[T]):
             except (Untraceable, Exception):
                 pass  # If the Symbols were not at fault, the plain numbers raise it again.
             else:
-                if (values := scope.evaluate(numbers)) is not None:
-                    others = [n for n in range(len(numbers)) if n not in self._varying]
-                    pick = itemgetter(*others) if others else len
-                    variant = _Variant(pick, pick(numbers), scope, made)
-                    self._variants = [variant, *self._variants[: VARIANTS - 1]]
-                    return made, Binding(scope, numbers, values)
+                others = [n for n in range(len(numbers)) if n not in self._varying]
+                pick = itemgetter(*others) if others else len
+                variant = _Variant(pick, pick(numbers), scope, made)
+                self._variants = [variant, *self._variants[: VARIANTS - 1]]
+                return made, Binding(scope, numbers, scope.examples())
         self._plain = numbers, (made := make(numbers))
         return made, None
 

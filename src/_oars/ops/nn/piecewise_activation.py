@@ -114,8 +114,9 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     [1.125, 4.0]
     """
     working = working_floats(x)
-    inner = prims.select(abs(working) >= 3, -3, working)  # keeps infinities out of the product
-    return prims.cast(prims.select(working >= 3, working, inner * (inner + 3) * (1 / 6)), x.dtype)
+    floored = prims.select(working <= -3, -3, working)  # or -inf would meet a factor of 0
+    gate = prims.select(floored >= 3, 3, floored) + 3
+    return prims.cast(floored * (gate * (1 / 6)), x.dtype)
 
 
 @op(public=False, fuse=True, spellings={"lambd": "threshold"})

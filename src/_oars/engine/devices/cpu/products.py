@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from _oars.engine.compiler import blocks, depthwise, matmul
+from _oars.engine.compiler import blocks, depthwise, matmul, winograd
 from _oars.engine.compiler.blocks import AXES, Blocking
 from _oars.engine.compiler.body import Body, Operand, Role
 from _oars.engine.compiler.contractions import Axis, Part, joined, parts_of
@@ -17,7 +17,8 @@ from _oars.engine.core.symbols import unbranched
 from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops, layout_of
 from _oars.engine.devices.cpu.threads import thread_count
 from _oars.engine.graph.graph import Node
-from _oars.engine.graph.products import is_depthwise
+from _oars.engine.graph.products import by_winograd, is_depthwise
+from _oars.engine.graph.winograd import TERMS
 from _oars.engine.vector_math.conversion import lane_type
 
 TASK_PRODUCTS = 1 << 18  # multiplications; less is not worth another thread
@@ -158,8 +159,41 @@ def _depthwise(part: Part, product: Node) -> _Main:
     ]
     sweeps[:0] = [depthwise.Sweep(1, 0, 0, 1, 0, 0, 0)] * (depthwise.SPATIAL - len(sweeps))
     rows = [part.rows[0], *[Axis(1)] * (AXES - len(part.rows)), *part.rows[1:]]
-    table, tile = [n for each in sweeps for n in each], depthwise.depthwise_tile(x.dtype, host())
-    return _Main(depthwise.depthwise_ir, x.dtype, tile, rows, table, depthwise.MOST_COLUMN_BYTES)
+    variant = depthwise.variant_for(x.dtype, sweeps[-1])
+    table, tile = [n for each in sweeps for n in each], depthwise.depthwise_tile(variant, host())
+    pixel_bytes = x.dims[1] * x.dtype.itemsize * math.prod(on.taps for on in part.windows[:-1])
+    most = max(depthwise.BAND_BYTES // (max(pixel_bytes, 1) * variant.step), 2 * tile.rows)
+    table.append(unbranched(_even, rows[-1].size, most, tile.rows))
+    return _Main(depthwise.depthwise_ir, variant, tile, rows, table, depthwise.MOST_COLUMN_BYTES)
+
+
+def _winograd(part: Part, product: Node) -> _Main:
+    x, (images, *pixels) = product.inputs[0], part.rows
+    tile = matmul.tile_for(part.columns.size, x.dtype, host())
+    table = [x.dims[1], images.left]
+    for size, stride, window in zip(x.dims[2:], x.strides[2:], part.windows):
+        table += size, window.first, stride, window.results
+    patches = [images, *(Axis(-(-each.size // 2)) for each in pixels)]
+    variant = matmul.Variant(x.dtype, None, None, tile, tile.columns, streams=True)
+    return _Main(winograd.winograd_ir, variant, tile, patches, table, 0)
+
+
+def _patch_blocks(
+    patches: int, columns: int, channels: int, *, tile: matmul.Tile
+) -> tuple[int, int, int]:
+    """As `_blocks`, for Winograd's kernel. A chunk is the upper or the lower pixels of a task."""
+    patch_bytes = 4 * TERMS * channels + matmul.CACHE_LINE
+    most = min((blocks.TOTAL_BYTES - winograd.RESULT_BYTES) // patch_bytes, winograd.MOST_PATCHES)
+    block_rows, block_columns = (
+        _even(patches, most, tile.rows),
+        _even(columns, winograd.MOST_COLUMNS, tile.columns),
+    )
+    row_blocks, threads = -(-patches // block_rows), thread_count()
+    while (tasks := row_blocks * -(-columns // block_columns)) % threads and tasks < 4 * threads:
+        if block_columns <= 4 * tile.columns:  # each block of columns transforms its patches again
+            break
+        block_columns = _even(columns, block_columns - tile.columns, tile.columns)
+    return block_rows, block_columns, 2 * block_rows
 
 
 def _blocks(
@@ -221,17 +255,27 @@ class ProductKernel(Kernel):
             if is_depthwise(product):  # the groups are the columns
                 part = part._replace(batch=(), columns=part.batch[0], left_offset=0)
                 main = _depthwise(part, product)
+            elif product.primitive is by_winograd:
+                part = part._replace(left_offset=0)
+                main = _winograd(part, product)
             else:
                 main = _matrix_product(part, product)
             self._add(main, part, _Epilogue(body, bound, product.dims, part), left, right)
 
     def _add(self, main: _Main, part: Part, epilogue: _Epilogue, left: Node, right: Node) -> None:
-        itemsize, rows, columns = left.dtype.itemsize, _size(part.rows), part.columns.size
+        itemsize, rows, columns = left.dtype.itemsize, _size(main.rows), part.columns.size
         lane_size = lane_type(left.dtype).itemsize
-        choose = functools.partial(_blocks, main=main, itemsize=lane_size, turned=epilogue.turned)
-        block_rows, block_columns, chunk = unbranched(
-            choose, _size(part.batch), rows, columns, _size(part.depth), main.widest
-        )
+        if main.source is winograd.winograd_ir:
+            choose, given = (
+                functools.partial(_patch_blocks, tile=main.tile),
+                [rows, columns, left.dims[1]],
+            )
+        else:
+            choose = functools.partial(
+                _blocks, main=main, itemsize=lane_size, turned=epilogue.turned
+            )
+            given = [_size(part.batch), rows, columns, _size(part.depth), main.widest]
+        block_rows, block_columns, chunk = unbranched(choose, *given)
         sizes, strides, _ = _fixed_rank(main.rows)
         blocking = Blocking(
             epilogue=0,
