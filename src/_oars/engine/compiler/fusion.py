@@ -21,6 +21,7 @@ from _oars.engine.graph.layouts import arrange, order_of
 
 LOAD_COST = 4  # costs are in instructions per element
 REUSE_COST = 16  # a value that costs more is not computed twice
+STORE_COST = 48  # of a trip through memory, for a value that would otherwise never make one
 BROADCAST_COST = LOAD_COST + 4  # nor, above this, once for each of its repetitions
 INLINE_LIMIT = 320  # bounds both the size of an expression and its depth
 OPERAND_LIMIT = 24  # more streams than this defeat the prefetcher and the register allocator
@@ -170,10 +171,11 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
     # A kernel computes each part that it places for all of its elements, and masks the result.
     if cost > REUSE_COST and any(x.size >= SMALL_PART * node.size for x in readers):
         return "it is costly and is a small part of a concatenation"
-    # A value that is much larger than all it is made from is cheaper to recompute than to store.
+    # A value that is much larger than all it is made from may be cheaper to recompute than to store.
     # And one reader that takes it at neighbouring places finds all that it is made from in cache.
     limit = REUSE_COST if len(set(readers)) > 1 else 3 * REUSE_COST
-    if cost > limit and len(readers) > 1 and largest_load * 8 > node.size:
+    is_grown = largest_load * 8 <= node.size and cost * (len(readers) - 1) <= STORE_COST
+    if cost > limit and len(readers) > 1 and not is_grown:
         return "it is costly and is used more than once"
     return None
 
