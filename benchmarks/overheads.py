@@ -1,4 +1,4 @@
-"""What oars costs besides arithmetic: importing, planning for a new shape, and growing.
+"""What oars costs besides arithmetic: importing, recording, planning for a new shape, and growing.
 
 python benchmarks/overheads.py PEERS_PYTHON
 """
@@ -6,6 +6,8 @@ python benchmarks/overheads.py PEERS_PYTHON
 import itertools
 import subprocess
 import sys
+import time
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,12 @@ from formulas import FORMULAS, arrays
 from timing import clean_environment, seconds
 
 import oars
+
+MODES = {
+    "eager": lambda function: function,
+    "to_static": oars.jit.to_static,
+    "full_graph=True": oars.jit.to_static(full_graph=True),
+}
 
 
 def import_seconds(python, module):
@@ -36,6 +44,37 @@ def planning():
     known = seconds(lambda: run(100))
     fresh = seconds(lambda: run(next(sizes)), budget=0.3)
     print(f"a new shape: {(fresh - known) / len(program.calls) * 1e6:.0f} us per op")
+
+
+def recording():
+    def chain(count):
+        def function(x):
+            for _ in range(count // 2):
+                x = (x * x).tanh()
+            return x
+
+        return function
+
+    x = oars.rand([8])
+    print("| us | A call of 2 tiny ops | Each further op |\n|---|--:|--:|")
+    for name, way in MODES.items():
+        short, long = (seconds(partial(way(chain(count)), x)) for count in (2, 502))
+        print(f"| {name} | {short * 1e6:.0f} | {(long - short) / 500 * 1e6:.2f} |")
+
+
+def new_lengths():
+    """Each length is run twice. The first run has to bind the plan."""
+    print("| ms, a 4-layer encoder | A known length | What a new one adds |\n|---|--:|--:|")
+    layer = oars.nn.TransformerEncoderLayer(256, 4, 1024)
+    model, x = oars.nn.TransformerEncoder(layer, 4).eval(), oars.rand([1, 190, 256])
+    for name, way in MODES.items():
+        run, times = oars.no_grad()(way(lambda x: model(x))), []
+        for length in np.repeat(range(70, 190), 2).tolist():
+            part, start = x[:, :length].clone(), time.perf_counter()
+            run(part)
+            times.append(1e3 * (time.perf_counter() - start))
+        first, second = np.reshape(times, (-1, 2)).T
+        print(f"| {name} | {np.median(second):.2f} | {np.median(first - second):.2f} |")
 
 
 def growth():
@@ -64,5 +103,7 @@ if __name__ == "__main__":
     (peers_python,) = sys.argv[1:] or sys.exit(__doc__)
     ours, theirs = import_seconds(sys.executable, "oars"), import_seconds(peers_python, "paddle")
     print(f"import: {ours:.2f} s, Paddle {theirs:.2f} s ({ours / theirs:.2f})")
+    recording()
     planning()
+    new_lengths()
     growth()

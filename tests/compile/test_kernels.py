@@ -46,15 +46,19 @@ def test_kernel_counts(name):
     )
 
 
-def test_a_broadcast_grid_is_never_stored():
+def test_a_costly_broadcast_grid_is_stored_only_while_it_fits_in_cache():
     def loss(amplitude, slope, grid):
         flux = oars.trapezoid(amplitude * grid**-slope * (-grid).exp(), grid)
         return ((flux - 1) ** 2).mean()
 
-    inputs = [oars.ones(dims, requires_grad=True) for dims in ([500, 1], [500, 1], [700])]
-    report = explain(loss, *inputs)
-    assert report.backward_kernels
-    assert max(kernel.bytes for kernel in report.kernels + report.backward_kernels) < 500 * 700
+    def kernels(rows, columns):
+        shapes = [rows, 1], [rows, 1], [columns]
+        report = explain(loss, *(oars.ones(dims, requires_grad=True) for dims in shapes))
+        assert report.backward_kernels
+        return report.kernels + report.backward_kernels
+
+    assert sum(kernel.ops.count("power_from_log2") for kernel in kernels(500, 700)) == 3
+    assert max(kernel.bytes for kernel in kernels(5000, 7000)) < 500 * 700
 
 
 def test_a_new_shape_reuses_structure_and_code():

@@ -25,6 +25,7 @@ from _oars.methods.attributes import Size
 
 SIGNATURES = 64  # that one function keeps shortcuts for
 VARIANTS = 8  # of one signature, which differ in the state that the function reaches
+ITEMS = 64  # that can be guarded in the time that one op takes to record
 _VALUES = (*PLAIN, DType, Place, enum.Enum, range, type(...), np.generic, np.dtype, type)
 
 
@@ -102,6 +103,10 @@ class Shortcuts:
         sizes_change = family.sizes is not None and family.sizes != states
         context.ran_eagerly = False
         result = record(args, kwargs, flushes.append, tensors if sizes_change else ())
+        calls = sum(len(segment.calls) for each in flushes for segment in each.stretch.segments)
+        if guards.size > ITEMS * (calls + 16):
+            variants[:] = [(Guards([]), None)]
+            return result
         is_quiet = guards.hold()
         is_pure = (
             not context.ran_eagerly

@@ -72,7 +72,7 @@ class Guards:
     def __init__(self, roots: Iterable[Any]) -> None:
         self._snapshots: list[Snapshot] = []
         self._identity_check: IdentityCheck | None = None
-        self._size, self._tensors = 0, set[int]()
+        self.size, self._tensors = 0, set[int]()
         self._seen: dict[int, Any] = {}
         self._names: set[str] = {"forward", "training"}
         # Namespaces of which only the names that some reached code mentions are followed.
@@ -94,8 +94,8 @@ class Guards:
         self._seen, self._namespaces = {}, []
 
     def _count(self, items: int) -> None:
-        self._size += items
-        if self._size > _LARGEST:
+        self.size += items
+        if self.size > _LARGEST:
             raise Unguardable
 
     def _guard(self, snapshot: Snapshot) -> None:

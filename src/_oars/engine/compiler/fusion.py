@@ -22,6 +22,7 @@ from _oars.engine.graph.layouts import arrange, order_of
 LOAD_COST = 4  # costs are in instructions per element
 REUSE_COST = 16  # a value that costs more is not computed twice
 STORE_COST = 48  # of a trip through memory, for a value that would otherwise never make one
+STORE_LIMIT = 1 << 23  # elements; such a value is stored only if it can stay in the last cache
 BROADCAST_COST = LOAD_COST + 4  # nor, above this, once for each of its repetitions
 INLINE_LIMIT = 320  # bounds both the size of an expression and its depth
 OPERAND_LIMIT = 24  # more streams than this defeat the prefetcher and the register allocator
@@ -174,10 +175,14 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
     # A value that is much larger than all it is made from may be cheaper to recompute than to store.
     # And one reader that takes it at neighbouring places finds all that it is made from in cache.
     limit = REUSE_COST if len(set(readers)) > 1 else 3 * REUSE_COST
-    is_grown = largest_load * 8 <= node.size and cost * (len(readers) - 1) <= STORE_COST
-    if cost > limit and len(readers) > 1 and not is_grown:
-        return "it is costly and is used more than once"
-    return None
+    if cost <= limit or len(readers) < 2:
+        return None
+    is_dearer = cost * (len(readers) - 1) > STORE_COST and node.size <= STORE_LIMIT
+    return (
+        "it is costly and is used more than once"
+        if is_dearer or largest_load * 8 > node.size
+        else None
+    )
 
 
 class Fusion:

@@ -245,16 +245,18 @@ class Scope:
 
     def examples(self) -> dict[str, Any]:
         """What `evaluate` gives for the numbers that the Symbols were made from."""
-        return {each.name: each.value for each in list(self._lines.values()) if each is not None}
+        lines = list(self._lines.values())
+        return {each.name: each.value for each in lines if each is not None} | {"lines": len(lines)}
 
     def evaluate(self, numbers: Sequence[Any]) -> dict[str, Any] | None:
-        """Each Symbol's value by name, or None unless `numbers` meet the conditions."""
+        """Each Symbol's value by name, and the count of `lines`; or None if a condition fails."""
         if self._evaluator[0] != len(self._lines):
             lines = [
                 f"if not ({text}): return None" if symbol is None else f"{symbol.name} = {text}"
                 for text, symbol in list(self._lines.items())
             ]
-            function = _function("numbers", [*lines, "return locals()"], self._functions)
+            body = [*lines, f"lines = {len(lines)}", "return locals()"]
+            function = _function("numbers", body, self._functions)
             self._evaluator = len(lines), function
         try:
             return self._evaluator[1](numbers)
@@ -340,16 +342,15 @@ class substitution:
 class Binding:
     """Numbers that have met a Scope's conditions."""
 
-    __slots__ = ("_length", "_numbers", "_scope", "values")
+    __slots__ = ("_numbers", "_scope", "values")
 
     def __init__(self, scope: Scope, numbers: Sequence[Any], values: dict[str, Any]) -> None:
-        self._scope, self._numbers, self._length = scope, numbers, len(scope)
-        self.values = values
+        self._scope, self._numbers, self.values = scope, numbers, values
 
     def still_holds(self) -> bool:
         """Whatever is made from the Symbols later may add conditions, and more `values`."""
-        if (length := len(self._scope)) != self._length:
+        if len(self._scope) != self.values["lines"]:
             if (values := self._scope.evaluate(self._numbers)) is None:
                 return False
-            self.values, self._length = values, length
+            self.values = values
         return True

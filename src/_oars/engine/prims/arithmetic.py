@@ -133,8 +133,10 @@ def _base_gradient(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 def _exponent_gradient(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
     # 0 ** y is constant for y > 0, though log 0 is infinite.
-    base = prims.select((x == 0) & prims.is_finite(out), 1, x)
-    return g * prims.conj(out * prims.log(base))
+    # The logarithm is of `x` alone, which may be much smaller than `out`.
+    at_zero = prims.select(prims.is_finite(out), 0, prims.filled(x, -np.inf))
+    logarithm = prims.select(x == 0, at_zero, prims.log(prims.select(x == 0, 1, x)))
+    return g * prims.conj(out * logarithm)
 
 
 power: Binary = elementwise(

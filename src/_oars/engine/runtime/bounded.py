@@ -37,7 +37,7 @@ class BoundedCache(Generic[T]):
                 self._entries.pop(oldest, None)
 
     def latest(self) -> T | None:
-        return next(reversed(self._entries.values()), None)
+        return [None, *self._entries.values()][-1]
 
     def __len__(self) -> int:
         return len(self._entries)

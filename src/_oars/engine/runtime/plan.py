@@ -6,6 +6,7 @@ only. Binding the sizes to it is cheap.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.compiler.body import INT32_LIMIT, Body, BodyWriter, Operand, takes_all_in_order
 from _oars.engine.compiler.fusion import (
+    STORE_LIMIT,
     Fusion,
     is_product,
     is_reduction,
@@ -114,7 +116,8 @@ def fingerprint(graph: Graph) -> Hashable:
             detail = axes, moved_axes(node), *steps
         described.append((primitive, node.dtype, detail, dims, *[x.id for x in node.inputs]))
     longest = max((size for dims in classes for size in dims), default=0)
-    return (*described, longest * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
+    are_large = [math.prod(dims) > STORE_LIMIT for dims in classes]
+    return (*described, *are_large, longest * len(graph.nodes) >= INT32_LIMIT and tuple(classes))
 
 
 _structures: BoundedCache[list[Step]] = BoundedCache(1024)
