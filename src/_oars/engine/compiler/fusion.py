@@ -172,7 +172,7 @@ def _reason_to_anchor(node: Node, cost: int, largest_load: int, readers: list[No
     # A kernel computes each part that it places for all of its elements, and masks the result.
     if cost > REUSE_COST and any(x.size >= SMALL_PART * node.size for x in readers):
         return "it is costly and is a small part of a concatenation"
-    # A value that is much larger than all it is made from may be cheaper to recompute than to store.
+    # A value that is much larger than its sources may be cheaper to recompute than to store.
     # And one reader that takes it at neighbouring places finds all that it is made from in cache.
     limit = REUSE_COST if len(set(readers)) > 1 else 3 * REUSE_COST
     if cost <= limit or len(readers) < 2:
