@@ -20,6 +20,7 @@ from _oars.engine.runtime.trees import leaves, map_leaves
 from _oars.export.emitter import asserts
 from _oars.export.operators import LEGACY, PIR, Row
 from _oars.export.operators.table import Argument
+from _oars.export.operators.unread import unknown_parts
 from _oars.formats import model as files
 from _oars.formats.model import Id, Model, Operator, Type
 from _oars.formats.records import DTYPE_CODES
@@ -43,9 +44,14 @@ def _row(model: Model, operator: Operator) -> Row | None:
 
 
 def lacking_operators(model: Model) -> Counter[str]:
-    built_in = () if model.is_legacy else _STRUCTURAL
-    lacking = (x for x in model.body.walk() if x.name not in built_in and not _row(model, x))
-    return Counter(operator.name for operator in lacking)
+    """Those that have no row, and those with an attribute or input that the row does not know."""
+    built_in, lacking = () if model.is_legacy else _STRUCTURAL, Counter[str]()
+    for operator in (x for x in model.body.walk() if x.name not in built_in):
+        if (row := _row(model, operator)) is None:
+            lacking[operator.name] += 1
+        else:
+            lacking.update(f"{operator.name} with {x}" for x in unknown_parts(operator, row))
+    return lacking
 
 
 def load_program(

@@ -1,4 +1,4 @@
-"""Finding, reading and writing the two files of an exported model: its program and its weights."""
+"""Finding, reading and writing the files of an exported model: its program and its weights."""
 
 import io
 import os
@@ -12,7 +12,11 @@ from _oars.formats.pir import read_pir, write_pir
 from _oars.utils.files import replacing
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = PathLike | bytes | bytearray | memoryview
 _PROGRAMS = (".json", ".pdmodel")
+# Paddle 1 let the user name the files. These are the names that its own suites chose.
+_OLD_PROGRAMS = ("__model__", "model")
+_OLD_WEIGHTS = ("__params__", "params", "__variables__", "weights")
 
 
 class MissingModel(FileNotFoundError, ValueError):
@@ -20,7 +24,10 @@ class MissingModel(FileNotFoundError, ValueError):
 
 
 def locate(path: PathLike) -> tuple[Path, Path]:
-    """The two files, from either of them, their common prefix, or a folder with one model."""
+    """The two files, from either of them, their common prefix, or a folder with one model.
+
+    Where each weight has a file of its own, their folder stands for the second.
+    """
     path = Path(path)
     if path.is_file() and path.suffix != ".pdiparams":
         return path, _weights_beside(path)
@@ -32,26 +39,29 @@ def locate(path: PathLike) -> tuple[Path, Path]:
         if len(stems) > 1:
             raise ValueError(f"{path} has several models; add one of {sorted(stems)} to the path")
         names = [stem + suffix for stem in stems or ("inference", "model") for suffix in _PROGRAMS]
-        candidates = [path / name for name in (*names, "__model__")]
+        candidates = [path / name for name in (*names, *_OLD_PROGRAMS)]
     for program in filter(Path.is_file, candidates):
         return program, _weights_beside(program)
-    raise MissingModel(f"there is no model at {path}: neither a .json nor a .pdmodel file")
+    raise MissingModel(f"there is no model at {path}: no .json, .pdmodel or __model__ file")
 
 
 def _weights_beside(program: Path) -> Path:
-    is_old = program.name == "__model__"
-    return program.with_name("__params__") if is_old else program.with_suffix(".pdiparams")
+    usual = program.with_suffix(".pdiparams")
+    if program.suffix in _PROGRAMS:
+        return usual
+    candidates = [*map(program.with_name, _OLD_WEIGHTS), usual]
+    return next(filter(Path.is_file, candidates), program.parent)
 
 
-def _opened(source: PathLike | bytes, what: str) -> tuple[BinaryIO, str]:
-    if isinstance(source, bytes):
+def _opened(source: Source, what: str) -> tuple[BinaryIO, str]:
+    if isinstance(source, bytes | bytearray | memoryview):
         return io.BytesIO(source), f"the buffer of the {what}"
     if not os.path.isfile(source):
         raise MissingModel(f"the model's {what} should be at {source}, but there is no such file")
     return open(source, "rb"), os.fspath(source)
 
 
-def read_program(source: PathLike | bytes) -> Model:
+def read_program(source: Source) -> Model:
     file, label = _opened(source, "program")
     with file:
         data = file.read()
@@ -71,33 +81,44 @@ def read_program(source: PathLike | bytes) -> Model:
     return model
 
 
-def read_weights(model: Model, source: PathLike | bytes) -> None:
-    """The records have no names: they follow those of the parameters, in sorted order."""
-    if not model.parameters:
-        return
-    file, label = _opened(source, "weights")
+def _read_weight(model: Model, name: str, file: BinaryIO, label: str) -> None:
+    expected = model.type_of(model.parameters[name])
+    try:
+        array = records.read_record(file)
+    except (EOFError, ValueError) as error:
+        problem = f"is cut off, damaged or of another model, at {name!r}: {error}"
+        raise ValueError(f"{label} {problem}") from error
+    sizes = zip(expected.dims, array.shape)
+    fits = len(expected.dims) == array.ndim and all(a in (-1, b) for a, b in sizes)
+    # Quantisers store integers for a weight, and leave it declared as floats.
+    is_quantised = model.is_legacy and array.dtype.name in ("int8", "int16")
+    if not fits or (array.dtype != expected.dtype.numpy and not is_quantised):
+        found = f"{array.dtype}{list(array.shape)}"
+        raise ValueError(f"{label} is of another model: {name!r} is {expected}, not {found}")
+    model.weights[name] = array
+
+
+def _read_records(model: Model, names: list[str], source: Source, what: str) -> None:
+    file, label = _opened(source, what)
     with file:
-        for name in sorted(model.parameters):
-            expected = model.type_of(model.parameters[name])
-            try:
-                array = records.read_record(file)
-            except (EOFError, ValueError) as error:
-                problem = f"is cut off, damaged or of another model, at {name!r}: {error}"
-                raise ValueError(f"{label} {problem}") from error
-            sizes = zip(expected.dims, array.shape)
-            fits = len(expected.dims) == array.ndim and all(a in (-1, b) for a, b in sizes)
-            if not fits or array.dtype != expected.dtype.numpy:
-                found = f"{array.dtype}{list(array.shape)}"
-                raise ValueError(
-                    f"{label} is of another model: {name!r} is {expected}, not {found}"
-                )
-            model.weights[name] = array
+        for name in names:
+            _read_weight(model, name, file, label)
         if file.read(1):
-            count = len(model.parameters)
-            raise ValueError(f"{label} is of another model: it has more than {count} tensors")
+            raise ValueError(f"{label} is of another model: it has more than {len(names)} tensors")
 
 
-def read_model(program: PathLike | bytes, weights: PathLike | bytes) -> Model:
+def read_weights(model: Model, source: Source) -> None:
+    """From a folder with a file for each, or from records in the sorted order of their names."""
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        for name in model.parameters:
+            if Path(name).anchor or ".." in Path(name).parts:
+                raise ValueError(f"the model's weight {name!r} would lie outside {source}")
+            _read_records(model, [name], Path(source, name), f"weight {name!r}")
+    elif model.parameters:
+        _read_records(model, sorted(model.parameters), source, "weights")
+
+
+def read_model(program: Source, weights: Source) -> Model:
     model = read_program(program)
     read_weights(model, weights)
     return model

@@ -8,7 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.table import operator, row
+from _oars.export.operators.table import LEGACY, ignore, operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_ints, as_scalar
 from _oars.ops.linalg.norms import vector_norm
@@ -76,10 +76,10 @@ def scale(x: Tensor, factor: Any, bias: float = 0, bias_after_scale: bool = True
     return ops.scale(x, factor, bias, bias_after_scale)
 
 
-@operator("full/fill_constant", "; shape value str_value dtype")
+@operator("full/", "; shape value str_value dtype")
 @operator("full_with_tensor/", "$value #shape ; dtype")
 @operator(
-    "/fill_constant", "#shape=ShapeTensor|ShapeTensorList $value=ValueTensor ; str_value dtype"
+    "/fill_constant", "#shape=ShapeTensor|ShapeTensorList value=ValueTensor ; str_value dtype"
 )
 def full(shape: Any, dtype: DType, value: Any = 0, str_value: str = "") -> Tensor:
     if str_value and not isinstance(value, Tensor):  # the float beside it has fewer digits
@@ -221,3 +221,14 @@ def scaled_matmul(
 def flat_matmul(x: Tensor, y: Tensor, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
     product = x.flatten(x_num_col_dims) @ y.flatten(y_num_col_dims).flatten(0, -2)
     return product.reshape([*x.dims[:x_num_col_dims], *y.dims[y_num_col_dims:]])
+
+
+ignore(" ".join(["cast", *(x for x in LEGACY if x.startswith("reduce_"))]), "in_dtype")
+ignore("memcpy memcpy_d2h memcpy_h2d", "dst_place_type")
+ignore("/one_hot_v2", "dtype=5 allow_out_of_range=False")
+ignore("/fill_constant_batch_size_like", "str_value")
+ignore("gaussian/gaussian_random uniform/uniform_random randint randperm", "seed")
+ignore("/uniform_random", "diag_num=0 diag_step diag_val")
+ignore("p_norm", "epsilon")
+ignore("topk/top_k_v2 argsort", "sorted stable")
+ignore("/matmul", "head_number=1")

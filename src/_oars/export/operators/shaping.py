@@ -7,7 +7,7 @@ from _oars import ops
 from _oars.engine import prims
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.table import operator, row
+from _oars.export.operators.table import ignore, operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_int, as_ints
 from _oars.ops.indexing.subscripts import with_item
@@ -167,3 +167,8 @@ def array_to_tensor(array: Tensor, axis: int, use_stack: bool) -> Tensor:
 row("array_read/", lambda array, i: array[as_int(i)], "array $i")
 row("slice_array_dense/", lambda array, i: array[as_ints(i)[0]], "array #i")
 row("array_length/", lambda array: ops.shape(array)[:1], "array")
+ignore("slice strided_slice", "infer_flags")
+ignore("unstack", "num")
+ignore("/gather", "overwrite")
+ignore("/set_value", "dtype")
+ignore("repeat_interleave repeat_interleave_with_tensor_index/", "output_size")
