@@ -1,10 +1,13 @@
 """Runs a loaded model on tensors."""
 
+from collections.abc import Sequence
+
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.dim import is_known
-from _oars.engine.core.dtypes import BY_NUMPY
+from _oars.engine.core.dtypes import BY_NUMPY, int32, int64
 from _oars.engine.core.errors import is_named
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.forks import delaying_forks
 from _oars.engine.runtime.placing import common_device, on_device
 from _oars.engine.runtime.program import Mode, Variable, is_recording
 from _oars.engine.runtime.replay import Runner, replay
@@ -13,20 +16,31 @@ from _oars.export.loading import Loaded
 SHAPES = 32  # that plans are kept for; with a new shape on every page, more would only take room
 
 
-def check_input(feed: Variable, given: Tensor) -> None:
+def _is_as_declared(feed: Variable, given: Tensor) -> bool:
     sizes = zip(feed.shape, given.dims)
     fits = feed.ndim == given.ndim and all(a == b for a, b in sizes if is_known(a, b))
-    if not fits or given.dtype.numpy != feed.dtype:
-        raise ValueError(
-            f"the model's input {feed.name!r} is {BY_NUMPY[feed.dtype].label} of shape "
-            f"{list(feed.shape)}, but got {given.dtype.label} of shape {list(given.dims)}"
-        )
+    return fits and given.dtype.numpy == feed.dtype
+
+
+def _may_do(feed: Variable, given: Tensor) -> bool:
+    dtype = BY_NUMPY[feed.dtype]
+    are_indices = dtype in (int32, int64) and given.dtype in (int32, int64)
+    return feed.ndim == given.ndim and (given.dtype is dtype or are_indices)
+
+
+def _mismatch(feed: Variable, given: Tensor) -> str:
+    return (
+        f"the model's input {feed.name!r} is {BY_NUMPY[feed.dtype].label} of shape "
+        f"{list(feed.shape)}, but got {given.dtype.label} of shape {list(given.dims)}"
+    )
 
 
 class LoadedFunction:
     """Any number of threads may call it at once."""
 
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, is_strict: bool = True) -> None:
+        """Unless it `is_strict`, the operators decide on sizes other than the declared ones."""
+        self._accepts = _is_as_declared if is_strict else _may_do
         self.feeds, self.fetches = loaded.program.feeds, list(loaded.outputs.values())
         self._calls = loaded.program.calls_for(self.fetches)
         self._runners = {
@@ -38,10 +52,21 @@ class LoadedFunction:
         if len(inputs) != len(self.feeds):
             names = [feed.name for feed in self.feeds]
             raise ValueError(f"the model takes the inputs {names}, but got {len(inputs)}")
-        for feed, given in zip(self.feeds, inputs):
-            check_input(feed, given)
+        others = [pair for pair in zip(self.feeds, inputs) if not _is_as_declared(*pair)]
+        for feed, given in others:
+            if not self._accepts(feed, given):
+                raise ValueError(_mismatch(feed, given))
         if is_recording():
             return Mode.main.record(self.__call__, inputs, {})
+        try:
+            with delaying_forks():
+                return self._run(inputs)
+        except (ValueError, TypeError, IndexError, RuntimeError, AssertionError) as error:
+            if not others:
+                raise
+            raise ValueError(f"{_mismatch(*others[0])}, which failed: {error}") from error
+
+    def _run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         context, values = local.context, dict(zip(self.feeds, inputs))
         try:
             if context.interpreter is None:

@@ -1,78 +1,64 @@
-"""Where a model is, and the switches of Paddle's own engine."""
+"""Where a model is, and where and how it is to run."""
 
 from __future__ import annotations
 
-import enum
+import contextlib
+import copy
+import operator
 import os
-from collections.abc import Callable
-from typing import Any
+import warnings
 
+from _oars.device.selection import is_compiled_with_cuda
+from _oars.engine.core import dtypes
 from _oars.engine.core.places import as_place
 from _oars.formats.model import Model
 from _oars.formats.model_files import PathLike, locate, read_model
+from _oars.inference.enums import PrecisionType
+from _oars.inference.refusals import with_refusals
+from _oars.inference.tuning import Tuning
+
+_HALF_TYPES = {PrecisionType.Half: dtypes.float16, PrecisionType.Bfloat16: dtypes.bfloat16}
 
 
-class PrecisionType(enum.Enum):
-    Float32 = 0
-    Int8 = 1
-    Half = 2
-    Bfloat16 = 3
+def _leading(buffer: bytes | str, size: int, what: str) -> bytes:
+    data = buffer.encode() if isinstance(buffer, str) else buffer
+    try:
+        return bytes(memoryview(data))[:size]
+    except TypeError:
+        raise TypeError(f"set_model_buffer: expected the {what} as bytes, and a size") from None
 
 
-class PlaceType(enum.Enum):
-    UNK = -1
-    CPU = 0
-    GPU = 1
-    XPU = 2
-    CUSTOM = 4
-
-
-def _switch(name: str, value: Any = None) -> Callable[..., None]:
-    """A method that has no effect but to set what a query returns: to `value`, or its argument."""
-
-    def set_switch(self: Config, *args: Any, **kwargs: Any) -> None:
-        self._switches[name] = (*args, *kwargs.values(), True)[0] if value is None else value
-
-    return set_switch
-
-
-def _query(name: str, default: Any) -> Callable[[Config], Any]:
-    return lambda self: self._switches.get(name, default)
-
-
-def _no_effect(self: Config, *args: Any, **kwargs: Any) -> None:
-    """It tunes Paddle's own engine, and has no effect here."""
-
-
-class Config:
-    """`Config(program_file, weights_file)`, `Config(folder, prefix)`, or `Config(folder)`.
-
-    The switches that choose or tune Paddle's engines are accepted, and have no effect.
-    """
+@with_refusals
+class Config(Tuning):
+    """`Config(program_file, weights_file)`, `Config(folder, prefix)`, or `Config(folder)`."""
 
     Precision = PrecisionType
     Float32, Int8, Half, Bfloat16 = PrecisionType
 
     def __init__(self, model: PathLike | Config = "", weights: PathLike = "") -> None:
-        self._switches: dict[str, Any] = {}
+        super().__init__()
         self._buffers: tuple[bytes, bytes] | None = None
-        self._folder = self._program = self._weights = ""
-        self.place = as_place("cpu")
+        self._folder = self._prefix = self._program = self._weights = ""
+        self.place, self._precision = as_place("cpu"), PrecisionType.Float32
+        self.thread_limit: int | None = None
         if isinstance(model, Config):
-            vars(self).update(vars(model), _switches=model._switches.copy())
+            vars(self).update(vars(model))
+            self._switches, self._passes = model._switches.copy(), copy.deepcopy(model._passes)
         elif model:
             self.set_model(model, weights)
 
     def set_model(self, model: PathLike, weights: PathLike = "") -> None:
         model, weights, self._buffers = os.fspath(model), os.fspath(weights), None
+        self._folder = self._prefix = self._program = self._weights = ""
         if weights and not os.path.isdir(model):
-            self._folder, self._program, self._weights = "", model, weights
-        else:
-            self._folder = model
-            self._program, self._weights = map(str, locate(os.path.join(model, weights)))
+            self._program, self._weights = model, weights
+            return
+        self._folder, self._prefix = model, os.path.join(model, weights)
+        with contextlib.suppress(ValueError):  # the files may be named later, or `read` raises it
+            self._program, self._weights = map(str, locate(self._prefix))
 
     def set_prog_file(self, path: PathLike) -> None:
-        self._program = os.fspath(path)
+        self._program, self._buffers = os.fspath(path), None
 
     def set_params_file(self, path: PathLike) -> None:
         self._weights = os.fspath(path)
@@ -80,8 +66,11 @@ class Config:
     def set_model_buffer(
         self, program: bytes | str, program_size: int, weights: bytes, weights_size: int
     ) -> None:
-        data = program.encode() if isinstance(program, str) else bytes(program)
-        self._buffers = data[:program_size], bytes(weights[:weights_size])
+        """Take a copy of what the two files would hold."""
+        self._buffers = (
+            _leading(program, program_size, "program"),
+            _leading(weights, weights_size, "weights"),
+        )
 
     def model_dir(self) -> str:
         return self._folder
@@ -96,58 +85,81 @@ class Config:
         return self._buffers is not None
 
     def read(self) -> Model:
-        if not (self._buffers or self._program):
+        if self._buffers:
+            return read_model(*self._buffers)
+        if not (self._program or self._prefix):
             raise ValueError("create_predictor: the Config names no model")
-        return read_model(*self._buffers or (self._program, self._weights))
+        program = self._program or locate(self._prefix)[0]
+        return read_model(program, self._weights or locate(program)[1])
+
+    def set_cpu_math_library_num_threads(self, count: int) -> None:
+        """The most threads that a run may use. Unless this is called, it may use all of oars'."""
+        if not hasattr(count, "__index__"):
+            raise TypeError(f"set_cpu_math_library_num_threads: expected an integer, got {count!r}")
+        self.thread_limit = operator.index(count)
+
+    def cpu_math_library_num_threads(self) -> int:
+        return 1 if self.thread_limit is None else self.thread_limit
 
     def enable_use_gpu(
-        self, memory_pool_init_size_mb: int = 0, device_id: int = 0, precision_mode: Any = None
+        self,
+        memory_pool_init_size_mb: int = 100,
+        device_id: int = 0,
+        precision_mode: PrecisionType = PrecisionType.Float32,
     ) -> None:
-        self.place = as_place(f"gpu:{device_id}")
+        """With no GPU the model stays on the CPU, as in Paddle."""
+        if not is_compiled_with_cuda():
+            warnings.warn("enable_use_gpu: there is no GPU to use, so the CPU runs", stacklevel=2)
+            return
+        self.place, self._precision = as_place(f"gpu:{device_id}"), precision_mode
+        self._switches["gpu_pool_mb"] = memory_pool_init_size_mb
 
     def enable_custom_device(
-        self, device_type: str, device_id: int = 0, precision_mode: Any = None
+        self, device_type: str, device_id: int = 0, precision: PrecisionType = PrecisionType.Float32
     ) -> None:
-        self.place = as_place(f"{device_type}:{device_id}")
+        self.place, self._precision = as_place(f"{device_type}:{device_id}"), precision
 
     def disable_gpu(self) -> None:
-        self.place = as_place("cpu")
+        self.place, self._precision = as_place("cpu"), PrecisionType.Float32
 
     def use_gpu(self) -> bool:
         return self.place.is_gpu_place()
 
     def gpu_device_id(self) -> int:
-        return self.place.get_device_id()
+        return self.place.get_device_id() if self.use_gpu() else 0
 
-    def pass_builder(self) -> Config:
-        """The Config takes `delete_pass` itself."""
-        return self
+    def memory_pool_init_size_mb(self) -> int:
+        return self._switches.get("gpu_pool_mb", 100)
+
+    def fraction_of_gpu_memory_for_pool(self) -> float:
+        """Nothing is reserved ahead."""
+        return 0.0
+
+    def use_xpu(self) -> bool:
+        return False
+
+    use_opencl = use_xpu
+
+    def xpu_device_id(self) -> int:
+        return 0
+
+    def enable_low_precision_io(self, x: bool = True) -> None:
+        """On a device with a half precision, float32 inputs and outputs take that dtype."""
+        self._switches["low_precision_io"] = bool(x)
+
+    def io_dtype(self) -> dtypes.DType:
+        """What stands for float32 in inputs and outputs."""
+        is_low = self._switches.get("low_precision_io")
+        return _HALF_TYPES.get(self._precision, dtypes.float32) if is_low else dtypes.float32
+
+    def collect_shape_range_info(self, path: PathLike) -> None:
+        """Keep the range of the inputs' shapes in this file."""
+        self._switches |= {"collects_shapes": True, "shape_ranges": os.fspath(path)}
+
+    def shape_range_info_collected(self) -> bool:
+        return self._switches.get("collects_shapes", False)
 
     def summary(self) -> str:
         entries = {"program": self._program, "weights": self._weights, "place": self.place}
+        entries["threads"] = "all" if self.thread_limit is None else self.thread_limit
         return "\n".join(f"{name}: {value}" for name, value in (entries | self._switches).items())
-
-    enable_mkldnn = enable_onednn = _switch("onednn", True)
-    disable_mkldnn = disable_onednn = _switch("onednn", False)
-    mkldnn_enabled = onednn_enabled = _query("onednn", False)
-    switch_ir_optim, ir_optim = _switch("ir_optim"), _query("ir_optim", True)
-    enable_new_ir, new_ir_enabled = _switch("new_ir"), _query("new_ir", True)
-    disable_glog_info, glog_info_disabled = _switch("quiet", True), _query("quiet", False)
-    set_cpu_math_library_num_threads = _switch("threads")
-    cpu_math_library_num_threads = _query("threads", 1)
-    switch_use_feed_fetch_ops = _switch("feed_fetch")
-    use_feed_fetch_ops_enabled = _query("feed_fetch", False)
-    use_xpu = tensorrt_engine_enabled = onnxruntime_enabled = _query("absent", False)
-
-    delete_pass = enable_custom_passes = switch_ir_debug = switch_specify_input_names = _no_effect
-    enable_memory_optim = enable_new_executor = enable_cinn = enable_profile = _no_effect
-    set_optimization_level = set_optim_cache_dir = use_optimized_model = _no_effect
-    enable_save_optim_model = enable_low_precision_io = _no_effect
-    set_mkldnn_cache_capacity = set_mkldnn_op = disable_mkldnn_fc_passes = _no_effect
-    set_onednn_cache_capacity = set_onednn_op = disable_onednn_fc_passes = _no_effect
-    enable_mkldnn_bfloat16 = enable_onednn_bfloat16 = set_bfloat16_op = _no_effect
-    enable_mkldnn_int8 = enable_onednn_int8 = _no_effect
-    enable_onnxruntime = disable_onnxruntime = enable_ort_optimization = _no_effect
-    enable_tensorrt_engine = enable_tensorrt_memory_optim = exp_disable_tensorrt_ops = _no_effect
-    set_trt_dynamic_shape_info = enable_tuned_tensorrt_dynamic_shape = _no_effect
-    collect_shape_range_info = exp_disable_mixed_precision_ops = _no_effect

@@ -3,33 +3,65 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from _oars.engine import prims
-from _oars.engine.core import tensor
+from _oars.engine.core import dtypes, tensor
 from _oars.engine.core.context import switched
+from _oars.engine.devices.cpu import memory
+from _oars.engine.devices.cpu.threads import MOST_THREADS, at_most_threads
+from _oars.engine.runtime.forks import delaying_forks
 from _oars.engine.runtime.placing import on_device
+from _oars.engine.runtime.program import Variable
 from _oars.export.loading import load_program
 from _oars.export.running import LoadedFunction
+from _oars.formats.model import Model
 from _oars.inference.config import Config
-from _oars.inference.handles import Tensor
+from _oars.inference.exchange import Exchange
+from _oars.inference.handles import Held, Tensor, held
+from _oars.inference.refusals import with_refusals
+from _oars.inference.shape_ranges import ShapeRanges
 from _oars.ops.creation.conversion import as_tensor
 from _oars.utils.version import full_version
 
 
+def _is_from_paddle(model: Model) -> bool:
+    """Paddle's models often run on sizes other than those they declare, and programs count on it.
+
+    Ours, whose operators name no layer, have those sizes built in and would give wrong numbers.
+    """
+    return model.is_legacy or any("struct_name" in each.attributes for each in model.body.walk())
+
+
+@with_refusals
 class Predictor:
-    """Use one in each thread. Clones share the weights and the plans."""
+    """Threads may share one. Clones have their own handles, and share the weights and plans."""
 
     def __init__(self, config: Config) -> None:
-        self._device = config.place.device
-        with switched(recording=False):
-            self._function = LoadedFunction(load_program(config.read(), self._device))
+        if not isinstance(config, Config):
+            raise TypeError(f"create_predictor: expected a Config, got {type(config).__name__}")
+        self._device, self._io_dtype = config.place.device, config.io_dtype()
+        self._threads = MOST_THREADS if config.thread_limit is None else max(config.thread_limit, 1)
+        self._ranges = None
+        if config.shape_range_info_collected():
+            self._ranges = ShapeRanges(config.shape_range_info_path())
+        with delaying_forks(), at_most_threads(self._threads), switched(recording=False):
+            model = config.read()
+            loaded = load_program(model, self._device)
+            self._function = LoadedFunction(loaded, is_strict=not _is_from_paddle(model))
         self._make_handles()
 
     def _make_handles(self) -> None:
-        self._inputs = {feed.name: Tensor(feed) for feed in self._function.feeds}
-        self._outputs = {fetch.name: Tensor(fetch) for fetch in self._function.fetches}
+        feeds, fetches = self._function.feeds, self._function.fetches
+        self._exchange = Exchange[Held]([x.name for x in feeds], [x.name for x in fetches])
+        self._inputs = {x.name: self._handle(x, is_input=True) for x in feeds}
+        self._outputs = {x.name: self._handle(x, is_input=False) for x in fetches}
+
+    def _handle(self, declared: Variable, is_input: bool) -> Tensor:
+        dtype = dtypes.BY_NUMPY[declared.dtype]
+        shown = self._io_dtype if dtype is dtypes.float32 else dtype
+        return Tensor(declared, shown, self._exchange, is_input)
 
     def clone(self, stream: Any = None) -> Predictor:
         twin = copy.copy(self)
@@ -43,46 +75,67 @@ class Predictor:
         return list(self._outputs)
 
     def get_input_handle(self, name: str) -> Tensor:
-        return _handle(self._inputs, name, "input")
+        return _named(self._inputs, name, "input")
 
     def get_output_handle(self, name: str) -> Tensor:
-        return _handle(self._outputs, name, "output")
+        return _named(self._outputs, name, "output")
 
     def run(self, inputs: Sequence[Any] | None = None) -> Any:
         """With a list of tensors, return the outputs. With none, use the handles."""
-        if inputs is not None and not isinstance(inputs, list | tuple):
-            raise TypeError(f"run: expected a list of tensors, got {type(inputs).__name__}")
-        with switched(recording=False, grad_enabled=False), on_device(self._device):
-            given = self._fed() if inputs is None else [as_tensor(each) for each in inputs]
-            for handle in self._outputs.values():
-                handle.value = None  # if this run fails, the last one's results must not show
-            results = self._function(*(prims.moved(x, self._device) for x in given))
-        for handle, result in zip(self._outputs.values(), results):
-            handle.value = result
-        return True if inputs is None else results
+        with (
+            delaying_forks(),
+            at_most_threads(self._threads),
+            switched(recording=False, grad_enabled=False),
+            on_device(self._device),
+        ):
+            given = None if inputs is None else self._by_name(inputs)
+            results = self._exchange.run(self._results, given)
+        return True if inputs is None else [each.data for each in results]
 
-    def _fed(self) -> list[tensor.Tensor]:
-        if empty := [name for name, handle in self._inputs.items() if handle.value is None]:
+    def _by_name(self, inputs: Sequence[Any]) -> dict[str, Held]:
+        if not isinstance(inputs, list | tuple):
+            raise TypeError(f"run: expected a list of tensors, got {type(inputs).__name__}")
+        if len(inputs) != len(self._inputs):
+            names = list(self._inputs)
+            raise ValueError(f"run: the model takes the inputs {names}, but got {len(inputs)}")
+        return {name: held(prims.detach(as_tensor(x))) for name, x in zip(self._inputs, inputs)}
+
+    def _results(self, fed: Mapping[str, Held | None]) -> list[Held]:
+        given = {name: each.shaped() for name, each in fed.items() if each and each.is_filled()}
+        if empty := [name for name in fed if name not in given]:
             raise ValueError(f"run: the inputs {empty} have no value; call copy_from_cpu first")
-        return [handle.value for handle in self._inputs.values() if handle.value is not None]
+        results = self._function(*map(self._prepared, self._function.feeds, given.values()))
+        if self._ranges:
+            self._ranges.add((name, x.dims) for name, x in given.items())
+        cast = (prims.cast(x, self._io_dtype) if x.dtype is dtypes.float32 else x for x in results)
+        return list(map(held, cast))
+
+    def _prepared(self, feed: Variable, x: tensor.Tensor) -> tensor.Tensor:
+        """Row-major, so that its strides cost no plan and cannot change how sums are rounded."""
+        x = prims.moved(x, self._device)
+        if x.dtype is self._io_dtype and feed.dtype == dtypes.float32.numpy:
+            x = prims.cast(x, dtypes.float32)
+        return x if x.is_row_major else prims.copy(x)
 
     def clear_intermediate_tensor(self) -> None:
         """A run keeps none."""
 
     def try_shrink_memory(self) -> int:
-        """It frees no bytes: idle buffers are bounded, and they make the next run faster."""
-        return 0
+        """Free the buffers that wait for reuse, and return how many bytes they had."""
+        idle = memory.idle_bytes()
+        memory.trim()
+        return idle
 
 
-def _handle(handles: dict[str, Tensor], name: str, what: str) -> Tensor:
+def _named(handles: dict[str, Tensor], name: str, what: str) -> Tensor:
     if name not in handles:
-        raise ValueError(f"the model has no {what} named {name!r}; it has {list(handles)}")
+        raise ValueError(
+            f"get_{what}_handle: the model has no {what} named {name!r}; it has {list(handles)}"
+        )
     return handles[name]
 
 
 def create_predictor(config: Config) -> Predictor:
-    if not isinstance(config, Config):
-        raise TypeError(f"create_predictor: expected a Config, got {type(config).__name__}")
     return Predictor(config)
 
 
@@ -90,11 +143,17 @@ class PredictorPool:
     """`size` clones of one Predictor."""
 
     def __init__(self, config: Config, size: int = 1) -> None:
+        if size < 1:
+            raise ValueError(f"PredictorPool: the size must be at least 1, got {size}")
         first = create_predictor(config)
         self._predictors = [first, *(first.clone() for _ in range(size - 1))]
 
     def retrieve(self, index: int) -> Predictor:
+        if not 0 <= index < (size := len(self._predictors)):
+            raise IndexError(f"retrieve: the pool has {size} predictors, got the index {index}")
         return self._predictors[index]
+
+    retrive = retrieve  # as Paddle 2 spelled it
 
 
 def get_version() -> str:

@@ -28,7 +28,8 @@
 }
 %Caller = type {
   ptr, ; 0 its thread's state, once it has released the GIL
-  i1   ; 1 whether it has the pool
+  i1,  ; 1 whether it has the pool
+  i64  ; 2 how many of the pool's threads it may use
 }
 
 declare ptr @PyEval_SaveThread()
@@ -40,7 +41,9 @@ declare void @PyThread_release_lock(ptr)
 declare i64 @PyThread_start_new_thread(ptr, ptr)
 declare i64 @PyThread_get_stacksize()
 declare i32 @PyThread_set_stacksize(i64)
+declare ptr @PyThread_tss_get(ptr)
 declare i32 @$YIELD()
+@limit_key = external global i8
 
 define internal ptr @data(ptr %array) alwaysinline {
   %field = getelementptr i8, ptr %array, i64 $DATA_OFFSET
@@ -175,9 +178,11 @@ done:
   ret void
 }
 
-define internal i64 @share(ptr %pool, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks) nounwind {
+; Only the first `threads` queues get tasks, and a worker wakes for no queue but its own.
+define internal i64 @share(
+  ptr %pool, i64 %threads, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks
+) nounwind {
 entry:
-  %threads = load i64, ptr %pool
   %kernel_field = getelementptr %Pool, ptr %pool, i64 0, i32 3
   %table_field = getelementptr %Pool, ptr %pool, i64 0, i32 4
   %buffers_field = getelementptr %Pool, ptr %pool, i64 0, i32 5
@@ -263,6 +268,7 @@ entry:
   %table = getelementptr i64, ptr %job, i64 2
   %buffers = getelementptr ptr, ptr %pointers, i64 1
   %has_pool_field = getelementptr %Caller, ptr %caller, i64 0, i32 1
+  %allowed_field = getelementptr %Caller, ptr %caller, i64 0, i32 2
   %single = icmp eq i64 %tasks, 1
   br i1 %single, label %serial, label %long
 long:
@@ -273,7 +279,12 @@ ask:
   ; The GIL guards `started` and `busy`. A second Python thread runs its kernel by itself.
   %started_field = getelementptr %Pool, ptr %pool, i64 0, i32 1
   %busy_field = getelementptr %Pool, ptr %pool, i64 0, i32 2
-  %threads = load i64, ptr %pool
+  %all = load i64, ptr %pool
+  %stored = call ptr @PyThread_tss_get(ptr @limit_key)
+  %limit = ptrtoint ptr %stored to i64
+  %unlimited = icmp eq i64 %limit, 0
+  %threads = select i1 %unlimited, i64 %all, i64 %limit
+  store i64 %threads, ptr %allowed_field
   %busy = load i64, ptr %busy_field
   %several = icmp sgt i64 %threads, 1
   %idle = icmp eq i64 %busy, 0
@@ -300,7 +311,10 @@ serial:
   %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
   ret i64 %serial_status
 parallel:
-  %parallel_status = call i64 @share(ptr %pool, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  %allowed = load i64, ptr %allowed_field
+  %parallel_status = call i64 @share(
+    ptr %pool, i64 %allowed, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks
+  )
   ret i64 %parallel_status
 }
 

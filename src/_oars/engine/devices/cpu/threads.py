@@ -7,11 +7,13 @@ import re
 import string
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from _oars.engine.compiler.llvm import Code
 from _oars.engine.compiler.target import host
+from _oars.engine.core.overrides import Override
 
 MOST_THREADS = 1024
 _SPINS = 1 << 16  # a millisecond or two of waiting for work, before a thread sleeps
@@ -41,6 +43,41 @@ def thread_count() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
     ranks = os.environ.get("MPI_LOCALNRANKS") or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or 1
     return max(min(allowed, cores // int(ranks)), 1)
+
+
+def _python_function(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+class _Limit:
+    """The most threads that a Python thread's kernels may use, or 0 for all.
+
+    It lies in thread-specific storage, where the launcher reads it without Python.
+    """
+
+    def __init__(self) -> None:
+        pointer = ctypes.c_void_p
+        self.key = _python_function("PyThread_tss_alloc", pointer)()
+        if _python_function("PyThread_tss_create", ctypes.c_int, pointer)(self.key):
+            raise MemoryError("the process has no thread-specific storage left")
+        self._get = _python_function("PyThread_tss_get", ctypes.c_size_t, pointer)
+        self._set = _python_function("PyThread_tss_set", ctypes.c_int, pointer, pointer)
+
+    @property
+    def threads(self) -> int:
+        return self._get(self.key)
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        self._set(self.key, count)
+
+
+_limit = _Limit()
+
+
+def at_most_threads(count: int) -> Override:
+    """For a while, this thread's kernels run on no more threads than that, itself included."""
+    return Override(_limit, threads=min(count, thread_count()))
 
 
 def _data_offset() -> int:
@@ -75,7 +112,7 @@ def _entries() -> list[Callable[..., bool]]:
         name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
         for name in set(re.findall(r"@(Py\w+)", source))
     }
-    code = Code(source, "launch", "launch_batch", imports=imports)
+    code = Code(source, "launch", "launch_batch", imports=imports | {"limit_key": _limit.key})
 
     threads = thread_count()
     memory = np.zeros((3 + threads) * _LINE, np.int64)
@@ -87,6 +124,6 @@ def _entries() -> list[Callable[..., bool]]:
     definitions = [_MethodDef(b"launch", each, _METH_FASTCALL, None) for each in code.addresses]
     # Workers outlive the interpreter, so what they use is never freed.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, pool, definitions)))
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    function = make(("PyCFunction_NewEx", ctypes.pythonapi))
+    signature = ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    function = _python_function("PyCFunction_NewEx", *signature)
     return [function(ctypes.addressof(each), pool, None) for each in definitions]
