@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,9 +14,12 @@ from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Value
 from _oars.engine.runtime.trees import leaves
+from _oars.export.lowering import as_model
+from _oars.export.nodes import Trace
 from _oars.export.signatures import Signature, compiled_of, flattened
-from _oars.export.tracing import export
+from _oars.export.tracing import trace
 from _oars.export.translated import TranslatedLayer
+from _oars.export.whole_ops import WRITERS
 from _oars.formats.model import Model
 from _oars.formats.model_files import PathLike, write_model
 from _oars.layers.base import Layer
@@ -24,7 +27,7 @@ from _oars.rewriting.runtime import call_rewritten
 from _oars.rewriting.snapshot import leaving_no_stand_ins
 
 # They steer Paddle's own exporter, and make no difference to what the model computes.
-_WITHOUT_EFFECT = {
+WITHOUT_EFFECT = {
     "with_hook",
     "combine_params",
     "clip_extra",
@@ -58,9 +61,12 @@ def _outputs(result: Any, output_spec: Sequence[Any] | None) -> list[Any]:
     return [found[n] for n in places]
 
 
-def traced(
-    function: Callable[..., Any], signature: Signature, output_spec: Sequence[Any] | None = None
-) -> Model:
+def trace_call(
+    function: Callable[..., Any],
+    signature: Signature,
+    output_spec: Sequence[Any] | None,
+    whole_ops: Collection[Any],
+) -> Trace:
     def run(*tensors: Tensor) -> list[Any]:
         return _outputs(call_rewritten(function, *signature.call_with(tensors)), output_spec)
 
@@ -71,7 +77,13 @@ def traced(
     plain = getattr(function, "dygraph_function", function)
     owner = getattr(function, "__self__", getattr(plain, "__self__", function))
     with _in_eval_mode(owner), leaving_no_stand_ins(function):
-        return export(run, inputs)
+        return trace(run, inputs, whole_ops)
+
+
+def traced(
+    function: Callable[..., Any], signature: Signature, output_spec: Sequence[Any] | None = None
+) -> Model:
+    return as_model(trace_call(function, signature, output_spec, WRITERS), list(signature.inputs))
 
 
 def _keep_inputs(model: Model, names: set[Any]) -> None:
@@ -134,7 +146,7 @@ def save(
     ...     oars.jit.load(f"{folder}/net")(oars.to_tensor([-1.0, 2.0])).tolist()
     [0.0, 2.0]
     """
-    if unsupported := sorted(k for k, v in configs.items() if v and k not in _WITHOUT_EFFECT):
+    if unsupported := sorted(k for k, v in configs.items() if v and k not in WITHOUT_EFFECT):
         raise ValueError(f"save: the option {unsupported[0]} is not supported")
     if not callable(layer):
         raise TypeError(f"save: expected a Layer or a function, got {type(layer).__name__}")

@@ -37,8 +37,9 @@ _CHECKS = (ValueError, IndexError, RuntimeError, AssertionError, ZeroDivisionErr
 
 
 class ExportTracer(BlockTracer):
-    def __init__(self) -> None:
+    def __init__(self, whole_ops: Collection[Any]) -> None:
         super().__init__()
+        self._whole_ops = whole_ops
         self._origin = ""  # the op that the user called, and the line
         self._paths_left = self._implications = 0
 
@@ -79,7 +80,7 @@ class ExportTracer(BlockTracer):
             assert path is not None
             results = [x.array for x in tensors_in(path.result)]
             are_new = all(type(x) is TracedArray and x.memory.node.id >= first for x in results)
-            if op in WRITERS and are_new and any(x.value is None for x in results):
+            if op in self._whole_ops and are_new and any(x.value is None for x in results):
                 return self._whole(op, inspect.signature(body).bind(*args, **kwargs), path)
             self._scope.graph.nodes += path.graph.nodes
             return path.result
@@ -172,7 +173,7 @@ def _forgetting(like: Node, kept: Collection[Any] = ()) -> Spec:
 def _place(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The line of the user's own that was running, if the model has any code. Innermost first."""
     for frame, line in frames:
-        if frame.f_code is export.__code__:
+        if frame.f_code is trace.__code__:
             break
         if not frame.f_code.co_filename.startswith(_PACKAGE):
             return f" at {frame.f_code.co_filename}:{line}"
@@ -183,9 +184,11 @@ def _place_now() -> str:
     return _place(traceback.walk_stack(sys._getframe(1)))
 
 
-def export(function: Callable[..., Any], inputs: dict[str, Spec]) -> Model:
+def trace(
+    function: Callable[..., Any], inputs: dict[str, Spec], whole_ops: Collection[Any] = WRITERS
+) -> nodes.Trace:
     """The tensors that the function returns become the outputs, in order."""
-    tracer, thread = ExportTracer(), threading.get_ident()
+    tracer, thread = ExportTracer(whole_ops), threading.get_ident()
     graph, stand_ins = tracer.trace.graph, list(map(tracer.stand_in, inputs.values()))
     graph.inputs = list(map(tracer.read, stand_ins))
     Mode.exporters[thread] = tracer
@@ -201,4 +204,8 @@ def export(function: Callable[..., Any], inputs: dict[str, Spec]) -> Model:
         del Mode.exporters[thread]
     if not graph.outputs:
         raise ValueError("the model cannot be saved, since it returns no tensor")
-    return lowering.as_model(tracer.trace, list(inputs))
+    return tracer.trace
+
+
+def export(function: Callable[..., Any], inputs: dict[str, Spec]) -> Model:
+    return lowering.as_model(trace(function, inputs), list(inputs))
