@@ -1,4 +1,19 @@
 """The table of Paddle's operators, in both of its vocabularies."""
 
-from _oars.export.operators import arithmetic, detection, networks, regions, shaping, unread
+from _oars.export.operators import (
+    activations,
+    arithmetic,
+    detection,
+    fused,
+    legacy_detection,
+    losses,
+    networks,
+    norms,
+    quantization,
+    regions,
+    resizing,
+    shaping,
+    unread,
+    viterbi,
+)
 from _oars.export.operators.table import LEGACY, PIR, Row

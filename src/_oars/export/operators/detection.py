@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars.engine.core.tensor import Tensor
+from _oars.export.operators.regions import counts_of
 from _oars.export.operators.table import operator, row
 from _oars.ops.vision import anchors, box_coding, nms, proposals
 
@@ -46,10 +47,12 @@ def box_coder(
 @operator(
     "multiclass_nms3",
     """bboxes=BBoxes scores rois_num=RoisNum ; score_threshold nms_top_k keep_top_k nms_threshold
-    normalized nms_eta background_label > Out Index NmsRoisNum""",
+    normalized nms_eta background_label @offsets=BBoxes > Out Index NmsRoisNum""",
 )
-def multiclass_nms(rois_num: Tensor | None = None, **arguments: Any) -> tuple[Tensor, ...]:
-    return nms.multiclass_nms(rois_num=rois_num, **arguments)
+def multiclass_nms(
+    rois_num: Tensor | None = None, offsets: Tensor | None = None, **arguments: Any
+) -> tuple[Tensor, ...]:
+    return nms.multiclass_nms(rois_num=counts_of(rois_num, offsets), **arguments)
 
 
 @operator(

@@ -4,65 +4,63 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars import ops
+from _oars.engine.core.dim import surely
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.table import operator, row
+from _oars.export.operators.table import ignore, operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_ints
+from _oars.ops.nn.bins import Sliding, averages
 from _oars.ops.nn.recurrence import recurrence
+from _oars.ops.nn.spatial import as_padding, per_axis, window_count
 
-for name in ("relu", "relu6", "silu", "softsign"):
-    row(name, getattr(F, name))
-row("logsigmoid", F.log_sigmoid)
-row("tanh_shrink", F.tanhshrink)
-row("mish", F.mish)
-row("gelu", F.gelu, "x ; approximate")
-row("elu", F.elu, "x ; alpha")
-row("celu", F.celu, "x ; alpha")
-row("selu", F.selu, "x ; scale alpha")
-row("leaky_relu", F.leaky_relu, "x ; negative_slope=alpha")
-row("hardsigmoid/hard_sigmoid", F.hardsigmoid, "x ; slope offset")
-row("hardtanh/brelu", F.hardtanh, "x ; min=t_min max=t_max")
-row("hardshrink/hard_shrink", F.hardshrink, "x ; threshold")
-row("softshrink", F.softshrink, "x ; threshold=lambda")
-row("softplus", F.softplus, "x ; beta threshold")
-row("thresholded_relu", F.thresholded_relu, "x ; threshold value")
-row("softmax", F.softmax, "x ; axis")
-row("log_softmax", F.log_softmax, "x ; axis")
-row("maxout", F.maxout, "x ; groups axis")
 row("pixel_shuffle", F.pixel_shuffle, "x ; upscale_factor data_format")
 row("pixel_unshuffle", F.pixel_unshuffle, "x ; downscale_factor data_format")
-row("channel_shuffle", F.channel_shuffle, "x ; groups data_format")
+row("channel_shuffle shuffle_channel", F.channel_shuffle, "x ; groups=group data_format")
+row("temporal_shift", F.temporal_shift, "x ; seg_num shift_ratio data_format")
 row("unfold", F.unfold, "x ; kernel_sizes strides paddings dilations > Y")
-row("grid_sample/grid_sampler", F.grid_sample, "x grid ; mode padding_mode align_corners > Output")
-row(
-    "affine_grid",
-    F.affine_grid,
-    "theta #out_shape=OutputShape|output_shape ; align_corners > Output",
+row("fold", F.fold, "x ; output_sizes kernel_sizes strides paddings dilations > Y")
+row("bilinear/bilinear_tensor_product", F.bilinear, "x1=X x2=Y weight bias")
+row("gather_tree", F.gather_tree, "ids parents")
+ignore(
+    "embedding/lookup_table_v2/lookup_table",
+    """sparse is_sparse is_distributed=False remote_prefetch entry entry_config table_class
+    table_names trainer_id slot grad_inplace epmap height_sections""",
 )
+ignore("rnn", "input4 dropout_prob input_size hidden_size seed")
+ignore("max_pool2d_with_index max_pool3d_with_index", "dilations=[1,1]")
+ignore("lp_pool2d/", "exclusive pooling_type global_pooling=False adaptive=False")
+ignore("unpool unpool3d", "unpooling_type='max' data_format")
 
 
-@operator("swish", "x ; beta")
-def swish(x: Tensor, beta: float = 1) -> Tensor:
-    return F.silu(x) if beta == 1 else x * F.sigmoid(x * beta)
+@operator("linear_v2/", "x weight bias ; transpose_weight")
+def linear(x: Tensor, weight: Tensor, bias: Any = None, transpose_weight: bool = False) -> Tensor:
+    return F.linear(x, weight.T if transpose_weight else weight, bias)
 
 
-@operator("hardswish/hard_swish", "x ; threshold scale offset")
-def hardswish(x: Tensor, threshold: float = 6, scale: float = 6, offset: float = 3) -> Tensor:
-    if (threshold, scale, offset) == (6, 6, 3):
-        return F.hardswish(x)
-    return x * (x + offset).clip(0, threshold) / scale
+@operator("/space_to_depth", "x ; blocksize")
+def space_to_depth(x: Tensor, blocksize: int = 2) -> Tensor:
+    """YOLOv2's reorg layer, which moves depth to space and then reads the result in a new shape."""
+    images, channels, height, width = x.dims
+    blocks = x.reshape([images, blocksize, blocksize, channels // blocksize**2, height, width])
+    dims = images, channels * blocksize**2, height // blocksize, width // blocksize
+    return blocks.transpose([0, 3, 4, 1, 5, 2]).reshape(dims)
 
 
-@operator("prelu", "x alpha ; mode data_format")
-def prelu(x: Tensor, alpha: Tensor, mode: str, data_format: str = "NCHW") -> Tensor:
-    if mode == "element":
-        return ops.where(x > 0, x, x * alpha)
-    return F.prelu(x, alpha.flatten(), _format(data_format, x))
+@operator("add_position_encoding", "x ; alpha beta")
+def add_position_encoding(x: Tensor, alpha: float = 1, beta: float = 1) -> Tensor:
+    _, length, width = x.dims
+    powers = ops.linspace(0 if width > 2 else 1, 1, width // 2, "float64")
+    angles = ops.arange(length, dtype="float64").unsqueeze(1) / 10000**powers
+    return x * alpha + (ops.concat([angles.sin(), angles.cos()], 1) * beta).astype(x.dtype)
 
 
-@operator("dropout", "x seed $p=dropout_prob ; mode=dropout_implementation")
-def dropout(x: Tensor, p: Any, mode: str = "downgrade_in_infer", seed: Any = None) -> Tensor:
-    return x if mode == "upscale_in_train" else x * (1 - p)
+@operator("cvm", "x counts=CVM ; use_cvm > Y")
+def cvm(x: Tensor, counts: Any = None, use_cvm: bool = True) -> Tensor:
+    """The first two features count shows and clicks: they become logarithms, or are dropped."""
+    if not use_cvm:
+        return x[:, 2:]
+    shows, clicks = x[:, :1].log1p(), x[:, 1:2].log1p()
+    return ops.concat([shows, clicks - shows, x[:, 2:]], 1)
 
 
 @operator("embedding/lookup_table_v2", "x=Ids weight=W ; padding_idx")
@@ -70,80 +68,57 @@ def embedding(x: Tensor, weight: Tensor, padding_idx: int = -1) -> Tensor:
     return F.embedding(x, weight, None if padding_idx == -1 else padding_idx)
 
 
-def _format(given: str, x: Tensor) -> str:
+@operator("/lookup_table", "x=Ids weight=W ; padding_idx")
+def lookup_table(x: Tensor, weight: Tensor, padding_idx: int = -1) -> Tensor:
+    """Its ids end in an axis of size 1, which the features replace."""
+    return embedding(x.reshape(x.dims[:-1]), weight, padding_idx)
+
+
+def format_for(x: Tensor, given: str) -> str:
     """Files spell a format for images at any rank, or leave it open."""
     axes = {3: "L", 5: "DHW"}.get(x.ndim, "HW")
     return f"N{axes}C" if given.endswith("C") and x.ndim > 2 else f"NC{axes}"
 
 
-@operator(
-    "batch_norm",
-    "x mean variance scale bias ; epsilon data_format=data_layout > Y",
-)
-def batch_norm(
-    x: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    epsilon: float,
-    scale: Tensor | None = None,
-    bias: Tensor | None = None,
-    data_format: str = "NCHW",
-) -> Tensor:
-    layout = _format(data_format, x)
-    return F.batch_norm(x, mean, variance, scale, bias, epsilon=epsilon, data_format=layout)
-
-
-@operator("layer_norm", "x scale bias ; epsilon begin_norm_axis > Y")
-def layer_norm(
-    x: Tensor, epsilon: float, begin_norm_axis: int, scale: Any = None, bias: Any = None
-) -> Tensor:
-    return F.layer_norm(x, x.dims[begin_norm_axis:], scale, bias, epsilon)
-
-
-@operator("group_norm", "x scale bias ; epsilon groups data_format=data_layout > Y")
-def group_norm(
-    x: Tensor, epsilon: float, groups: int, data_format: str, scale: Any = None, bias: Any = None
-) -> Tensor:
-    return F.group_norm(x, groups, epsilon, scale, bias, _format(data_format, x))
-
-
-row("instance_norm", F.instance_norm, "x weight=Scale bias ; eps=epsilon > Y")
-
-
 def _padding(paddings: Sequence[int], algorithm: str) -> Any:
-    return paddings if algorithm == "EXPLICIT" else algorithm
+    return {"EXPLICIT": paddings, "VALID": 0}.get(algorithm, algorithm)
 
 
-_GEOMETRY = "strides paddings padding_algorithm dilations groups data_format"
+GEOMETRY = "strides paddings padding_algorithm dilations groups data_format"
 
 
-@operator("conv2d depthwise_conv2d conv3d", f"x=Input filter bias ; {_GEOMETRY} > Output")
+@operator(
+    "conv2d depthwise_conv2d conv3d depthwise_conv2d_bias/ depthwise_conv3d_bias/",
+    f"x=Input filter bias ; {GEOMETRY} > Output",
+)
 def convolution(
     x: Tensor,
     filter: Tensor,
-    strides: Sequence[int],
-    paddings: Sequence[int],
-    dilations: Sequence[int],
-    groups: int,
+    strides: Any = 1,
+    paddings: Any = 0,
+    dilations: Any = 1,
+    groups: int = 1,
     bias: Tensor | None = None,
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
 ) -> Tensor:
     function, padding = F.conv3d if x.ndim == 5 else F.conv2d, _padding(paddings, padding_algorithm)
-    return function(x, filter, bias, strides, padding, dilations, groups, _format(data_format, x))
+    return function(
+        x, filter, bias, strides, padding, dilations, groups, format_for(x, data_format)
+    )
 
 
 @operator(
     "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose",
-    f"x=Input filter #output_size bias ; output_padding {_GEOMETRY} > Output",
+    f"x=Input filter #output_size bias ; output_padding {GEOMETRY} > Output",
 )
 def transposed_convolution(
     x: Tensor,
     filter: Tensor,
-    strides: Sequence[int],
-    paddings: Sequence[int],
-    dilations: Sequence[int],
-    groups: int,
+    strides: Any = 1,
+    paddings: Any = 0,
+    dilations: Any = 1,
+    groups: int = 1,
     bias: Tensor | None = None,
     output_size: Any = (),
     output_padding: Sequence[int] = (),
@@ -158,7 +133,7 @@ def transposed_convolution(
         groups=groups,
         dilation=dilations,
         output_size=sizes,
-        data_format=_format(data_format, x),
+        data_format=format_for(x, data_format),
     )
 
 
@@ -170,9 +145,9 @@ def transposed_convolution(
 def pool(
     x: Tensor,
     kernel_size: Any,
-    strides: Sequence[int],
-    paddings: Sequence[int],
     pooling_type: str,
+    strides: Any = 1,
+    paddings: Any = 0,
     global_pooling: bool = False,
     adaptive: bool = False,
     ceil_mode: bool = False,
@@ -183,16 +158,34 @@ def pool(
 ) -> Any:
     if pooling_type not in ("max", "avg"):
         raise ValueError(f"pooling_type must be 'max' or 'avg', got {pooling_type!r}")
-    if _format(data_format, x).endswith("C"):
+    if format_for(x, data_format).endswith("C"):
         options = global_pooling, adaptive, ceil_mode, exclusive, "NCHW", padding_algorithm
-        pooled = pool(x.moveaxis(-1, 1), kernel_size, strides, paddings, pooling_type, *options)
+        pooled = pool(x.moveaxis(-1, 1), kernel_size, pooling_type, strides, paddings, *options)
         return pooled.moveaxis(1, -1)
     name = f"{pooling_type}_pool{x.ndim - 2}d"
     if adaptive or global_pooling:
         return getattr(F, f"adaptive_{name}")(x, 1 if global_pooling else kernel_size, **mask)
-    more = {"exclusive": exclusive} if pooling_type == "avg" else mask
     padding = _padding(paddings, padding_algorithm)
-    return getattr(F, name)(x, kernel_size, strides, padding, ceil_mode=ceil_mode, **more)
+    if pooling_type == "avg" and not exclusive:
+        return _inclusive_average(x, kernel_size, strides, padding, ceil_mode)
+    return getattr(F, name)(x, kernel_size, strides, padding, ceil_mode=ceil_mode, **mask)
+
+
+def _inclusive_average(
+    x: Tensor, kernel_size: Any, strides: Any, padding: Any, ceil_mode: bool
+) -> Tensor:
+    """Of the padding after an axis, Paddle counts only as much as there is before it."""
+    rank, sizes = x.ndim - 2, x.dims[2:]
+    kernel, strides = per_axis(kernel_size, rank, "ksize"), per_axis(strides, rank, "strides")
+    pairs = as_padding(padding, None, sizes, kernel, strides)
+    if all(surely(before == after) for before, after in pairs):
+        function = getattr(F, f"avg_pool{rank}d")
+        return function(x, kernel, strides, padding, ceil_mode=ceil_mode, exclusive=False)
+    bins = [
+        Sliding(n, window_count(n + sum(pair), k, step, ceil_mode), k, step, pair[0], pair[0])
+        for n, k, step, pair in zip(sizes, kernel, strides, pairs)
+    ]
+    return averages(x, bins, exclusive=False)
 
 
 @operator(
@@ -203,47 +196,31 @@ def pool_with_index(x: Tensor, **options: Any) -> tuple[Tensor, Tensor]:
     return pool(x, pooling_type="max", return_mask=True, **options)
 
 
-_MODES = ("nearest", "linear", "bilinear", "bicubic", "trilinear")
+@operator(
+    "lp_pool2d/",
+    "x ; kernel_size strides paddings ceil_mode data_format padding_algorithm norm_type",
+)
+def lp_pool(
+    x: Tensor, strides: Any, paddings: Any, padding_algorithm: str = "EXPLICIT", **options: Any
+) -> Tensor:
+    return F.lp_pool2d(x, stride=strides, padding=_padding(paddings, padding_algorithm), **options)
 
 
 @operator(
-    " ".join(f"{mode}_interp/{mode}_interp_v2/{mode}_interp" for mode in _MODES),
-    """x #size=OutSize #sizes=SizeTensor #factors=Scale ; scale out_d out_h out_w interp_method
-    align_corners align_mode data_format=data_layout""",
+    "unpool unpool3d",
+    "x indices #output_size ; ksize strides paddings=padding",
 )
-def interpolate(
+def unpool(
     x: Tensor,
-    interp_method: str,
-    align_corners: bool,
-    align_mode: int = 1,
-    data_format: str = "NCHW",
-    size: Any = None,
-    sizes: Any = None,
-    factors: Any = None,
-    scale: Any = None,
-    out_d: int = -1,
-    out_h: int = -1,
-    out_w: int = -1,
+    indices: Tensor,
+    ksize: Any,
+    strides: Any = 1,
+    paddings: Any = 0,
+    output_size: Any = (),
 ) -> Tensor:
-    size, factors = (
-        size if sizes is None else sizes,
-        (scale or None) if factors is None else factors,
-    )
-    if size is None and factors is None:
-        size = (out_d, out_h, out_w)[5 - x.ndim :]
-    factors, layout = factors if size is None else None, _format(data_format, x)
-    if interp_method == "nearest" and align_corners:
-        return _nearest_with_corners(x, F.interpolate(x, size, factors, data_format=layout).dims)
-    return F.interpolate(x, size, factors, interp_method, align_corners, align_mode, layout)
-
-
-def _nearest_with_corners(x: Tensor, dims: Sequence[int]) -> Tensor:
-    """Older models have this, though `interpolate` refuses it."""
-    for axis, (size, count) in enumerate(zip(x.dims, dims)):
-        if size != count:
-            places = ops.arange(count, dtype="float32") * ((size - 1) / max(count - 1, 1))
-            x = x.index_select((places + 0.5).astype("int64"), axis)
-    return x
+    function, sizes = F.max_unpool3d if x.ndim == 5 else F.max_unpool2d, as_ints(output_size)
+    is_given = sizes and not surely(sizes[-1] == 0)
+    return function(x, indices, ksize, strides, paddings, output_size=sizes if is_given else None)
 
 
 @operator(
@@ -255,9 +232,9 @@ def rnn(
     x: Tensor,
     states: list[Tensor],
     weights: list[Tensor],
-    is_bidirec: bool,
-    num_layers: int,
-    mode: str,
+    is_bidirec: bool = False,
+    num_layers: int = 1,
+    mode: str = "RNN_TANH",
     lengths: Tensor | None = None,
 ) -> tuple[Tensor, list[Tensor]]:
     """`weights` has two matrices for each cell, and then two biases for each."""

@@ -33,18 +33,7 @@ ignore(
     fused_transpose_X=[] fused_transpose_Y=[] fused_transpose_Out=[] x_data_format y_data_format""",
 )
 
-ignore("batch_norm", "momentum MomentumTensor use_global_stats trainable_statistics")
-ignore("dropout", "fix_seed")
-ignore(
-    "embedding/lookup_table_v2/lookup_table",
-    """sparse is_sparse is_distributed=False remote_prefetch entry entry_config table_class
-    table_names trainer_id slot grad_inplace epmap height_sections""",
-)
-ignore("rnn", "input4 dropout_prob input_size hidden_size seed")
-ignore("softmax transpose/transpose2/transpose", "data_format")
-ignore("relu6", "threshold=6")
-ignore("mish", "threshold=20 lambda=20")
-ignore("max_pool2d_with_index max_pool3d_with_index", "dilations=[1,1]")
+ignore("transpose/transpose2/transpose", "data_format")
 
 
 def unknown_parts(operator: Operator, row: Row) -> Iterator[str]:

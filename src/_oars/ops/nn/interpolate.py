@@ -36,7 +36,7 @@ def _floor(value: Any) -> Any:
     return math.floor(value)
 
 
-def _as_factors(scale_factor: Factors, rank: int) -> list[float]:
+def as_factors(scale_factor: Factors, rank: int) -> list[float]:
     given: Any = (
         prims.flattened(scale_factor).unbind() if isinstance(scale_factor, Tensor) else scale_factor
     )
@@ -152,13 +152,47 @@ def _target(
             raise ValueError("recompute_scale_factor needs a scale_factor, not a size")
         counts = per_axis(truncated(size), len(sizes), "size")
     else:
-        factors = _as_factors(scale_factor, len(sizes))
+        factors = as_factors(scale_factor, len(sizes))
         counts = tuple(_floor(n * factor) for n, factor in zip(sizes, factors))
         if not recompute:
             return counts, [1 / factor for factor in factors]
     if any(n == 0 and count != 0 for n, count in zip(sizes, counts)):
         raise ValueError(f"an empty axis cannot be resized, got sizes {list(sizes)}")
     return counts, [n / largest(count, 1) for n, count in zip(sizes, counts)]
+
+
+def resampled(
+    x: Tensor,
+    counts: Shape,
+    ratios: Sequence[float],
+    mode: str,
+    align_corners: bool,
+    align_mode: int,
+    antialias: bool = False,
+) -> Tensor:
+    """`counts` samples, `ratios` apart, along the spatial axes of a tensor with channels first."""
+    y, rank = x, len(counts)
+    if mode != "nearest":
+        y = (
+            as_working(y)
+            if y.dtype.is_inexact
+            else prims.cast(require(y, dtypes.ALL), dtypes.float64)
+        )
+    cubic = mode == "bicubic"
+    for axis in range(rank + 1, 1, -1):
+        count, ratio = counts[axis - 2], ratios[axis - 2]
+        if align_corners:
+            ratio = (y.dims[axis] - 1) / largest(count - 1, 1)
+        if mode == "nearest":
+            y = _nearest(y, axis, count, ratio)
+        elif antialias:
+            y = _filtered(y, axis, count, ratio, cubic)
+        else:
+            if rank == 2:  # Paddle shrinks an image's axis to 1 by taking its start, not its centre
+                ratio = ratio * (1 - largest(2 - count, 0))
+            shift = 0 if align_corners or (align_mode and not cubic) else 0.5
+            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, ratio, cubic)
+    return y if mode == "nearest" else _like(y, x.dtype)
 
 
 @op(public=False, fuse=True)
@@ -197,27 +231,8 @@ def interpolate(
         return averages(y, list(map(covering, sizes, counts)), data_format)
     if mode == "nearest" and all(ratio > 0 and 1 / ratio % 1 == 0 for ratio in ratios):
         return in_format(_repeated(y, [round(1 / ratio) for ratio in ratios]), data_format)
-    if mode != "nearest":
-        y = (
-            as_working(y)
-            if y.dtype.is_inexact
-            else prims.cast(require(y, dtypes.ALL), dtypes.float64)
-        )
-    cubic = mode == "bicubic"
-    for axis in range(rank + 1, 1, -1):
-        count, ratio = counts[axis - 2], ratios[axis - 2]
-        if align_corners:
-            ratio = (y.dims[axis] - 1) / largest(count - 1, 1)
-        if mode == "nearest":
-            y = _nearest(y, axis, count, ratio)
-        elif antialias:
-            y = _filtered(y, axis, count, ratio, cubic)
-        else:
-            if rank == 2:  # Paddle shrinks an image's axis to 1 by taking its start, not its centre
-                ratio = ratio * (1 - largest(2 - count, 0))
-            shift = 0 if align_corners or (align_mode and not cubic) else 0.5
-            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, ratio, cubic)
-    return in_format(y if mode == "nearest" else _like(y, x.dtype), data_format)
+    y = resampled(y, counts, ratios, mode, align_corners, align_mode, antialias)
+    return in_format(y, data_format)
 
 
 @op(public=False)

@@ -127,3 +127,39 @@ def anchor_generator(
             sizes.append((size / across * width - 1, size / down * height - 1))
     centres = [cell * step + offset * (step - 1) for cell, step in zip(_cells(input), strides)]
     return _with_variances(ops.stack(_around(centres, sizes), -1), variances, input)
+
+
+@op(public=False, fuse=True)
+def density_prior_box(
+    input: Tensor,
+    image: Tensor,
+    densities: Sequence[int],
+    fixed_sizes: Sequence[float],
+    fixed_ratios: Sequence[float],
+    variances: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    clip: bool = True,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    flatten_to_2d: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """FaceBoxes' priors: each size and ratio on a grid of `density` by `density` in each cell."""
+    extent = checked(image, "image", "images", "channels", "height", "width").dims[:1:-1]
+    steps = [step_w, step_h]
+    steps = steps if all(steps) else [n / count for n, count in zip(extent, input.dims[:1:-1])]
+    side, sizes, shifts = math.floor((steps[0] + steps[1]) / 2), [], []
+    for size, density in zip(fixed_sizes, densities, strict=True):
+        marks = [(n + 0.5) * (side // density) - side / 2 for n in range(density)]
+        for ratio in _positive(fixed_ratios, "fixed_ratios"):
+            sizes += [(size * math.sqrt(ratio), size / math.sqrt(ratio))] * density**2
+            shifts += [(across, down) for down in marks for across in marks]
+    centres = [
+        ops.concat([(cell + offset) * step + each for each in shift], -1)
+        for cell, step, shift in zip(_cells(input), steps, zip(*shifts))
+    ]
+    edges = [edge / whole for edge, whole in zip(_around(centres, sizes), extent * 2)]
+    boxes = ops.stack(
+        [*(x.clip(min=0) for x in edges[:2]), *(x.clip(max=1) for x in edges[2:])], -1
+    )
+    boxes = boxes.clip(0, 1) if clip else boxes
+    return _with_variances(boxes.reshape([-1, 4]) if flatten_to_2d else boxes, variances, input)

@@ -26,6 +26,12 @@ def rounded_like(result: Tensor, given: Tensor) -> Tensor:
     return prims.cast(result, given.dtype) if given.dtype.is_half else result
 
 
+def round_half_away(x: Tensor) -> Tensor:
+    """As C rounds: halves go away from zero."""
+    whole = prims.truncate(x)
+    return whole + prims.select(abs(x - whole) >= 0.5, prims.sign(x), 0)
+
+
 def found(mask: Tensor) -> Tensor:
     """Where a mask of one axis holds."""
     return prims.nonzero(mask)[0]

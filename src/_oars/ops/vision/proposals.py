@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from _oars import ops
 from _oars.engine import prims
@@ -33,6 +34,55 @@ def _per_anchor(x: Tensor, what: str, count: int, like: Tensor) -> Tensor:
     return prims.cast(prims.detach(x), like.dtype).reshape([count, 4])
 
 
+def proposed(
+    scores: Tensor,
+    bbox_deltas: Tensor,
+    img_size: Tensor,
+    anchors: Tensor,
+    variances: Tensor,
+    pre_nms_top_n: int,
+    post_nms_top_n: int,
+    nms_thresh: float,
+    min_size: float,
+    eta: float,
+    pixel_offset: bool,
+    zoom: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`generate_proposals`. With each image's `zoom`, `min_size` is in its original's pixels."""
+    score = checked(scores, "scores", "images", "anchors", "height", "width")
+    (images, kinds, height, width), offset = score.dims, int(bool(pixel_offset))
+    deltas = checked(bbox_deltas, "bbox_deltas", images, 4 * kinds, height, width)
+    limits = prims.cast(checked(img_size, "img_size", images, "sizes"), deltas.dtype)[:, :2].flip(1)
+    count = height * width * kinds
+    score = score.moveaxis(1, -1).reshape([images, count])
+    best = highest(score, as_int(pre_nms_top_n, "pre_nms_top_n") or -1)
+    image = prims.broadcast(prims.positions(best.dims, 0), dims=best.dims).flatten()
+    best = best.flatten()
+    score, limits = prims.gather(score, image, best), prims.gather(limits, image)
+    anchors = prims.gather(_per_anchor(anchors, "anchors", count, deltas), best)
+    variances = prims.gather(_per_anchor(variances, "variances", count, deltas), best)
+    deltas = prims.gather(deltas.moveaxis(1, -1).reshape([images, count, 4]), image, best)
+    shift, log_scale = halves(deltas * variances)
+    corners = decoded(anchors, shift, log_scale.clip(max=_LARGEST_LOG_SCALE), offset)
+    low, high = (prims.minimum(each, limits - offset).clip(min=0) for each in corners)
+    boxes = ops.concat([low, high], 1)
+    sides = high - low if zoom is None else (high - low) / prims.gather(zoom, image).unsqueeze(1)
+    kept = found((sides + offset >= max(min_size, 1)).all(1))
+    if nms_thresh > 0:
+        kept = best_of_each(kept.flip(0), image, score)  # Paddle prefers the later of equals
+        image, boxes, score = rows(kept, image, boxes, score)
+        limit = as_int(post_nms_top_n, "post_nms_top_n") or -1
+        kept = greedy_survivors(boxes, image, nms_thresh, eta, pixel_offset, limit)
+    image, boxes, score = rows(kept, image, boxes, score)
+    bare = found(group_sizes(image, images) == 0)
+    image = ops.concat([image, bare])
+    boxes = ops.concat([boxes, ops.zeros([bare.dims[0], 4], boxes.dtype)])
+    score = ops.concat([score, ops.zeros(bare.dims, score.dtype)])
+    image, boxes, score = rows(order_of(image), image, boxes, score.unsqueeze(1))
+    counts = group_sizes(image, images)
+    return rounded_like(boxes, bbox_deltas), rounded_like(score, scores), counts
+
+
 @op(public=False)
 def generate_proposals(
     scores: Tensor,
@@ -59,37 +109,9 @@ def generate_proposals(
     >>> oars.vision.ops.generate_proposals(*given)[0].tolist()
     [[2.0, 2.0, 6.0, 8.0]]
     """
-    score = checked(scores, "scores", "images", "anchors", "height", "width")
-    (images, kinds, height, width), offset = score.dims, int(bool(pixel_offset))
-    deltas = checked(bbox_deltas, "bbox_deltas", images, 4 * kinds, height, width)
-    limits = prims.cast(checked(img_size, "img_size", images, "sizes"), deltas.dtype)[:, :2].flip(1)
-    count = height * width * kinds
-    score = score.moveaxis(1, -1).reshape([images, count])
-    best = highest(score, as_int(pre_nms_top_n, "pre_nms_top_n") or -1)
-    image = prims.broadcast(prims.positions(best.dims, 0), dims=best.dims).flatten()
-    best = best.flatten()
-    score, limits = prims.gather(score, image, best), prims.gather(limits, image)
-    anchors = prims.gather(_per_anchor(anchors, "anchors", count, deltas), best)
-    variances = prims.gather(_per_anchor(variances, "variances", count, deltas), best)
-    deltas = prims.gather(deltas.moveaxis(1, -1).reshape([images, count, 4]), image, best)
-    shift, log_scale = halves(deltas * variances)
-    corners = decoded(anchors, shift, log_scale.clip(max=_LARGEST_LOG_SCALE), offset)
-    low, high = (prims.minimum(each, limits - offset).clip(min=0) for each in corners)
-    boxes = ops.concat([low, high], 1)
-    kept = found((high - low + offset >= max(min_size, 1)).all(1))
-    if nms_thresh > 0:
-        kept = best_of_each(kept.flip(0), image, score)  # Paddle prefers the later of equals
-        image, boxes, score = rows(kept, image, boxes, score)
-        limit = as_int(post_nms_top_n, "post_nms_top_n") or -1
-        kept = greedy_survivors(boxes, image, nms_thresh, eta, pixel_offset, limit)
-    image, boxes, score = rows(kept, image, boxes, score)
-    bare = found(group_sizes(image, images) == 0)
-    image = ops.concat([image, bare])
-    boxes = ops.concat([boxes, ops.zeros([bare.dims[0], 4], boxes.dtype)])
-    score = ops.concat([score, ops.zeros(bare.dims, score.dtype)])
-    image, boxes, score = rows(order_of(image), image, boxes, score.unsqueeze(1))
-    counts = group_sizes(image, images) if return_rois_num else None
-    return rounded_like(boxes, bbox_deltas), rounded_like(score, scores), counts
+    settings = pre_nms_top_n, post_nms_top_n, nms_thresh, min_size, eta, pixel_offset
+    boxes, score, counts = proposed(scores, bbox_deltas, img_size, anchors, variances, *settings)
+    return boxes, score, counts if return_rois_num else None
 
 
 @op(public=False)
@@ -129,3 +151,16 @@ def distribute_fpn_proposals(
     if rois_num is None:
         return levels, restore, None
     return levels, restore, [group_sizes(prims.gather(image, x), rois_num.dims[0]) for x in members]
+
+
+def collect_fpn_proposals(
+    rois: Sequence[Tensor], scores: Sequence[Tensor], counts: Sequence[Tensor], limit: int
+) -> tuple[Tensor, Tensor]:
+    """The `limit` best boxes of all levels and images, by image, and how many each image has."""
+    image = ops.concat([image_of_each(*level) for level in zip(rois, counts, strict=True)])
+    score = ops.concat([each.flatten() for each in scores])
+    places = prims.positions(score.dims, 0).flip(0)  # Paddle prefers the later of equals
+    best = best_of_each(places, ops.zeros_like(image), score, limit)
+    best = prims.gather(best, order_of(prims.gather(image, best)))
+    boxes, image = rows(best, ops.concat(rois), image)
+    return boxes, group_sizes(image, counts[0].dims[0])

@@ -17,6 +17,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_int, as_number, as_working, require
 from _oars.ops.nn.spatial import per_axis
+from _oars.ops.vision.boxes import round_half_away
 
 __all__ = ["psroi_pool", "roi_align", "roi_pool"]
 
@@ -72,12 +73,6 @@ def _clamped(at: Tensor, most: int) -> Tensor:
 
 def _pixel(at: Tensor, size: int) -> Tensor:
     return prims.cast(_clamped(at, size), dtypes.int64)
-
-
-def _rounded(x: Tensor) -> Tensor:
-    """Halves go away from zero."""
-    whole = prims.truncate(x)
-    return whole + prims.select(abs(x - whole) >= 0.5, prims.sign(x), 0)
 
 
 def _channels_last(x: Tensor) -> Tensor:
@@ -166,7 +161,7 @@ def roi_pool(
     """
     maps, boxes, images = _regions(x, boxes, boxes_num)
     # Paddle cuts the bins in single precision, whatever the dtype.
-    edges = _edges(prims.cast(_rounded(boxes * _scale(spatial_scale)), dtypes.float32))
+    edges = _edges(prims.cast(round_half_away(boxes * _scale(spatial_scale)), dtypes.float32))
     bounds = []
     for (low, high), bins, size in zip(edges, per_axis(output_size, 2, "output_size"), x.dims[2:]):
         step, number = prims.select(high > low, high - low + 1, 1) / bins, _count(bins, low)
@@ -204,7 +199,9 @@ def psroi_pool(
         raise ValueError(f"the {channels} channels must be a multiple of the {cells} bins")
     # Each bin becomes a grid of its own, on an image that has only that bin's channels.
     dims, total, bounds, weights = (boxes.dims[0], *grid), boxes.dims[0] * cells, [], []
-    for axis, ((low, high), bins, size) in enumerate(zip(_edges(_rounded(boxes)), grid, sizes)):
+    for axis, ((low, high), bins, size) in enumerate(
+        zip(_edges(round_half_away(boxes)), grid, sizes)
+    ):
         low, high, number = low * scale, (high + 1) * scale, _count(bins, low)
         step = prims.select(high - low < 0.1, 0.1, high - low) / bins
         for edge in prims.floor(number * step + low), prims.ceil((number + 1) * step + low):
