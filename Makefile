@@ -5,7 +5,7 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 clients clients-science clients-vision gpu lint stubs surface
+.PHONY: demo test test-numpy1 clients clients-science clients-vision gpu onnx lint stubs surface
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -70,6 +70,10 @@ gpu: .venv/.installed
 	$(BIN)/pytest --quiet --numprocesses 4 tests/ops tests/engine/test_random_programs.py --place gpu
 	for file in $(wildcard $(PADDLE_TESTS)/test_*.py); do $(BIN)/python -B -m oars $$file || exit; done
 	$(BIN)/python benchmarks/gpu.py $(PEERS)
+
+# Every sample, dtype and opset of the op table, and real models, in ONNX Runtime.
+onnx: .venv/.installed
+	OARS_ONNX_SWEEP=1 $(BIN)/pytest --quiet --numprocesses auto tests/onnx
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -1,0 +1,1 @@
+"""`onnx.export`: a second pass over the Graph that `jit.save` traces, which writes ONNX."""
