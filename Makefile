@@ -5,7 +5,7 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 clients clients-science clients-vision gpu onnx lint stubs surface
+.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr gpu onnx lint stubs surface
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -31,7 +31,7 @@ test-numpy1: .envs/numpy1/.installed
 		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/ops/test_random.py tests/methods \
 		tests/engine/test_storage_dtypes.py tests/formats/test_checkpoints.py
 
-clients: clients-science clients-vision
+clients: clients-science clients-vision clients-ocr
 
 # Its requirements are complete, and override some libraries' caps.
 .envs/science/.installed: pyproject.toml $(CLIENTS)/requirements-science.txt
@@ -61,6 +61,26 @@ clients-vision: .envs/vision/.installed
 		$(VISION) -B $(CLIENTS)/zoo.py $$suite --python $(VISION) --oracle $(VISION) \
 			--repos $(abspath $(REPOS)) --checks eager,detect || exit; \
 	done
+
+# As that one, with what all of PaddleX's pipelines for images need.
+.envs/ocr/.installed: pyproject.toml $(CLIENTS)/requirements-paddleocr.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-deps -r $(CLIENTS)/requirements-paddleocr.txt
+	$(@D)/bin/pip install --quiet --editable . paddlepaddle==3.3.1 'paddlex[ocr,cv]'
+	touch $@
+
+# Stand-ins for the official models, and real Paddle's results with them.
+.envs/ocr/models/.recorded: .envs/ocr/.installed .envs/vision/.installed $(wildcard tools/pipelines/*.py)
+	$(if $(REPOS),,$(error set REPOS to the folder that holds PaddleDetection))
+	.envs/vision/bin/python -B tools/pipelines/export_models.py $(@D) \
+		--detection $(REPOS)/PaddleDetection
+	$(<D)/bin/python -B tools/pipelines/export_models.py $(@D)
+	$(<D)/bin/python -B tools/pipelines/check_pipelines.py $(@D) --record
+	touch $@
+
+clients-ocr: .envs/ocr/models/.recorded
+	.envs/ocr/bin/python -B -m oars $(CLIENTS)/check_paddleocr.py
+	.envs/ocr/bin/python -B -m oars tools/pipelines/check_pipelines.py $(<D)
 
 # PEERS is a Python with the CUDA builds of PyTorch and JAX.
 gpu: .venv/.installed

@@ -19,6 +19,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 LINES = ["Invoice number 20481", "The quick brown fox", "Total 317.50 EUR"]
+FIRST_LINE = LINES[0].replace(" ", "")
 CELLS = [["Item", "Price"], ["Rope", "12.40"]]
 
 
@@ -34,12 +35,12 @@ def draw_page() -> Image.Image:
     return page
 
 
-def pipelines(options: dict[str, Any]) -> dict[str, Callable[[], Any]]:
+def pipelines() -> dict[str, Callable[[], Any]]:
     import paddleocr
     import paddlex
 
     def of_paddleocr(name: str, **more: Any) -> Callable[[], Any]:
-        return lambda: getattr(paddleocr, name)(**options, **more)
+        return lambda: getattr(paddleocr, name)(**more)
 
     return {
         "ocr": of_paddleocr("PaddleOCR"),
@@ -83,6 +84,20 @@ def stay_offline(event: str, arguments: Any) -> None:
         raise SystemExit("a model is missing, and PaddleX was about to download it")
 
 
+def avoid_paddles_crashes() -> None:
+    """Paddle 3.3.1 fails on these models with oneDNN."""
+    from paddle import inference
+
+    create = inference.create_predictor
+
+    def plain_predictor(config: Any) -> Any:
+        config.disable_mkldnn()
+        config.set_cpu_math_library_num_threads(1)
+        return create(config)
+
+    inference.create_predictor = plain_predictor
+
+
 def check(make: Callable[[], Any], record: Path, recording: bool) -> bool:
     (result,) = make().predict(np.array(draw_page()))
     found = dict(flattened(result))
@@ -91,6 +106,8 @@ def check(make: Callable[[], Any], record: Path, recording: bool) -> bool:
     wanted = pickle.loads(record.read_bytes())
     both = found.keys() & wanted.keys()
     wrong = [x for x in found | wanted if x not in both or not agree(x, found[x], wanted[x])]
+    if record.stem == "ocr" and str(found.get("/rec_texts/0")).replace(" ", "") != FIRST_LINE:
+        wrong.append("(the page was misread)")
     print(f"{record.stem}: {len(wrong)} of {len(wanted)} values differ", *wrong[:5], flush=True)
     return not wrong
 
@@ -104,9 +121,9 @@ def main() -> int:
     os.environ["PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK"] = "True"
     os.environ["PADDLE_PDX_CACHE_HOME"] = str(args.folder)
     sys.addaudithook(stay_offline)
-    if args.record:  # with oneDNN, Paddle 3.3.1 crashes
-        os.environ["PADDLE_PDX_ENABLE_MKLDNN_BYDEFAULT"] = "False"
-    makers = pipelines({"enable_mkldnn": False, "cpu_threads": 1} if args.record else {})
+    makers = pipelines()
+    if args.record:
+        avoid_paddles_crashes()
     names, passed = args.names or list(makers), 0
     for name in names:
         try:

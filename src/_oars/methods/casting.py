@@ -87,6 +87,10 @@ class Moving(Tensor):
     def cpu(self) -> Tensor:
         return prims.moved(self, None)
 
+    def _copy_to(self, place: Any, blocking: bool) -> Tensor:
+        """A copy on that place, with no history."""
+        return prims.detach(self).to(place, copy=True)
+
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
         return self.to(f"gpu:{device_id or 0}")
 

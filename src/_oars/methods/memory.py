@@ -74,6 +74,14 @@ class DenseTensor:
         with switched(grad_enabled=False, recording=False), unversioned([self._tensor]):
             assign_to(self._tensor, as_tensor(array))
 
+    def _share_data_with(self, source: DenseTensor) -> DenseTensor:
+        _take_memory(self._tensor, source._tensor, "_share_data_with")
+        return self
+
+    def _clear(self) -> None:
+        """Let go of the memory, and keep no elements."""
+        _take_memory(self._tensor, self._tensor.new_empty([0]), "_clear")
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self._tensor.__array__(dtype, copy)
 
