@@ -20,7 +20,7 @@ from _oars.onnx.terms import Unexportable
 
 OPSETS = range(11, 22)  # ONNX Runtime lacks some kernels of the later ones
 _PADDLES_DEFAULT = 9
-_PREFERRED = 17  # whose operators are used freely, when the opset that is asked for is not written
+_PREFERRED = 17  # whose operators are used freely if no opset is chosen
 
 
 def _signature(layer: Any, input_spec: Sequence[Any] | None) -> Signature:
@@ -81,7 +81,7 @@ def export(
     if input_names_after_prune is not None:
         kept = kept & set(input_names_after_prune)
     try:
-        preferred = asked if asked in OPSETS else _PREFERRED
+        preferred = _PREFERRED if asked == _PADDLES_DEFAULT else max(asked, OPSETS[0])
         block, constants = as_block(trace, list(signature.inputs), kept, preferred)
     except Unexportable as error:
         raise ValueError(f"onnx.export: {error}") from None
