@@ -36,7 +36,7 @@ REFUSED = {
 REFUSED_ROWS = {name for names in REFUSED.values() for name in names.split()}
 # Resizing would unsort the first two's input. jit.save too asserts that a squeezed axis is 1.
 AT_ONE_SIZE = {"searchsorted", "bucketize", "squeeze"}
-# A model fails on these, as the docs say: a window that fits nowhere, and a reshape of nothing.
+# With dynamic sizes a model fails on these: a window that fits nowhere, and a reshape of nothing.
 LIMITS = {("conv1d", 1), ("conv2d", 3), ("reshape", 3), ("unfold_patches", 1)}
 BY_NAME = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.family}-{case.name}")
 
@@ -50,11 +50,11 @@ def for_numpy(function):
     return lambda *inputs: map_leaves(widened, function(*inputs))
 
 
-def check(case, sample, folder, dynamic, opset=9, resize=True):
+def check(case, sample, folder, dynamic, opset=9):
     function, arrays = as_function(case.op, sample)
     function = for_numpy(function)
     model = Exported(function, specs_of(arrays, dynamic), folder, opset)
-    resize = resize and dynamic and case.name not in AT_ONE_SIZE
+    resize = dynamic and case.name not in AT_ONE_SIZE
     for given in at_other_sizes(arrays) if resize else [arrays]:
         try:
             wanted = modes.eagerly(function, given)
@@ -112,7 +112,7 @@ if IS_LONG:
         for dtype, count, dynamic, opset in runs + [(x, 1, False, 11) for x in others]:
             for n, sample in enumerate(list(case.samples(Draw(dtype)))[:count]):
                 try:
-                    check(case, sample, tmp_path, dynamic, opset, (case.name, n) not in LIMITS)
+                    check(case, sample, tmp_path, dynamic and (case.name, n) not in LIMITS, opset)
                 except ValueError as error:
                     if not str(error).startswith("onnx.export: ") and "known size" not in str(
                         error
