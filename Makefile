@@ -111,3 +111,9 @@ stubs: .venv/.installed
 # PEERS is a Python with real Paddle.
 surface:
 	$(PYTHON) tools/compare_surface.py $(PEERS)
+
+# PADDLES lists Pythons with real Paddle: any of 1.8, 2.6 and 3.3.
+sweep: PADDLES ?= $(PEERS)
+sweep: .venv/.installed
+	for python in $(PADDLES); do $$python -B tools/sweep/record.py || exit; done
+	OARS_SWEEP=1 $(BIN)/pytest --quiet tests/export/test_sweep.py

@@ -1,30 +1,35 @@
-"""Paddle 2's program format, `.pdmodel`: a protobuf message, of which this knows a part."""
+"""The program format of Paddle 1 and 2: a protobuf message, of which this knows a part."""
 
 import functools
-from typing import Any
+from collections import ChainMap
+from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from _oars.formats.model import Id, Model, Operator, Type
+from _oars.formats.model import NESTING_LIMIT, Block, Id, Model, Operator, Type
 from _oars.formats.records import DTYPE_CODES
+
+Scope: TypeAlias = ChainMap[str, str]  # from a name in the file to the value that it means
 
 # Each field is its number, name and type, with a star if it repeats.
 _MESSAGES = {
-    "Program": "1 blocks Block*",
+    "Program": "1 blocks Block*, 4 version Version",
+    "Version": "1 number int64",
     "Block": "3 variables Variable*, 4 operators Operator*",
     "Variable": "1 name string, 2 type Kind, 3 persistable bool, 6 stop_gradient bool",
-    "Kind": "1 code int32, 3 dense Dense",
-    "Dense": "1 tensor Tensor",
+    "Kind": "1 code int32, 3 dense Dense, 4 array Dense",
+    "Dense": "1 tensor Tensor, 2 lod_levels int32",
     "Tensor": "1 dtype int32, 2 dims int64*",
     "Operator": "1 inputs Slot*, 2 results Slot*, 3 name string, 4 attributes Attribute*",
     "Slot": "1 name string, 2 values string*",
-    "Scalar": "2 truth bool, 3 integer int64, 4 real double",
+    "Scalar": "2 truth bool, 3 integer int64, 4 real double, 5 pair Complex",
+    "Complex": "1 real double, 2 imag double",
     "Attribute": "1 name string, 2 code int32, 3 code0 int32, 4 code1 float, 5 code2 string, "
-    "6 code3 int32*, 7 code4 float*, 10 code6 bool, 11 code7 bool*, 13 code9 int64, "
-    "15 code11 int64*, 16 code12 double*, 17 code13 string, 18 code14 string*, 19 code15 double, "
-    "20 code16 Scalar, 21 code17 Scalar*",
+    "6 code3 int32*, 7 code4 float*, 8 code5 string*, 10 code6 bool, 11 code7 bool*, "
+    "12 code8 int32, 13 code9 int64, 14 code10 int32*, 15 code11 int64*, 16 code12 double*, "
+    "17 code13 string, 18 code14 string*, 19 code15 double, 20 code16 Scalar, 21 code17 Scalar*",
 }
-_TENSOR = 7
+_TENSOR, _ARRAY = 7, 13
 _VARIABLE, _VARIABLES, _SCALAR, _SCALARS = 13, 14, 16, 17
 
 
@@ -50,50 +55,105 @@ def program_message() -> Any:
 
 
 def _number(scalar: Any) -> Any:
+    if scalar.HasField("pair"):
+        return complex(scalar.pair.real, scalar.pair.imag)
     return next((value for _, value in scalar.ListFields()), 0)
 
 
-def _operator(entry: Any) -> Operator:
-    inputs: dict[str, list[Id]] = {slot.name: list(slot.values) for slot in entry.inputs}
-    attributes = {}
+def _slots(slots: Any, scope: Scope) -> dict[str, list[Id]]:
+    return {slot.name: [scope.get(name, name) for name in slot.values] for slot in slots}
+
+
+def _operator(entry: Any, scope: Scope) -> Operator:
+    inputs, attributes = _slots(entry.inputs, scope), {}
     for each in entry.attributes:
-        value = getattr(each, f"code{each.code}", None)
+        value = getattr(each, f"code{each.code}")
         if each.code in (_VARIABLE, _VARIABLES):  # an attribute that is computed
-            inputs[each.name] = [each.code13] if each.code == _VARIABLE else list(each.code14)
-        elif each.code in (_SCALAR, _SCALARS):
-            scalars = each.code17
-            attributes[each.name] = (
-                _number(value) if each.code == _SCALAR else [*map(_number, scalars)]
-            )
-        elif value is not None:
-            attributes[each.name] = value if isinstance(value, int | float | str) else list(value)
-    results = {slot.name: list(slot.values) for slot in entry.results}
-    return Operator(entry.name, inputs, results, attributes)
+            names = [value] if each.code == _VARIABLE else value
+            inputs[each.name] = [scope.get(name, name) for name in names]
+        elif each.code == _SCALAR:
+            attributes[each.name] = _number(value)
+        elif each.code == _SCALARS:
+            attributes[each.name] = [*map(_number, value)]
+        elif each.name != "op_callstack":
+            is_one = isinstance(value, int | float | str | bytes)
+            attributes[each.name] = value if is_one else list(value)
+    return Operator(entry.name, inputs, _slots(entry.results, scope), attributes)
+
+
+class _Reader:
+    """A variable of an inner block hides any outer one of its name, so it gets another name."""
+
+    def __init__(self, program: Any) -> None:
+        self.model = Model(is_legacy=True, version=program.version.number)
+        self._unread = dict(enumerate(program.blocks))
+
+    def _declare(self, variable: Any, value: str) -> None:
+        model, is_array = self.model, variable.type.code == _ARRAY
+        dense = variable.type.array if is_array else variable.type.dense
+        if dense.tensor.dtype in DTYPE_CODES:
+            dims = (-1,) * is_array + tuple(dense.tensor.dims)
+            model.types.setdefault(value, Type(dims, DTYPE_CODES[dense.tensor.dtype]))
+        if is_array:
+            model.arrays.add(value)
+        elif variable.persistable:
+            model.parameters[value] = value
+            model.frozen.update([value] * variable.stop_gradient)
+        elif dense.lod_levels == 1:
+            model.sequences.add(value)
+
+    def block(self, number: int, outer: Scope) -> tuple[Block, Scope]:
+        if len(outer.maps) > NESTING_LIMIT + 1:
+            raise ValueError(f"branches and loops nest more than {NESTING_LIMIT} deep")
+        entry, block, scope = self._unread.pop(number), Block(), outer.new_child()
+        for variable in (each for each in entry.variables if each.type.code in (_TENSOR, _ARRAY)):
+            name, is_global = variable.name, number == 0 or variable.persistable
+            scope[name] = name if is_global else f"{name} of block {number}"
+            self._declare(variable, scope[name])
+            block.variables.update([] if is_global else [scope[name]])
+        for each in entry.operators:
+            operator = _operator(each, scope)
+            if "sub_block" in operator.attributes:
+                self._add_block(operator, each, scope)
+            elif operator.name == "write_to_array":  # its result is an input too
+                assert isinstance(operator.inputs, dict)
+                operator.inputs["Array"] = operator.writes()
+            elif operator.name == "slice" and not self.model.arrays.isdisjoint(operator.writes()):
+                operator.attributes["gives_array"] = True
+            if operator.name != "assign" or operator.reads() != operator.writes():
+                block.operators.append(operator)
+        return block, scope
+
+    def _add_block(self, operator: Operator, entry: Any, scope: Scope) -> None:
+        block, inner = self.block(operator.attributes.pop("sub_block"), scope)
+        operator.blocks = [block]
+        if operator.name == "recurrent":  # a step has its slices under the names of the wholes
+            slots = _slots([*entry.inputs, *entry.results], inner)
+            before, after = (operator.attributes.pop(x) for x in ("ex_states", "states"))
+            block.arguments = [*(inner.get(x, x) for x in before), *slots["inputs"]]
+            block.results = [*(inner.get(x, x) for x in after), *slots["outputs"]]
+        else:  # their lists of what the block reads and writes are often incomplete
+            assert isinstance(operator.inputs, dict)
+            operator.inputs = {k: v for k, v in operator.inputs.items() if k.startswith("Cond")}
+            operator.results = {}
 
 
 def read_legacy(data: bytes) -> Model:
-    """Only the outermost block: the operators that have others are among those that oars lacks."""
-    block, model = program_message().FromString(data).blocks[0], Model(is_legacy=True)
-    for variable in (each for each in block.variables if each.type.code == _TENSOR):
-        tensor = variable.type.dense.tensor
-        if tensor.dtype in DTYPE_CODES:
-            model.types[variable.name] = Type(tuple(tensor.dims), DTYPE_CODES[tensor.dtype])
-        if variable.persistable:
-            model.parameters[variable.name] = variable.name
-            if variable.stop_gradient:
-                model.frozen.add(variable.name)
+    reader = _Reader(program_message().FromString(data))
+    model, (block, _) = reader.model, reader.block(0, ChainMap())
     ends: dict[str, list[tuple[int, str]]] = {"feed": [], "fetch": []}
-    for entry in block.operators:
-        operator = _operator(entry)
+    for operator in block.operators:
         if operator.name in ends:
-            slot = (entry.results if operator.name == "feed" else entry.inputs)[0]
-            ends[operator.name].append((operator.attributes["col"], slot.values[0]))
+            (value,) = operator.writes() if operator.name == "feed" else operator.reads()
+            assert isinstance(value, str), "a name is not text"
+            ends[operator.name].append((operator.attributes["col"], value))
         else:
             model.body.operators.append(operator)
     model.inputs = {name: name for _, name in sorted(ends["feed"])}
     model.outputs = [(name, name) for _, name in sorted(ends["fetch"])]
-    operators = (operator.name for operator in model.body.operators)
-    names = [*model.types, *model.parameters, *model.inputs, *dict(model.outputs), *operators]
+    names = [*model.types, *model.parameters]
+    for operator in model.body.walk():
+        names += [operator.name, *operator.attributes]
     if not all(isinstance(name, str) for name in names):  # protobuf gives bytes for bad UTF-8
         raise ValueError("a name is not text")
     return model

@@ -35,12 +35,25 @@ class Operator:
     attributes: dict[str, Any] = field(default_factory=dict)
     blocks: list[Block] = field(default_factory=list)
 
+    def reads(self) -> list[Id]:
+        return _listed(self.inputs)
+
+    def writes(self) -> list[Id]:
+        return _listed(self.results)
+
+
+def _listed(values: list[Id | None] | dict[str, list[Id]]) -> list[Id]:
+    if isinstance(values, dict):
+        return [value for slot in values.values() for value in slot]
+    return [value for value in values if value is not None]
+
 
 @dataclass
 class Block:
     arguments: list[Id] = field(default_factory=list)
     operators: list[Operator] = field(default_factory=list)
     results: list[Id] = field(default_factory=list)
+    variables: set[Id] = field(default_factory=set)  # that a legacy block declares for itself
 
     def walk(self) -> Iterator[Operator]:
         for operator in self.operators:
@@ -54,8 +67,11 @@ class Model:
     """`inputs`, `outputs` and `parameters` go from names to values, in the model's order."""
 
     is_legacy: bool = False
+    version: int = 0  # of the Paddle that wrote a legacy file, as 2_006_002, or 0 if unknown
     body: Block = field(default_factory=Block)
     types: dict[Id, Type | list[Type]] = field(default_factory=dict)
+    arrays: set[Id] = field(default_factory=set)  # of tensors; each has the type of their stack
+    sequences: set[Id] = field(default_factory=set)  # tensors that are declared with one LoD level
     inputs: dict[str, Id] = field(default_factory=dict)
     outputs: list[tuple[str, Id]] = field(default_factory=list)
     parameters: dict[str, Id] = field(default_factory=dict)

@@ -62,6 +62,8 @@ def _declared(model: Model, entry: dict[str, Any], key: str = "%") -> Id:
     value = operator.index(entry[key])
     if entry.get("TT") and (found := _type(entry["TT"])) is not None:
         model.types[value] = found
+        if entry["TT"]["#"] == "1.t_dense_tensor_array":
+            model.arrays.add(value)
     return value
 
 
@@ -78,7 +80,7 @@ def _block(model: Model, region: dict[str, Any], depth: int) -> Block:
                 model.parameters[name] = _declared(model, each["O"])
                 model.frozen.update([name] * (not is_trained))
             continue
-        name = "split_vector" if each["#"] == "0.split" else each["#"].partition(".")[2]
+        name = each["#"].partition(".")[2] + "_vector" * (each["#"] in ("0.split", "0.slice"))
         inputs = [operator.index(value["%"]) for value in each["I"]]
         results = [_declared(model, value) for value in each["O"]]
         attributes = {str(one["N"]): _attribute(one["AT"]) for one in each["A"]}

@@ -14,6 +14,7 @@ and the attribute of the parameter's own name. A mark in front says how an input
 is the LoD of Out, which otherwise has that of the first input with one. The attribute
 `paddle_version` is the version that wrote a legacy file, such as 2_006_002.
 
+An operator that reads or gives an array of tensors has `[]` after its name.
 An attribute or an input that its row does not read is refused, unless `ignore` names it.
 """
 
@@ -41,6 +42,11 @@ PIR: dict[str, Row] = {}
 LEGACY: dict[str, Row] = {}
 # By whether it is legacy, and the operator: each name's one allowed value, or ... for any.
 IGNORED: dict[tuple[bool, str], dict[str, Any]] = {}
+
+
+def is_before(paddle_version: int | None, release: int) -> bool:
+    """Whether a legacy file is older than a release. A build from source writes version 0."""
+    return paddle_version is not None and paddle_version < release
 
 
 def _argument(word: str) -> Argument:

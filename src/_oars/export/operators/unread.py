@@ -33,8 +33,6 @@ ignore(
     fused_transpose_X=[] fused_transpose_Y=[] fused_transpose_Out=[] x_data_format y_data_format""",
 )
 
-ignore("transpose/transpose2/transpose", "data_format")
-
 
 def unknown_parts(operator: Operator, row: Row) -> Iterator[str]:
     """Each attribute and input that may change the result, and that the row would not heed."""
