@@ -5,7 +5,8 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr gpu onnx lint stubs surface
+.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr gpu onnx lint stubs surface \
+	sweep
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)

@@ -7,7 +7,7 @@ import numpy as np
 
 from _oars import ops
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.table import ignore, is_before, operator, row
+from _oars.export.operators.table import ignore, is_before, major, operator, row
 from _oars.ops.arguments import as_number, as_scalar
 from _oars.programs.assertions import Assert
 
@@ -38,9 +38,9 @@ row("assert", Assert, "cond *data ; summarize > _")
 
 @operator("round", "x ; decimals paddle_version")
 def rounded(x: Tensor, decimals: int = 0, paddle_version: int | None = None) -> Tensor:
-    if not (is_before(paddle_version, 3_000_000) and x.dtype.is_inexact):
+    if not (major(paddle_version) == 2 and x.dtype.is_inexact):
         return ops.round(x, decimals)
-    whole = ops.trunc(x)  # a half went away from zero
+    whole = ops.trunc(x)  # Paddle 2 took a half away from zero
     return ops.where(ops.abs(x - whole) >= 0.5, whole + ops.sign(x), whole)
 
 
@@ -98,7 +98,7 @@ def floor_divide(x: Tensor, y: Tensor, axis: int = -1, paddle_version: int | Non
 def remainder(x: Tensor, y: Tensor, axis: int = -1, paddle_version: int | None = None) -> Tensor:
     """In Paddle 1 that of integers had the sign of the dividend."""
     x, y = _aligned(x, y, axis)
-    if x.dtype.is_integer and paddle_version and is_before(paddle_version, 2_000_000):
+    if x.dtype.is_integer and major(paddle_version) == 1:
         return ops.remainder(x.abs(), y.abs()) * ops.sign(x)
     return ops.remainder(x, y)
 

@@ -7,7 +7,7 @@ from _oars import ops
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.creation import VALUES
-from _oars.export.operators.table import ignore, is_before, operator, row
+from _oars.export.operators.table import ignore, is_before, major, operator, row
 from _oars.ops.arguments import as_int, as_ints
 from _oars.ops.indexing.subscripts import with_item
 
@@ -107,7 +107,7 @@ def sliced(
     paddle_version: int | None = None,
 ) -> Tensor:
     index = _index(x, axes, (starts, ends, steps), decrease_axis, paddle_version)
-    if paddle_version and 2_000_000 <= paddle_version < 3_000_000:
+    if major(paddle_version) == 2:
         index = list(map(_short_of_the_first, index, x.dims))
     for axis in _computed_axes(index):
         x, index[axis] = x[(*[slice(None)] * axis, index[axis])], 0

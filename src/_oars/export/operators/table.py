@@ -49,6 +49,10 @@ def is_before(paddle_version: int | None, release: int) -> bool:
     return paddle_version is not None and paddle_version < release
 
 
+def major(paddle_version: int | None) -> int | None:
+    return paddle_version and paddle_version // 1_000_000
+
+
 def _argument(word: str) -> Argument:
     name, _, others = word.lstrip("*#$@").partition("=")
     sources = (*filter(None, others.split("|")), name.capitalize(), name)
