@@ -38,10 +38,12 @@ def _mismatch(feed: Variable, given: Tensor) -> str:
 class LoadedFunction:
     """Any number of threads may call it at once."""
 
-    def __init__(self, loaded: Loaded, is_strict: bool = True) -> None:
-        """Unless it `is_strict`, the operators decide on sizes other than the declared ones."""
+    def __init__(self, loaded: Loaded, is_strict: bool = True, with_lods: bool = False) -> None:
+        """Unless it `is_strict`, the operators decide on sizes other than the declared ones.
+        `with_lods`, the outputs' LoDs follow the outputs."""
         self._accepts = _is_as_declared if is_strict else _may_do
         self.feeds, self.fetches = loaded.program.feeds, list(loaded.outputs.values())
+        self.fetches += loaded.output_lods.values() if with_lods else ()
         self._calls = loaded.program.calls_for(self.fetches)
         self._runners = {
             mode: Runner(self._calls, self.fetches, mode, SHAPES, expects_new_sizes=True)

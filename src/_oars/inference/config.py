@@ -88,7 +88,7 @@ class Config(Tuning):
         if self._buffers:
             return read_model(*self._buffers)
         if not (self._program or self._prefix):
-            raise ValueError("create_predictor: the Config names no model")
+            raise ValueError("the Config names no model")
         program = self._program or locate(self._prefix)[0]
         return read_model(program, self._weights or locate(program)[1])
 

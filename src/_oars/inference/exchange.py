@@ -11,7 +11,7 @@ There is no lock: each step is one assignment, and no thread can remove another'
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -69,22 +69,22 @@ class _Slot(Generic[T]):
 
 
 class Exchange(Generic[T]):
-    def __init__(self, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    def __init__(self, inputs: Sequence[Hashable], outputs: Sequence[str]) -> None:
         self._inputs = {name: _Slot[T]() for name in inputs}
         self._outputs = {name: _Slot[T | None]() for name in outputs}
         self._local, self._running = _Local(), set[_Caller]()
 
-    def set_input(self, name: str, value: T) -> None:
+    def set_input(self, name: Hashable, value: T) -> None:
         latest = self._inputs[name].latest
         waiting = [latest.owner] if latest and not latest.is_used else []
         self._note_overlap([*self._running.copy(), *waiting])
         self._inputs[name].put(_Entry(value, self._local.caller, False))
 
-    def own_input(self, name: str) -> T | None:
+    def own_input(self, name: Hashable) -> T | None:
         entry = self._inputs[name].own
         return entry.value if entry else None
 
-    def input(self, name: str) -> T | None:
+    def input(self, name: Hashable) -> T | None:
         entry = self._inputs[name].visible(self._is_mid_request())
         return entry.value if entry else None
 
@@ -97,8 +97,8 @@ class Exchange(Generic[T]):
 
     def run(
         self,
-        function: Callable[[Mapping[str, T | None]], Sequence[T]],
-        given: Mapping[str, T] | None,
+        function: Callable[[Mapping[Hashable, T | None]], Sequence[T]],
+        given: Mapping[Hashable, T] | None,
     ) -> Sequence[T]:
         """From the inputs that this thread sees to its outputs, which it loses if the run fails.
 
@@ -119,8 +119,8 @@ class Exchange(Generic[T]):
             self._running.discard(caller)
         return results
 
-    def _take_inputs(self) -> dict[str, T | None]:
-        is_mid_request, taken = self._is_mid_request(), dict[str, T | None]()
+    def _take_inputs(self) -> dict[Hashable, T | None]:
+        is_mid_request, taken = self._is_mid_request(), dict[Hashable, T | None]()
         for name, slot in self._inputs.items():
             entry = slot.visible(is_mid_request)
             taken[name] = entry.value if entry else None

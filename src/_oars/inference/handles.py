@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.runtime.program import Variable
 from _oars.inference.enums import DataType
 from _oars.inference.exchange import Exchange
+from _oars.inference.lod import Lod, as_lod
 from _oars.inference.refusals import with_refusals
 from _oars.methods.memory import DenseTensor
 from _oars.ops import reshape
@@ -29,6 +31,7 @@ class Held:
 
     data: tensor.Tensor
     dims: Shape
+    lod: Lod = ()  # an output's
 
     def is_filled(self) -> bool:
         return math.prod(self.dims) == math.prod(self.data.dims)
@@ -40,8 +43,13 @@ class Held:
             return reshape(self.data, self.dims)
 
 
-def held(data: tensor.Tensor) -> Held:
-    return Held(data, data.dims)
+def held(data: tensor.Tensor, lod: Lod = ()) -> Held:
+    return Held(data, data.dims, lod)
+
+
+def lod_key(name: str) -> Hashable:
+    """An input's LoD is set apart from its data, before it or after, and outlasts it."""
+    return name, "lod"
 
 
 @with_refusals
@@ -49,7 +57,7 @@ class Tensor:
     """A handle. It stays valid from run to run, and may be taken before the first."""
 
     def __init__(
-        self, declared: Variable, dtype: dtypes.DType, exchange: Exchange[Held], is_input: bool
+        self, declared: Variable, dtype: dtypes.DType, exchange: Exchange[Any], is_input: bool
     ) -> None:
         self._name, self._dtype = declared.name, dtype
         self._dims = tuple(size if is_known(size) else -1 for size in declared.shape)
@@ -112,5 +120,13 @@ class Tensor:
             raise RuntimeError(f"copy_to_cpu: {self._name!r} has no value until {until}")
         return found.shaped().numpy()
 
+    def set_lod(self, lod: Lod) -> None:
+        self._require_input("set_lod")
+        self._exchange.set_input(lod_key(self._name), as_lod(lod))
+
     def lod(self) -> list[list[int]]:
-        return []
+        if self._is_input:
+            lod = self._exchange.input(lod_key(self._name))
+        else:
+            lod = found.lod if (found := self._held()) else None
+        return [list(level) for level in lod or ()]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from _oars.engine import prims
@@ -19,7 +19,8 @@ from _oars.export.running import LoadedFunction
 from _oars.formats.model import Model
 from _oars.inference.config import Config
 from _oars.inference.exchange import Exchange
-from _oars.inference.handles import Held, Tensor, held
+from _oars.inference.handles import Held, Tensor, held, lod_key
+from _oars.inference.lod import lod_of, offsets_for
 from _oars.inference.refusals import with_refusals
 from _oars.inference.shape_ranges import ShapeRanges
 from _oars.ops.creation.conversion import as_tensor
@@ -34,6 +35,12 @@ def _is_from_paddle(model: Model) -> bool:
     return model.is_legacy or any("struct_name" in each.attributes for each in model.body.walk())
 
 
+def _name_caller(error: Exception, function: str) -> None:
+    """Before the name of any op, which tells where in the model it was."""
+    if len(error.args) == 1:
+        error.args = (f"{function}: {error.args[0]}",)
+
+
 @with_refusals
 class Predictor:
     """Threads may share one. Clones have their own handles, and share the weights and plans."""
@@ -46,22 +53,30 @@ class Predictor:
         self._ranges = None
         if config.shape_range_info_collected():
             self._ranges = ShapeRanges(config.shape_range_info_path())
-        with delaying_forks(), at_most_threads(self._threads), switched(recording=False):
-            model = config.read()
-            loaded = load_program(model, self._device)
-            self._function = LoadedFunction(loaded, is_strict=not _is_from_paddle(model))
+        try:
+            with delaying_forks(), at_most_threads(self._threads), switched(recording=False):
+                loaded = load_program(model := config.read(), self._device)
+                is_strict = not _is_from_paddle(model)
+                self._function = LoadedFunction(loaded, is_strict, with_lods=True)
+        except ValueError as error:
+            _name_caller(error, "create_predictor")
+            raise
+        self._input_lods, self._output_lods = list(loaded.input_lods), list(loaded.output_lods)
+        self._feeds = loaded.program.feeds[: len(model.inputs)]
+        self._fetches = list(loaded.outputs.values())
         self._make_handles()
 
     def _make_handles(self) -> None:
-        feeds, fetches = self._function.feeds, self._function.fetches
-        self._exchange = Exchange[Held]([x.name for x in feeds], [x.name for x in fetches])
-        self._inputs = {x.name: self._handle(x, is_input=True) for x in feeds}
-        self._outputs = {x.name: self._handle(x, is_input=False) for x in fetches}
+        names = [x.name for x in self._feeds]
+        self._exchange = Exchange[Any](
+            [*names, *map(lod_key, names)], [x.name for x in self._fetches]
+        )
+        self._inputs = {x.name: self._handle(x, is_input=True) for x in self._feeds}
+        self._outputs = {x.name: self._handle(x, is_input=False) for x in self._fetches}
 
     def _handle(self, declared: Variable, is_input: bool) -> Tensor:
-        dtype = dtypes.BY_NUMPY[declared.dtype]
-        shown = self._io_dtype if dtype is dtypes.float32 else dtype
-        return Tensor(declared, shown, self._exchange, is_input)
+        dtype = self._shown(dtypes.BY_NUMPY[declared.dtype])
+        return Tensor(declared, dtype, self._exchange, is_input)
 
     def clone(self, stream: Any = None) -> Predictor:
         twin = copy.copy(self)
@@ -82,33 +97,45 @@ class Predictor:
 
     def run(self, inputs: Sequence[Any] | None = None) -> Any:
         """With a list of tensors, return the outputs. With none, use the handles."""
-        with (
-            delaying_forks(),
-            at_most_threads(self._threads),
-            switched(recording=False, grad_enabled=False),
-            on_device(self._device),
-        ):
-            given = None if inputs is None else self._by_name(inputs)
-            results = self._exchange.run(self._results, given)
+        try:
+            with (
+                delaying_forks(),
+                at_most_threads(self._threads),
+                switched(recording=False, grad_enabled=False),
+                on_device(self._device),
+            ):
+                given = None if inputs is None else self._by_name(inputs)
+                results = self._exchange.run(self._results, given)
+        except (ValueError, TypeError, IndexError, RuntimeError) as error:
+            _name_caller(error, "run")
+            raise
         return True if inputs is None else [each.data for each in results]
 
-    def _by_name(self, inputs: Sequence[Any]) -> dict[str, Held]:
+    def _by_name(self, inputs: Sequence[Any]) -> dict[Hashable, Held]:
         if not isinstance(inputs, list | tuple):
-            raise TypeError(f"run: expected a list of tensors, got {type(inputs).__name__}")
+            raise TypeError(f"expected a list of tensors, got {type(inputs).__name__}")
         if len(inputs) != len(self._inputs):
             names = list(self._inputs)
-            raise ValueError(f"run: the model takes the inputs {names}, but got {len(inputs)}")
+            raise ValueError(f"the model takes the inputs {names}, but got {len(inputs)}")
         return {name: held(prims.detach(as_tensor(x))) for name, x in zip(self._inputs, inputs)}
 
-    def _results(self, fed: Mapping[str, Held | None]) -> list[Held]:
-        given = {name: each.shaped() for name, each in fed.items() if each and each.is_filled()}
-        if empty := [name for name in fed if name not in given]:
-            raise ValueError(f"run: the inputs {empty} have no value; call copy_from_cpu first")
-        results = self._function(*map(self._prepared, self._function.feeds, given.values()))
+    def _results(self, fed: Mapping[Hashable, Any]) -> list[Held]:
+        if empty := [x for x in self._inputs if not (fed[x] and fed[x].is_filled())]:
+            raise ValueError(f"the inputs {empty} have no value; call copy_from_cpu first")
+        given = {name: fed[name].shaped() for name in self._inputs}
+        offsets = [offsets_for(x, given[x], fed[lod_key(x)] or ()) for x in self._input_lods]
+        arguments = map(self._prepared, self._function.feeds, [*given.values(), *offsets])
+        results = self._function(*arguments)
         if self._ranges:
             self._ranges.add((name, x.dims) for name, x in given.items())
-        cast = (prims.cast(x, self._io_dtype) if x.dtype is dtypes.float32 else x for x in results)
-        return list(map(held, cast))
+        lods = dict(zip(self._output_lods, results[len(self._outputs) :]))
+        return [
+            held(prims.cast(x, self._shown(x.dtype)), lod_of(x, lods.get(name)))
+            for name, x in zip(self._outputs, results)
+        ]
+
+    def _shown(self, dtype: dtypes.DType) -> dtypes.DType:
+        return self._io_dtype if dtype is dtypes.float32 else dtype
 
     def _prepared(self, feed: Variable, x: tensor.Tensor) -> tensor.Tensor:
         """Row-major, so that its strides cost no plan and cannot change how sums are rounded."""
