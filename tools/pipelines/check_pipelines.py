@@ -42,6 +42,8 @@ def pipelines() -> dict[str, Callable[[], Any]]:
     def of_paddleocr(name: str, **more: Any) -> Callable[[], Any]:
         return lambda: getattr(paddleocr, name)(**more)
 
+    # Unwarped pixels may be rounded either way, and then a random detector finds other boxes.
+    as_is = {"use_doc_unwarping": False}
     return {
         "ocr": of_paddleocr("PaddleOCR"),
         "preprocessor": of_paddleocr("DocPreprocessor"),
@@ -52,8 +54,8 @@ def pipelines() -> dict[str, Callable[[], Any]]:
         "classification": lambda: paddlex.create_pipeline("image_classification"),
         "detection": lambda: paddlex.create_pipeline("object_detection"),
         "table-structure": of_paddleocr("TableStructureRecognition"),
-        "tables": of_paddleocr("TableRecognitionPipelineV2", use_layout_detection=False),
-        "structure": of_paddleocr("PPStructureV3", use_formula_recognition=False),
+        "tables": of_paddleocr("TableRecognitionPipelineV2", use_layout_detection=False, **as_is),
+        "structure": of_paddleocr("PPStructureV3", use_formula_recognition=False, **as_is),
     }
 
 
