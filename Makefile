@@ -6,7 +6,7 @@ CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
 .PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr gpu onnx lint stubs surface \
-	sweep
+	sweep exports
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -54,14 +54,19 @@ clients-science: .envs/science/.installed
 
 # REPOS is a folder that holds PaddleClas, PaddleSeg and PaddleDetection.
 clients-vision: VISION = $(abspath .envs/vision/bin)/python
+clients-vision: ZOO = $(VISION) -B $(CLIENTS)/zoo.py --python $(VISION) --oracle $(VISION) \
+	--repos $(abspath $(REPOS))
 clients-vision: .envs/vision/.installed
 	$(if $(REPOS),,$(error set REPOS to the folder of PaddleClas, PaddleSeg and PaddleDetection))
 	for suite in clas seg det; do \
 		$(VISION) -B $(CLIENTS)/suite_pipeline.py $$suite --python $(VISION) \
-			--repos $(abspath $(REPOS)) --stages train eval && \
-		$(VISION) -B $(CLIENTS)/zoo.py $$suite --python $(VISION) --oracle $(VISION) \
-			--repos $(abspath $(REPOS)) --checks eager,detect || exit; \
+			--repos $(abspath $(REPOS)) || exit; \
 	done
+	$(ZOO) clas
+	$(ZOO) seg
+	$(ZOO) det picodet_s_320_coco_lcnet yolox_nano ppyolo_mbv3_small ssdlite_mobilenet_v3_small
+# Its training loss samples anchors at random, so not even Paddle repeats its own record of that.
+	$(ZOO) det faster_rcnn_r34_fpn_1x --checks detect,predictor,export
 
 # As that one, with what all of PaddleX's pipelines for images need.
 .envs/ocr/.installed: pyproject.toml $(CLIENTS)/requirements-paddleocr.txt
@@ -82,6 +87,16 @@ clients-vision: .envs/vision/.installed
 clients-ocr: .envs/ocr/models/.recorded
 	.envs/ocr/bin/python -B -m oars $(CLIENTS)/check_paddleocr.py
 	.envs/ocr/bin/python -B -m oars tools/pipelines/check_pipelines.py $(<D)
+
+.envs/paddle2onnx/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet paddlepaddle==3.3.1 onnx onnxruntime packaging setuptools
+	$(@D)/bin/pip install --quiet --no-deps paddle2onnx==2.1.0
+	touch $@
+
+# What oars exports, in real Paddle and through paddle2onnx.
+exports: .venv/.installed .envs/paddle2onnx/.installed
+	$(BIN)/python tools/compare_exports.py .envs/paddle2onnx/bin/python
 
 # PEERS is a Python with the CUDA builds of PyTorch and JAX.
 gpu: .venv/.installed

@@ -74,9 +74,11 @@ def test_writes_are_seen_through_views(tmp_path):
 
 
 def test_an_op_that_cannot_be_exported_is_named_and_nothing_is_written(tmp_path):
-    with pytest.raises(ValueError, match=r"cannot be exported: det at .*:\d+; cummax at"):
+    with pytest.raises(ValueError, match=r"cannot be exported: pinv at .*:\d+; ldexp at"):
         oars.jit.save(
-            lambda x: oars.linalg.det(x) + x.cummax()[0], tmp_path / "m", [oars.ones([2, 2])]
+            lambda x: oars.linalg.pinv(x) + x.ldexp(x.astype("int32")),
+            tmp_path / "m",
+            [oars.ones([2, 2])],
         )
     assert not list(tmp_path.iterdir())
 

@@ -17,21 +17,16 @@ from tests.ops.test_table import CASES, as_function, compare, main_dtype
 
 # The rows whose first sample is refused when every size is unknown, by reason.
 REFUSED = {
-    "a primitive has no operator": """gcd lcm
-        logcumsumexp cummax cummin fft fft2 fftn ifft ifft2 ifftn rfft rfft2 rfftn irfft irfft2
-        irfftn hfft hfft2 hfftn ihfft ihfft2 ihfftn stft istft frexp ldexp bincount
-        bincount_weighted inverse solve triangular_solve cholesky_solve cholesky_inverse lu_solve
-        pinv lstsq matrix_rank det slogdet matrix_exp cholesky cholesky_of_hermitian lu lu_unpack
-        lu_multiplied qr qr_complete householder_product ormqr svd svd_products svdvals eigh
-        eigh_products eigvalsh eigvalsh_of_hermitian eig eig_products eigvals cond
-        bitwise_left_shift bitwise_right_shift logical_right_shift hsigmoid_loss ctc_loss rnnt_loss
+    "a primitive has no operator": """gcd lcm frexp ldexp lu_solve pinv lstsq matrix_rank slogdet
+        matrix_exp lu lu_unpack lu_multiplied svdvals eigvalsh
+        eigvalsh_of_hermitian eig eig_products eigvals ctc_loss rnnt_loss
         combinations put_along_axis_mul put_along_axis_amax put_along_axis_amin scatter_reduce isin
-        as_strided mode gammainc gammainc_in_y gammaincc gammaincc_in_y unique unique_consecutive
-        as_real view_as_real as_complex view_as_complex unfold""",
+        as_strided gammainc gammainc_in_y gammaincc gammaincc_in_y""",
     "a size decides a rank": "cov corrcoef",
     "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd",
     "a size decides how many results it has": "unbind",
-    "its operator or its loop needs a size": "reduce_as psroi_pool recurrence gather_tree",
+    "its operator or its loop needs a size": """reduce_as psroi_pool recurrence two_way_recurrence
+        gather_tree""",
     "it writes to an argument for some sizes only": "embedding_renorm_ batch_norm",
 }
 MESSAGES = {

@@ -1,5 +1,7 @@
-"""Seeded random Python, with control flow, views, writes and lists, agrees with its export."""
+"""Seeded random Python, with control flow, views, writes and lists, gives the same results
+eagerly, in both modes of `to_static`, and exported."""
 
+import itertools
 import os
 import random
 import runpy
@@ -43,6 +45,7 @@ class Writer:
                 f"a = {self.row()}",
                 f"b = {self.row()} if {self.condition()} else b + 1",
                 "k += 1",
+                "assert len(m) and (k >= 0 or a.sum() < 0)",
                 "k = min(k + int(a[0] > 2), len(x))",
                 f"m[k % len(m)] = {self.row()}",
                 "first.add_(oars.ones_like(first))",
@@ -77,14 +80,17 @@ class Writer:
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
-def test_an_export_agrees_with_python(seed, tmp_path):
+def test_both_modes_and_an_export_agree_with_python(seed, tmp_path):
     text = START + "\n".join([*Writer(seed).block(0, False), f"    return {RESULT}\n"])
     (tmp_path / "program.py").write_text(text)
     function = runpy.run_path(str(tmp_path / "program.py"))["function"]
     with oars.testing.jit("0"):
         oars.jit.save(function, tmp_path / "m", [InputSpec([None, 2], "int64")])
-        model = oars.jit.load(tmp_path / "m")
-        for rows in (1, 2, 4):
+        compiled = [oars.jit.to_static(function, full_graph=each) for each in (False, True)]
+        forms = [*compiled, oars.jit.load(tmp_path / "m")]
+        for rows, form in itertools.product((1, 2, 4, 2), forms):
             x = np.random.default_rng([seed, rows]).integers(0, 5, (rows, 2))
-            for got, wanted in zip(model(x), function(oars.to_tensor(x)), strict=True):
+            for got, wanted in zip(
+                form(oars.to_tensor(x)), function(oars.to_tensor(x)), strict=True
+            ):
                 np.testing.assert_array_equal(got, wanted, text)

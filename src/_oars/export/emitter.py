@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections import ChainMap
@@ -21,6 +22,7 @@ from _oars.engine.core.dim import (
     product,
     requested,
     smallest,
+    surely,
     total,
 )
 from _oars.engine.core.dtypes import DType
@@ -30,7 +32,7 @@ from _oars.engine.graph.unknown_sizes import element_of
 from _oars.formats.model import Block, Id, Model, Operator, Type
 from _oars.formats.pir import ANYWHERE, Tagged
 
-_EXACT = 1 << 53  # an attribute is a double
+EXACT = 1 << 53  # an attribute is a double
 _OPERATORS = {
     operator.add: "add",
     operator.sub: "subtract",
@@ -47,11 +49,10 @@ _OPERATORS = {
     operator.le: "less_equal",
     operator.gt: "greater_than",
     operator.ge: "greater_equal",
-    smallest: "minimum",
-    largest: "maximum",
     math.floor: "floor",
     math.ceil: "ceil",
 }
+_CHOICES = {smallest: "greater_than", largest: "less_than", broadcast_size: "equal"}
 
 
 class Unexportable(Exception):
@@ -156,7 +157,7 @@ class Emitter:
             term = self.op(
                 "full_int_array", [], spec, value=Tagged("i64", array.tolist()), **options
             )
-        elif abs(number) < _EXACT or (dtype.is_inexact and not math.isnan(number)):
+        elif abs(number) < EXACT or (dtype.is_inexact and not math.isnan(number)):
             shape, value = Tagged("intarray", array.shape), Tagged("f64", number)
             term = self.op("full", [], spec, shape=shape, value=value, **options)
         else:
@@ -175,6 +176,8 @@ class Emitter:
     def reshape(self, x: Term, dims: Shape) -> Term:
         if x.value is not None and is_known(*dims):
             return self.constant(x.value.reshape(dims))
+        if not is_known(*dims) and (found := self._with_other_ones(x, dims)):
+            return found
         asked = [
             n.operands[0] if isinstance(n, Dim) and n.function is requested else n for n in dims
         ]
@@ -182,7 +185,27 @@ class Emitter:
         # One unknown size needs no computing, if it is whatever the others leave.
         if len(open) == 1 and 0 not in known and open[0] is math.prod(x.dims) // math.prod(known):
             asked = [n if is_known(n) else -1 for n in dims]
+        elif open and (axes := _merged(x.dims, dims)):
+            return self.op(
+                "flatten", [x], Spec(dims, x.dtype), start_axis=axes[0], stop_axis=axes[-1]
+            )
         return self.op("reshape", [x, self.integers(asked)], Spec(dims, x.dtype))
+
+    def _with_other_ones(self, x: Term, dims: Shape) -> Term | None:
+        """A reshape that only adds axes of 1, or only drops them, needs no size."""
+        name = "unsqueeze" if len(dims) > x.ndim else "squeeze"
+        shorter, longer = map(list, sorted((x.dims, dims), key=len))
+        axes = []
+        for axis, size in enumerate(longer):
+            if shorter and surely(size == shorter[0]):
+                del shorter[0]
+            elif is_known(size) and size == 1:
+                axes.append(axis)
+            else:
+                return None
+        if shorter:
+            return None
+        return self.op(name, [x, self.integers(axes)], Spec(dims, x.dtype)) if axes else x
 
     def shape(self, x: Term) -> Term:
         return self.op("shape64", [x], Spec((x.ndim,), dtypes.int64))
@@ -210,9 +233,7 @@ class Emitter:
             x = operands[0] if isinstance(operands[0], Term) else self._term_of(operands[0])
             wide = dtypes.float64 if x.dtype.is_inexact else dtypes.int64
             return self.cast(self._element(self.reshape(x, (-1,)), operands[1]), wide)
-        if function is broadcast_size:  # the largest, unless one is 0
-            return self.number(largest(*operands) * smallest(*operands, 1))
-        if function not in _OPERATORS:
+        if function not in _OPERATORS and function not in _CHOICES:
             raise Unexportable
         terms = list(map(self.number, operands))
         is_real = function is operator.truediv or any(each.dtype.is_inexact for each in terms)
@@ -222,15 +243,33 @@ class Emitter:
         like = Spec((), dtypes.bool if isinstance(number, Condition) else dtype)
         if function is operator.floordiv and is_real:
             return self.op("floor", [self.op("divide", [result, *others], like)], like)
+        if function in _CHOICES:
+            return functools.reduce(functools.partial(self._chosen, function), others, result)
         for inputs in [[each] for each in others] or [[]]:
             result = self.op(_OPERATORS[function], [result, *inputs], like)
         return self.cast(result, dtypes.int64) if function in (math.floor, math.ceil) else result
+
+    def _chosen(self, function: Any, a: Term, b: Term) -> Term:
+        """By `where`, since paddle2onnx picks an opset whose `Max` and `Min` take no integers."""
+        other, like = self.number(1) if function is broadcast_size else b, Spec((), a.dtype)
+        takes_b = self.op(_CHOICES[function], [a, other], Spec((), dtypes.bool))
+        return self.op("where", [takes_b, b, a], like)
 
     def _element(self, vector: Term, position: int) -> Term:
         inputs = [vector, self.integers([position]), self.integers([position + 1])]
         axis, flags = Tagged("i64", [0]), Tagged("i64", [1])
         like = Spec((), vector.dtype)
         return self.op("slice", inputs, like, axes=axis, infer_flags=flags, decrease_axis=axis)
+
+
+def _merged(old: Shape, new: Shape) -> range | None:
+    """The axes that become one, if a reshape does no more than that."""
+    count = len(old) - len(new) + 1
+    for start in range(len(new)) if count > 1 else ():
+        merged = (*old[:start], math.prod(old[start : start + count]), *old[start + count :])
+        if all(surely(a == b) for a, b in zip(merged, new)):
+            return range(start, start + count)
+    return None
 
 
 def asserts(operator: Operator) -> bool:

@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import UnknownSize, surely
+from _oars.engine.core.dim import UnknownSize, surely, unknown
 from _oars.engine.core.primitive import Spec
 from _oars.engine.graph.graph import Graph, Node, pick
 from _oars.engine.runtime.trees import map_leaves
-from _oars.export import detection_ops, nodes, primitives, random_ops, whole_ops
+from _oars.export import nodes, primitives
 from _oars.export.emitter import Emitter, Term, Unexportable, prune
 from _oars.export.nodes import OpCall, Trace
+from _oars.export.writers import WRITERS
 from _oars.formats.model import Block, Model
-
-__all__ = ["as_model", "detection_ops", "random_ops"]  # which add their writers to the tables
 
 _LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
 
@@ -77,24 +78,35 @@ class _Lowering:
         given = map_leaves(lambda x: self.term(x) if isinstance(x, Node) else x, call.arguments)
         like = list(specs) if len(specs) > 1 else specs[0]
         try:
-            terms = whole_ops.WRITERS[call.op](self.e, like, SimpleNamespace(**given))
+            terms = WRITERS[call.op](self.e, like, SimpleNamespace(**given))
         except (Unexportable, UnknownSize):
             return self.run(definition)
         return [terms] if isinstance(terms, Term) else terms
 
-    def _block(self, graph: Graph, measured: Sequence[int] = ()) -> Block:
-        """It yields the outputs, and then the shapes of those that are `measured`."""
+    def _block(self, graph: Graph, packed: Sequence[int] = ()) -> Block:
+        """It yields the outputs, and then the shapes of those that are `packed`."""
         arguments = [self.e.declare(node, -1) for node in graph.inputs]
         block, self._terms = Block([each.id for each in arguments]), self._terms.new_child()
         with self.e.within(block):
             for node, term in zip(graph.inputs, arguments):
                 self.bind(node, term)
             # Paddle wants a block to yield values of its own.
-            results = [self.e.op("assign", [each], each) for each in self.run(graph)]
-            results += [self.e.shape(results[n]) for n in measured]
+            outputs = self.run(graph)
+            results = [
+                self._packed(x) if n in packed else self.e.op("assign", [x], x)
+                for n, x in enumerate(outputs)
+            ]
+            results += [self.e.shape(outputs[n]) for n in packed]
             block.results = [each.id for each in results]
         self._terms = self._terms.parents
         return block
+
+    def _packed(self, x: Term) -> Term:
+        """Its elements, and one more."""
+        line = Spec((unknown(),), x.dtype)
+        flat = self.e.op("flatten", [x], line, start_axis=0, stop_axis=max(x.ndim - 1, 0))
+        spare = self.e.constant(np.zeros(1, x.dtype.numpy))
+        return primitives.WRITERS["concatenate"](self.e, line, flat, spare, axis=0)
 
     def _joined(
         self, name: str, inputs: Sequence[Term], specs: tuple, *blocks: Block
@@ -104,13 +116,17 @@ class _Lowering:
         return terms
 
     def _branch(self, test: Term, specs: tuple, arms: Sequence[Graph]) -> list[Term]:
-        """Paddle's `if` loses the shape of an empty tensor, so the arms yield that too."""
+        """Paddle's `if` passes on no empty tensor: its result stays what an earlier run left."""
         frail = [n for n, x in enumerate(specs) if not surely(math.prod(x.dims) > 0)]
         shapes = [Spec((len(specs[n].dims),), dtypes.int64) for n in frail]
         blocks = [self._block(each, frail) for each in arms]
-        terms = self._joined("if", [test], (*specs, *shapes), *blocks)
+        given = [Spec((unknown(),), x.dtype) if n in frail else x for n, x in enumerate(specs)]
+        terms = self._joined("if", [test], (*given, *shapes), *blocks)
         for n, shape in zip(frail, terms[len(specs) :]):
-            terms[n] = self.e.op("reshape", [terms[n], shape], terms[n])
+            flat = primitives.window(
+                self.e, given[n], terms[n], (0,), (-1,), (1,)
+            )  # all but the last
+            terms[n] = self.e.op("reshape", [flat, shape], specs[n])
         return terms[: len(specs)]
 
     def _loop(self, *inputs: Term, specs: tuple, body: Graph) -> list[Term]:

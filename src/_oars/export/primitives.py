@@ -10,10 +10,10 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dim import is_known, surely
 from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.shapes import Shape, broadcast_shapes, replaced
-from _oars.export.emitter import Emitter, Term, Unexportable
+from _oars.export.emitter import EXACT, Emitter, Term, Unexportable
 from _oars.formats.pir import ANYWHERE, Tagged
 
-Writer = Callable[..., Term]  # of an Emitter, the result's Spec, the inputs and the params
+Writer = Callable[..., Any]  # of an Emitter, the result's Spec, the inputs and the params
 WRITERS: dict[str, Writer] = {}
 
 _SAME_NAME = """add subtract multiply divide floor_divide remainder maximum minimum square sign
@@ -33,6 +33,9 @@ for word in (*_SAME_NAME.split(), *_OTHER_NAME.split()):
     WRITERS[word.partition("=")[0]] = functools.partial(_plain, word.rpartition("=")[2])
 WRITERS["round_even"] = functools.partial(_plain, "round", decimals=0)
 WRITERS["matmul"] = functools.partial(_plain, "matmul", transpose_x=False, transpose_y=False)
+WRITERS["shift_left"] = functools.partial(_plain, "bitwise_left_shift", is_arithmetic=False)
+WRITERS["shift_right"] = functools.partial(_plain, "bitwise_right_shift", is_arithmetic=False)
+WRITERS["shift_right_signed"] = functools.partial(_plain, "bitwise_right_shift", is_arithmetic=True)
 WRITERS["transpose"] = functools.partial(_plain, "transpose")
 
 
@@ -92,8 +95,19 @@ def _erfc(e: Emitter, like: Spec, x: Term) -> Term:
     return e.cast(_scaled(e, e.op("erf", [wide], wide), -1, 1.0), x.dtype)
 
 
+_CLIPPED = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64)
+
+
+def _bound(x: Term) -> float:
+    """Its value if an attribute can hold that, and else NaN."""
+    value = math.nan if x.value is None or x.ndim else x.value.item()
+    return value if x.dtype.is_inexact or abs(value) < EXACT else math.nan
+
+
 @writes(prims.clip)
 def _clip(e: Emitter, like: Spec, x: Term, low: Term, high: Term) -> Term:
+    if x.dtype in _CLIPPED and _bound(low) <= _bound(high):
+        return e.op("clip", [x, e.reshape(low, (1,)), e.reshape(high, (1,))], like)
     return e.op("minimum", [e.op("maximum", [x, low], like), high], like)
 
 
@@ -153,6 +167,23 @@ def narrowed(e: Emitter, x: Term, axis: int, start: int, size: int) -> Term:
     return window(e, Spec(dims, x.dtype), x, replaced((0,) * rank, axis, start), dims, (1,) * rank)
 
 
+def reversed_along(e: Emitter, x: Term, axis: int) -> Term:
+    """As a slice, since paddle2onnx's `flip` needs to know the size."""
+    starts, steps = (
+        replaced((0,) * x.ndim, axis, x.dims[axis] - 1),
+        replaced((1,) * x.ndim, axis, -1),
+    )
+    return window(e, Spec(x.dims, x.dtype), x, starts, x.dims, steps)
+
+
+@writes(prims.sliding)
+def _sliding(e: Emitter, like: Spec, x: Term, size: int, step: int) -> Term:
+    count, grid = like.dims[0], Spec(like.dims[:2], dtypes.int64)
+    starts, offsets = (_iota(e, Spec((n,), grid.dtype), n) for n in grid.dims)
+    starts = e.op("multiply", [starts, e.number(step)], starts)
+    return _gather(e, like, x, e.op("add", [e.reshape(starts, (count, 1)), offsets], grid))
+
+
 @writes(prims.place, prims.place_spaced)
 def _place(e: Emitter, like: Spec, x: Term, value: Term, starts: Shape, steps: Shape = ()) -> Term:
     axes, bounds = _bounds(e, x, starts, value.dims, steps or (1,) * len(starts))
@@ -186,7 +217,13 @@ def _gather(e: Emitter, like: Spec, x: Term, *indices: Term, **_: Any) -> Term:
 
 @writes(prims.scatter_add)
 def _scatter_add(e: Emitter, like: Spec, x: Term, updates: Term, *indices: Term) -> Term:
-    return e.op("scatter_nd_add", [x, _stacked(e, indices), updates], like)
+    if not like.dtype.is_complex:
+        return e.op("scatter_nd_add", [x, _stacked(e, indices), updates], like)
+    parts = []  # Paddle has no complex kernel for it
+    for name in ("real", "imag"):
+        base, added = (e.op(name, [z], Spec(z.dims, z.dtype.real)) for z in (x, updates))
+        parts.append(_scatter_add(e, Spec(like.dims, base.dtype), base, added, *indices))
+    return e.op("complex", parts, like)
 
 
 @writes(prims.scatter)
@@ -229,6 +266,11 @@ for word in ("sum", "max", "min", "product"):
 def _cumulative_sum(e: Emitter, like: Spec, x: Term, axis: int) -> Term:
     inputs = [x, e.scalar(axis, dtypes.int32)]
     return e.op("cumsum", inputs, like, flatten=False, exclusive=False, reverse=False)
+
+
+@writes(prims.cumulative_logsumexp)
+def _cumulative_logsumexp(e: Emitter, like: Spec, x: Term, axis: int) -> Term:
+    return e.op("logcumsumexp", [x], like, axis=axis, flatten=False, exclusive=False, reverse=False)
 
 
 @writes(prims.cumulative_product)

@@ -19,7 +19,7 @@ from _oars.export.nodes import Trace
 from _oars.export.signatures import Signature, compiled_of, flattened
 from _oars.export.tracing import trace
 from _oars.export.translated import TranslatedLayer
-from _oars.export.whole_ops import WRITERS
+from _oars.export.writers import WRITERS
 from _oars.formats.model import Model
 from _oars.formats.model_files import PathLike, write_model
 from _oars.layers.base import Layer

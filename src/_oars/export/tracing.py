@@ -16,17 +16,18 @@ from types import FrameType
 from typing import Any
 
 from _oars.engine.core.context import switched
-from _oars.engine.core.dim import Condition, Dim, is_known, unknown
+from _oars.engine.core.dim import Condition, Dim, unknown
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.tracing import TracedArray
+from _oars.engine.graph.unknown_sizes import element_of
 from _oars.engine.runtime.program import Mode
 from _oars.engine.runtime.trees import leaves, map_leaves, outline, with_leaves
 from _oars.export import lowering, nodes
 from _oars.export.blocks import BlockTracer, Path, tensors_in
-from _oars.export.whole_ops import WRITERS
+from _oars.export.writers import WRITERS
 from _oars.formats.model import Model
 from _oars.ops.creation.conversion import as_tensor
 
@@ -75,25 +76,24 @@ class ExportTracer(BlockTracer):
             args, kwargs = map_leaves(
                 lambda x: list(x) if isinstance(x, Iterator) else x, (args, kwargs)
             )
-            first = len(self.graph.nodes)
+            first, mark = len(self.graph.nodes), unknown()
             path = self._every_path(lambda: body(*args, **kwargs), ())
             assert path is not None
             results = [x.array for x in tensors_in(path.result)]
             are_new = all(type(x) is TracedArray and x.memory.node.id >= first for x in results)
             if op in self._whole_ops and are_new and any(x.value is None for x in results):
-                return self._whole(op, inspect.signature(body).bind(*args, **kwargs), path)
+                # Other sizes come from the definition, which the model may not compute.
+                specs = _forgetting(path.graph.outputs, lambda n: _is_from_before(n, first, mark))
+                return self._whole(op, inspect.signature(body).bind(*args, **kwargs), path, specs)
             self._scope.graph.nodes += path.graph.nodes
             return path.result
         finally:
             self._origin = outer
 
-    def _whole(self, op: Any, bound: inspect.BoundArguments, path: Path) -> Any:
+    def _whole(self, op: Any, bound: inspect.BoundArguments, path: Path, specs: list[Spec]) -> Any:
         bound.apply_defaults()
         given = map_leaves(lambda x: self.read(x) if isinstance(x, Tensor) else x, bound.arguments)
         inputs = [each for each in leaves(given) if isinstance(each, Node)]
-        # Other sizes may be read from the definition's values, which the model may not compute.
-        outside = {n for x in leaves(given) for n in getattr(x, "dims", [x]) if isinstance(n, Dim)}
-        specs = [_forgetting(x, outside) for x in path.graph.outputs]
         call = nodes.OpCall(op, given)
         results = self._several(
             nodes.composite, inputs, specs=specs, call=call, definition=path.graph
@@ -136,7 +136,7 @@ class ExportTracer(BlockTracer):
 
     def _refused(self, path: Path, why: str) -> Path:
         """In its place, something that is an error only if the model needs it."""
-        specs = [_forgetting(x) if why else Spec(x.dims, x.dtype) for x in path.graph.outputs]
+        specs = [_forgetting([x], lambda _: not why)[0] for x in path.graph.outputs]
         if path.graph is not self._scope.graph:
             self._scope.graph.nodes += path.graph.nodes
         results = self._several(nodes.refusal, [], specs=specs, what=self._origin + why)
@@ -165,9 +165,26 @@ def _outline(tree: Any) -> Any:
     return described, [(x.ndim, x.dtype) for x in tensors_in(tree)]
 
 
-def _forgetting(like: Node, kept: Collection[Any] = ()) -> Spec:
-    """With new unknown sizes in place of those that are not `kept`."""
-    return Spec(tuple(n if is_known(n) or n in kept else unknown() for n in like.dims), like.dtype)
+def _is_from_before(size: Any, first: int, mark: Any) -> bool:
+    """Whether it can be computed without the nodes from `first` on, or the sizes after `mark`."""
+    pending, seen = [size], set[Dim]()
+    while pending:
+        if not isinstance(each := pending.pop(), Dim) or each in seen:
+            continue
+        seen.add(each)
+        if each.function is element_of and each.operands[0].id >= first:
+            return False
+        if each.function is None and each.serial > mark.serial:
+            return False
+        pending += each.operands
+    return True
+
+
+def _forgetting(values: Sequence[Node], is_kept: Callable[[Any], bool]) -> list[Spec]:
+    """With new unknown sizes in place of those that are not kept."""
+    sizes = dict.fromkeys(n for x in values for n in x.dims if isinstance(n, Dim))
+    new = {n: unknown() for n in sizes if not is_kept(n)}
+    return [Spec(tuple(new.get(n, n) for n in x.dims), x.dtype) for x in values]
 
 
 def _place(frames: Iterable[tuple[FrameType, int]]) -> str:

@@ -15,7 +15,7 @@ from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant, Uniform
 from _oars.layers.parameter import ParamAttr
 from _oars.ops import full
-from _oars.ops.nn.recurrence import recurrence
+from _oars.ops.nn.recurrence import recurrence, two_way_recurrence
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 
@@ -99,12 +99,26 @@ class BuiltInCell(RNNCellBase):
         self, x: Tensor, states: Any, lengths: Tensor | None = None, reverse: bool = False
     ) -> tuple[Tensor, Any]:
         """All the steps along the first axis of `x`."""
+        outputs, *last = recurrence(x, *self._operands(x, states), self.mode, lengths, reverse)
+        return outputs, self._nested(last)
+
+    def unroll_both_ways(
+        self, backward: BuiltInCell, x: Tensor, starts: Sequence[Any], lengths: Tensor | None
+    ) -> tuple[Tensor, Any]:
+        """With another cell of its mode for the way back."""
+        states, weights = zip(self._operands(x, starts[0]), backward._operands(x, starts[1]))
+        outputs, *last = two_way_recurrence(x, states, weights, self.mode, lengths)
+        return outputs, (self._nested(last[: len(last) // 2]), self._nested(last[len(last) // 2 :]))
+
+    def _operands(self, x: Tensor, states: Any) -> tuple[list[Tensor], list[Any]]:
         weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
         weights += [self.weight_ho] if self.proj_size else []
         if states is None:
             states = self.get_initial_states(x, dtype=x.dtype, batch_dim_idx=1)
-        outputs, *last = recurrence(x, leaves(states), weights, self.mode, lengths, reverse)
-        return outputs, tuple(last) if self.mode == "LSTM" else last[0]
+        return leaves(states), weights
+
+    def _nested(self, states: list[Tensor]) -> Any:
+        return tuple(states) if self.mode == "LSTM" else states[0]
 
     def forward(self, inputs: Tensor, states: Any = None) -> tuple[Tensor, Any]:
         states = self.unroll(inputs.unsqueeze(0), states)[1]

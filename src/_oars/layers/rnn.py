@@ -70,6 +70,12 @@ def _idle_outputs(cell: BuiltInCell, inputs: Tensor, states: Any) -> Tensor:
     return outputs.reshape([steps, rows, outputs.dims[-1]])
 
 
+def _is_plain(cell: Any) -> bool:
+    """Whether its steps run no code of the user's."""
+    is_built_in = getattr(cell.forward, "__func__", None) is BuiltInCell.forward
+    return is_built_in and not (cell._forward_pre_hooks or cell._forward_post_hooks)
+
+
 def run_cell(
     cell: Any,
     inputs: Any,
@@ -82,8 +88,7 @@ def run_cell(
     inputs = inputs if time_major else map_leaves(_swapped, inputs)
     kwargs = dict(kwargs)
     zeroes_padding = kwargs.pop("_zeroes_padding", False)
-    is_built_in = getattr(cell.forward, "__func__", None) is BuiltInCell.forward
-    if is_built_in and not (kwargs or cell._forward_pre_hooks or cell._forward_post_hooks):
+    if _is_plain(cell) and not kwargs:
         outputs, last = cell.unroll(inputs, states, lengths, reverse)
         if lengths is not None and not zeroes_padding:
             idle = _idle_outputs(cell, inputs, states if reverse else last)
@@ -149,7 +154,15 @@ class BiRNN(Layer):
         starts = (None, None) if initial_states is None else initial_states
         if not isinstance(starts, list | tuple) or len(starts) != 2:
             raise ValueError("BiRNN: initial_states must be a pair, one for each direction")
-        cells = zip((self.cell_fw, self.cell_bw), (False, True), starts)
+        forward, backward = self.cell_fw, self.cell_bw
+        is_one_op = _is_plain(forward) and _is_plain(backward) and forward.mode == backward.mode
+        if is_one_op and (
+            kwargs == {"_zeroes_padding": True} or (not kwargs and sequence_length is None)
+        ):
+            x = inputs if self.time_major else _swapped(inputs)
+            joined, last = forward.unroll_both_ways(backward, x, starts, sequence_length)
+            return joined if self.time_major else _swapped(joined), last
+        cells = zip((forward, backward), (False, True), starts)
         outputs, states = zip(
             *(
                 run_cell(cell, inputs, start, sequence_length, reverse, self.time_major, kwargs)

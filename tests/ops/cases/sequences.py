@@ -3,7 +3,7 @@ from oars.nn import functional as F
 from scipy.special import expit, softmax
 
 from _oars.ops.nn.attention import attention_weights
-from _oars.ops.nn.recurrence import recurrence
+from _oars.ops.nn.recurrence import recurrence, two_way_recurrence
 from tests.ops.table import FLOATS, OpCase, Sample
 
 
@@ -50,6 +50,18 @@ def recurrences(draw):
     yield sample("LSTM", 4, 0)
 
 
+def recurring_both_ways(x, states, weights, mode, lengths=None):
+    (forth, *first), (back, *second) = (
+        recurring(x, states[n], weights[n], mode, lengths, bool(n)) for n in range(2)
+    )
+    return np.concatenate([forth, back], -1), *first, *second
+
+
+def two_way_recurrences(draw):
+    weights = [[draw(*shape, low=-1, high=1) for shape in [(3, 1), (3, 1), [3], [3]]] for _ in "fb"]
+    yield Sample(draw(2, 2, 1), [[draw(2, 1)], [draw(2, 1)]], weights, "GRU", np.array([1, 2]))
+
+
 def attending(query, key, value, attn_mask=0.0, is_causal=False, scale=None):
     key, value = (x.repeat(query.shape[-2] // x.shape[-2], -2) for x in (key, value))
     scores = np.einsum("...qhd,...khd->...hqk", query, key) * (scale or query.shape[-1] ** -0.5)
@@ -78,6 +90,7 @@ def traced_back(ids, parents):
 
 CASES = [
     OpCase(recurrence, recurring, FLOATS, recurrences),
+    OpCase(two_way_recurrence, recurring_both_ways, FLOATS, two_way_recurrences, order=1),
     OpCase(F.scaled_dot_product_attention, attending, FLOATS, attentions),
     OpCase(
         attention_weights,

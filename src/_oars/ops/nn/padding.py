@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from _oars.engine import prims
 from _oars.engine.core.dim import largest, surely
 from _oars.engine.core.tensor import Tensor
@@ -40,6 +43,22 @@ def _sources(size: int, before: int, after: int, mode: str) -> Tensor:
     return index % size if mode == "circular" else within(index, size)
 
 
+def margins_of(
+    x: Any, sizes: Sequence[int], mode: str, data_format: str | None, pad_from_left_axis: bool
+) -> dict[int, tuple[int, int]]:
+    """What `pad` puts before and after each axis."""
+    pairs = list(zip(sizes[::2], sizes[1::2]))
+    if len(sizes) % 2 or len(pairs) > x.ndim:
+        raise ValueError(f"pad must hold at most {x.ndim} pairs of sizes, got {list(sizes)}")
+    axes = list(range(x.ndim))
+    is_spatial = 0 < len(pairs) == x.ndim - 2 or mode != "constant"
+    if is_spatial and data_format and has_channels_last(data_format, spatial_rank(x)):
+        axes.insert(1, axes.pop())
+    if not (len(pairs) == x.ndim and pad_from_left_axis and mode == "constant"):
+        axes.reverse()
+    return dict(zip(axes, pairs))
+
+
 @op(public=False, fuse=True)
 def pad(
     x: Tensor,
@@ -61,16 +80,7 @@ def pad(
     if mode not in _MODES:
         raise AssertionError(f"mode must be one of {_MODES}, got {mode!r}")
     sizes = as_ints(pad, "pad")
-    pairs = list(zip(sizes[::2], sizes[1::2]))
-    if len(sizes) % 2 or len(pairs) > x.ndim:
-        raise ValueError(f"pad must hold at most {x.ndim} pairs of sizes, got {list(sizes)}")
-    axes = list(range(x.ndim))
-    is_spatial = 0 < len(pairs) == x.ndim - 2 or mode != "constant"
-    if is_spatial and data_format and has_channels_last(data_format, spatial_rank(x)):
-        axes.insert(1, axes.pop())
-    if not (len(pairs) == x.ndim and pad_from_left_axis and mode == "constant"):
-        axes.reverse()
-    margins = dict(zip(axes, pairs))
+    margins = margins_of(x, sizes, mode, data_format, pad_from_left_axis)
     if any(before + x.dims[axis] + after < 0 for axis, (before, after) in margins.items()):
         raise ValueError(f"pad {list(sizes)} crops more than shape {list(x.dims)} has")
     if mode == "constant" or not margins:

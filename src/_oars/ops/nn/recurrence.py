@@ -18,7 +18,7 @@ from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.engine.runtime.scan import apply_scan
 from _oars.engine.runtime.trees import leaves, with_leaves
-from _oars.ops import sigmoid, stack, tanh, where
+from _oars.ops import concat, sigmoid, stack, tanh, where
 from _oars.ops.arguments import as_working, require
 from _oars.ops.nn import relu
 from _oars.ops.nn.linear import linear
@@ -183,3 +183,27 @@ def recurrence(
     if x.dims[0] == 1:
         return _run_once(from_state, (x, states, weights, mode, lengths, reverse))
     return _run(x, states, weights, mode, lengths, reverse)
+
+
+@op(public=False)
+def two_way_recurrence(
+    x: Tensor,
+    states: Sequence[Sequence[Tensor]],
+    weights: Sequence[Sequence[Tensor]],
+    mode: str,
+    lengths: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """A `recurrence` forwards and one backwards: their joined outputs, then the states of each.
+
+    It is one op so that an exported model has one operator for it.
+
+    >>> one, zero = oars.ones([1, 1]), oars.zeros([1])
+    >>> states, weights = [[one]] * 2, [[one, one, zero, zero]] * 2
+    >>> two_way_recurrence(oars.ones([2, 1, 1]), states, weights, "RNN_RELU")[0].tolist()
+    [[[2.0, 3.0]], [[3.0, 2.0]]]
+    """
+    (forth, *first), (back, *second) = (
+        recurrence(x, starts, own, mode, lengths, reverse)
+        for starts, own, reverse in zip(states, weights, (False, True), strict=True)
+    )
+    return concat([forth, back], -1), *first, *second

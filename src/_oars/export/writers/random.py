@@ -15,7 +15,7 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.prims.randomness import GOLDEN, LAST_SHIFT, MIXING
 from _oars.export import primitives
 from _oars.export.emitter import Emitter, Term
-from _oars.export.whole_ops import alike, plain, require, writes
+from _oars.export.writers.table import alike, plain, require, writes
 from _oars.formats.pir import ANYWHERE
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_axes
