@@ -102,3 +102,27 @@ def popped_list(x):
 def assertion(x):
     assert x.max() < 9
     return x + 1
+
+
+def variable_of_one_branch(x, n):
+    for step in range(n + 1):
+        if step == 0:
+            last = x[0]
+        x = x + last
+    return x
+
+
+def empty_selection(x):
+    rows = paddle.nonzero(x[:, 0, 0] > 9)
+    if paddle.shape(rows)[0] == 0:
+        found = paddle.zeros([0, 3, 4])
+    else:
+        found = paddle.gather(x, rows.flatten())
+    return paddle.concat([found, x])
+
+
+def loop_over_a_tensor(x):
+    best = x[0]
+    for number, row in enumerate(x):
+        best = paddle.maximum(best, row * number.astype("float32"))
+    return best

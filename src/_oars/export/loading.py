@@ -15,7 +15,7 @@ from _oars.engine.runtime.replay import free_variables
 from _oars.engine.runtime.trees import leaves
 from _oars.export.loading_blocks import BlockLoader, is_structural
 from _oars.export.loading_calls import OFFSETS, find_row
-from _oars.export.operators.unread import unknown_parts
+from _oars.export.operators.unread import unknown_attributes, unknown_parts
 from _oars.formats.model import Model
 from _oars.layers.parameter import Parameter
 from _oars.ops import clone
@@ -35,9 +35,11 @@ class Loaded(NamedTuple):
 def lacking_operators(model: Model) -> Counter[str]:
     """Those that have no row, and those with an attribute or input that the row does not know."""
     lacking = Counter[str]()
-    for operator in (x for x in model.body.walk() if not is_structural(model, x)):
+    for operator in model.body.walk():
         name, row = find_row(model, operator)
-        if row is None:
+        if is_structural(model, operator):
+            lacking.update(f"{operator.name} with {x}" for x in unknown_attributes(operator))
+        elif row is None:
             lacking[name.replace("[]", " of a tensor array")] += 1
         else:
             lacking.update(f"{operator.name} with {x}" for x in unknown_parts(operator, row))

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from _oars.engine.runtime.program import Call, Variable
-from _oars.export.emitter import asserts
-from _oars.export.loading_calls import CallLoader, find_row, overwritten
+from _oars.export.loading_calls import CallLoader, find_row, has_effect, overwritten
 from _oars.export.operators import control
 from _oars.export.operators.arrays import untraced
+from _oars.export.operators.table import ignore
 from _oars.formats import model as files
 from _oars.formats.model import Id, Model, Operator
 from _oars.ops import clone, zeros
@@ -110,7 +110,7 @@ class BlockLoader(CallLoader):
         inner = {*results, *_reads(operator.blocks)}
         function = function if self.model.arrays.isdisjoint(inner) else untraced(function)
         args = self.tensor(first), blocks, [block.free for block in blocks]
-        self.program.calls.append(Call(function, args, {}, found, True, asserts(operator)))
+        self.program.calls.append(Call(function, args, {}, found, True, has_effect(operator)))
         self.bind(operator, results, found)
 
     def _branch(self, operator: Operator) -> None:
@@ -151,6 +151,14 @@ class BlockLoader(CallLoader):
         outputs = operator.results["outputs"]
         self._finish(operator, control.recurrent, [*given, reverse], [step], outputs)
 
+    def _inline(self, operator: Operator) -> None:
+        """A PyLayer's forward pass."""
+        (body,) = operator.blocks
+        for argument, value in zip(body.arguments, operator.reads()):
+            self.define(argument, self.read(value))
+        self.add(body)
+        self.bind(operator, operator.writes(), list(map(self.read, body.results)))
+
     def _select_output(self, operator: Operator) -> None:
         """The results that the mask does not choose stay unset, so nothing reads them."""
         assert isinstance(operator.inputs, dict)
@@ -163,9 +171,11 @@ class BlockLoader(CallLoader):
 
 _PIR: dict[str, Callable[[Any, Operator], None]] = {
     **dict.fromkeys(
-        ("combine", "split_vector", "slice_vector", "assign_out_"), BlockLoader._rename
+        ("combine", "split_vector", "slice_vector", "assign_out_", "assign_array_"),
+        BlockLoader._rename,
     ),
     "assign_array": BlockLoader._assign,
+    "pylayer": BlockLoader._inline,
     "if": BlockLoader._branch,
     "while": BlockLoader._loop,
 }
@@ -173,10 +183,20 @@ _LEGACY: dict[str, Callable[[Any, Operator], None]] = {
     **dict.fromkeys(("assign", "rnn_memory_helper"), BlockLoader._assign),
     "conditional_block": BlockLoader._conditional_block,
     "conditional_block_infer": BlockLoader._conditional_block,
+    "pylayer": BlockLoader._inline,
     "recurrent": BlockLoader._recurrent,
     "select_output": BlockLoader._select_output,
     "while": BlockLoader._legacy_loop,
 }
+
+
+# These have no row to name what the methods above read.
+ignore("/conditional_block/conditional_block_infer", "is_scalar_condition")
+ignore("/recurrent", "has_states reverse is_train")
+ignore("slice_vector/", "index")
+ignore("if/", "fake_false_branch")
+ignore("pylayer/", "backward_function_id")
+ignore("/rnn_memory_helper", "dtype")
 
 
 def is_structural(model: Model, operator: Operator) -> bool:

@@ -15,7 +15,6 @@ from _oars.engine.core.dtypes import BY_NUMPY, int64
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Call, Program, Value, Variable
 from _oars.engine.runtime.trees import leaves, map_leaves
-from _oars.export.emitter import asserts
 from _oars.export.operators import LEGACY, PIR, Row
 from _oars.export.operators.arrays import create_array, untraced
 from _oars.export.operators.table import Argument
@@ -38,6 +37,11 @@ def find_row(model: Model, operator: Operator) -> tuple[str, Row | None]:
     return name, (LEGACY if model.is_legacy else PIR).get(name)
 
 
+def has_effect(operator: Operator) -> bool:
+    inner = (each for block in operator.blocks for each in block.walk())
+    return any(each.name in ("assert", "print") for each in (operator, *inner))
+
+
 def overwritten(operator: Operator) -> Id | None:
     """PIR marks with an underscore an operator whose result takes the place of an input."""
     is_marked = operator.name.endswith("_") or operator.name == "array_pop"
@@ -46,7 +50,7 @@ def overwritten(operator: Operator) -> Id | None:
     if operator.name.endswith("batch_norm_") or operator.name.startswith("fake_"):
         # Only their statistics, and only in training.
         return None
-    return operator.inputs[operator.name == "assign_out_"]
+    return operator.inputs[operator.name in ("assign_out_", "assign_array_")]
 
 
 @functools.cache
@@ -216,7 +220,7 @@ class CallLoader:
         elif is_single and (constant := _folded(function, kwargs)) is not None:
             return self.bind(operator, results, [constant])
         self.append(function, self.tensor(kwargs), leaves(found))
-        self.program.calls[-1].has_effect = asserts(operator)
+        self.program.calls[-1].has_effect = has_effect(operator)
         self.bind(operator, results, found, lod)
         made = dict(zip(results, found))
         for value in (x for x in results if _lod_of(x) in made):

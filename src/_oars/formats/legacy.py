@@ -113,6 +113,8 @@ class _Reader:
             block.variables.update([] if is_global else [scope[name]])
         for each in entry.operators:
             operator = _operator(each, scope)
+            if operator.name == "pylayer":  # a second block is for its gradient
+                operator.attributes["sub_block"] = operator.attributes.pop("blocks")[0]
             if "sub_block" in operator.attributes:
                 self._add_block(operator, each, scope)
             elif operator.name == "write_to_array":  # its result is an input too

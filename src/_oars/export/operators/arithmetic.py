@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from _oars import ops
+from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.table import ignore, is_before, major, operator, row
 from _oars.ops.arguments import as_number, as_scalar
@@ -25,7 +26,7 @@ row("logit", ops.logit, "x ; eps")
 row("stanh", ops.stanh, "x ; scale_a scale_b")
 row("cast/cast/transfer_dtype", ops.cast, "x ; dtype=out_dtype")
 ignore("cast/cast/transfer_dtype", "in_dtype")
-row("assign share_data memcpy memcpy_d2h memcpy_h2d depend", ops.clone)
+row("assign share_data memcpy memcpy_d2h memcpy_h2d depend nop", ops.clone)
 ignore("memcpy memcpy_d2h memcpy_h2d", "dst_place_type")
 ignore("depend", "input1 Dep")
 row("increment", lambda x, value=1: x + as_scalar(value, x.dtype), "x ; value=step")
@@ -42,6 +43,20 @@ def rounded(x: Tensor, decimals: int = 0, paddle_version: int | None = None) -> 
         return ops.round(x, decimals)
     whole = ops.trunc(x)  # Paddle 2 took a half away from zero
     return ops.where(ops.abs(x - whole) >= 0.5, whole + ops.sign(x), whole)
+
+
+@operator("print", "x=In ; message summarize")
+def show(x: Tensor, message: str = "", summarize: int = -1) -> Tensor:
+    not_while_tracing("it prints a tensor")
+    print(message, x.shape, x.flatten()[: None if summarize < 0 else summarize].tolist())
+    return x
+
+
+ignore(
+    "print",
+    """first_n=-1 print_tensor_name print_tensor_type print_tensor_shape
+    print_tensor_layout print_tensor_lod print_phase is_forward""",
+)
 
 
 def _aligned(x: Tensor, y: Tensor, axis: int) -> list[Tensor]:

@@ -47,6 +47,13 @@ def create_array(dtype: DType | None) -> Tensor:
     return TensorArray([]) if sizes_are_known() else ops.zeros([0], dtype)
 
 
+@operator("create_array_like[]/", "array ; val")
+def array_like(array: Tensor, val: float) -> Tensor:
+    if isinstance(array, TensorArray):
+        return TensorArray([ops.full_like(each, val) for each in array.items])
+    return ops.full_like(array, val)
+
+
 def _position(array: TensorArray, i: Any) -> int:
     if not -len(array.items) <= (i := as_int(i)) < len(array.items):
         raise IndexOutOfRange(f"an array of {len(array.items)} tensors has none at {i}")

@@ -1,7 +1,8 @@
 """The attributes and inputs that no row reads: which are harmless, and which are refused."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import Any
 
 from _oars.export.operators.table import IGNORED, Row, ignore
 from _oars.formats.model import Operator
@@ -34,22 +35,29 @@ ignore(
 )
 
 
+def _ignored(operator: Operator) -> dict[str, Any]:
+    is_legacy = isinstance(operator.inputs, dict)
+    return IGNORED[is_legacy, "*"] | IGNORED.get((is_legacy, operator.name.removesuffix("_")), {})
+
+
+def unknown_attributes(operator: Operator, read: Container[str] = ()) -> Iterator[str]:
+    ignored = _ignored(operator)
+    for name, value in operator.attributes.items():
+        if name in read or ignored.get(name) is ... or _CALIBRATION.fullmatch(name):
+            continue
+        if name not in ignored:
+            yield f"the attribute {name}"
+        elif ignored[name] != value:
+            yield f"{name}={value!r}"
+
+
 def unknown_parts(operator: Operator, row: Row) -> Iterator[str]:
     """Each attribute and input that may change the result, and that the row would not heed."""
-    is_legacy = isinstance(operator.inputs, dict)
-    own = IGNORED.get((is_legacy, operator.name.removesuffix("_")), {})
-    ignored = IGNORED[is_legacy, "*"] | own
     read = {source for each in (*row.inputs, *row.attributes) for source in each.sources}
     if isinstance(operator.inputs, dict):
         slots = [slot for slot, values in operator.inputs.items() if values and slot not in read]
     else:
         given = [n for n, value in enumerate(operator.inputs) if value is not None]
         slots = [f"input{n}" for n in given if n >= len(row.inputs)]
-    yield from (f"the input {slot}" for slot in slots if ignored.get(slot) is not ...)
-    for name, value in operator.attributes.items():
-        if name in read or _CALIBRATION.fullmatch(name):
-            continue
-        if name not in ignored:
-            yield f"the attribute {name}"
-        elif ignored[name] is not ... and ignored[name] != value:
-            yield f"{name}={value!r}"
+    yield from (f"the input {slot}" for slot in slots if _ignored(operator).get(slot) is not ...)
+    yield from unknown_attributes(operator, read)
