@@ -35,3 +35,16 @@ def static_rnn(x, m):
         rnn.update_memory(state, new)
         rnn.step_output(new)
     return rnn()
+
+
+def dynamic_rnn(s, t, m):
+    rnn = layers.DynamicRNN()
+    with rnn.block():
+        row, context = rnn.step_input(s), rnn.static_input(t)
+        state, blank = rnn.memory(init=m, need_reorder=True), rnn.memory(shape=[4], value=0.5)
+        seen = layers.sequence_pool(context * layers.sequence_expand(state, context), "sum")
+        new = layers.fc([row, state, seen, blank], 4, act="tanh")
+        rnn.update_memory(state, new)
+        rnn.update_memory(blank, blank * 2)
+        rnn.output(new)
+    return rnn(), layers.sequence_last_step(rnn())

@@ -216,7 +216,7 @@ class CallLoader:
         found = [self.variables(value) for value in results]
         is_single = len(found) == 1 and isinstance(found[0], Variable)
         if name.endswith("[]"):
-            function = untraced(function)
+            function, lod = untraced(function), None
         elif is_single and (constant := _folded(function, kwargs)) is not None:
             return self.bind(operator, results, [constant])
         self.append(function, self.tensor(kwargs), leaves(found))

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from _oars.engine.core.dtypes import int64
 from _oars.formats.model import NESTING_LIMIT, Block, Id, Model, Operator, Type
 from _oars.formats.records import DTYPE_CODES
 
@@ -29,7 +30,7 @@ _MESSAGES = {
     "12 code8 int32, 13 code9 int64, 14 code10 int32*, 15 code11 int64*, 16 code12 double*, "
     "17 code13 string, 18 code14 string*, 19 code15 double, 20 code16 Scalar, 21 code17 Scalar*",
 }
-_TENSOR, _ARRAY = 7, 13
+_KINDS = _TENSOR, _RANK_TABLE, _ARRAY = 7, 12, 13
 _VARIABLE, _VARIABLES, _SCALAR, _SCALARS = 13, 14, 16, 17
 
 
@@ -91,7 +92,9 @@ class _Reader:
     def _declare(self, variable: Any, value: str) -> None:
         model, is_array = self.model, variable.type.code == _ARRAY
         dense = variable.type.array if is_array else variable.type.dense
-        if dense.tensor.dtype in DTYPE_CODES:
+        if variable.type.code == _RANK_TABLE:
+            model.types[value] = Type((-1,), int64)
+        elif dense.tensor.dtype in DTYPE_CODES:
             dims = (-1,) * is_array + tuple(dense.tensor.dims)
             model.types.setdefault(value, Type(dims, DTYPE_CODES[dense.tensor.dtype]))
         if is_array:
@@ -106,7 +109,7 @@ class _Reader:
         if len(outer.maps) > NESTING_LIMIT + 1:
             raise ValueError(f"branches and loops nest more than {NESTING_LIMIT} deep")
         entry, block, scope = self._unread.pop(number), Block(), outer.new_child()
-        for variable in (each for each in entry.variables if each.type.code in (_TENSOR, _ARRAY)):
+        for variable in (each for each in entry.variables if each.type.code in _KINDS):
             name, is_global = variable.name, number == 0 or variable.persistable
             scope[name] = name if is_global else f"{name} of block {number}"
             self._declare(variable, scope[name])

@@ -20,6 +20,7 @@ from _oars.export.operators import (
     resizing,
     search,
     sequence_cells,
+    sequence_steps,
     sequences,
     shaping,
     unread,

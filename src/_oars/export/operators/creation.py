@@ -7,6 +7,7 @@ from _oars import ops
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.tensor import Tensor
+from _oars.export.operators.sequences import own_batch
 from _oars.export.operators.table import ignore, operator, row
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_int, truncated
@@ -58,7 +59,7 @@ def full_batch_size_like(
     **place: Any,
 ) -> Tensor:
     """A batch of sequences has as many entries as sequences."""
-    is_batch = offsets is not None and not place.get("input_dim_idx")
+    is_batch = not place.get("input_dim_idx") and own_batch(offsets, input)
     like = offsets[1:] if offsets is not None and is_batch else input
     return full(_batch_shape(like, **place), dtype, value, str_value)
 

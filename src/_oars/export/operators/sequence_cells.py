@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from _oars import ops
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.sequences import Batch, batch_of_lengths
@@ -28,17 +26,14 @@ def _stepped(
     batch: Batch,
     reverse: bool = False,
 ) -> list[Tensor]:
-    """The states after each row. The longest sequences go first, so the others just drop out."""
+    """The states after each row."""
     if not batch.longest:
         return [each[:0] for each in states]
-    order = np.argsort(-batch.lengths, kind="stable")
-    by_time = np.lexsort((order.argsort()[batch.sequences], batch.times))
-    x = (batch.reversed(x) if reverse else x)[ops.to_tensor(by_time)]
-    states, history = [each[ops.to_tensor(order)] for each in states], []
-    for rows in ops.split(x, np.bincount(batch.times).tolist()):
+    states, history = [each[ops.to_tensor(batch.longest_first)] for each in states], []
+    for rows in batch.steps(batch.reversed(x) if reverse else x):
         states = step(rows, *(each[: rows.dims[0]] for each in states))
         history.append(states)
-    results = [ops.concat(each)[ops.to_tensor(by_time.argsort())] for each in zip(*history)]
+    results = [batch.from_steps(each) for each in zip(*history)]
     return [batch.reversed(each) if reverse else each for each in results]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,21 @@ class Batch:
     def offsets(self) -> Tensor:
         return ops.to_tensor(np.append(0, self.lengths.cumsum()))
 
+    @cached_property
+    def longest_first(self) -> np.ndarray:
+        return np.argsort(-self.lengths, kind="stable")
+
+    @cached_property
+    def _by_time(self) -> np.ndarray:
+        return np.lexsort((self.longest_first.argsort()[self.sequences], self.times))
+
+    def steps(self, x: Tensor) -> list[Tensor]:
+        """The rows of each time. The longest sequences go first, so the others just drop out."""
+        return ops.split(_rows(x, self._by_time), np.bincount(self.times).tolist())
+
+    def from_steps(self, steps: Sequence[Tensor]) -> Tensor:
+        return _rows(ops.concat(steps), self._by_time.argsort())
+
     def reversed(self, x: Tensor) -> Tensor:
         return _rows(x, (self.starts + self.lengths - 1)[self.sequences] - self.times)
 
@@ -71,6 +87,13 @@ class Batch:
     def parts(self, x: Tensor, starts: np.ndarray) -> Tensor:
         """The rows of sequences of these lengths that start at these rows of `x`."""
         return _rows(x, starts[self.sequences] + self.times)
+
+
+def own_batch(offsets: Tensor | None, x: Tensor) -> Batch | None:
+    """Where a LoD is optional. Every operator hands one on, even if its result has other rows."""
+    if offsets is None or as_ints(offsets[-1:]) != x.dims[:1]:
+        return None
+    return Batch.of(offsets, x)
 
 
 def batch_of_lengths(lengths: Tensor) -> Batch:
@@ -157,12 +180,12 @@ def sequence_expand_as(x: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
 def sequence_expand(
     x: Tensor, offsets: Tensor, own: Tensor | None = None, ref_level: int = -1
 ) -> tuple[Tensor, Tensor]:
-    """Repeats each sequence of `x`, or each row if it has no LoD. An empty LoD is none."""
+    """Repeats each sequence of `x`, or each row if it has no LoD."""
     if ref_level > 0:
         raise ValueError(f"sequence_expand: a LoD of one level has no level {ref_level}")
-    if own is None or not own.dims[0]:
+    if (source := own_batch(own, x)) is None:
         return sequence_expand_as(x, offsets)
-    source, chosen = Batch.of(own, x), Batch.of(offsets).sequences
+    chosen = Batch.of(offsets).sequences
     batch = Batch(source.lengths[chosen])
     return batch.parts(x, source.starts[chosen]), batch.offsets
 
