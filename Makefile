@@ -132,4 +132,5 @@ surface:
 sweep: PADDLES ?= $(PEERS)
 sweep: .venv/.installed
 	for python in $(PADDLES); do $$python -B tools/sweep/record.py || exit; done
-	OARS_SWEEP=1 $(BIN)/pytest --quiet tests/export/test_sweep.py
+	for python in $(PADDLES); do $$python -B tools/operator_fixtures.py || exit; done
+	OARS_SWEEP=1 $(BIN)/pytest --quiet tests/export/test_sweep.py tests/export/test_network_operators.py

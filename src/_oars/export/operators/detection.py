@@ -1,11 +1,13 @@
 """The operators of detectors: anchors, box coding, proposals and suppression."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from _oars import ops
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.regions import counts_of
-from _oars.export.operators.table import operator, row
+from _oars.export.operators.regions import counts_of, offsets_of
+from _oars.export.operators.table import F, operator, row
 from _oars.ops.vision import anchors, box_coding, nms, proposals
 
 row("nms", nms.nms, "boxes ; iou_threshold=threshold > KeepBoxesIdxs")
@@ -44,10 +46,33 @@ def box_coder(
     return box_coding.box_coder(prior_box_var=units, **arguments)
 
 
-@operator(
+def _counting(modern: str, legacy: str, signature: str, *slots: str) -> Callable[[F], F]:
+    """For an operator whose last result counts each image's rows. In a legacy model, those counts
+    are also the LoD of the `slots`. Only a model has LoDs, and only it has a `paddle_version`."""
+
+    def add(function: F) -> F:
+        @functools.wraps(function)
+        def with_lods(paddle_version: int | None = None, **arguments: Any) -> tuple[Tensor, ...]:
+            if paddle_version is None:
+                return function(**{k: v for k, v in arguments.items() if k != "offsets"})
+            results = function(**arguments)
+            return *results, *[offsets_of(results[-1])] * len(slots)
+
+        row(f"{modern}/", function, signature)
+        row(
+            f"/{legacy}", with_lods, " @".join([signature.replace(">", "paddle_version >"), *slots])
+        )
+        return function
+
+    return add
+
+
+@_counting(
+    "multiclass_nms3",
     "multiclass_nms3",
     """bboxes=BBoxes scores rois_num=RoisNum ; score_threshold nms_top_k keep_top_k nms_threshold
     normalized nms_eta background_label @offsets=BBoxes > Out Index NmsRoisNum""",
+    "Out",
 )
 def multiclass_nms(
     rois_num: Tensor | None = None, offsets: Tensor | None = None, **arguments: Any
@@ -55,21 +80,26 @@ def multiclass_nms(
     return nms.multiclass_nms(rois_num=counts_of(rois_num, offsets), **arguments)
 
 
-@operator(
+@_counting(
+    "matrix_nms",
     "matrix_nms",
     """bboxes=BBoxes scores ; score_threshold nms_top_k keep_top_k post_threshold use_gaussian
     gaussian_sigma background_label normalized > Out Index RoisNum""",
+    "Out",
 )
 def matrix_nms(post_threshold: float = 0, **arguments: Any) -> tuple[Any, ...]:
     found = nms.matrix_nms(post_threshold=post_threshold, return_index=True, **arguments)
     return found[0], found[2], found[1]
 
 
-@operator(
-    "generate_proposals/generate_proposals_v2",
+@_counting(
+    "generate_proposals",
+    "generate_proposals_v2",
     """scores bbox_deltas=BboxDeltas img_size=ImShape anchors variances ; pre_nms_top_n=pre_nms_topN
     post_nms_top_n=post_nms_topN nms_thresh min_size eta pixel_offset
     > RpnRois RpnRoiProbs RpnRoisNum""",
+    "RpnRois",
+    "RpnRoiProbs",
 )
 def generate_proposals(pixel_offset: bool = True, **arguments: Any) -> tuple[Any, ...]:
     return proposals.generate_proposals(
@@ -78,15 +108,26 @@ def generate_proposals(pixel_offset: bool = True, **arguments: Any) -> tuple[Any
 
 
 _LEVELS = """fpn_rois=FpnRois rois_num=RoisNum ; min_level max_level refer_level refer_scale
-    pixel_offset > MultiFpnRois"""
+    pixel_offset"""
 
 
-@operator("/distribute_fpn_proposals", f"{_LEVELS} RestoreIndex MultiLevelRoIsNum")
-def distribute(pixel_offset: bool = True, **arguments: Any) -> tuple[Any, ...]:
-    return proposals.distribute_fpn_proposals(pixel_offset=pixel_offset, **arguments)
+@operator(
+    "/distribute_fpn_proposals",
+    f"""{_LEVELS} @offsets=FpnRois paddle_version
+    > MultiFpnRois RestoreIndex MultiLevelRoIsNum @MultiFpnRois""",
+)
+def distribute(
+    rois_num: Any = None, offsets: Any = None, paddle_version: int | None = None, **arguments: Any
+) -> tuple[Any, ...]:
+    call = functools.partial(proposals.distribute_fpn_proposals, pixel_offset=True)
+    if paddle_version is None:
+        return call(rois_num=rois_num, **arguments)
+    levels, restore, counts = call(rois_num=counts_of(rois_num, offsets), **arguments)
+    lods = [offsets_of(each) for each in counts or (ops.shape(x)[:1] for x in levels)]
+    return levels, restore, counts, lods
 
 
-@operator("distribute_fpn_proposals/", f"{_LEVELS} MultiLevelRoIsNum RestoreIndex")
+@operator("distribute_fpn_proposals/", f"{_LEVELS} > MultiFpnRois MultiLevelRoIsNum RestoreIndex")
 def distribute_with_counts_first(**arguments: Any) -> tuple[Any, ...]:
     levels, restore, counts = distribute(**arguments)
     return levels, counts, restore

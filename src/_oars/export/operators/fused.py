@@ -4,13 +4,15 @@ Each is written out again: oars does its own fusing.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from _oars import ops
+from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.networks import GEOMETRY, convolution
 from _oars.export.operators.norms import layer_norm
-from _oars.export.operators.table import ignore, operator
+from _oars.export.operators.table import LEGACY, ignore, operator, row
 from _oars.ops import nn as F
 
 _ACTIVATIONS: dict[str, Callable[[Tensor, float, float], Tensor]] = {
@@ -39,6 +41,9 @@ ignore("fused_conv2d_add_act /conv2d_fusion", "split_channels=[]")
 ignore("multihead_matmul", "transpose_Q=False transpose_K=True transpose_V=False")
 ignore("multihead_matmul", "transpose_q=False transpose_k=True transpose_v=False")
 ignore("fc/ fused_conv2d/ fused_conv3d/ fused_matmul/", "scale_in scale_in_eltwise scale_weights")
+ignore("/fused_matmul", "transpose_X transpose_Y")  # the pass copies them to trans_x and trans_y
+ignore("fused_transpose", "data_format scale=1 shift=0 output_data_type=''")
+ignore("transpose/", "data_format")  # as oneDNN's dialect has it
 ignore("self_dp_attention", "head_number")
 ignore("skip_layernorm", "begin_norm_axis")  # Paddle's kernel takes the last axis
 ignore("flash_attn", "dropout return_softmax rng_name")
@@ -125,9 +130,11 @@ def _rearranged(x: Tensor, shape: Sequence[int], order: Sequence[int]) -> Tensor
 
 @operator(
     "fused_matmul",
-    f"""x y residual=ResidualData ; trans_x trans_y matmul_alpha x_shape=fused_reshape_X
-    x_order=fused_transpose_X y_shape=fused_reshape_Y y_order=fused_transpose_Y
-    shape=fused_reshape_Out order=fused_transpose_Out {_EPILOGUE} scale=fused_output_scale""",
+    f"""x y residual=ResidualData ; trans_x trans_y matmul_alpha {_EPILOGUE}
+    x_shape=fused_reshape_X|fused_reshape_x x_order=fused_transpose_X|fused_transpose_x
+    y_shape=fused_reshape_Y|fused_reshape_y y_order=fused_transpose_Y|fused_transpose_y
+    shape=fused_reshape_Out|fused_reshape_out order=fused_transpose_Out|fused_transpose_out
+    scale=fused_output_scale""",
 )
 def fused_matmul(
     x: Tensor,
@@ -148,6 +155,49 @@ def fused_matmul(
     product = ops.matmul(x, y, trans_x, trans_y) * matmul_alpha
     product = _activated(product if residual is None else product + residual, **epilogue)
     return product.transpose(order).reshape(shape) if shape else product
+
+
+def _elementwise(
+    name: str, x: Tensor, y: Tensor, axis: int = -1, axes: Sequence[int] = (), **epilogue: Any
+) -> Tensor:
+    result = _activated(LEGACY[name].function(x=x, y=y, axis=axis), **epilogue)
+    return result.unsqueeze(axes) if axes else result
+
+
+for name in ("elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div"):
+    row(
+        f"fused_{name}",
+        partial(_elementwise, name),
+        f"x y ; axis {_EPILOGUE} scale=fused_output_scale axes=fused_unsqueeze2_axes",
+    )
+
+
+@operator(
+    "fused_softplus",
+    "x ; beta threshold activation=fuse_activation fuse_alpha fuse_beta",
+)
+def fused_softplus(
+    x: Tensor,
+    beta: float = 1,
+    threshold: float = 20,
+    activation: str = "",
+    fuse_alpha: float = 0,
+    fuse_beta: float = 0,
+) -> Tensor:
+    return _activated(F.softplus(x, beta, threshold), activation, fuse_alpha, fuse_beta)
+
+
+@operator(
+    "fused_transpose",
+    """x ; axis squeezed=fused_squeeze2_axes unsqueezed=fused_unsqueeze2_axes
+    shape=fused_reshape2_shape""",
+)
+def fused_transpose(
+    x: Tensor, axis: Sequence[int], squeezed: Any = (), unsqueezed: Any = (), shape: Any = ()
+) -> Tensor:
+    y = (x.squeeze(squeezed) if squeezed else x).transpose(axis)
+    y = y.unsqueeze(unsqueezed) if unsqueezed else y
+    return y.reshape(shape) if shape else y
 
 
 @operator("skip_layernorm", "x y scale bias ; epsilon")
@@ -215,4 +265,6 @@ def causal_softmax(x: Tensor) -> Tensor:
 def flash_attention(
     q: Tensor, k: Tensor, v: Tensor, attn_mask: Any = None, causal: bool = False, seed: Any = None
 ) -> Tensor:
+    if causal and differ(q.dims[1:2], k.dims[1:2]):  # FlashAttention's versions align them apart
+        raise ValueError(f"causal flash_attn needs as many queries as keys: {q.shape}, {k.shape}")
     return F.scaled_dot_product_attention(q, k, v, attn_mask, is_causal=causal, training=False)

@@ -57,8 +57,9 @@ def sigmoid_cross_entropy(
     normalize: bool = False,
     ignore_index: int = -100,
 ) -> Tensor:
-    counted = label != ignore_index
-    loss = F.binary_cross_entropy_with_logits(x, label, None, "none", pos_weight)
+    """`pos_weight` has the labels multiplied into it already."""
+    counted, miss = label != ignore_index, F.softplus(-x)
+    loss = (1 - label) * x + (miss if pos_weight is None else miss * pos_weight)
     loss = ops.where(counted, loss, 0)
     return loss / counted.astype(loss.dtype).sum().clip(min=1e-5) if normalize else loss
 
@@ -90,6 +91,16 @@ def rank_loss(label: Tensor, left: Tensor, right: Tensor) -> Tensor:
 @operator("/margin_rank_loss", "x1 x2 label ; margin")
 def margin_rank_loss(x1: Tensor, x2: Tensor, label: Tensor, margin: float = 0) -> Tensor:
     return F.margin_ranking_loss(x1, x2, label, margin, "none")
+
+
+@operator(
+    "warpctc",
+    "logits label frames=LogitsLength lengths=LabelLength ; blank norm_by_times > Loss",
+)
+def warpctc(
+    logits: Tensor, label: Tensor, frames: Tensor, lengths: Tensor, **options: Any
+) -> Tensor:
+    return F.ctc_loss(logits, label, frames, lengths, reduction="none", **options).unsqueeze(1)
 
 
 @operator("/cos_sim", "x y")

@@ -28,6 +28,7 @@ ignore(
 )
 ignore("rnn", "input4 dropout_prob input_size hidden_size seed")
 ignore("max_pool2d_with_index max_pool3d_with_index", "dilations=[1,1]")
+ignore("fractional_max_pool2d fractional_max_pool3d", "return_mask")
 ignore("lp_pool2d/", "exclusive pooling_type global_pooling=False adaptive=False")
 ignore("unpool unpool3d", "unpooling_type='max' data_format")
 
@@ -194,6 +195,20 @@ def _inclusive_average(
 )
 def pool_with_index(x: Tensor, **options: Any) -> tuple[Tensor, Tensor]:
     return pool(x, pooling_type="max", return_mask=True, **options)
+
+
+@operator(
+    "fractional_max_pool2d fractional_max_pool3d",
+    "x ; output_size kernel_size random_u > Out Mask",
+)
+def fractional_pool(
+    x: Tensor, output_size: Any, kernel_size: Any = (0,), random_u: float = 0
+) -> Any:
+    """A `kernel_size` or a `random_u` of 0 stands for none."""
+    function = F.fractional_max_pool3d if x.ndim == 5 else F.fractional_max_pool2d
+    return function(
+        x, output_size, kernel_size if any(kernel_size) else None, random_u or None, True
+    )
 
 
 @operator(

@@ -19,7 +19,7 @@ ignore("/data_norm", "epsilon summary_decay_rate sync_stats data_layout")
 @operator(
     "batch_norm sync_batch_norm",
     """x mean variance scale bias ; epsilon data_format=data_layout use_global_stats
-    trainable_statistics > Y""",
+    trainable_statistics fuse_with_relu > Y""",
 )
 def batch_norm(
     x: Tensor,
@@ -31,12 +31,14 @@ def batch_norm(
     data_format: str = "NCHW",
     use_global_stats: bool = False,
     trainable_statistics: bool = False,
+    fuse_with_relu: bool = False,
 ) -> Tensor:
     """A layer made with `use_global_stats=False` takes the batch's moments even in eval mode."""
     layout = format_for(x, data_format)
     measures = trainable_statistics and not use_global_stats
     moments = (mean.clone(), variance.clone()) if measures else (mean, variance)
-    return F.batch_norm(x, *moments, scale, bias, measures, epsilon=epsilon, data_format=layout)
+    y = F.batch_norm(x, *moments, scale, bias, measures, epsilon=epsilon, data_format=layout)
+    return F.relu(y) if fuse_with_relu else y
 
 
 @operator("layer_norm", "x scale bias ; epsilon begin_norm_axis > Y")

@@ -86,21 +86,21 @@ def simulate_channels(x: Tensor, quant_axis: int = 0, **options: int) -> tuple[T
     return simulate(x, quant_axis=quant_axis, **options)
 
 
-_STORED = "x scale=InScale ; bit_length round_type > Out OutScale"
+_STORED = "x scale=InScale ; bit_length round_type"
 
 
 @operator("fake_quantize_moving_average_abs_max fake_quantize_range_abs_max", _STORED)
 def quantize_as_trained(
     x: Tensor, scale: Tensor, bit_length: int = 8, round_type: int = _TIES_AWAY
-) -> tuple[Tensor, Tensor]:
-    return _quantized(x, _shaped(scale, x), _highest(bit_length), round_type), scale
+) -> Tensor:
+    return _quantized(x, _shaped(scale, x), _highest(bit_length), round_type)
 
 
 @operator("fake_quantize_dequantize_moving_average_abs_max", _STORED)
 def simulate_as_trained(
     x: Tensor, scale: Tensor, bit_length: int = 8, round_type: int = _TIES_AWAY
-) -> tuple[Tensor, Tensor]:
-    return _simulated(x, _shaped(scale, x), bit_length, round_type), scale
+) -> Tensor:
+    return _simulated(x, _shaped(scale, x), bit_length, round_type)
 
 
 row("moving_average_abs_max_scale", ops.clone)  # it measures only in training

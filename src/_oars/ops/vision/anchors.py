@@ -129,7 +129,6 @@ def anchor_generator(
     return _with_variances(ops.stack(_around(centres, sizes), -1), variances, input)
 
 
-@op(public=False, fuse=True)
 def density_prior_box(
     input: Tensor,
     image: Tensor,
