@@ -61,8 +61,8 @@ def test_a_double_is_not_rounded_to_fit_an_attribute(tmp_path):
 
 def test_what_a_whole_op_does_to_a_size_stays_known(tmp_path):
     def function(x):
-        padded = F.pad(x, [0, 2, 0, 0])
-        return padded if padded.shape[3] == x.shape[3] + 2 else None
+        y = F.conv2d(F.pad(x, [0, 2, 0, 0]), oars.ones([1, 1, 1, 3]))
+        return y if y.shape == x.shape else None
 
     assert "if" not in {each.name for each in written(function, [1, 1, 1, None], tmp_path)}
 

@@ -142,6 +142,14 @@ def growing(x):
 
 
 @program
+def comprehensions(x):
+    chosen = [x[n] * n for n in range(len(x)) if n != 1 if x[n].sum() > -9 or n == 0]
+    twice = [row * k for k in (1, 2) for row in x]
+    plain = [a + b for a in range(3) if a for b in range(a) if b != 1]
+    return oars.stack(chosen), oars.stack(twice), oars.to_tensor(plain)
+
+
+@program
 def ragged(x):
     parts = [x]
     for n in range(x.shape[0]):

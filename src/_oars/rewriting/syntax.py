@@ -23,6 +23,7 @@ from _oars.rewriting.scopes import LOOPS, Names, can_be_split, has, may_jump
 PREFIX = "_oars_"  # of every name that is added
 RUNTIME = f"{PREFIX}runtime"
 _SCOPE = f"{PREFIX}scope"
+_CLOSURES = ast.Lambda, ast.GeneratorExp
 _SEARCHES = ast.Eq | ast.NotEq | ast.In | ast.NotIn
 
 
@@ -174,8 +175,27 @@ class Expressions(Calls):
             self.visit(node.generators[0].iter),
             _name(f"{PREFIX}items"),
         )
-        self.generic_visit(node)
+        first, *later = node.generators
+        # A closure would see other variables once the loops are nested.
+        can_nest = isinstance(node, ast.ListComp) and not has([node], _CLOSURES)
+        if can_nest and (first.ifs or later):
+            self._nest(node)
+        else:
+            self.generic_visit(node)
         return _runtime(node, "comprehension", items, _lazy(node, f"{PREFIX}items"))
+
+    def _nest(self, node: ast.ListComp | ast.GeneratorExp) -> None:
+        """Each item gives a list of what its conditions and the later loops make of it."""
+        first, *later = node.generators
+        made: ast.expr = (
+            ast.ListComp(node.elt, later) if later else ast.List([node.elt], ast.Load())
+        )
+        for test in reversed(first.ifs):
+            made = ast.IfExp(test, ast.copy_location(made, test), ast.List([], ast.Load()))
+        first.ifs, node.elt = [], _name(f"{PREFIX}item")
+        made = self.visit(ast.fix_missing_locations(ast.copy_location(made, node)))
+        inner = ast.comprehension(ast.Name(f"{PREFIX}item", ast.Store()), made, [], 0)
+        node.generators = [self.visit(first), inner]
 
     visit_GeneratorExp = visit_ListComp
 

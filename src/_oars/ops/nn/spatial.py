@@ -95,7 +95,10 @@ def window_count(size: int, extent: int, stride: int, ceil_mode: bool = False) -
     if it is the only one. Models that pool a map of height 1 rely on that.
     """
     room = size - extent + (stride - 1 if ceil_mode else 0)
-    count = largest(room, 0) // stride - largest(-room, 0) // stride + 1
+    if surely(stride == 1):  # so that an unknown size is seen to be kept
+        count = room + 1
+    else:
+        count = largest(room, 0) // stride - largest(-room, 0) // stride + 1
     if count < 0:
         raise ValueError(f"a window of size {extent} does not fit an axis of padded size {size}")
     return count
