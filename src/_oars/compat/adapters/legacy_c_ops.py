@@ -33,7 +33,8 @@ def run(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if name not in table.names("paddle._legacy_C_ops") or name not in LEGACY:
         raise NotImplementedError(f"oars does not have the operator {name!r}; call a public op")
     row, given, arguments = LEGACY[name], {**_DEFAULTS.get(name, {}), **given}, {}
-    for argument in (*row.inputs, *row.attributes):
+    # An @ marks a LoD, which only a loaded model's values have.
+    for argument in (x for x in (*row.inputs, *row.attributes) if x.mark != "@"):
         value = next((given[x] for x in argument.sources if given.get(x) is not None), None)
         if argument.mark != "*" and isinstance(value, list) and len(value) == 1:
             value = value[0] if isinstance(value[0], Tensor) else value  # any slot may be a list
@@ -46,7 +47,8 @@ def run(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     except Exception as error:
         name_op(error, name)
         raise
-    return dict(zip(row.results, results if len(row.results) > 1 else [results]))
+    found = zip(row.results, results if len(row.results) > 1 else [results])
+    return {slot: value for slot, value in found if not slot.startswith("@")}
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
