@@ -152,6 +152,7 @@ def _resizing():
             case(name, x, scale=[1.5, 0.7] if suffix else 0.7, **options)
         case(name, {"X": x, "OutSize": ints(1, 6)}, out_h=2, out_w=2, **options)
         case(name, {"X": x, "SizeTensor": [ints(3), ints(4)], "OutSize": ints(2, 2)}, **options)
+        case(name, {"X": x, "OutSize": ints(7, 8), "Scale": floats(1.5)}, **options)
         case(name, {"X": x, "Scale": floats(1.3)}, **options)
         case(name, real(1, 2, 3, 2), out_h=3, out_w=5, data_layout="NHWC", **options)
     for suffix, count in itertools.product(("", "_v2"), (1, 4)):

@@ -37,14 +37,16 @@ def _target(
     out_h: int = -1,
     out_w: int = -1,
 ) -> tuple[Any, Any]:
-    """The sizes or else the factors, from the first of the five places that gives either."""
-    if sizes is not None or size is not None:
-        return per_axis(size if sizes is None else sizes, rank, "size"), None
+    """The sizes and the factors; either may be None. `size` leaves the factors in force."""
+    if sizes is not None:
+        return per_axis(sizes, rank, "size"), None
     if factors is None and isinstance(scale, Sequence) and scale:
         factors = scale if min(scale) > 0 else None
     elif factors is None and scale and scale > 0:
         factors = scale
-    return ((out_d, out_h, out_w)[-rank:], None) if factors is None else (None, factors)
+    if size is not None:
+        return per_axis(size, rank, "size"), factors
+    return (out_d, out_h, out_w)[-rank:] if factors is None else None, factors
 
 
 @operator(" ".join(f"{mode}_interp/" for mode in _MODES), _SIGNATURE)
@@ -59,6 +61,8 @@ def interpolate(
 ) -> Tensor:
     size, factors = _target(x.ndim - 2, **target)
     layout = format_for(x, data_format)
+    if size is not None and factors is not None and not antialias:
+        return _legacy(x, True, interp_method, align_corners, align_mode, layout, **target)
     if interp_method == "nearest" and align_corners:
         return _nearest_with_corners(x, F.interpolate(x, size, factors, data_format=layout).dims)
     options = interp_method, align_corners, int(align_mode), layout
@@ -101,9 +105,9 @@ def _legacy(
     rank, layout = x.ndim - 2, format_for(x, data_format)
     options, y = (interp_method, align_corners, align_mode, layout), channels_first(x, rank, layout)
     sizes, (counts, factors) = y.dims[2:], _target(rank, **target)
-    if factors is not None:
-        factors = as_factors(factors, rank)
-        counts = tuple(map(_scaled, sizes, factors))
+    factors = None if factors is None else as_factors(factors, rank)
+    counts = counts or tuple(map(_scaled, sizes, factors or ()))
+    usual: dict[str, Any]
     if factors is None or not steps_by_factor:
         ratios, usual = [n / max(count, 1) for n, count in zip(sizes, counts)], {"size": counts}
         is_usual = True
