@@ -88,3 +88,15 @@ def test_a_quantised_model_can_be_trained(tmp_path):
     with oars.testing.jit("0"):
         layer(x).sum().backward()
     assert x.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize("name", ["resized_by_factor", "resized_by_shape"])
+def test_a_resizing_model_can_be_saved_again(name, tmp_path):
+    predictor_for(name, 2, tmp_path)
+    layer = oars.jit.load(tmp_path / "model")
+    oars.jit.save(layer, tmp_path / "again")
+    again = oars.jit.load(tmp_path / "again")
+    with oars.testing.jit("0"):
+        for size in (6, 10):
+            x = oars.rand([1, 4, size, size])
+            np.testing.assert_allclose(again(x).numpy(), layer(x).numpy(), 1e-5, 1e-6, strict=True)

@@ -48,20 +48,16 @@ def box_coder(
 
 def _counting(modern: str, legacy: str, signature: str, *slots: str) -> Callable[[F], F]:
     """For an operator whose last result counts each image's rows. In a legacy model, those counts
-    are also the LoD of the `slots`. Only a model has LoDs, and only it has a `paddle_version`."""
+    are also the LoD of the `slots`."""
 
     def add(function: F) -> F:
         @functools.wraps(function)
-        def with_lods(paddle_version: int | None = None, **arguments: Any) -> tuple[Tensor, ...]:
-            if paddle_version is None:
-                return function(**{k: v for k, v in arguments.items() if k != "offsets"})
+        def with_lods(**arguments: Any) -> tuple[Tensor, ...]:
             results = function(**arguments)
             return *results, *[offsets_of(results[-1])] * len(slots)
 
         row(f"{modern}/", function, signature)
-        row(
-            f"/{legacy}", with_lods, " @".join([signature.replace(">", "paddle_version >"), *slots])
-        )
+        row(f"/{legacy}", with_lods, " @".join([signature, *slots]))
         return function
 
     return add
@@ -113,21 +109,20 @@ _LEVELS = """fpn_rois=FpnRois rois_num=RoisNum ; min_level max_level refer_level
 
 @operator(
     "/distribute_fpn_proposals",
-    f"""{_LEVELS} @offsets=FpnRois paddle_version
+    f"""{_LEVELS} @offsets=FpnRois
     > MultiFpnRois RestoreIndex MultiLevelRoIsNum @MultiFpnRois""",
 )
 def distribute(
-    rois_num: Any = None, offsets: Any = None, paddle_version: int | None = None, **arguments: Any
+    rois_num: Any = None, offsets: Any = None, pixel_offset: bool = True, **arguments: Any
 ) -> tuple[Any, ...]:
-    call = functools.partial(proposals.distribute_fpn_proposals, pixel_offset=True)
-    if paddle_version is None:
-        return call(rois_num=rois_num, **arguments)
-    levels, restore, counts = call(rois_num=counts_of(rois_num, offsets), **arguments)
+    levels, restore, counts = proposals.distribute_fpn_proposals(
+        pixel_offset=pixel_offset, rois_num=counts_of(rois_num, offsets), **arguments
+    )
     lods = [offsets_of(each) for each in counts or (ops.shape(x)[:1] for x in levels)]
     return levels, restore, counts, lods
 
 
 @operator("distribute_fpn_proposals/", f"{_LEVELS} > MultiFpnRois MultiLevelRoIsNum RestoreIndex")
 def distribute_with_counts_first(**arguments: Any) -> tuple[Any, ...]:
-    levels, restore, counts = distribute(**arguments)
+    levels, restore, counts, _ = distribute(**arguments)
     return levels, counts, restore

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars import ops
-from _oars.engine.core.dim import surely
+from _oars.engine.core.dim import is_known, largest, surely
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.networks import format_for
 from _oars.export.operators.table import operator, row
 from _oars.ops import nn as F
+from _oars.ops.arguments import as_ints
 from _oars.ops.nn.interpolate import as_factors, resampled
-from _oars.ops.nn.spatial import channels_first, in_format, per_axis
+from _oars.ops.nn.spatial import channels_first, in_format
 
 row("grid_sample/grid_sampler", F.grid_sample, "x grid ; mode padding_mode align_corners > Output")
 
@@ -27,6 +28,12 @@ _SIGNATURE = """x #size=OutSize #sizes=SizeTensor #factors=Scale ; scale out_d o
     interp_method align_corners align_mode data_format=data_layout"""
 
 
+def _each_axis(given: Any, rank: int) -> tuple[int, ...]:
+    """They are checked later, inside an op, since an export cannot compare sizes outside one."""
+    counts = as_ints(given, "size")
+    return counts * rank if len(counts) == 1 else counts
+
+
 def _target(
     rank: int,
     size: Any = None,
@@ -39,13 +46,13 @@ def _target(
 ) -> tuple[Any, Any]:
     """The sizes and the factors; either may be None. `size` leaves the factors in force."""
     if sizes is not None:
-        return per_axis(sizes, rank, "size"), None
+        return _each_axis(sizes, rank), None
     if factors is None and isinstance(scale, Sequence) and scale:
         factors = scale if min(scale) > 0 else None
     elif factors is None and scale and scale > 0:
         factors = scale
     if size is not None:
-        return per_axis(size, rank, "size"), factors
+        return _each_axis(size, rank), factors
     return (out_d, out_h, out_w)[-rank:] if factors is None else None, factors
 
 
@@ -78,7 +85,7 @@ def _nearest_with_corners(x: Tensor, dims: Sequence[int]) -> Tensor:
     """Older models have this, though `F.interpolate` refuses it."""
     for axis, (size, count) in enumerate(zip(x.dims, dims)):
         if not surely(size == count):
-            places = ops.arange(count, dtype="float32") * ((size - 1) / max(count - 1, 1))
+            places = ops.arange(count, dtype="float32") * ((size - 1) / largest(count - 1, 1))
             x = x.index_select((places.astype("float64") + 0.5).astype("int64"), axis)
     return x
 
@@ -86,7 +93,7 @@ def _nearest_with_corners(x: Tensor, dims: Sequence[int]) -> Tensor:
 def _scaled(size: int, factor: float) -> int:
     """Paddle 2 multiplies in float32, where 10 * 0.7 is 7. Veltkamp's split rounds so, by
     arithmetic that a symbolic size can follow."""
-    product = size * float(factor) if isinstance(factor, int) else size * factor
+    product = size * factor
     if surely(factor * 256 % 1 == 0):  # the product is exact
         return math.floor(product)
     spread = product * (2.0**29 + 1)
@@ -109,19 +116,21 @@ def _legacy(
     counts = counts or tuple(map(_scaled, sizes, factors or ()))
     usual: dict[str, Any]
     if factors is None or not steps_by_factor:
-        ratios, usual = [n / max(count, 1) for n, count in zip(sizes, counts)], {"size": counts}
+        ratios, usual = [n / largest(count, 1) for n, count in zip(sizes, counts)], {"size": counts}
         is_usual = True
     else:
         ratios, usual = [1 / factor for factor in factors], {"factors": factors}
-        is_usual = not any(
-            surely(c != math.floor(n * f)) for c, n, f in zip(counts, sizes, factors)
-        )
+        is_usual = all(surely(c == math.floor(n * f)) for c, n, f in zip(counts, sizes, factors))
+        if not is_usual and not is_known(*sizes) and target.get("size") is None:
+            # An export needs the op, so the factor grows by the last bit that float32 rounded up.
+            pairs: Any = zip(factors, ((c + 1e-9) / n for c, n in zip(counts, sizes)))
+            is_usual, usual = True, {"factors": [largest(*pair) for pair in pairs]}
     is_usual = is_usual and (rank == 2 or not any(surely(count == 1) for count in counts))
     if interp_method == "nearest" and align_corners:
         return interpolate(x, *options, size=counts)
     if is_usual:
         return interpolate(x, *options, **usual)
-    ratios = [0 if count == 1 else ratio for count, ratio in zip(counts, ratios)]
+    ratios = [0 if surely(count == 1) else ratio for count, ratio in zip(counts, ratios)]
     return in_format(resampled(y, counts, ratios, *options[:3]), layout)
 
 
