@@ -176,7 +176,7 @@ class Emitter:
     def reshape(self, x: Term, dims: Shape) -> Term:
         if x.value is not None and is_known(*dims):
             return self.constant(x.value.reshape(dims))
-        if not is_known(*dims) and (found := self._with_other_ones(x, dims)):
+        if found := self._with_other_ones(x, dims):
             return found
         asked = [
             n.operands[0] if isinstance(n, Dim) and n.function is requested else n for n in dims

@@ -63,8 +63,7 @@ def _prelu(e: Emitter, like: Spec, a: Arguments) -> Term:
         "data_format": "NHWC" if is_last else "NCHW",
         "mode": "all" if count == 1 else "channel",
     }
-    weight = a.weight if a.weight.ndim == 1 else e.reshape(a.weight, (count,))
-    return e.op("prelu", [a.x, weight], like, **options)
+    return e.op("prelu", [a.x, e.reshape(a.weight, (count,))], like, **options)
 
 
 @writes(attention_weights)

@@ -6,10 +6,10 @@ from types import SimpleNamespace as Arguments
 from typing import Any
 
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known, surely
+from _oars.engine.core.dim import surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import replaced
-from _oars.export.emitter import Emitter, Term, Unexportable
+from _oars.export.emitter import Emitter, Term
 from _oars.export.writers.table import (
     alike,
     numbers,
@@ -197,16 +197,18 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
     require(not a.recompute_scale_factor, plain(a.scale_factor))
     image = _Image(e, like, a, takes_signals=mode == "linear")
     added, scale = [1] * image.is_raised, []
-    size: Any = None
+    size = None
     if a.size is None:
         scale = [float(each) for each in added + numbers(a.scale_factor, rank)]
-    elif is_known(*image.like.dims[2:]):
-        size = e.cast(e.integers(image.like.dims[2:]), dtypes.int32)
+    elif (
+        isinstance(a.size, Term)
+        and not added
+        and a.size.ndim == 1
+        and surely(a.size.dims[0] == rank)
+    ):
+        size = e.cast(a.size, dtypes.int32)
     else:
-        try:  # from the inputs' shapes, which converters follow better than a tensor's elements
-            size = [e.scalar(each, dtypes.int32) for each in image.like.dims[2:]]
-        except Unexportable:
-            size = [e.scalar(each, dtypes.int32) for each in added + numbers(a.size, rank)]
+        size = e.cast(e.integers(added + numbers(a.size, rank)), dtypes.int32)
     attributes = dict.fromkeys(("out_d", "out_h", "out_w"), -1) | {
         "data_format": "NCHW",
         "scale": Tagged("f64", scale),
@@ -214,7 +216,7 @@ def _interpolate(e: Emitter, like: Spec, a: Arguments) -> Term:
         "align_corners": bool(a.align_corners),
         "align_mode": a.align_mode,
     }
-    inputs = [image.x, None, size, None] if isinstance(size, list) else [image.x, size, None, None]
+    inputs = [image.x, size, None, None]
     return image.restored(e.op(f"{mode}_interp", inputs, image.like, **attributes))
 
 
