@@ -12,7 +12,7 @@ from _oars.engine.autograd.writes import check_writable, overwrite
 from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Spec
-from _oars.engine.core.tape import Leaf, Node, Parts, Results, check_saved
+from _oars.engine.core.tape import Leaf, Parts, Results, TapeNode, check_saved
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves, with_leaves
@@ -60,7 +60,7 @@ def _position(tensor: Any, tensors: Sequence[Tensor]) -> int | None:
     return next((n for n, each in enumerate(tensors) if each is tensor), None)
 
 
-class _Backward(Node):
+class _Backward(TapeNode):
     """A PyLayer's call, on the tape. `groups` counts the tensors in each argument that has any."""
 
     __slots__ = ("ctx", "groups", "is_freed", "layer", "outputs", "results", "saved")
@@ -86,7 +86,7 @@ class _Backward(Node):
         self.is_freed = False
         self.ctx._saved = self.ctx._non_differentiable = self.ctx._not_inplace = ()
 
-    def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+    def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         check_saved(self.layer.__name__, None if self.is_freed else (), 0)
         tree, ctx = unpack(self.saved[0]), self.ctx
         restored = [
@@ -119,7 +119,7 @@ class _Backward(Node):
             )
         return found + [None] * (len(self.inputs) - len(found))
 
-    def _checked(self, grad: Any, node: Node | None, position: int) -> Tensor | None:
+    def _checked(self, grad: Any, node: TapeNode | None, position: int) -> Tensor | None:
         if grad is None:
             return None
         rule = f"{self.layer.__name__}.backward must return None"
@@ -206,7 +206,9 @@ class PyLayer:
         return with_leaves(result, Tensor, finished)
 
 
-def _with_history(x: Tensor, node: Node | None, inputs: list[Tensor], is_in_place: bool) -> Tensor:
+def _with_history(
+    x: Tensor, node: TapeNode | None, inputs: list[Tensor], is_in_place: bool
+) -> Tensor:
     if is_in_place and node is not None:
         check_writable(x)
         overwrite(x, x.alias(node))

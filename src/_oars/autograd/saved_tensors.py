@@ -13,7 +13,7 @@ from _oars.engine.core.context import local, switched
 from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.overrides import Reusable
 from _oars.engine.core.primitive import RECORDERS, Application, Primitive, Spec
-from _oars.engine.core.tape import Node, writes_to
+from _oars.engine.core.tape import TapeNode, writes_to
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.trees import leaves, map_leaves
 
@@ -52,7 +52,7 @@ def unpack(tree: Any) -> Any:
 class _PackedApplication(Application):
     __slots__ = ()
 
-    def pull_back(self, grad: Any, wanted: Sequence[Node | None]) -> Sequence[Any]:
+    def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Any]:
         packed, self.values = self.values, unpack(self.values)
         try:
             return pull_back_eagerly(self.primitive, self.arguments(grad), wanted)
@@ -101,7 +101,7 @@ class saved_tensors_hooks:
     def __call__(
         self,
         primitive: Primitive,
-        inputs: Sequence[Node | None],
+        inputs: Sequence[TapeNode | None],
         values: dict[str, Any],
         saved: Sequence[Tensor],
         writes: int,

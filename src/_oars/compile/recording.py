@@ -16,7 +16,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import REAL
 from _oars.engine.core.storage import Storage
-from _oars.engine.core.tape import Node
+from _oars.engine.core.tape import TapeNode
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.methods.attributes import ElementCount, Size
 
@@ -27,7 +27,7 @@ _SEQUENCES = frozenset({list, tuple, Size})
 _ITEMS = 256  # in a list of plain values; a longer one is data
 
 # A tensor from outside, with its array and history as an op found them, and its slot.
-Input = tuple[Tensor, Any, Node | None, Storage, Signature, int]
+Input = tuple[Tensor, Any, TapeNode | None, Storage, Signature, int]
 
 
 class RunNow(Exception):

@@ -17,7 +17,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.devices import REAL
 from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.primitive import Application
-from _oars.engine.core.tape import Leaf, Node
+from _oars.engine.core.tape import Leaf, TapeNode
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.ops import members
 
@@ -37,7 +37,7 @@ class HookHandle:
 class GradNode:
     """A read-only look at one step on the tape."""
 
-    _node: Node
+    _node: TapeNode
 
     def name(self) -> str:
         node = self._node

@@ -6,7 +6,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.autograd.backward import backward
 from _oars.engine.core.context import local, switched
-from _oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
+from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, writes_to
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import is_recording
 from _oars.engine.runtime.trees import leaves, with_leaves
@@ -16,7 +16,7 @@ def _tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
 
 
-class _Segment(Node):
+class _Segment(TapeNode):
     """The weights' gradients go straight to `.grad`, so `oars.grad` cannot ask for them."""
 
     def __init__(self, run: Callable[..., Any], inputs: Sequence[Tensor], like: Tensor) -> None:
@@ -24,7 +24,7 @@ class _Segment(Node):
         self.run, self.saved = run, [x.alias() for x in inputs]
         self.writes = writes_to(self.saved)
 
-    def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+    def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         if local.context.grad_enabled:
             raise NotImplementedError("recompute: create_graph is not supported")
         check_saved("recompute", self.saved, self.writes)
@@ -37,7 +37,7 @@ class _Segment(Node):
         return [x._grad for x in inputs]
 
 
-_ALWAYS = Node((), (), None)  # type: ignore[arg-type]  # stands for the weights, which are unknown
+_ALWAYS = TapeNode((), (), None)  # type: ignore[arg-type]  # stands for the weights, which are unknown
 
 
 def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -15,7 +15,7 @@ from _oars.engine.core.devices import Devices, device_among
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Application
 from _oars.engine.core.shapes import Shape
-from _oars.engine.core.tape import Node, Parts
+from _oars.engine.core.tape import Parts, TapeNode
 from _oars.engine.core.tensor import Tensor
 
 Seeds = Sequence[tuple[Tensor, Tensor]]
@@ -90,7 +90,7 @@ def gradients(
             if history not in useful and not allow_unused:
                 why = "has stop_gradient=True" if history is None else "does not reach the outputs"
                 raise ValueError(f"grad: input {position} {why}; allow_unused=True gives it None")
-        found: dict[Node | None, Tensor] = dict(
+        found: dict[TapeNode | None, Tensor] = dict(
             _propagate(seeds, nodes, useful, targets, retain_graph)
         )
         taken = {id(seed) for _, seed in seeds}
@@ -108,9 +108,9 @@ def _walking(seeds: Seeds, create_graph: bool) -> AbstractContextManager[None]:
     return switched(grad_enabled=create_graph, device=device, is_placed=True)
 
 
-def _ancestors(seeds: Seeds, blocked: Collection[Node | None]) -> list[Node]:
+def _ancestors(seeds: Seeds, blocked: Collection[TapeNode | None]) -> list[TapeNode]:
     """Every node that the seeds' gradients can reach, latest first."""
-    seen: set[Node | None] = {None, *blocked}
+    seen: set[TapeNode | None] = {None, *blocked}
     found, pending = [], [output.history for output, _ in seeds]
     while pending:
         node = pending.pop()
@@ -123,13 +123,13 @@ def _ancestors(seeds: Seeds, blocked: Collection[Node | None]) -> list[Node]:
 
 def _propagate(
     seeds: Seeds,
-    nodes: list[Node],
-    useful: set[Node] | None,
-    targets: Collection[Node],
+    nodes: list[TapeNode],
+    useful: set[TapeNode] | None,
+    targets: Collection[TapeNode],
     retain_graph: bool,
-) -> Iterator[tuple[Node, Tensor]]:
+) -> Iterator[tuple[TapeNode, Tensor]]:
     """Yield the gradients of the targets or, with no `useful` set, of the nodes with a keeper."""
-    pending: dict[Node | None, Any] = {}
+    pending: dict[TapeNode | None, Any] = {}
     add = prims.add
     for output, seed in seeds:
         node = output.history
@@ -168,12 +168,12 @@ def _propagate(
                 pending[source] = add.apply(earlier, grad)
 
 
-def _all_of_shape(pair: Sequence[Node | None], dims: Shape) -> bool:
+def _all_of_shape(pair: Sequence[TapeNode | None], dims: Shape) -> bool:
     x, y = pair
     return (x is None or x.dims == dims) and (y is None or y.dims == dims)
 
 
-def _hooked(node: Node, grad: Tensor) -> Tensor:
+def _hooked(node: TapeNode, grad: Tensor) -> Tensor:
     grad = prims.copy(grad)  # a hook may keep or change what it is given
     for hook in list(node.hooks.values()) if node.hooks else ():
         result = hook(grad)

@@ -8,22 +8,22 @@ from _oars.engine import prims
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import DeviceArray
 from _oars.engine.core.errors import not_while_tracing
-from _oars.engine.core.tape import Leaf, Node
+from _oars.engine.core.tape import Leaf, TapeNode
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.core.views import Step, view_of, with_view_replaced
+from _oars.engine.core.views import ViewStep, view_of, with_view_replaced
 
 
-class _Write(Node):
+class _Write(TapeNode):
     """A tensor after a write to all of it or, along `path`, to one of its views."""
 
     __slots__ = ("path",)
 
-    def __init__(self, base: Tensor, path: Step | None, value: Node | None) -> None:
+    def __init__(self, base: Tensor, path: ViewStep | None, value: TapeNode | None) -> None:
         replaced = path is None and value is not None
         super().__init__((None if replaced else base.history, value), base.dims, base.dtype)
         self.path = path
 
-    def pull_back(self, grad: Tensor, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+    def pull_back(self, grad: Tensor, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         written = view_of(grad, self.path)
         rest = with_view_replaced(grad, self.path, prims.filled(written, 0)) if wanted[0] else None
         return rest, written
@@ -60,7 +60,7 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         _rewrite_history(target, source)
 
 
-def _rewrite_history(target: Tensor, source: Node | None) -> None:
+def _rewrite_history(target: Tensor, source: TapeNode | None) -> None:
     link = target._link
     if link is not None and link.path is not None:
         link.origin.base._node = _Write(link.origin.base, link.path, source)

@@ -16,7 +16,7 @@ from _oars.engine.core.devices import REAL, Device, DeviceArray, Devices, device
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.errors import no_arithmetic
 from _oars.engine.core.shapes import Shape, broadcast_shapes
-from _oars.engine.core.tape import Node, Parts, Results, check_saved, next_order, writes_to
+from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order, writes_to
 from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
 from _oars.engine.core.views import link_view
 
@@ -204,7 +204,7 @@ class Primitive:
 
     def record(self, inputs: Sequence[Tensor], params: dict[str, Any], out: Any) -> None:
         """Put the call on the tape, if a gradient can flow through it."""
-        nodes: list[Node | None] = []
+        nodes: list[TapeNode | None] = []
         saved: list[Tensor] = []
         values, saves_out = params.copy(), False
         for tensor in inputs:
@@ -392,7 +392,7 @@ def _reduced(x: Spec, axes: Shape, **_: Any) -> Spec:
     return Spec(tuple(1 if axis in axes else size for axis, size in enumerate(x.dims)), x.dtype)
 
 
-class Application(Node):
+class Application(TapeNode):
     """A primitive's call, on the tape. `values` holds its params and what its rules asked for."""
 
     __slots__ = ("primitive", "results", "saved", "values", "writes")
@@ -400,13 +400,13 @@ class Application(Node):
     def __init__(
         self,
         primitive: Primitive,
-        inputs: Sequence[Node | None],
+        inputs: Sequence[TapeNode | None],
         values: dict[str, Any],
         saved: Sequence[Tensor],
         writes: int,
         out: Tensor,
     ) -> None:
-        # Node.__init__, spelled out: the call would be a tenth of a small op's cost.
+        # TapeNode.__init__, spelled out: the call would be a tenth of a small op's cost.
         self.inputs, self.dims, self.dtype = inputs, out.array.shape, out.dtype
         self.order = next_order()
         self.keeper = self.hooks = None

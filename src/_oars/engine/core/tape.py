@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 next_order = itertools.count().__next__
 
 
-class Node:
+class TapeNode:
     """One value's step on the tape. `order` grows with time, so inputs always come earlier."""
 
     __slots__ = ("__weakref__", "dims", "dtype", "hooks", "inputs", "keeper", "order")
 
-    def __init__(self, inputs: Sequence[Node | None], dims: Shape, dtype: DType) -> None:
+    def __init__(self, inputs: Sequence[TapeNode | None], dims: Shape, dtype: DType) -> None:
         self.inputs = inputs
         self.dims = dims
         self.dtype = dtype
@@ -28,7 +28,7 @@ class Node:
         self.keeper: weakref.ref[Tensor] | None = None  # the tensor whose .grad gets the gradient
         self.hooks: dict[int, Callable[[Tensor], Tensor | None]] | None = None
 
-    def pull_back(self, grad: Any, wanted: Sequence[Node | None]) -> Sequence[Any]:
+    def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Any]:
         """A gradient (or None) for each input. `wanted` is `inputs` less those nobody asks for."""
         return ()
 
@@ -36,7 +36,7 @@ class Node:
         """Let go of what was saved for `pull_back`."""
 
 
-class Leaf(Node):
+class Leaf(TapeNode):
     __slots__ = ()
 
     def __init__(self, tensor: Tensor) -> None:
@@ -55,9 +55,9 @@ class Results:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._nodes: dict[int, weakref.ref[Node]] = {}
+        self._nodes: dict[int, weakref.ref[TapeNode]] = {}
 
-    def node(self, step: Node, position: int, value: Tensor) -> Node:
+    def node(self, step: TapeNode, position: int, value: Tensor) -> TapeNode:
         node = self._nodes[position]() if position in self._nodes else None
         if node is None:
             node = _Result(step, position, value)
@@ -68,14 +68,14 @@ class Results:
         return {position for position, node in self._nodes.items() if node() is not None}
 
 
-class _Result(Node):
+class _Result(TapeNode):
     __slots__ = ("position",)
 
-    def __init__(self, step: Node, position: int, value: Tensor) -> None:
+    def __init__(self, step: TapeNode, position: int, value: Tensor) -> None:
         super().__init__((step,), value.dims, value.dtype)
         self.position = position
 
-    def pull_back(self, grad: Tensor, wanted: Sequence[Node | None]) -> Sequence[Parts]:
+    def pull_back(self, grad: Tensor, wanted: Sequence[TapeNode | None]) -> Sequence[Parts]:
         return (Parts({self.position: grad}),)
 
 

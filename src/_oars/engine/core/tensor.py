@@ -11,7 +11,7 @@ from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.methods import TensorMethods
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import Storage
-from _oars.engine.core.tape import Leaf, Node
+from _oars.engine.core.tape import Leaf, TapeNode
 
 if TYPE_CHECKING:
     from _oars.engine.core.views import Link
@@ -30,12 +30,12 @@ class Tensor(TensorMethods):
     )
     array: Any
     dtype: DType
-    _node: Node | None  # None if no gradient flows here; stale if `_link` says so
+    _node: TapeNode | None  # None if no gradient flows here; stale if `_link` says so
     _link: Link | None  # to the tensors whose history a write to this one changes
     _storage: Storage | None  # made when first shared
     _grad: Tensor | None = None
     _grad_is_zero = False  # a `_grad` of None stands for zeros that nobody has looked at yet
-    _paused: Node | None = None  # the history to resume when stop_gradient is cleared
+    _paused: TapeNode | None = None  # the history to resume when stop_gradient is cleared
 
     __array_priority__ = 100  # makes `ndarray * tensor` ask the tensor
     __hash__ = object.__hash__
@@ -65,7 +65,7 @@ class Tensor(TensorMethods):
         return self._storage
 
     @property
-    def history(self) -> Node | None:
+    def history(self) -> TapeNode | None:
         """The tape node that this tensor's gradient goes to."""
         link = self._link
         if link is not None and link.epoch != link.origin.epoch:
@@ -86,7 +86,7 @@ class Tensor(TensorMethods):
             self._node, self._paused = self._paused or Leaf(self), None
         self._link = None
 
-    def alias(self, node: Node | None = None) -> Tensor:
+    def alias(self, node: TapeNode | None = None) -> Tensor:
         """Another tensor on the same memory, with `node` as its history."""
         other = wrap(self.array, self.dtype)
         other._storage, other._node = self._storage or self.storage, node
@@ -98,7 +98,7 @@ class Tensor(TensorMethods):
         self.array, self.dtype = other.array, other.dtype
         self._storage, self._link = other.storage, other._link and other._link.copy()
 
-    def set_history(self, node: Node | None) -> None:
+    def set_history(self, node: TapeNode | None) -> None:
         old, self._node = self._node, node
         if old and node and old.inputs and old.keeper and old.keeper() is self:
             old.keeper, node.keeper = None, old.keeper  # retain_grads follows the tensor

@@ -15,16 +15,18 @@ if TYPE_CHECKING:
     from _oars.engine.core.primitive import Primitive
 
 
-class Step:
+class ViewStep:
     """A view primitive, applied after `before`."""
 
     __slots__ = ("before", "params", "primitive")
 
-    def __init__(self, before: Step | None, primitive: Primitive, params: dict[str, Any]) -> None:
+    def __init__(
+        self, before: ViewStep | None, primitive: Primitive, params: dict[str, Any]
+    ) -> None:
         self.before, self.primitive, self.params = before, primitive, params
 
 
-def unrolled(step: Step | None) -> list[Step]:
+def unrolled(step: ViewStep | None) -> list[ViewStep]:
     steps = []
     while step is not None:
         steps.append(step)
@@ -32,13 +34,13 @@ def unrolled(step: Step | None) -> list[Step]:
     return steps[::-1]
 
 
-def view_of(base: Tensor, path: Step | None) -> Tensor:
+def view_of(base: Tensor, path: ViewStep | None) -> Tensor:
     for step in unrolled(path):
         base = step.primitive(base, **step.params)
     return base
 
 
-def with_view_replaced(base: Tensor, path: Step | None, value: Tensor) -> Tensor:
+def with_view_replaced(base: Tensor, path: ViewStep | None, value: Tensor) -> Tensor:
     """What `base` would be after writing `value` to its view: a write as a pure function."""
     steps, parents = unrolled(path), [base]
     for step in steps[:-1]:
@@ -59,7 +61,7 @@ class Origin:
 class Link:
     __slots__ = ("epoch", "origin", "path")
 
-    def __init__(self, origin: Origin, path: Step | None) -> None:
+    def __init__(self, origin: Origin, path: ViewStep | None) -> None:
         self.origin = origin
         self.path = path
         self.epoch = origin.epoch
@@ -82,4 +84,4 @@ def link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[s
     link = source._link
     if link is None:
         link = source._link = Link(Origin(source), None)
-    view._link = Link(link.origin, Step(link.path, primitive, params))
+    view._link = Link(link.origin, ViewStep(link.path, primitive, params))

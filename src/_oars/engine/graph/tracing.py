@@ -20,7 +20,7 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import Tensor, wrap
-from _oars.engine.core.views import Step, unrolled, with_view_replaced
+from _oars.engine.core.views import ViewStep, unrolled, with_view_replaced
 from _oars.engine.graph.graph import Graph, Node, ancestors, evaluate, pick
 from _oars.engine.graph.integers import followed
 
@@ -42,7 +42,7 @@ class TracedArray:
 
     __slots__ = ("_node", "_seen", "dtype", "memory", "path", "shape")
 
-    def __init__(self, memory: Memory, path: Step | None, node: Node) -> None:
+    def __init__(self, memory: Memory, path: ViewStep | None, node: Node) -> None:
         self.memory, self.path = memory, path
         self._node, self._seen = node, memory.node
         self.shape, self.dtype = node.dims, node.dtype.numpy
@@ -149,7 +149,7 @@ class Tracer:
         node = self.graph.input(dims, dtype, strides)
         tensor = self.tensor(node)
         if needs_gradient:
-            tensor._node = tape.Leaf(tensor) if is_leaf else tape.Node((), dims, dtype)
+            tensor._node = tape.Leaf(tensor) if is_leaf else tape.TapeNode((), dims, dtype)
             self.differentiable.add(node)
         return tensor
 
@@ -185,8 +185,8 @@ class Tracer:
             source = self.array_of(inputs[0])
             path = source.path
             if self._stopped(inputs[0], source.node):
-                path = Step(path, prims.detach, {})
-            return TracedArray(source.memory, Step(path, primitive, params), node)
+                path = ViewStep(path, prims.detach, {})
+            return TracedArray(source.memory, ViewStep(path, primitive, params), node)
         if node.specs is None:
             return self._fresh(node)
         positions = range(len(node.specs))

@@ -7,12 +7,12 @@ from _oars.engine import prims
 from _oars.engine.core.dim import divides, is_known, surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape
-from _oars.engine.core.views import Step, unrolled
+from _oars.engine.core.views import ViewStep, unrolled
 
 _ASK_NOTHING = (prims.detach, prims.transpose, prims.window, prims.row)  # in their layouts
 
 
-def strides_along(base: Any, path: Step | None) -> Shape | None:
+def strides_along(base: Any, path: ViewStep | None) -> Shape | None:
     """Those of a view of a row-major `base`, or None unless it is a view for all sizes."""
     like, strides = Spec(base.dims, base.dtype), _dense(base.dims)
     for step in unrolled(path):

@@ -16,7 +16,7 @@ from _oars.engine.core.devices import REAL, Devices, device_among
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.symbols import Binding, substitution
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.core.views import Step, unrolled, view_of
+from _oars.engine.core.views import ViewStep, unrolled, view_of
 from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
 from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.compiled_graph import CompiledGraph
@@ -93,7 +93,7 @@ class _Result(NamedTuple):
     """Where a returned tensor comes from: a view of an input or of one of the Graph's outputs."""
 
     source: int  # among the inputs, and then the outputs
-    path: Step | None
+    path: ViewStep | None
     stop_gradient: bool
 
 
@@ -160,7 +160,7 @@ class Captured:
         for result, views in zip(self._results, paths(binding.values)):
             path = None
             for primitive, params in views:
-                path = Step(path, primitive, params)
+                path = ViewStep(path, primitive, params)
             bound._results.append(result if path is None else result._replace(path=path))
         return bound
 
@@ -255,7 +255,7 @@ def share_history(inputs: Sequence[Tensor]) -> bool:
     """Whether a gradient can flow from one of the tensors to another."""
     nodes = [x.history for x in inputs if x.history is not None]
     targets = set(nodes)
-    seen: set[tape.Node | None] = {None}
+    seen: set[tape.TapeNode | None] = {None}
     pending = [source for node in nodes for source in node.inputs]
     earliest = min((node.order for node in nodes), default=0)
     while pending:

@@ -10,7 +10,7 @@ from _oars.engine.core.context import local
 from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape, is_dense
-from _oars.engine.core.tape import Node, Parts, Results, check_saved, writes_to
+from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, writes_to
 from _oars.engine.core.tensor import Tensor, from_array, wrap
 from _oars.engine.graph.derivatives import Derivative
 from _oars.engine.graph.graph import Graph, ancestors, pick
@@ -178,7 +178,7 @@ class Split:
         return self._kind(graph), reached
 
 
-class _Call(Node):
+class _Call(TapeNode):
     """A CompiledGraph's call, on the tape.
 
     Buffers that the primitives would have saved are checked for overwriting, just as they would
@@ -190,7 +190,7 @@ class _Call(Node):
     def __init__(
         self,
         split: Split,
-        nodes: Sequence[Node | None],
+        nodes: Sequence[TapeNode | None],
         inputs: Sequence[Tensor],
         results: Sequence[Tensor],
     ) -> None:
@@ -209,7 +209,7 @@ class _Call(Node):
         for place in borrowed:
             aliases[place].storage.lend(aliases[place])
 
-    def pull_back(self, grad: Parts, wanted: Sequence[Node | None]) -> Sequence[Tensor | None]:
+    def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         check_saved("a compiled function", self.saved, self.writes)
         kept = self.kept
         self.pulled.update(grad)
@@ -220,7 +220,7 @@ class _Call(Node):
         grads = dict(zip(reached, function([*kept, *grad.values()])))
         return [grads.get(position) for position in range(len(wanted))]
 
-    def _history(self, place: int, value: Tensor) -> Node | None:
+    def _history(self, place: int, value: Tensor) -> TapeNode | None:
         position = place - len(self.inputs)
         if position < 0:
             return self.inputs[place]

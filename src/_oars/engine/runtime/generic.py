@@ -12,7 +12,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.symbols import Binding, Scope
-from _oars.engine.core.tape import Node
+from _oars.engine.core.tape import TapeNode
 from _oars.engine.core.tensor import Tensor
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class _Like(NamedTuple):
     dims: Shape
     element_strides: Shape
     dtype: DType
-    history: Node | None
+    history: TapeNode | None
 
 
 @functools.lru_cache(maxsize=1024)
