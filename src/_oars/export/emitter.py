@@ -185,7 +185,8 @@ class Emitter:
         # One unknown size needs no computing, if it is whatever the others leave.
         if len(open) == 1 and 0 not in known and open[0] is math.prod(x.dims) // math.prod(known):
             asked = [n if is_known(n) else -1 for n in dims]
-        elif open and (axes := _merged(x.dims, dims)):
+        elif open and not x.dtype.is_complex and (axes := _merged(x.dims, dims)):
+            # Paddle has no complex kernel for this one.
             return self.op(
                 "flatten", [x], Spec(dims, x.dtype), start_axis=axes[0], stop_axis=axes[-1]
             )

@@ -104,7 +104,10 @@ class _Lowering:
     def _packed(self, x: Term) -> Term:
         """Its elements, and one more."""
         line = Spec((unknown(),), x.dtype)
-        flat = self.e.op("flatten", [x], line, start_axis=0, stop_axis=max(x.ndim - 1, 0))
+        if x.dtype.is_complex:  # for which Paddle has no `flatten`
+            flat = self.e.reshape(x, (math.prod(x.dims),))
+        else:
+            flat = self.e.op("flatten", [x], line, start_axis=0, stop_axis=x.ndim - 1)
         spare = self.e.constant(np.zeros(1, x.dtype.numpy))
         return primitives.WRITERS["concatenate"](self.e, line, flat, spare, axis=0)
 
