@@ -161,3 +161,20 @@ def test_full_graph_tells_an_argument_from_the_same_tensor_reached_by_name():
     weight = oars.full([1], 2)
     scaled = to_static(lambda x: x * weight, full_graph=True)
     assert [scaled(x).item() for x in (weight, oars.ones([1]))] == [4, 2]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, a, b: x.transpose(a, b),
+        lambda x, a, b: x.moveaxis(a, b),
+        lambda x, a, b: x.rot90(1, [a, b]),
+        lambda x, a, b: oars.slice(x, [a, b], [1, 0], [3, 1]),
+        lambda x, a, b: oars.tensordot(x, x, [[a, b], [a, b]]),
+        lambda x, a, b: x.flip([a, b]).sum([a, b]),
+    ],
+)
+def test_axes_may_differ_from_call_to_call(function):
+    compiled, x = to_static(function), oars.arange(120.0).reshape([2, 3, 4, 5])
+    for axes in [(1, 2), (2, 3), (3, 2), (-1, -2), (0, 3), (-2, 1)]:
+        assert compiled(x, *axes).tolist() == function(x, *axes).tolist()

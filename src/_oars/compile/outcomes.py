@@ -25,6 +25,7 @@ from _oars.engine.runtime.trees import map_leaves, outline
 
 Modes = tuple[DType, Device | None, bool]  # the default dtype, the place, and `checks_data`
 OUTCOMES = 1 << 14  # that the table holds, before it starts anew
+_SMALL = 8  # an int up to this is mostly an axis or a window, which differs from place to place
 END = object()  # the last part of every key
 
 # By the modes, the grad mode, the function, and then each part of its arguments in turn.
@@ -96,7 +97,7 @@ def worked_out(modes: Modes, key: Sequence[Any], arguments: Any, earlier: Any = 
             part = len(part[0]), part[2:]
         elif kind is int or kind is float:
             numbers.append(part)
-            part = kind
+            part = part if kind is int and abs(part) <= _SMALL else kind
         sizeless.append(part)
     route = _routes.get(tuple(sizeless), lambda: _Route(modes, key[1], arguments))
     sizes = numbers.copy()
@@ -113,7 +114,7 @@ def worked_out(modes: Modes, key: Sequence[Any], arguments: Any, earlier: Any = 
 
 
 class _Route:
-    """The calls that differ in their numbers and sizes alone."""
+    """The calls that differ in their sizes and their larger numbers alone."""
 
     def __init__(self, modes: Modes, function: Callable[..., Any], arguments: Any) -> None:
         self._modes, self._function = modes, function

@@ -134,7 +134,7 @@ def as_axis(axis: Any, rank: int, guess: int = 0) -> int:
         axis = local.context.interpreter.guess(guess)
     if not -count <= axis < count:
         raise IndexOutOfRange(f"axis {axis} is out of range for a tensor of {rank} dimensions")
-    return axis % count
+    return operator.index(axis) % count  # never a Symbol, which a dict of ints would not find
 
 
 def as_axes(axis: Any, rank: int) -> Shape:

@@ -129,7 +129,8 @@ class Symbol:
         return self != 0
 
     def __hash__(self) -> int:
-        """Equal Symbols meet in a dict. A cache must not answer for one from another Scope."""
+        """Equal Symbols meet in a dict. A cache must not answer for one from another Scope, so a
+        plain number does not meet one either: pin a Symbol that is to be looked up among those."""
         return hash((self.value, self.scope.serial))
 
     def pinned(self) -> Any:
