@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from _oars.engine.devices.cpu import kernels
-from _oars.engine.runtime import batches
+from _oars.engine.runtime import batches, launches
 from _oars.engine.runtime.plan import Plan
 
 SIDE = "OARS_TEST_GUARD"
@@ -46,6 +46,8 @@ def moved(array):
 def pytest_configure():
     run = Plan.run
     kernels.allocator, batches.LARGEST = allocator, -1  # an arena would hide a stray access
+
+    launches._PARTS = -1  # and a launch would not come through here
 
     def run_guarded(plan, arrays, direct=None, folded=()):
         copies = list(map(moved, arrays))

@@ -7,33 +7,19 @@ count up from 0, and those that come from outside count down from -1.
 
 from __future__ import annotations
 
-import enum
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from _oars.compile.signatures import COMPUTED, TensorKind
 from _oars.engine.core.context import local
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
+from _oars.engine.runtime.keys import Number, Slot
+from _oars.engine.runtime.signatures import COMPUTED, TensorKind
 from _oars.engine.runtime.trees import leaves, map_leaves
 
 CALLS = 1 << 16  # that one tree holds, before it starts anew
-
-
-class Slot(int):
-    """Stands for a tensor among a call's arguments or results."""
-
-    def __repr__(self) -> str:
-        return f"%{int(self)}"
-
-
-class Number(enum.Enum):
-    """Stands for a number among a call's arguments."""
-
-    INT = int
-    FLOAT = float
 
 
 @dataclass(eq=False)

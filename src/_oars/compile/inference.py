@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.calls import CallNode, Slot, replay
-from _oars.compile.signatures import CONSTANT, LEAF, Signature, history_of, signature_of
+from _oars.compile.calls import CallNode, replay
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.caching import cached_property
@@ -22,6 +21,8 @@ from _oars.engine.core.views import unrolled
 from _oars.engine.graph.binding import NodeBinder
 from _oars.engine.graph.graph import Node, ancestors, evaluate
 from _oars.engine.graph.tracing import Memory, Tracer
+from _oars.engine.runtime.keys import Slot, with_tensors
+from _oars.engine.runtime.signatures import CONSTANT, LEAF, Signature, history_of, signature_of
 from _oars.engine.runtime.trees import leaves, map_leaves
 
 _LARGEST = 1 << 32  # elements; an op on more may well run out of memory, and must say so at once
@@ -134,7 +135,7 @@ def infer(
             tensors = [probe.stand_in(each) for each in signatures]
         first_node, first_key, probe.written = len(probe.graph.nodes), len(probe.keys), {}
         arrays = [x.array for x in tensors]
-        args, kwargs = map_leaves(lambda x: tensors[x] if type(x) is Slot else x, arguments)
+        args, kwargs = with_tensors(arguments, tensors)
         results = function(*args, **kwargs)
     if any(x.array is not array for x, array in zip(tensors, arrays)):
         raise Untraceable("it changes a tensor's shape or dtype in place")

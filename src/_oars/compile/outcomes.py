@@ -6,12 +6,11 @@ only its first layer of each kind has anything to work out, and that is arithmet
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from _oars.compile.calls import Form, Number, Slot
+from _oars.compile.calls import Form
 from _oars.compile.inference import Check, Inferred, infer
-from _oars.compile.signatures import Signature
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device
 from _oars.engine.core.dtypes import DType
@@ -20,35 +19,23 @@ from _oars.engine.core.symbols import Binding
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.generic import Generalised
+from _oars.engine.runtime.keys import Slot, with_numbers, with_placeholders, without_sizes
 from _oars.engine.runtime.placing import on_device
-from _oars.engine.runtime.trees import map_leaves, outline
+from _oars.engine.runtime.signatures import Signature, interned
+from _oars.engine.runtime.trees import outline
 
 Modes = tuple[DType, Device | None, bool]  # the default dtype, the place, and `checks_data`
 OUTCOMES = 1 << 14  # that the table holds, before it starts anew
-_SMALL = 8  # an int up to this is mostly an axis or a window, which differs from place to place
 END = object()  # the last part of every key
 
 # By the modes, the grad mode, the function, and then each part of its arguments in turn.
 TABLE: dict[Any, Any] = {}
-# By their fields. The recorder adds keys of its own, which are quicker to get from an array.
-SIGNATURES: dict[Hashable, Signature] = {}
 _routes: BoundedCache[_Route] = BoundedCache(4096)
 _forms: BoundedCache[Form] = BoundedCache(8192)
 
 
 class _Count:
     outcomes = 0
-
-
-def interned(signature: Signature) -> Signature:
-    if len(SIGNATURES) > OUTCOMES:
-        SIGNATURES.clear()
-    return SIGNATURES.setdefault(signature[:], signature)
-
-
-def is_number(value: Any) -> bool:
-    """Whether it may become a Symbol. Zero has a sign, and NaN equals nothing, so those do not."""
-    return type(value) is int or (type(value) is float and bool(value) and value == value)
 
 
 class Outcome:
@@ -89,28 +76,17 @@ def outcome_for(modes: Modes, key: Sequence[Any], arguments: Any) -> Outcome:
 
 def worked_out(modes: Modes, key: Sequence[Any], arguments: Any, earlier: Any = None) -> Outcome:
     """A call that takes gradients depends on the `earlier` ones too: see `infer`."""
-    numbers, given, sizeless = [], [], [modes]
-    for part in key:
-        kind = type(part)
-        if kind is Signature:
-            given.append(part)
-            part = len(part[0]), part[2:]
-        elif kind is int or kind is float:
-            numbers.append(part)
-            part = part if kind is int and abs(part) <= _SMALL else kind
-        sizeless.append(part)
-    route = _routes.get(tuple(sizeless), lambda: _Route(modes, key[1], arguments))
-    sizes = numbers.copy()
-    for signature in given:
-        sizes += signature[0]
-        sizes += signature[1]
+    sizeless, sizes, given = without_sizes(key)
+    route = _routes.get((modes, sizeless), lambda: _Route(modes, key[1], arguments))
     try:
         (form, inferred), binding = route.infer(sizes, given, earlier)
     except (Untraceable, Exception) as error:  # running the op raises the true error, if any
         return Outcome(None, reason=str(error))
     signatures, check = inferred.bind(binding)
     changed = [*form.written, *range(len(given), len(signatures))]
-    return Outcome(form, numbers, [interned(signatures[n]) for n in changed], check)
+    return Outcome(
+        form, sizes[: form.number_count], [interned(signatures[n]) for n in changed], check
+    )
 
 
 class _Route:
@@ -118,15 +94,8 @@ class _Route:
 
     def __init__(self, modes: Modes, function: Callable[..., Any], arguments: Any) -> None:
         self._modes, self._function = modes, function
-        self._grad_enabled, tensors = local.context.grad_enabled, list[Tensor]()
-
-        def placeholder(leaf: Any) -> Any:
-            if isinstance(leaf, Tensor):
-                tensors.append(leaf)
-                return Slot(len(tensors) - 1)
-            return Number(type(leaf)) if is_number(leaf) else leaf
-
-        self._arguments = map_leaves(placeholder, arguments)
+        self._grad_enabled = local.context.grad_enabled
+        self._arguments = with_placeholders(arguments)
         self._inferred: Generalised[tuple[Form, Inferred]] = Generalised()
 
     def infer(
@@ -134,9 +103,7 @@ class _Route:
     ) -> tuple[tuple[Form, Inferred], Binding | None]:
         def make(numbers: Sequence[Any]) -> tuple[Form, Inferred]:
             rest, (_, device, checks_data) = iter(numbers), self._modes
-            arguments = map_leaves(
-                lambda x: next(rest) if type(x) is Number else x, self._arguments
-            )
+            arguments = with_numbers(self._arguments, rest)
             signatures = [each.with_sizes(rest) for each in given]
             with switched(ran_eagerly=False), on_device(device):
                 inferred = infer(self._function, arguments, signatures, checks_data, earlier)

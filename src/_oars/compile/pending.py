@@ -11,14 +11,18 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from _oars.compile.signatures import CONSTANT, Signature
 from _oars.engine.core.places import place_of
 from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import EagerTensor, Tensor
+from _oars.engine.runtime.signatures import CONSTANT, Signature
 from _oars.methods.attributes import Size, element_count
 
-_SLOTS = {name: vars(Tensor)[name] for name in ("array", "_node", "_link", "_storage")}
-_SET_ARRAY, _SET_NODE, _SET_LINK, _SET_STORAGE = (slot.__set__ for slot in _SLOTS.values())
+_SLOTS = {
+    name: vars(Tensor)[name] for name in ("array", "_node", "_link", "_storage", "_signatures")
+}
+_SET_ARRAY, _SET_NODE, _SET_LINK, _SET_STORAGE, _SET_SIGNATURES = (
+    slot.__set__ for slot in _SLOTS.values()
+)
 
 
 def _settle(x: Any) -> None:
@@ -72,7 +76,7 @@ def _strides(x: Any) -> Shape:
 class _Members:
     """What a pending tensor has in place of the members of its own class."""
 
-    array, _node, _link, _storage = map(_settled, _SLOTS.values())
+    array, _node, _link, _storage, _signatures = map(_settled, _SLOTS.values())
     dims = _known("dims", _dims)
     ndim = _known("ndim", lambda x: len(x._signature.dims))
     shape = _known("shape", lambda x: Size(_dims(x)))
@@ -132,4 +136,5 @@ def fill(x: Tensor, value: Tensor) -> None:
     _SET_LINK(x, value._link and value._link.copy())
     _SET_STORAGE(x, value._storage)
     _SET_ARRAY(x, value.array)
+    _SET_SIGNATURES(x, None)
     release(x)

@@ -20,7 +20,7 @@ from _oars.compile.calls import CallNode, Tree
 from _oars.compile.inference import Earlier
 from _oars.compile.outcomes import END, Outcome, outcome_for, worked_out
 from _oars.compile.pending import PendingTensor, is_pending
-from _oars.compile.recording import RAW, Input, Recording, RunNow
+from _oars.compile.recording import Input, Recording, RunNow
 from _oars.compile.stretch import Stretch, segments_of
 from _oars.compile.tracking import Tracker
 from _oars.engine import prims
@@ -31,6 +31,7 @@ from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.capture import share_history
+from _oars.engine.runtime.keys import RAW
 from _oars.engine.runtime.trees import leaves, map_leaves
 from _oars.layers.parameter import Parameter
 

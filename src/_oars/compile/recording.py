@@ -2,29 +2,20 @@
 
 from __future__ import annotations
 
-import enum
 from sys import getrefcount
 from typing import Any
 
-import numpy as np
-
 from _oars.compile import pending
 from _oars.compile.calls import CallNode
-from _oars.compile.outcomes import SIGNATURES, TABLE, Modes, Outcome, interned
-from _oars.compile.signatures import Signature, signature_of
-from _oars.engine.core import dtypes
+from _oars.compile.outcomes import TABLE, Modes, Outcome
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import REAL
+from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tape import TapeNode
 from _oars.engine.core.tensor import Tensor, wrap
-from _oars.methods.attributes import ElementCount, Size
-
-RAW = frozenset({int, str, type(None), dtypes.DType, type(...)})  # no two kinds have equal values
-_TAGGED = (bool, type, enum.Enum, np.dtype, np.bool_, np.integer, ElementCount)
-_INEXACT = (float, complex, np.inexact)
-_SEQUENCES = frozenset({list, tuple, Size})
-_ITEMS = 256  # in a list of plain values; a longer one is data
+from _oars.engine.runtime import keys
+from _oars.engine.runtime.signatures import SIGNATURES, Signature, interned, signature_of
 
 # A tensor from outside, with its array and history as an op found them, and its slot.
 Input = tuple[Tensor, Any, TapeNode | None, Storage, Signature, int]
@@ -91,45 +82,28 @@ class Recording:
 
     def describe(self, value: Any, key: list[Any], slots: list[int]) -> None:
         """Add to `key` all that an op may know of an argument, and its tensors to `slots`."""
-        kind = type(value)
-        if kind in RAW:
-            key.append(value)
-        elif isinstance(value, Tensor):
-            signature, slot = self._tensor(value)
-            key.append(signature)
-            slots.append(slot)
-        elif kind in _SEQUENCES and (len(value) <= _ITEMS or isinstance(value[0], Tensor)):
-            key.append((kind, len(value)))
-            for item in value:
-                if type(item) is int:
-                    key.append(item)
-                else:
-                    self.describe(item, key, slots)
-        elif kind is float and value and value == value:
-            key += (float, value)
-        elif kind is slice:
-            key.append(slice)
-            self.describe((value.start, value.stop, value.step), key, slots)
-        elif isinstance(value, _INEXACT):
-            key.append((kind, repr(value)))  # -0.0 equals 0.0, and NaN equals nothing
-        elif isinstance(value, _TAGGED):
-            key.append((kind, value))
-        else:
-            raise RunNow(f"it is given a {kind.__name__}")
+        try:
+            keys.describe(value, key, slots, self._signature)
+        except Untraceable as refusal:
+            raise RunNow(*refusal.args) from None
 
     def describe_keywords(self, kwargs: dict[str, Any], key: list[Any], slots: list[int]) -> None:
-        for name, value in kwargs.items():
-            key.append((dict, name))
-            self.describe(value, key, slots)
+        try:
+            keys.describe_keywords(kwargs, key, slots, self._signature)
+        except Untraceable as refusal:
+            raise RunNow(*refusal.args) from None
 
-    def _tensor(self, x: Any) -> tuple[Signature, int]:
+    def _signature(self, x: Any, slots: list[int]) -> Signature:
         if pending.is_pending(x):
             if x._recording is not self:
                 raise RunNow("another thread is computing one of its tensors")
-            return x._signature, x._slot
-        if type(x).__hash__ is not object.__hash__:
+            signature, slot = x._signature, x._slot
+        elif type(x).__hash__ is not object.__hash__:
             raise RunNow(f"it is given a {type(x).__name__}")
-        return self.input(x)[4:]
+        else:
+            signature, slot = self.input(x)[4:]
+        slots.append(slot)
+        return signature
 
     def values(self) -> dict[int, Tensor]:
         """The inputs by slot, as they were when an op took them."""

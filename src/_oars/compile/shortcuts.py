@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from _oars.compile.calls import Slot, frozen_in, kinds_in, replay
+from _oars.compile.calls import frozen_in, kinds_in, replay
 from _oars.compile.recorder import STRETCHES, Flush, draw_keys
-from _oars.compile.signatures import history_of
 from _oars.compile.tracking import Replay
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
@@ -21,6 +20,8 @@ from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.capture import Captured, state_of
 from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
+from _oars.engine.runtime.keys import Slot
+from _oars.engine.runtime.signatures import history_of
 from _oars.engine.runtime.trees import map_leaves
 
 _array, _node, _link = map(attrgetter, ("array", "_node", "_link"))

@@ -8,13 +8,13 @@ from typing import Any
 
 from _oars.compile.calls import CallNode, frozen_in, kinds_in, memories_in, replay
 from _oars.compile.outcomes import Outcome
-from _oars.compile.signatures import CONSTANT, Signature, history_of
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Device, Devices
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.capture import Captured, share_history, state_of
 from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
+from _oars.engine.runtime.signatures import CONSTANT, Signature, history_of
 
 
 class Segment:

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from _oars.compile.outcomes import is_number
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.keys import is_number
 from _oars.engine.runtime.program import current_recorder
 from _oars.engine.runtime.trees import leaves, map_leaves
 

@@ -51,7 +51,7 @@ class Parameter(EagerTensor):
         elif isinstance(data, Value):
             raise TypeError("Parameter: a Program's value has no memory; use create_parameter")
         self.array, self.dtype, self._storage = data.array, data.dtype, data.storage
-        self._node = self._link = None
+        self._node = self._link = self._signatures = None
         self.stop_gradient = not requires_grad
         self.optimize_attr = {"learning_rate": 1.0}
         for name, value in attributes.items():

@@ -8,21 +8,21 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.program import is_recording
 from _oars.ops.nn.channels import channel_axis
 from _oars.ops.nn.norm import by_measured_moments
 
 
-@fused
+@dispatched
 def _sum_and_count(x: Tensor, axes: Shape) -> Tensor:
     total = prims.flattened(prims.reduce_sum(prims.cast(x, dtypes.float64), axes=axes))
     count = prims.constant(math.prod(x.dims[axis] for axis in axes), dtypes.float64)
     return prims.concatenate(total, prims.reshape(count, dims=(1,)), axis=0)
 
 
-@fused
+@dispatched
 def _sum_of_squares(x: Tensor, mean: Tensor, axes: Shape) -> Tensor:
     return prims.reduce_sum(prims.square(prims.cast(x, dtypes.float64) - mean), axes=axes)
 

@@ -18,6 +18,7 @@ from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.places import Place, PlaceLike, place_of
 from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime import keys
 from _oars.engine.runtime.ops import members
 from _oars.ops.arguments import as_shape
 from _oars.ops.creation.conversion import are_sizes, as_elements_for, as_tensor, to_tensor
@@ -55,6 +56,10 @@ class ElementCount(int):
 
     def __call__(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[dim]
+
+
+keys.SEQUENCES.add(Size)
+keys.TAGGED.append(ElementCount)
 
 
 def element_count(count: int, dims: Iterable[int]) -> ElementCount:
@@ -106,7 +111,7 @@ class Description(Tensor):
             dtype = "float32" if isinstance(value, list | tuple) else None
             made = to_tensor(value, dtype, device or place)
         self.array, self.dtype = made.array, made.dtype
-        self._node = self._link = self._storage = None
+        self._node = self._link = self._storage = self._signatures = None
         if isinstance(value, Tensor) and type(value.array) is type(made.array) is np.ndarray:
             self.array, self._storage = value.array, value.storage
         if name is not None:

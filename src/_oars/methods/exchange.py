@@ -30,7 +30,7 @@ def restore(
     )
     tensor.array = array if device is None else device.upload(array)
     tensor.dtype = dtypes.BY_NUMPY[tensor.array.dtype]
-    tensor._node = tensor._link = tensor._storage = None
+    tensor._node = tensor._link = tensor._storage = tensor._signatures = None
     Tensor.stop_gradient.fset(tensor, stop_gradient)  # type: ignore[attr-defined]
     return tensor
 

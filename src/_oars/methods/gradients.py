@@ -41,7 +41,9 @@ class GradNode:
 
     def name(self) -> str:
         node = self._node
-        return node.primitive.name if isinstance(node, Application) else type(node).__name__
+        if isinstance(node, Application):
+            return node.primitive.name
+        return getattr(node, "name", type(node).__name__)
 
     @property
     def next_functions(self) -> list[GradNode]:

@@ -35,7 +35,8 @@ def _take_memory(x: Tensor, source: Tensor, caller: str) -> None:
     real_memory(x, caller)
     array = real_memory(_require_tensor(source, caller), caller)
     stop, fits = x.stop_gradient, (x.dims, x.dtype) == (source.dims, source.dtype)
-    x.array, x.dtype, x._storage, x._link = array, source.dtype, source.storage, None
+    x.array, x.dtype, x._storage = array, source.dtype, source.storage
+    x._link = x._signatures = None
     if not fits:
         x._node = x._paused = x._grad = None
         x._grad_is_zero = False

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
+from _oars.engine.core import dtypes
 from _oars.engine.core.context import RECORDING, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
-from _oars.engine.core.primitive import Binary
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import EagerTensor, Tensor
+from _oars.engine.runtime.dispatch import LAUNCHES, OFF
 from _oars.engine.runtime.ops import OPS, Op, op
 from _oars.engine.runtime.program import Mode
 from _oars.ops.arguments import NUMBERS, Operand
@@ -19,46 +20,72 @@ from _oars.ops.elementwise import arithmetic, comparison, logic
 from _oars.ops.linalg.matmul import matmul
 
 _NO_KEYWORDS: dict[str, Any] = {}
+_PLAIN = (dtypes.float32, dtypes.float64)  # no number promotes them
+_SCALARS: dict[dtypes.DType, dict[float, Tensor]] = {dtype: {} for dtype in _PLAIN}
+_KEPT_SCALARS = 256
 
 
 def _operator(
-    function: Callable[..., Tensor], reflected: bool, primitive: Binary | None = None
+    function: Callable[..., Tensor], reflected: bool, is_arithmetic: bool = False
 ) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Tensor:
-        if RECORDING and (here := local.context).recorder and here.recording and not Mode.static:
-            kind = type(other)
-            if kind is float or kind is int or isinstance(other, Tensor):
-                args = (other, self) if reflected else (self, other)
-                return here.recorder.call(function, args, _NO_KEYWORDS)
-        if isinstance(other, Tensor):
-            dtype = self.dtype
-            is_plain = not (Mode.static or Devices.in_use)
-            if primitive and dtype is other.dtype and dtype.is_inexact and is_plain:
-                try:  # the op would do nothing but call it
-                    return primitive.apply(self, other)
-                except Exception as error:
-                    name_op(error, function.__name__)
-                    raise
-        else:
+        context, kind = local.context, type(other)
+        is_number = kind is float or kind is int
+        if not (is_number or kind is EagerTensor or isinstance(other, Tensor)):
             if isinstance(other, np.ndarray):
                 other = to_tensor(other, place=self.place) if other.ndim else other.item()
             elif not isinstance(other, NUMBERS):
                 return NotImplemented
+        elif RECORDING and context.recorder and context.recording and not Mode.static:
+            args = (other, self) if reflected else (self, other)
+            return context.recorder.call(function, args, _NO_KEYWORDS)
+        elif not (context.interpreter or Mode.static or Devices.in_use):
+            if is_number and is_arithmetic and self.dtype in _PLAIN:
+                other, is_number = _scalar(other, self.dtype), False
+            x, y = (other, self) if reflected else (self, other)
+            # The key that the op would make, in half the time.
+            if not is_number and x._signatures and y._signatures and context.compile_from != OFF:
+                launch = LAUNCHES.get(
+                    (
+                        function,
+                        context.grad_enabled,
+                        dtypes.default_float,
+                        x._signatures[(x._node if x._link is None else x.history) is not None],
+                        y._signatures[(y._node if y._link is None else y.history) is not None],
+                    )
+                )
+                if launch:
+                    context.ran_eagerly = True
+                    try:
+                        return launch(x, y)
+                    except Exception as error:
+                        name_op(error, function.__name__)
+                        raise
+            return function(x, y)
         return function(other, self) if reflected else function(self, other)
 
     return method
 
 
+def _scalar(number: float, dtype: dtypes.DType) -> Tensor:
+    """As a tensor, so that one launch serves every value. Nothing writes to it."""
+    known = _SCALARS[dtype]
+    if (scalar := known.get(number)) is None:
+        if len(known) >= _KEPT_SCALARS:
+            known.clear()
+        scalar = prims.constant(number, dtype)
+        if 0 < abs(number) < 1 << 53:  # 0.0 equals -0.0, and a larger int may round otherwise
+            known[number] = scalar
+    return scalar
+
+
 def _define(
-    name: str,
-    function: Callable[..., Tensor],
-    primitive: Binary | None = None,
-    reflects: bool = True,
+    name: str, function: Callable[..., Tensor], is_arithmetic: bool = False, reflects: bool = True
 ) -> None:
     """Make `function` serve as `__name__`, and as `__rname__` if it `reflects`."""
-    OPS.append(Op(f"__{name}__", _operator(function, False, primitive), public=False, method=True))
-    if reflects:
-        OPS.append(Op(f"__r{name}__", _operator(function, True), public=False, method=True))
+    for prefix in ("", "r") if reflects else ("",):
+        method = _operator(function, bool(prefix), is_arithmetic)
+        OPS.append(Op(f"__{prefix}{name}__", method, public=False, method=True))
 
 
 @op(public=False)
@@ -71,10 +98,10 @@ def multiply(x: Operand, y: Operand) -> Tensor:
     return arithmetic.binary(prims.multiply, x, y)
 
 
-_define("add", arithmetic.add, prims.add)
-_define("sub", arithmetic.subtract, prims.subtract)
-_define("mul", multiply, prims.multiply)
-_define("truediv", arithmetic.divide, prims.divide)
+_define("add", arithmetic.add, is_arithmetic=True)
+_define("sub", arithmetic.subtract, is_arithmetic=True)
+_define("mul", multiply, is_arithmetic=True)
+_define("truediv", arithmetic.divide, is_arithmetic=True)
 _define("div", arithmetic.divide)
 _define("floordiv", arithmetic.floor_divide)
 _define("mod", arithmetic.remainder)

@@ -1,16 +1,20 @@
 """From LLVM text to code in this process. llvmlite is slow to import, so that waits until now."""
 
+import ctypes
 import functools
 import itertools
 import os
+import queue
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from _oars.engine.compiler import cache
 from _oars.engine.compiler.target import Target, host
+from _oars.engine.core.caching import cached_property
 
+_PASSES = ("sroa", "instruction_combine", "simplify_cfg")
 _library_numbers = itertools.count()
 
 # Held while making Code, so that two threads never each make what should exist once.
@@ -21,8 +25,8 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@functools.cache
 def _machine(target: Target) -> Any:
+    """A new one each time, since two threads cannot share one."""
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
@@ -33,35 +37,62 @@ def _machine(target: Target) -> Any:
 
 
 @contextmanager
-def _optimised(source: str, target: Target) -> Iterator[Any]:
-    """LLVM's own vectorisers stay off, since the vectors are explicit already."""
+def _optimised(source: str, target: Target) -> Iterator[tuple[Any, Any]]:
+    """The module, and a machine to emit it.
+
+    A CPU's kernel is one function with explicit vectors. LLVM's whole pipeline would double the
+    time to compile it, and gain nothing that can be measured.
+    """
     import llvmlite.binding as llvm
 
-    machine = _machine(target)
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
-    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+    with (
+        _machine(target) as machine,
+        llvm.create_context() as context,
+        llvm.parse_assembly(source, context) as module,
+    ):
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()
         with llvm.create_pass_builder(machine, options) as builder:
-            passes = builder.getModulePassManager()
+            if target.is_gpu or source.count("\ndefine ") > 1:
+                passes = builder.getModulePassManager()
+            else:
+                passes = llvm.create_new_module_pass_manager()
+                for name in _PASSES:
+                    getattr(passes, f"add_{name}_pass")()
             passes.run(module, builder)
             # `close` would leak 60 KiB or more: another base class hides this method.
             llvm.newpassmanagers.NewPassManager._dispose(passes)
             passes.detach()
-        yield module
+        yield module, machine
 
 
 def assembly(source: str, target: Target) -> str:
-    with LOCK, _optimised(source, target) as module:
-        return _machine(target).emit_assembly(module)
+    with LOCK, _optimised(source, target) as (module, machine):
+        return machine.emit_assembly(module)
+
+
+def _object_code(source: str, target: Target) -> bytes:
+    """As `emit_object` gives it, but without llvmlite's one lock, so that threads emit at once."""
+    from llvmlite.binding import ffi
+
+    with _optimised(source, target) as (module, machine), ffi.OutputString() as error:
+        buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(machine, module, 1, error)
+        if not buffer:
+            raise RuntimeError(str(error))
+    code = ctypes.string_at(
+        ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+    )
+    ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+    return code
 
 
 def _cache_key(source: str, target: Target) -> str:
     import llvmlite
 
-    return f"{llvmlite.__version__} {target}\n{source}"
+    return f"{llvmlite.__version__} {target} {_PASSES}\n{source}"
 
 
 def ptx(source: str, target: Target) -> bytes:
@@ -82,24 +113,63 @@ def _engine() -> Any:
 
 
 class Code:
-    """A function in executable memory, at `address` for as long as this object lives."""
+    """Functions in executable memory, for as long as this object lives.
+
+    They are compiled when an address is first asked for, under the LOCK.
+    """
 
     def __init__(self, source: str, *names: str, imports: Mapping[str, int] | None = None) -> None:
-        """With several `names`, `address` is that of the first."""
+        self._source, self._names, self._imports = source, names, imports or {}
+        self.object_code = cache.read(_cache_key(source, host()))
+
+    def compile(self) -> None:
+        if self.object_code is None:
+            self.object_code = _object_code(self._source, host())
+            cache.write(_cache_key(self._source, host()), self.object_code)
+
+    @cached_property
+    def addresses(self) -> list[int]:
         import llvmlite.binding as llvm
 
-        target = host()
-        key = _cache_key(source, target)
-        code = cache.read(key)
-        if code is None:
-            with _optimised(source, target) as module:
-                code = _machine(target).emit_object(module)
-            cache.write(key, code)
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for symbol, address in (imports or {}).items():
+        self.compile()
+        builder = llvm.JITLibraryBuilder().add_object_img(self.object_code).add_current_process()
+        for symbol, address in self._imports.items():
             builder.import_symbol(symbol, address)
-        for name in names:
+        for name in self._names:
             builder.export_symbol(name)
         self._library = builder.link(_engine(), f"oars{next(_library_numbers)}")
-        self.addresses: list[int] = [self._library[name] for name in names]
-        self.address = self.addresses[0]
+        self._source, self.object_code = "", b""
+        return [self._library[name] for name in self._names]
+
+    @property
+    def address(self) -> int:
+        return self.addresses[0]
+
+
+def compile_together(codes: Iterable[Code], threads: int) -> None:
+    """Other threads compile while this one writes the `codes`, and then it joins in."""
+    waiting: queue.SimpleQueue[Code | None] = queue.SimpleQueue()
+    helpers: list[threading.Thread] = []
+    seen: set[Code] = set()
+
+    def work() -> None:
+        while (code := waiting.get()) is not None:
+            with suppress(Exception):  # whoever asks for its address will meet that again
+                code.compile()
+
+    try:
+        for code in codes:
+            if code.object_code is None and code not in seen:
+                seen.add(code)
+                waiting.put(code)
+                if len(helpers) < min(threads, len(seen)) - 1:
+                    _engine()  # LLVM is imported on this thread
+                    with suppress(RuntimeError):  # none can start while Python exits
+                        (helper := threading.Thread(target=work, daemon=True)).start()
+                        helpers.append(helper)
+    finally:
+        for _ in range(threads):
+            waiting.put(None)
+    work()
+    for helper in helpers:
+        helper.join()

@@ -99,7 +99,7 @@ BITS: dict[DType, type] = {bfloat16: np.uint16, float8_e4m3fn: np.int8, float8_e
 BY_NUMPY: dict[np.dtype[Any], DType] = {dtype.numpy: dtype for dtype in ALL | STORAGE}
 # NumPy has no bfloat16, so Paddle lets the string "uint16", and NumPy's uint16, stand for it.
 _BY_LABEL = {dtype.label: dtype for dtype in ALL | STORAGE} | {"uint16": bfloat16, "UINT16": uint16}
-_default = float32
+default_float = float32
 
 
 def as_dtype(spelling: DTypeLike | None, default: DType | None = None) -> DType:
@@ -107,7 +107,7 @@ def as_dtype(spelling: DTypeLike | None, default: DType | None = None) -> DType:
     if isinstance(spelling, DType):
         return spelling
     if spelling is None:
-        return default or _default
+        return default or default_float
     if isinstance(spelling, str) and spelling in _BY_LABEL:
         return _BY_LABEL[spelling]
     label = np.dtype(spelling).name
@@ -126,17 +126,17 @@ def describe(dtypes: frozenset[DType]) -> str:
 
 def get_default_dtype() -> str:
     """The name of the type that Python floats and creation functions give."""
-    return _default.label
+    return default_float.label
 
 
 def set_default_dtype(d: DTypeLike) -> None:
     """Choose the floating-point type that Python floats and creation functions give."""
-    global _default
+    global default_float
     dtype = as_dtype(d)
     if not dtype.is_floating_point:
         raise TypeError(f"set_default_dtype: expected one of {describe(FLOATS)}, got {dtype.label}")
     flush_all("the default dtype changes")
-    _default = dtype
+    default_float = dtype
 
 
 def holds(dtype: DType, value: int) -> builtins.bool:

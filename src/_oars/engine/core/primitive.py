@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import operator
 import threading
@@ -101,7 +102,8 @@ class Primitive:
     gradient does without, and that a program may therefore overwrite.
 
     One that can raise on some values says when it `succeeds`. A library call is taken to be able
-    to, unless it says so too.
+    to, unless it says so too. One is `exact` if generated code gives the reference's very bits for
+    real floats, as all do for integers.
     """
 
     put_back: Callable[..., Tensor]
@@ -121,13 +123,14 @@ class Primitive:
         cost: int = 1,
         succeeds: Callable[..., Any] | None = None,
         any_dtype: bool = False,
+        exact: bool = False,
     ) -> None:
         assert name not in PRIMITIVES, f"two primitives are named {name}"
         self.name, self.kind, self.rule, self.reference = name, kind, rule, reference
         self.lower, self.lower_complex, self.cost = lower, lower_complex, cost
         self.gradients = [Gradient(rule, inputs.split()) if rule else None for rule in gradients]
         self.differentiable = any(self.gradients)
-        self.any_dtype = any_dtype
+        self.any_dtype, self.exact = any_dtype, exact
         self.succeeds = succeeds and Precondition(succeeds, inputs.split())
         self.variadic = "*" in inputs
         self.borrows = ""
@@ -148,6 +151,15 @@ class Primitive:
             if x.dtype.is_complex:
                 return self.lower_complex
         return self.lower
+
+    def has_kernel(self, inputs: Sequence[Any]) -> bool:
+        """Whether a plan on the CPU may run generated code for it, and not its reference."""
+        return self.holds_graphs or (self.kind is not Kind.VIEW and bool(self.lowering(inputs)))
+
+    @property
+    def takes_all(self) -> bool:
+        """Whether its work follows the size of its first input, and not that of its result."""
+        return self.kind not in (Kind.ELEMENTWISE, Kind.INDEXED)
 
     def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
         """How many elements a call touches, which decides between NumPy and generated code."""
@@ -244,7 +256,8 @@ def _save(value: Any, saved: list[Tensor], borrows_strided: bool = False) -> Any
     if type(value) is tuple:
         return tuple(_save(each, saved, borrows_strided) for each in value)
     alias = _new(EagerTensor)
-    alias.array, alias.dtype, alias._link = value.array, value.dtype, None
+    alias.array, alias.dtype = value.array, value.dtype
+    alias._link = alias._signatures = None
     alias._storage = value._storage or value.storage
     if value._link is None:
         alias._node = value._node
@@ -264,15 +277,8 @@ def _borrow(alias: Tensor) -> None:
 class Binary(Primitive):
     """An elementwise primitive of two inputs.
 
-    Most small ops come through here, so it has a short cut. `apply` is the same as calling it,
-    but faster, since Python inlines a method and not `__call__`.
+    `apply` is the same as calling it, but faster on small tensors.
     """
-
-    def __init__(self, *args: Any, **record: Any) -> None:
-        super().__init__(*args, **record)
-        names = [rule and rule.names for rule in self.gradients]
-        self._saves_nothing = names == [("g",), ("g",)]
-        self._saves_each_other = names == [("g", "y"), ("g", "x")]
 
     def apply(self, x: Tensor, y: Tensor) -> Tensor:
         context = local.context
@@ -296,19 +302,13 @@ class Binary(Primitive):
         out = _new(EagerTensor)
         out.array = result = result if result.ndim == 1 else _asarray(result, None, "C")
         out.dtype = BY_NUMPY[result.dtype]
-        out._node = out._link = out._storage = None
-        if context.grad_enabled and (x._node or y._node or x._link or y._link):
-            plain = not (x._link or y._link or RECORDERS)
-            if plain and self._saves_nothing:
-                out._node = Application(self, (x._node, y._node), _NOTHING, (), 0, out)
-            elif plain and self._saves_each_other:
-                saved: list[Tensor] = []
-                values = {"x": y._node and _save(x, saved), "y": x._node and _save(y, saved)}
-                out._node = Application(
-                    self, (x._node, y._node), values, saved, writes_to(saved), out
-                )
-            elif self.differentiable:
-                self.record((x, y), _NOTHING, out)
+        out._node = out._link = out._storage = out._signatures = None
+        if (
+            context.grad_enabled
+            and (x._node or y._node or x._link or y._link)
+            and self.differentiable
+        ):
+            self.record((x, y), _NOTHING, out)
         return out
 
     __call__ = apply  # type: ignore[assignment]
@@ -321,7 +321,8 @@ class View(Primitive):
     first element, in the result's elements, or None if no strides can show it. `put_back(x, value,
     **params)` is `x` with the viewed elements replaced, built from primitives. `axes(dims,
     **params)` lets the view fuse with what made its input: for each input axis
-    it gives the result axis that runs along it, or None.
+    it gives the result axis that runs along it, or None. `viewer(**params)` is the reference with
+    its params bound, and may be given where that can be made quicker.
     """
 
     def __init__(
@@ -335,10 +336,12 @@ class View(Primitive):
         put_back: Callable[..., Tensor],
         axes: Callable[..., Sequence[int | None] | None] | None = None,
         lower_complex: Callable[..., Any] | None = None,
+        viewer: Callable[..., Callable[[np.ndarray], np.ndarray]] | None = None,
     ) -> None:
         super().__init__(name, "x", Kind.VIEW, rule=rule, reference=reference, gradients=[gradient])
         self.lower_complex = lower_complex
         self.layout, self.put_back, self.axes = layout, put_back, axes
+        self.viewer = viewer or functools.partial(functools.partial, reference)
 
     def run_reference(self, arrays: Sequence[np.ndarray], params: dict[str, Any]) -> np.ndarray:
         return self.reference(*arrays, **params)

@@ -51,7 +51,8 @@ class Storage:
         if self.borrowers:
             for borrower in [loan() for loan in list(self.borrowers)]:
                 if borrower is not None:
-                    borrower.array, borrower._storage = borrower.array.copy(), None
+                    borrower.array = borrower.array.copy()
+                    borrower._storage = borrower._signatures = None
                     borrower.storage.version = self.version - 1
             self.borrowers.clear()
             self.borrowers = None

@@ -30,7 +30,7 @@ def _text(operand: Any) -> str | None:
     return None
 
 
-def _value(operand: Any) -> Any:
+def example_of(operand: Any) -> Any:
     return operand.value if type(operand) is Symbol else operand
 
 
@@ -53,9 +53,11 @@ def _arithmetic(sign: str, function: Any, neutral: int | None = None) -> tuple[A
         if are_ints and other == neutral and (not reflected or sign in "+*"):
             return self
         if reflected:
-            value = function(_value(other), self.value)
+            value = function(example_of(other), self.value)
             return self.scope.derived(f"{text} {sign} {self.name}", value)
-        return self.scope.derived(f"{self.name} {sign} {text}", function(self.value, _value(other)))
+        return self.scope.derived(
+            f"{self.name} {sign} {text}", function(self.value, example_of(other))
+        )
 
     return method, lambda self, other: method(self, other, True)
 
@@ -73,7 +75,7 @@ def _comparison(sign: str, function: Any) -> Any:
     def compared(self: Symbol, other: Any) -> Any:
         if (text := self.scope.text_of(other)) is None:
             return NotImplemented
-        outcome = bool(function(self.value, _value(other)))
+        outcome = bool(function(self.value, example_of(other)))
         self.scope.assume(f"{'' if outcome else 'not '}{self.name} {sign} {text}")
         return outcome
 
@@ -167,7 +169,9 @@ def unbranched(function: Callable[..., Any], *numbers: Any) -> Any:
         return function(*numbers)
     scope = next(each.scope for each in numbers if type(each) is Symbol)
     arguments = ", ".join(str(scope.text_of(each)) for each in numbers)
-    result = scope.derived(f"{scope.named(function)}({arguments})", function(*map(_value, numbers)))
+    result = scope.derived(
+        f"{scope.named(function)}({arguments})", function(*map(example_of, numbers))
+    )
     if not isinstance(result.value, tuple | list):
         return result
     return [scope.derived(f"{result.name}[{n}]", each) for n, each in enumerate(result.value)]

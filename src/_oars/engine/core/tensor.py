@@ -25,7 +25,7 @@ class Tensor(TensorMethods):
     """
 
     __slots__ = (
-        *("__dict__", "__weakref__", "_link", "_node", "_storage", "array", "dtype"),
+        *("__dict__", "__weakref__", "_link", "_node", "_signatures", "_storage", "array", "dtype"),
         *("_recording", "_signature", "_slot"),  # for as long as it is pending
     )
     array: Any
@@ -33,6 +33,7 @@ class Tensor(TensorMethods):
     _node: TapeNode | None  # None if no gradient flows here; stale if `_link` says so
     _link: Link | None  # to the tensors whose history a write to this one changes
     _storage: Storage | None  # made when first shared
+    _signatures: Any  # what dispatch knows of `array`; whoever replaces that sets this to None
     _grad: Tensor | None = None
     _grad_is_zero = False  # a `_grad` of None stands for zeros that nobody has looked at yet
     _paused: TapeNode | None = None  # the history to resume when stop_gradient is cleared
@@ -95,7 +96,7 @@ class Tensor(TensorMethods):
     def become(self, other: Tensor) -> None:
         """Take over the memory and history of `other`."""
         self.set_history(other.history)
-        self.array, self.dtype = other.array, other.dtype
+        self.array, self.dtype, self._signatures = other.array, other.dtype, None
         self._storage, self._link = other.storage, other._link and other._link.copy()
 
     def set_history(self, node: TapeNode | None) -> None:
@@ -123,7 +124,7 @@ def wrap(array: Any, dtype: DType) -> Tensor:
     tensor = _new(EagerTensor)
     tensor.array = array
     tensor.dtype = dtype
-    tensor._node = tensor._link = tensor._storage = None
+    tensor._node = tensor._link = tensor._storage = tensor._signatures = None
     return tensor
 
 

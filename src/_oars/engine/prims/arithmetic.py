@@ -22,7 +22,7 @@ def _by_operator(function: Callable[..., Any]) -> dict[str, Any]:
     def lower(b: Builder, *operands: Any) -> Any:
         return function(*operands)
 
-    return {"lower": lower, "lower_complex": lower}
+    return {"exact": True, "lower": lower, "lower_complex": lower}
 
 
 def flat(g: Tensor) -> Tensor:
@@ -65,6 +65,7 @@ divide: Binary = elementwise(
     [lambda g, y: g / prims.conj(y), lambda g, y, out: -g * prims.conj(out / y)],
     lower=lambda b, x, y: x / y,
     lower_complex=pairs.divide,
+    exact=True,
     cost=4,
 )
 
@@ -224,6 +225,7 @@ absolute: Primitive = elementwise(
     dtype=lambda dtype: dtype.real,
     lower=lambda b, x: abs(x),
     lower_complex=pairs.absolute,
+    exact=True,
 )
 
 sign: Primitive = elementwise(
@@ -237,7 +239,9 @@ sign: Primitive = elementwise(
 
 
 def _rounding(name: str, reference: np.ufunc, function: str) -> Primitive:
-    return elementwise(name, "x", reference, [flat], lower=lambda b, x: b.call(function, x))
+    return elementwise(
+        name, "x", reference, [flat], lower=lambda b, x: b.call(function, x), exact=True
+    )
 
 
 floor = _rounding("floor", np.floor, "floor")

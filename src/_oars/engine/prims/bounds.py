@@ -33,6 +33,7 @@ clip: Primitive = elementwise(
     ],
     lower=_lower_clip,
     cost=2,
+    exact=True,
     succeeds=lambda low, high: (low <= high).all(),
 )
 
@@ -43,6 +44,7 @@ relu: Primitive = elementwise(
     # From the result, which the next layer keeps anyway, so that x can be freed.
     [lambda g, out: prims.select(out > 0, g, 0)],
     lower=lambda b, x: b.select(x <= 0, 0, x),
+    exact=True,
 )
 
 

@@ -91,6 +91,7 @@ convert = Primitive(
     gradients=[_convert_gradient],
     lower=conversion.cast,
     lower_complex=conversion.cast,
+    exact=True,
 )
 
 convert_storage = Primitive(  # to or from a dtype that is for storage

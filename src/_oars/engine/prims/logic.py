@@ -16,7 +16,7 @@ from _oars.engine.vector_math import complex as pairs
 
 
 def _predicate(name: str, inputs: str, reference: Callable[..., Any], **lowering: Any) -> Primitive:
-    return elementwise(name, inputs, reference, dtype=lambda _: dtypes.bool, **lowering)
+    return elementwise(name, inputs, reference, dtype=lambda _: dtypes.bool, exact=True, **lowering)
 
 
 def _finite(b: Builder, x: Lanes) -> Lanes:

@@ -11,13 +11,14 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
 from _oars.engine.core.lanes import I64, U64
 from _oars.engine.core.primitive import Kind, Primitive, Spec
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.prims.arithmetic import flat
 from _oars.engine.prims.families import elementwise
 
 GOLDEN = 0x9E3779B97F4A7C15
 MIXING = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))  # each round's shift and factor
 LAST_SHIFT = 31
+_WORD = 2**64 - 1
 
 
 def _split_mix(key: Any, position: Any) -> Any:
@@ -83,8 +84,15 @@ class Generator:
         self._seed, self._draws = int(state[0]), itertools.count(state[1])
 
     def draw_key(self) -> np.ndarray:
-        stream = _split_mix(np.array([self._seed % 2**64], U64), np.ones(1, U64))
-        return _split_mix(stream, np.array([next(self._draws)], U64)).view(I64).reshape(())
+        """In Python's ints, which are ten times as quick as arrays of one element."""
+        return np.array(_mixed(_mixed(self._seed, 1), next(self._draws)), U64).view(I64)
+
+
+def _mixed(key: int, position: int) -> int:
+    z = (key + position * GOLDEN) & _WORD
+    for shift, factor in MIXING:
+        z = (z ^ (z >> shift)) * factor & _WORD
+    return z ^ (z >> LAST_SHIFT)
 
 
 default_generator = Generator()
@@ -92,8 +100,12 @@ default_generator = Generator()
 
 class _Draw(Primitive):
     def __call__(self, *inputs: Tensor, **params: Any) -> Any:
-        keys = local.context.keys
-        return super().__call__() if keys is None else next(keys)
+        context = local.context
+        if context.keys is not None:
+            return next(context.keys)
+        if context.interpreter is not None or context.device:
+            return super().__call__()
+        return from_array(self.reference())
 
 
 next_key = _Draw(

@@ -24,6 +24,9 @@ from _oars.engine.core.tensor import Tensor
 class Regional(Primitive):
     """In a plan on the CPU, it runs a kernel of its own. Floats are float32 or float64."""
 
+    def has_kernel(self, inputs: Sequence[Any]) -> bool:
+        return True
+
 
 def _per_rectangle(x: Spec, bounds: Sequence[Spec], dtype: dtypes.DType) -> Spec:
     return Spec((*bounds[1].dims, bounds[3].dims[1], x.dims[3]), dtype)

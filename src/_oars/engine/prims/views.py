@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ transpose: View = View(
     "transpose",
     rule=lambda x, perm: Spec(tuple(x.dims[axis] for axis in perm), x.dtype),
     reference=lambda x, perm: x.transpose(perm),
+    viewer=lambda perm: methodcaller("transpose", perm),
     gradient=lambda g, perm: transpose(g, perm=inverse_permutation(perm)),
     layout=lambda old, strides, perm: (tuple(strides[axis] for axis in perm), 0),
     put_back=lambda x, value, perm: transpose(value, perm=inverse_permutation(perm)),
@@ -81,6 +83,7 @@ reshape: View = ViewOrCopy(
     "reshape",
     rule=_with_dims,
     reference=lambda x, dims: x.reshape(dims),
+    viewer=lambda dims: methodcaller("reshape", dims),
     gradient=lambda g, like: reshape(g, dims=like.dims),
     layout=_reshape_layout,
     put_back=lambda x, value, dims: reshape(value, dims=x.dims),
@@ -139,6 +142,7 @@ window: View = View(  # along each axis, `dims` elements from `starts` on, `step
     "window",
     rule=_with_dims,
     reference=lambda x, starts, dims, steps: x[window_index(starts, dims, steps)],
+    viewer=lambda **part: itemgetter(window_index(**part)),
     gradient=lambda g, like, starts, dims, steps: _put_window(
         prims.filled(like, 0), g, starts, dims, steps
     ),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from _oars.engine.devices.cpu import memory
-from _oars.engine.devices.cpu.kernels import Kernel
+from _oars.engine.devices.cpu.kernels import Kernel, Spelling
 from _oars.engine.devices.cpu.threads import batch_launcher
 
 if TYPE_CHECKING:
@@ -90,6 +90,10 @@ class BoundBatch:
         self._script, self._buffers, self._launch = batch.script, batch.buffers, batch_launcher()
         self._offsets, self._arena = np.array(ends, np.int64), memory.scratch(ends[-1])
         self._jobs, self._results = jobs, results
+
+    def spelled_out(self) -> Spelling:
+        launch = self._launch, self._script, self._offsets, self._arena, *self._jobs
+        return self._results, [launch], self._buffers
 
     def __call__(self, buffers: list[Any]) -> bool:
         for id, allocate in self._results:

@@ -11,8 +11,8 @@ from _oars.engine.core.shapes import Shape, dense_strides
 from _oars.engine.core.symbols import Binding, substitution
 from _oars.engine.graph.binding import NodeBinder, with_copies
 from _oars.engine.graph.graph import Graph, Node
-from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.compiled_graph import CompiledGraph, Split
+from _oars.engine.runtime.compiled_graph import CompiledGraph
+from _oars.engine.runtime.splits import Backward, Split
 
 if TYPE_CHECKING:
     from _oars.engine.runtime.plan import Plan
@@ -55,6 +55,7 @@ class BoundGraph(CompiledGraph):
     def __init__(self, symbolic: SymbolicGraph, binding: Binding) -> None:
         self._symbolic, self._binding, self.frozen = symbolic, binding, symbolic.frozen
         self._on_devices, self._splits, self.dtypes = {}, {}, symbolic.dtypes
+        self.input_count, self.name = symbolic.input_count, symbolic.name
 
     @cached_property
     def graph(self) -> Graph:  # type: ignore[override]
@@ -65,7 +66,7 @@ class BoundGraph(CompiledGraph):
         symbolic = self._symbolic.plan
         if symbolic is None or not self._binding.still_holds():
             return CompiledGraph(self.graph, self.frozen).plan
-        self.sharers, self._folded = self._symbolic.sharers, self._symbolic._folded
+        self.sharers, self.folded = self._symbolic.sharers, self._symbolic.folded
         return symbolic.bind(self._binding.values)
 
     def split(self, needs: tuple[bool, ...]) -> Split:
@@ -84,7 +85,7 @@ class _BoundSplit(Split):
         self._kind = CompiledGraph
         self._symbolic, self._whole, self._binding = symbolic, whole, binding
         assert isinstance(symbolic.forward, SymbolicGraph)
-        self.forward, self._backwards = BoundGraph(symbolic.forward, binding), BoundedCache(16)
+        self.forward, self.backwards = BoundGraph(symbolic.forward, binding), {}
 
     @cached_property
     def derivative(self) -> Any:  # type: ignore[override]
@@ -92,24 +93,23 @@ class _BoundSplit(Split):
 
     def derive(
         self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[bool, ...]
-    ) -> tuple[CompiledGraph, list[int]]:
+    ) -> Backward:
         """From the symbolic backward pass, if the strides are what they would be for any sizes."""
         symbolic, binding = self._symbolic, self._binding
         if (plan := symbolic.forward.plan) is not None:
-
-            def derive() -> Any:
+            key = wanted, *seeds, *map(any, seeds.values())
+            if key not in symbolic.backwards:
                 nodes, outputs = plan.graph.inputs + plan.graph.outputs, symbolic.derivative.outputs
-                layouts = (
+                usual = (
                     [nodes[place].strides for place in self.kept],
                     {
                         n: dense_strides(outputs[n].dims) if any(by) else by
                         for n, by in seeds.items()
                     },
                 )
-                return substitution(layouts), *symbolic.derive(*layouts, wanted)
-
-            key = wanted, *seeds, *map(any, seeds.values())
-            layouts, graph, reached = symbolic._backwards.get(key, derive)  # type: ignore[misc]
+                symbolic.backwards[key] = substitution(usual), symbolic.derive(*usual, wanted)
+            layouts, backward = symbolic.backwards[key]
             if binding.still_holds() and layouts(binding.values) == (kept, seeds):
-                return BoundGraph(graph, binding), reached
+                function = backward.function and BoundGraph(backward.function, binding)
+                return Backward(function, backward.sources)
         return super().derive(kept, seeds, wanted)

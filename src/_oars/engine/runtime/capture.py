@@ -49,7 +49,7 @@ class _Capture:
             link.epoch = link.origin.epoch = self._epoch
 
 
-class _Capturer(Tracer):
+class Capturer(Tracer):
     """Makes each real tensor that is used one more input of the Graph."""
 
     def __init__(self) -> None:
@@ -106,10 +106,11 @@ class Captured:
         arguments: Sequence[Tensor],
         frozen: Iterable[int] = (),
         keeps_views: bool = False,
+        tracer: Capturer | None = None,
     ) -> None:
         """`frozen` has the positions of the arguments that are weights. Unless it `keeps_views`, a
         result that is the only view of its memory comes as a row-major tensor."""
-        tracer, self._keeps_views = _Capturer(), keeps_views
+        tracer, self._keeps_views = tracer or Capturer(), keeps_views
         try:
             with switched(interpreter=tracer, recording=False):
                 stand_ins = [tracer.input(x) for x in arguments]
@@ -128,7 +129,7 @@ class Captured:
             if memory.node is not node:
                 self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
-        self._written = written = {at for each in self._writes.values() for at in each.values()}
+        self.written = written = {at for each in self._writes.values() for at in each.values()}
         # It gives a list of the Graph's outputs as they come, and does nothing else.
         plain = [
             (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
@@ -136,12 +137,13 @@ class Captured:
         self._is_plain = (
             type(self.tree) is list
             and list(map(type, self.tree)) == [_Place] * len(plain)
-            and [each[:2] for each in self._results] == plain
+            and [each[:2] for each in self.results] == plain
             and not any(
                 each.stop_gradient and node in tracer.differentiable
-                for each, node in zip(self._results, graph.outputs)
+                for each, node in zip(self.results, graph.outputs)
             )
         )
+        self.gives_one_tensor = type(self.tree) is _Place
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))
@@ -149,28 +151,30 @@ class Captured:
 
     @cached_property
     def _symbolic(self) -> tuple[SymbolicGraph, Callable[..., Any]]:
-        paths = [[(x.primitive, x.params) for x in unrolled(each.path)] for each in self._results]
-        return SymbolicGraph(self.function.graph, self.function.frozen), substitution(paths)
+        paths = [[(x.primitive, x.params) for x in unrolled(each.path)] for each in self.results]
+        function = SymbolicGraph(self.function.graph, self.function.frozen)
+        function.name = self.function.name
+        return function, substitution(paths)
 
     def bind(self, binding: Binding) -> Captured:
         """Of a trace with symbolic sizes, the form for these."""
         bound, (graph, paths) = object.__new__(Captured), self._symbolic
         vars(bound).update(vars(self))
-        bound.function, bound._results = BoundGraph(graph, binding), []
-        for result, views in zip(self._results, paths(binding.values)):
+        bound.function, bound.results = BoundGraph(graph, binding), []
+        for result, views in zip(self.results, paths(binding.values)):
             path = None
             for primitive, params in views:
                 path = ViewStep(path, primitive, params)
-            bound._results.append(result if path is None else result._replace(path=path))
+            bound.results.append(result if path is None else result._replace(path=path))
         return bound
 
-    def _describe_results(self, tracer: _Capturer, tree: Any) -> None:
+    def _describe_results(self, tracer: Capturer, tree: Any) -> None:
         tensors = {id(x): x for x in leaves(tree) if isinstance(x, Tensor)}
         arrays = [tracer.array_of(x) for x in tensors.values()]
         sources = {memory: position for position, memory in enumerate(tracer.memories)}
         users = Counter(array.memory for array in arrays)
         outputs, first = tracer.graph.outputs, len(sources)
-        self._results: list[_Result] = []
+        self.results: list[_Result] = []
         for tensor, array in zip(tensors.values(), arrays):
             memory, path = array.memory, array.path
             is_same = array.is_row_major and array.size == memory.node.size
@@ -182,7 +186,7 @@ class Captured:
             elif memory not in sources:
                 sources[memory] = first + len(outputs)
                 outputs.append(memory.node)
-            self._results.append(_Result(sources[memory], path, tensor.stop_gradient))
+            self.results.append(_Result(sources[memory], path, tensor.stop_gradient))
         places = {key: _Place(n) for n, key in enumerate(tensors)}
         self.tree = map_leaves(lambda leaf: places.get(id(leaf), leaf), tree)
 
@@ -197,7 +201,7 @@ class Captured:
         inputs = [*arguments, *self.captures]
         if self._writes:
             users = Counter(x.storage for x in inputs)
-            if any(users[inputs[position].storage] > 1 for position in self._written):
+            if any(users[inputs[position].storage] > 1 for position in self.written):
                 return False
         return not (self._walked_tape and share_history(inputs))
 
@@ -224,7 +228,10 @@ class Captured:
         direct = self._direct_writes(inputs) if self._writes else {}
         for position in direct.values():
             inputs[position].storage.begin_write()
-        outputs = self.function.run(inputs, direct) if direct else self.function(inputs)
+        if direct:
+            outputs = self.function.run(inputs, direct)
+        else:
+            outputs = self.function(inputs) if self.function.dtypes else []
         # The compiler merges equal values, but distinct tensors must not share memory.
         if self._is_plain and not any(map(_storage, outputs)):
             return outputs
@@ -241,9 +248,11 @@ class Captured:
                     if number not in direct:
                         overwrite(inputs[position], outputs[number])
         sources, results = inputs + outputs, []
-        for source, path, stop_gradient in self._results:
+        for source, path, stop_gradient in self.results:
             result = view_of(sources[source], path) if path else sources[source]
             results.append(prims.detach(result) if stop_gradient and result.history else result)
+        if self.gives_one_tensor:
+            return results[0]
         return map_leaves(lambda leaf: results[leaf] if type(leaf) is _Place else leaf, self.tree)
 
 

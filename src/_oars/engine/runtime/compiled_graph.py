@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,23 +10,28 @@ from _oars.engine.core.caching import cached_property
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import DType
-from _oars.engine.core.shapes import Shape, is_dense
-from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, writes_to
+from _oars.engine.core.shapes import is_dense
 from _oars.engine.core.tensor import Tensor, from_array, wrap
 from _oars.engine.graph.derivatives import Derivative
 from _oars.engine.graph.graph import Graph, ancestors, pick
-from _oars.engine.runtime.bounded import BoundedCache
+from _oars.engine.runtime.splits import Split
 
 if TYPE_CHECKING:
     from _oars.engine.runtime.plan import Plan
+
+RUNS_BEFORE_LAUNCH = 8  # which together lose about as much time as writing a launch takes
 
 
 class CompiledGraph:
     """Its inputs must have the shapes, dtypes and strides that the Graph was traced with."""
 
+    name = "a compiled function"  # in errors
+    _runs = 0
+    _launch: Callable[..., list[Tensor]] | None = None
+
     def __init__(self, graph: Graph, frozen: Collection[int] = ()) -> None:
         """`frozen` has the positions of the inputs that are weights, and seldom change."""
-        self.graph, self.frozen = graph, frozen
+        self.graph, self.frozen, self.input_count = graph, frozen, len(graph.inputs)
         self._on_devices: dict[Device, CompiledGraph] = {}
         self._splits: dict[tuple[bool, ...], Split] = {}
 
@@ -37,7 +43,7 @@ class CompiledGraph:
         return Plan(self.graph, self.frozen)
 
     @cached_property
-    def _folded(self) -> Callable[[Sequence[Tensor]], Sequence[Any]]:
+    def folded(self) -> Callable[[Sequence[Tensor]], Sequence[Any]]:
         from _oars.engine.runtime.weights import FoldedWeights
 
         return FoldedWeights(self.plan.folded) if self.plan.folded else lambda inputs: ()
@@ -58,7 +64,7 @@ class CompiledGraph:
 
     def split(self, needs: tuple[bool, ...]) -> Split:
         if needs not in self._splits:
-            self._splits[needs] = Split(Derivative(self.graph, needs), self.frozen, self._kind)
+            self._splits[needs] = Split(Derivative(self.graph, needs), self, self._kind)
         return self._splits[needs]
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -68,27 +74,34 @@ class CompiledGraph:
         nodes = [x.history for x in inputs] if context.grad_enabled else []
         if not any(nodes):
             return self.run(inputs)
-        split = self.split(tuple(map(bool, nodes)))
-        results = split.forward.run(inputs)
-        outputs = results[: len(self.dtypes)]
-        if any(split.flowing):
-            for position in split.unreached:
-                nodes[position] = None
-            step = _Call(split, nodes, inputs, results)
-            for position, output in enumerate(outputs):
-                if split.flowing[position]:
-                    output._node = step.results.node(step, position, output)
-        return outputs
+        return self.split(tuple(map(bool, nodes)))(inputs, nodes)
 
     def run(
         self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None = None
     ) -> list[Tensor]:
         """The values alone. Results that share memory, with each other or an input, know it."""
-        device = Devices.in_use and (device_among(inputs) or local.context.device)
-        return (self.on(device) if device else self)._run(inputs, direct)
+        if Devices.in_use and (device := device_among(inputs) or local.context.device):
+            return self.on(device)._run(inputs, direct)
+        if direct or Devices.in_use:
+            return self._run(inputs, direct)
+        if self._launch is not None:
+            return self._launch(*inputs)
+        self._runs += 1
+        results = self._run(inputs, None)
+        if self._runs >= RUNS_BEFORE_LAUNCH:
+            self._launch = self.launch(results)
+        return results
+
+    def launch(self, examples: Sequence[Tensor], is_single: bool = False) -> Callable[..., Any]:
+        """`run` on the host, with each input as an argument. It has just given the `examples`."""
+        from _oars.engine.runtime.launches import launch_of
+
+        run = copy.copy(self)._run  # or this and its launch would hold each other
+        taken: Any = 0 if is_single else slice(None)
+        return launch_of(self, lambda *inputs: run(inputs, None)[taken], examples, is_single)
 
     def _run(self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None) -> list[Tensor]:
-        arrays = self.plan.run([x.array for x in inputs], direct, self._folded(inputs))
+        arrays = self.plan.run([x.array for x in inputs], direct, self.folded(inputs))
         results = list(map(wrap, arrays, self.dtypes))
         for position, owner in self.sharers:
             if owner is None:  # a constant, which the plan keeps
@@ -140,93 +153,3 @@ class CompiledGraph:
 
 def _share_memory(source: Any, view: Any) -> bool:
     return type(view) is not DeviceArray or view.memory is getattr(source, "memory", None)
-
-
-class Split:
-    """The forward and backward functions for one choice of inputs that need gradients."""
-
-    def __init__(
-        self, derivative: Derivative, frozen: Collection[int], kind: type[CompiledGraph]
-    ) -> None:
-        self.derivative, self._kind = derivative, kind
-        self.forward = kind(derivative.forward, frozen)
-        self.flowing = [node in derivative.differentiable for node in derivative.outputs]
-        inputs = derivative.graph.inputs
-        self.unreached = [n for n, node in enumerate(inputs) if node not in derivative.reached]
-        everything = inputs + derivative.outputs
-        places = {node: n for n, node in reversed(list(enumerate(everything)))}
-        self.kept = [places[node] for node in derivative.kept]
-        self.checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
-        self.held = {*self.kept, *self.checked}
-        self.visible = len(inputs) + len(derivative.graph.outputs)  # the rest are residuals
-        self._backwards: BoundedCache[tuple[CompiledGraph, list[int]]] = BoundedCache(16)
-
-    def backward(
-        self, kept: Sequence[Tensor], grads: Parts, wanted: tuple[bool, ...]
-    ) -> tuple[CompiledGraph, list[int]]:
-        def derive() -> tuple[CompiledGraph, list[int]]:
-            seeds = {position: grad.element_strides for position, grad in grads.items()}
-            return self.derive([each.element_strides for each in kept], seeds, wanted)
-
-        layouts = [each.array.strides for each in (*kept, *grads.values())]
-        return self._backwards.get((wanted, *grads, *layouts), derive)
-
-    def derive(
-        self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[bool, ...]
-    ) -> tuple[CompiledGraph, list[int]]:
-        graph, reached = self.derivative.backward(kept, seeds, wanted)
-        return self._kind(graph), reached
-
-
-class _Call(TapeNode):
-    """A CompiledGraph's call, on the tape.
-
-    Buffers that the primitives would have saved are checked for overwriting, just as they would
-    be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
-    """
-
-    __slots__ = ("kept", "pulled", "results", "saved", "split", "writes")
-
-    def __init__(
-        self,
-        split: Split,
-        nodes: Sequence[TapeNode | None],
-        inputs: Sequence[Tensor],
-        results: Sequence[Tensor],
-    ) -> None:
-        super().__init__(nodes, (), results[0].dtype)
-        self.split, self.results = split, Results(len(results))
-        self.pulled: set[int] = set()
-        everything = [*inputs, *results]
-        # Nobody else can write to a residual, unless it shares memory with something.
-        unchecked = split.held - split.checked
-        borrowed = [n for n in unchecked if n < split.visible or everything[n]._storage]
-        borrowed += [n for n in split.checked if not everything[n].is_row_major]
-        aliases = {place: everything[place].alias() for place in split.held}
-        self.saved: list[Tensor] | None = [aliases[place] for place in split.checked]
-        self.writes = writes_to(self.saved)
-        self.kept = [aliases[place] for place in split.kept]
-        for place in borrowed:
-            aliases[place].storage.lend(aliases[place])
-
-    def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
-        check_saved("a compiled function", self.saved, self.writes)
-        kept = self.kept
-        self.pulled.update(grad)
-        if local.context.grad_enabled:
-            kept = [x.alias(self._history(place, x)) for place, x in zip(self.split.kept, kept)]
-        mask = tuple(map(bool, wanted))
-        function, reached = self.split.backward(kept, grad, mask)
-        grads = dict(zip(reached, function([*kept, *grad.values()])))
-        return [grads.get(position) for position in range(len(wanted))]
-
-    def _history(self, place: int, value: Tensor) -> TapeNode | None:
-        position = place - len(self.inputs)
-        if position < 0:
-            return self.inputs[place]
-        return self.results.node(self, position, value) if self.split.flowing[position] else None
-
-    def release(self) -> None:
-        # Results that have nothing to do with each other may each get a backward pass.
-        if (self.kept or self.saved) and self.results.living() <= self.pulled:
-            self.saved, self.kept = None, []

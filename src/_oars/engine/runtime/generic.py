@@ -68,7 +68,7 @@ class Generalised(Generic[T]):
         return made, None
 
 
-class _Like(NamedTuple):
+class Like(NamedTuple):
     """What a tracer asks of an input."""
 
     dims: Shape
@@ -94,6 +94,6 @@ def sizes_of(tensors: Sequence[Tensor]) -> list[int]:
 def stand_ins_for(tensors: Sequence[Tensor], sizes: Iterator[int]) -> list[Any]:
     """The tensors as a tracer sees them, with other `sizes_of` them."""
     return [
-        _Like(tuple(islice(sizes, x.ndim)), tuple(islice(sizes, x.ndim)), x.dtype, x.history)
+        Like(tuple(islice(sizes, x.ndim)), tuple(islice(sizes, x.ndim)), x.dtype, x.history)
         for x in tensors
     ]

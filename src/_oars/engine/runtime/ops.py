@@ -8,19 +8,19 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from _oars.engine.autograd.writes import check_writable
-from _oars.engine.core.context import RECORDING, local
+from _oars.engine.core.context import local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import by_plan, dispatched
 from _oars.engine.runtime.mutation import in_place, into
 from _oars.engine.runtime.placing import placed_call
-from _oars.engine.runtime.program import Mode, current_exporter
+from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,7 +45,7 @@ def op(
     *,
     method: bool = False,
     inplace: bool | str = False,
-    fuse: bool | Literal["long"] = False,
+    traced: bool = True,
     public: bool = True,
     also: str = "",
     operators: str = "",
@@ -56,8 +56,8 @@ def op(
 
     `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
     `inplace` adds the form with a trailing underscore: True writes the result into the first
-    argument, and "view" makes that argument the result. `fuse` runs a large call as one plan (a
-    smaller one too, for a "long" formula); such an op must return new tensors.
+    argument, and "view" makes that argument the result. One whose plain arguments are data is not
+    `traced`, since each call would have a key of its own.
     `also` lists other names for it, `operators` the special methods
     that it serves as, and `spellings` other keywords for its parameters. The parameter that
     it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
@@ -65,7 +65,7 @@ def op(
     """
 
     def declare(function: F) -> F:
-        wrapper = _wrapped(function, fuse, SPELLINGS | dict(spellings or {}), gathers)
+        wrapper = _wrapped(function, traced, SPELLINGS | dict(spellings or {}), gathers)
         names = [function.__name__, *also.split()]
         OPS.extend(Op(name, wrapper, public, method, True) for name in names)
         OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
@@ -104,7 +104,7 @@ def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = 
 
 
 def _wrapped(
-    function: Callable[..., Any], fuse: bool | str, spellings: dict[str, str], gathers: str | None
+    function: Callable[..., Any], traced: bool, spellings: dict[str, str], gathers: str | None
 ) -> Any:
     name, code = function.__name__, function.__code__
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -151,13 +151,14 @@ def _wrapped(
             return body(*args, **kwargs)
         return placed_call(lambda: body(*args, **kwargs), (args, kwargs), place)
 
-    body = fused(function, fuse == "long") if fuse else function
+    def body(*args: Any, **kwargs: Any) -> Any:
+        is_usual = not (Mode.static or Devices.in_use)  # and then it has been dispatched already
+        return (
+            function(*args, **kwargs) if is_usual or not traced else by_plan(function, args, kwargs)
+        )
 
     @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        # `current_recorder`, written out: a call would add a tenth to a recorded op.
-        if RECORDING and (here := local.context).recorder and here.recording and not Mode.static:
-            return here.recorder.call(wrapper, args, kwargs)
+    def plain(*args: Any, **kwargs: Any) -> Any:
         if kwargs or len(args) > plain_count:
             args, out = standardise(args, kwargs)
             if out is not None:
@@ -171,15 +172,25 @@ def _wrapped(
                 return exporter.op(wrapper, function, args, kwargs)
             if Devices.in_use or has_place:
                 return placed(args, kwargs)
-            return body(*args, **kwargs)
+            return body(*args, **kwargs) if Mode.static else function(*args, **kwargs)
         except Exception as error:
             check_tensors(args, kwargs)
             name_op(error, name)
             raise
 
+    wrapper = dispatched(plain, is_op=True) if traced else _recorded(plain)
     if "out" not in parameters:
         wrapper.__signature__ = _signature_with_out(function)  # type: ignore[attr-defined]
     return wrapper
+
+
+def _recorded(plain: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(plain)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        recorder = current_recorder()
+        return recorder.call(call, args, kwargs) if recorder else plain(*args, **kwargs)
+
+    return call
 
 
 _OUT = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Any")

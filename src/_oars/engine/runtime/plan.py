@@ -31,7 +31,7 @@ from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Kind
 from _oars.engine.core.shapes import Shape
-from _oars.engine.devices.cpu.kernels import LoopKernel
+from _oars.engine.devices.cpu.kernels import LoopKernel, load_all
 from _oars.engine.devices.cpu.products import ProductKernel
 from _oars.engine.devices.cpu.regions import RegionKernel
 from _oars.engine.graph.folding import fold
@@ -200,8 +200,7 @@ class Plan:
     def load(self) -> Parts:
         with LOCK:
             if self.parts is None:
-                for call in self.calls:
-                    call.load()
+                load_all(self.calls)
                 steps, calls = self.steps, self.calls
                 parts = batches_of(steps, calls, range(len(steps)), [*map(launch_count, calls)])
                 self.parts = [

@@ -60,7 +60,7 @@ class Value(Tensor):
 
     def __init__(self, variable: Variable, stop_gradient: bool = True) -> None:
         self.array, self.dtype = variable, BY_NUMPY[variable.dtype]
-        self._node = self._link = self._storage = None
+        self._node = self._link = self._storage = self._signatures = None
         Tensor.stop_gradient.fset(self, stop_gradient)  # type: ignore[attr-defined]
 
     @property

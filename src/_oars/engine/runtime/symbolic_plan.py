@@ -11,6 +11,7 @@ from _oars.engine.compiler.llvm import LOCK
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.symbols import Symbol, is_symbolic, substitution, symbols_in
+from _oars.engine.devices.cpu.kernels import load_all
 from _oars.engine.graph.binding import NodeBinder, sizes_of, with_copies
 from _oars.engine.graph.graph import Graph, Node
 from _oars.engine.runtime.batches import Batch, batches_of, launch_count
@@ -95,9 +96,7 @@ class SymbolicPlan(Plan):
         plan = _BoundPlan(self, values)
         if self._example is None:
             calls = [bind_step(step, plan.graph.nodes) for step in self.steps]
-            with LOCK:
-                for call in calls:
-                    call.load()
+            load_all(calls)
             self._example = calls
         else:
             calls = self._example.copy()

@@ -102,7 +102,7 @@ def _holds_tensors(data: list | tuple) -> bool:
     return nested and any(isinstance(row, list | tuple) and _holds_tensors(row) for row in data)
 
 
-@op()
+@op(traced=False)
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,

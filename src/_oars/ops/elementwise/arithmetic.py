@@ -11,7 +11,6 @@ from _oars.engine.core.dtypes import INTEGERS, NUMBERS, REALS, DType
 from _oars.engine.core.errors import unsupported_dtype
 from _oars.engine.core.primitive import Binary
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.ops import arguments
 from _oars.ops.arguments import (
@@ -54,7 +53,6 @@ def binary(
     return primitive(as_operand(x, dtype), as_operand(y, dtype))
 
 
-@fused
 def _through(wider: DType, dtype: DType, primitive: Binary, x: Tensor, y: Tensor) -> Tensor:
     return prims.cast(primitive(prims.cast(x, wider), prims.cast(y, wider)), dtype)
 
@@ -250,7 +248,7 @@ def positive(x: Tensor, name: str | None = None) -> Tensor:
     return _signable(x)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def fmax(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     """The larger of each pair, ignoring NaN. A tie gives `x` the gradient.
 
@@ -261,7 +259,7 @@ def fmax(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     return prims.select((x >= y) | (y != y), x, y)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def fmin(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     """The smaller of each pair, ignoring NaN. A tie gives `x` the gradient.
 

@@ -89,7 +89,7 @@ def greater_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     return _compare(prims.less_equal, y, x)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether the shapes and all the elements are equal, as a zero-dim tensor.
 
@@ -108,7 +108,7 @@ def _distance(x: Tensor, y: Tensor) -> Tensor:
     return prims.select(wrapped < 0, wrapped + 2.0**64, wrapped)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def isclose(
     x: Tensor,
     y: Tensor,
@@ -132,7 +132,7 @@ def isclose(
     return close | ((x != x) & (y != y)) if equal_nan else close
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def allclose(
     x: Tensor,
     y: Tensor,

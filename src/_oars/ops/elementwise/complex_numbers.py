@@ -60,7 +60,7 @@ def conj(x: Tensor, name: str | None = None) -> Tensor:
     return prims.conjugate(x) if x.dtype.is_complex else prims.copy(x)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def angle(x: Tensor, name: str | None = None) -> Tensor:
     """The argument, from -pi to pi. That of a real number is pi if it is negative, else 0.
 
@@ -73,7 +73,7 @@ def angle(x: Tensor, name: str | None = None) -> Tensor:
     return prims.select(signs < 0, math.pi, abs(signs) * 0)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
     """The complex number with this magnitude and argument.
 

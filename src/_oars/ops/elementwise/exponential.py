@@ -121,7 +121,7 @@ def logaddexp(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     return binary(prims.logaddexp, x, y, REALS, floats=True)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def logit(x: Tensor, eps: float | None = None, name: str | None = None) -> Tensor:
     """`log(x / (1 - x))`, the inverse of `sigmoid`. With `eps`, `x` is held that far from 0 and 1.
 

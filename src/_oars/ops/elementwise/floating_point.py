@@ -13,7 +13,7 @@ from _oars.ops.arguments import Operand, as_inexact, as_scalar, operands, requir
 from _oars.ops.elementwise.exponential import as_real
 
 
-@op(method=True, fuse=True, also="sgn")
+@op(method=True, also="sgn")
 def sign(x: Tensor, name: str | None = None) -> Tensor:
     """-1, 0 or 1; NaN stays. For a complex number other than 0, `x / abs(x)`.
 
@@ -32,7 +32,7 @@ def sign(x: Tensor, name: str | None = None) -> Tensor:
     return prims.select(x == 0, 0, prims.make_complex(real / size, imag / size))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def signbit(x: Tensor, name: str | None = None) -> Tensor:
     """Where the sign bit is set, as it is in -0.
 
@@ -43,7 +43,7 @@ def signbit(x: Tensor, name: str | None = None) -> Tensor:
     return prims.copysign(prims.constant(1, x.dtype), x) < 0
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def copysign(x: Tensor, y: float | Tensor, name: str | None = None) -> Tensor:
     """The magnitude of `x` with the sign of `y`.
 
@@ -59,7 +59,7 @@ def copysign(x: Tensor, y: float | Tensor, name: str | None = None) -> Tensor:
     return prims.select(signbit(y), -abs(x), abs(x))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def heaviside(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     """0 where `x` is negative, 1 where it is positive, and `y` where it is zero.
 
@@ -113,7 +113,7 @@ def isnan(x: Tensor, name: str | None = None) -> Tensor:
     return x != x
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     """Where `x` is neither infinite nor NaN.
 
@@ -123,7 +123,7 @@ def isfinite(x: Tensor, name: str | None = None) -> Tensor:
     return prims.is_finite(as_inexact(x))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def isinf(x: Tensor, name: str | None = None) -> Tensor:
     """Where `x`, or either part of it, is infinite.
 

@@ -23,7 +23,7 @@ def _truth(x: Tensor) -> Tensor:
     return prims.cast(x, dtypes.bool)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def logical_and(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Where both are non-zero.
 
@@ -45,7 +45,7 @@ def bitwise_and(
     return prims.bitwise_and(*operands(x, y, _BITS))
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def logical_or(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Where either is non-zero.
 
@@ -67,7 +67,7 @@ def bitwise_or(
     return prims.bitwise_or(*operands(x, y, _BITS))
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def logical_xor(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Where just one is non-zero.
 

@@ -58,7 +58,7 @@ def trunc(input: Tensor, name: str | None = None) -> Tensor:
     return _whole(prims.truncate, input)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def frac(x: Tensor, name: str | None = None) -> Tensor:
     """`x - trunc(x)`.
 
@@ -91,7 +91,7 @@ def _round_integer(x: Tensor, zeros: int) -> Tensor:
     return prims.cast(prims.select(up, count + 1, count) * unit, x.dtype)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
     """The nearest multiple of `10 ** -decimals`. A tie goes to the even one.
 
@@ -142,7 +142,7 @@ def clip(
     return prims.clip(x, _bound(bounds[0], 0, x.dtype), _bound(bounds[1], 1, x.dtype))
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def nan_to_num(
     x: Tensor,
     nan: float = 0.0,

@@ -13,7 +13,6 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op, register
 from _oars.ops.arguments import (
@@ -68,7 +67,7 @@ def _affine(x: Tensor, factor: Any, bias: Any, bias_last: bool) -> Tensor:
     return prims.cast(value * factor + bias if bias_last else (value + bias) * factor, x.dtype)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def scale(
     x: Tensor,
     scale: float | Tensor = 1.0,
@@ -104,7 +103,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
         return assign_to(x, total)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def lerp(x: Tensor, y: Tensor, weight: float | Tensor, name: str | None = None) -> Tensor:
     """`x + weight * (y - x)`, which is exactly `x` at 0 and `y` at 1.
 
@@ -121,7 +120,6 @@ def lerp(x: Tensor, y: Tensor, weight: float | Tensor, name: str | None = None) 
     return prims.cast(prims.select(spans, from_nearer_end, x * (1 - weight) + y * weight), dtype)
 
 
-@fused
 def _total(*terms: Tensor) -> Tensor:
     dtype = terms[0].dtype
     working = [as_working(each) if dtype.is_half else each for each in terms]

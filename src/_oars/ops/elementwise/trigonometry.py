@@ -167,7 +167,7 @@ def atanh(x: Tensor, name: str | None = None) -> Tensor:
     return prims.atanh(as_inexact(x))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def stanh(
     x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
 ) -> Tensor:
@@ -179,7 +179,7 @@ def stanh(
     return prims.cast(prims.tanh(as_working(x) * scale_a) * scale_b, inexact_dtype(x))
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def sinc(x: Tensor, name: str | None = None) -> Tensor:
     """`sin(pi * x) / (pi * x)`, which is 1 at 0.
 

@@ -68,7 +68,7 @@ def _slices(x: Tensor, index: Tensor, axis: IntLike) -> Tensor:
     return prims.copy(prims.move_axis(picked, 0, axis)) if axis and index.ndim else picked
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def gather(
     x: Tensor,
     index: Tensor | int,
@@ -92,7 +92,7 @@ def gather(
     return _slices(x, index_list(index), 0 if axis is None else truncated(axis))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def index_select(
     x: Tensor, index: Tensor | int, axis: IntLike = 0, name: str | None = None
 ) -> Tensor:
@@ -117,7 +117,7 @@ def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     return prims.gather(x, *picks)
 
 
-@op(method=True, also="take_along_dim", fuse=True, spellings={"input": "arr"})
+@op(method=True, also="take_along_dim", spellings={"input": "arr"})
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
     """For each place in `indices`, the element of `arr` there, but at that index along `axis`.
 
@@ -144,7 +144,7 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
     return take_along_axis(x, index, 1)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
     """Elements of the flattened `x`. For an index out of range, "raise", "wrap" or "clip".
 

@@ -6,7 +6,6 @@ from _oars.engine import prims
 from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_inexact, drop_axes, operands
 from _oars.ops.linalg.arguments import check_choice
@@ -15,7 +14,6 @@ from _oars.ops.linalg.norms import as_order, p_norm, power_off_zero, squared_siz
 _AS_NEEDED, _BY_PRODUCT = "use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist"
 
 
-@fused
 def _distance(x: Tensor, y: Tensor, p: float, axes: Shape) -> Tensor:
     dtype = as_inexact(x).dtype
     working = dtype if x.dtype is dtype and not dtype.is_half else dtype.wide

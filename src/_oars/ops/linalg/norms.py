@@ -83,7 +83,7 @@ def as_order(p: float | Tensor) -> float:
     return as_number(p, "p")
 
 
-@op(public=False, fuse=True, spellings={"ord": "p"})
+@op(public=False, spellings={"ord": "p"})
 def vector_norm(
     x: Tensor,
     p: float = 2.0,

@@ -66,7 +66,7 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     return matmul(x, vec)
 
 
-@op(method=True, fuse=True, spellings={"tensor": "y"})
+@op(method=True, spellings={"tensor": "y"})
 def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """The sum of the products of two vectors, or of each pair of rows of two matrices.
 

@@ -18,7 +18,7 @@ from _oars.ops.linalg.matmul import matmul
 _FIRST_OF_THREE = 9  # Paddle's default axis for `cross`
 
 
-@op(fuse=True)
+@op()
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The sum of `conj(x) * y` along `axis`.
 

@@ -27,7 +27,7 @@ def working_floats(x: Tensor) -> Tensor:
     return as_working(require(x, dtypes.FLOATS))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     """`x` times the normal distribution function at `x`, or its tanh approximation.
 
@@ -45,7 +45,7 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
     return prims.cast(working * share, x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
     """`x * sigmoid(x)`.
 
@@ -75,7 +75,7 @@ def _exponential_below_zero(x: Tensor, alpha: float, width: float = 1, scale: fl
     return prims.cast(result if scale == 1 else result * scale, x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
@@ -85,7 +85,7 @@ def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     return _exponential_below_zero(x, alpha)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`elu` with `exp(x / alpha)`, so that the slope has no jump at 0.
 
@@ -97,7 +97,7 @@ def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     return _exponential_below_zero(x, alpha, width=alpha)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def selu(
     x: Tensor, scale: float = SELU_SCALE, alpha: float = SELU_ALPHA, name: str | None = None
 ) -> Tensor:
@@ -115,7 +115,7 @@ def _log_one_plus_exp(x: Tensor) -> Tensor:
     return prims.logaddexp(x, prims.constant(0, x.dtype))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds `threshold`.
 
@@ -128,7 +128,7 @@ def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None
     return prims.cast(prims.select(scaled > threshold, working, smooth), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     """The logarithm of `sigmoid`, which stays exact where that underflows.
 
@@ -138,7 +138,7 @@ def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
     return prims.cast(-_log_one_plus_exp(-working_floats(x)), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def mish(x: Tensor, name: str | None = None) -> Tensor:
     """`x * tanh(softplus(x))`.
 
@@ -153,7 +153,7 @@ def mish(x: Tensor, name: str | None = None) -> Tensor:
     return prims.cast(working * share, x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def softsign(x: Tensor, name: str | None = None) -> Tensor:
     """`x / (1 + abs(x))`.
 
@@ -166,7 +166,7 @@ def softsign(x: Tensor, name: str | None = None) -> Tensor:
     return prims.cast(working / (1 + abs(working)), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:
     """`x - tanh(x)`.
 
@@ -185,7 +185,7 @@ def _halves(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return prims.narrow(x, axis, 0, half), prims.narrow(x, axis, half, half)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     """The first half of `axis`, times the sigmoid of the second.
 
@@ -196,7 +196,7 @@ def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     return prims.cast(value * prims.sigmoid(gate), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
     """`silu(x) * y`. Without `y`, the two are the halves of the last axis of `x`.
 

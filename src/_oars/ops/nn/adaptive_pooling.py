@@ -42,7 +42,7 @@ def _binned(
     return x, list(map(covering, x.dims[2:], as_counts(output_size, x.dims[2:])))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
     """The means of `output_size` windows, which cover the signal as evenly as they can.
 
@@ -52,7 +52,7 @@ def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = N
     return averages(*_binned(1, x, output_size))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def adaptive_avg_pool2d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -64,7 +64,7 @@ def adaptive_avg_pool2d(
     return averages(*_binned(2, x, output_size, data_format), data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def adaptive_avg_pool3d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
 ) -> Tensor:
@@ -76,7 +76,7 @@ def adaptive_avg_pool3d(
     return averages(*_binned(3, x, output_size, data_format), data_format)
 
 
-@op(public=False, fuse=True, spellings=_MASK)
+@op(public=False, spellings=_MASK)
 def adaptive_max_pool1d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
@@ -88,7 +88,7 @@ def adaptive_max_pool1d(
     return maxima(*_binned(1, x, output_size), return_mask)
 
 
-@op(public=False, fuse=True, spellings=_MASK)
+@op(public=False, spellings=_MASK)
 def adaptive_max_pool2d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
@@ -100,7 +100,7 @@ def adaptive_max_pool2d(
     return maxima(*_binned(2, x, output_size), return_mask)
 
 
-@op(public=False, fuse=True, spellings=_MASK)
+@op(public=False, spellings=_MASK)
 def adaptive_max_pool3d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:

@@ -49,7 +49,7 @@ def attention_scores(
     return scores + mask.astype(scores.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def attention_weights(scores: Tensor) -> Tensor:
     """Softmax along the last axis, but zeros for a query that may see no key.
 

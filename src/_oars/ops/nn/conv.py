@@ -123,7 +123,7 @@ class _Convolution:
         return in_format(prims.cast(result, self.dtype), self.data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv1d(
     x: Tensor,
     weight: Tensor,
@@ -143,7 +143,7 @@ def conv1d(
     return _Convolution(1, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv2d(
     x: Tensor,
     weight: Tensor,
@@ -166,7 +166,7 @@ def conv2d(
     return _Convolution(2, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv3d(
     x: Tensor,
     weight: Tensor,
@@ -186,7 +186,7 @@ def conv3d(
     return _Convolution(3, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv1d_transpose(
     x: Tensor,
     weight: Tensor,
@@ -210,7 +210,7 @@ def conv1d_transpose(
     return call.transposed(output_padding, output_size)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv2d_transpose(
     x: Tensor,
     weight: Tensor,
@@ -236,7 +236,7 @@ def conv2d_transpose(
     return call.transposed(output_padding, output_size)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def conv3d_transpose(
     x: Tensor,
     weight: Tensor,

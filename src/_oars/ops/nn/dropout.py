@@ -8,7 +8,6 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axes, as_scalar, as_working, require
 from _oars.ops.linalg.arguments import check_choice
@@ -37,7 +36,6 @@ def _keys_along(x: Tensor, axes: Shape) -> Tensor:
     return fresh_keys(tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims)))
 
 
-@fused
 def _dropped(x: Tensor, keys: Tensor, p: Tensor, upscale: bool) -> Tensor:
     working = as_working(x)
     if upscale:
@@ -127,7 +125,6 @@ def dropout3d(
     return _dropped_channels(x, 5, p, training, data_format)
 
 
-@fused
 def _saturated(x: Tensor, keys: Tensor, p: Tensor) -> Tensor:
     """Set elements to selu's lower limit, and then restore mean 0 and variance 1."""
     limit = -SELU_ALPHA * SELU_SCALE

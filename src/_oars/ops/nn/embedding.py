@@ -8,7 +8,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_int, as_working, require, truncated, without_gradient
@@ -50,7 +50,7 @@ def embedding_renorm_(x: Tensor, weight: Tensor, max_norm: float, norm_type: flo
         return assign_to(weight, prims.scatter(weight, prims.cast(rows, weight.dtype), ids))
 
 
-@fused
+@dispatched
 def _looked_up(weight: Tensor, ids: Tensor, padded: Tensor, by_frequency: bool) -> Tensor:
     rows = prims.gather(weight, ids)
     if by_frequency:
@@ -137,7 +137,7 @@ def sequence_mask(
     return prims.cast(inside, as_dtype(dtype))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def label_smooth(
     label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
 ) -> Tensor:

@@ -17,7 +17,7 @@ from _oars.ops.nn.spatial import along
 __all__ = ["affine_grid", "grid_sample"]
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def affine_grid(
     theta: Tensor, out_shape: IntsLike, align_corners: bool = True, name: str | None = None
 ) -> Tensor:
@@ -67,7 +67,7 @@ def _neighbours(at: Tensor, mode: str) -> list[tuple[Tensor, Tensor]]:
     return [(index, 1 - share), (index + 1, share)]
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def grid_sample(
     x: Tensor,
     grid: Tensor,

@@ -195,7 +195,7 @@ def resampled(
     return y if mode == "nearest" else _like(y, x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def interpolate(
     x: Tensor,
     size: IntsLike | None = None,

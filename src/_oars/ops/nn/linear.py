@@ -14,7 +14,7 @@ from _oars.ops.shaping.diagonals import diag_embed
 __all__ = ["bilinear", "diag_embed", "linear"]
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:

@@ -11,7 +11,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.shapes import Shape, differ, replaced
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes
@@ -55,7 +55,7 @@ def _scaled_and_shifted(
     return x
 
 
-@op(public=False, fuse="long", spellings={"eps": "epsilon"})
+@op(public=False, spellings={"eps": "epsilon"})
 def layer_norm(
     x: Tensor,
     normalized_shape: int | Sequence[int],
@@ -74,7 +74,7 @@ def layer_norm(
     return prims.cast(_scaled_and_shifted(result, axes, weight, bias), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -114,7 +114,6 @@ def _moments(x: Tensor, axes: Shape) -> tuple[Tensor, Tensor]:
     return prims.cast(origin + drift, x.dtype), prims.cast(variance, x.dtype)
 
 
-@fused
 def _by_given_moments(
     x: Tensor,
     mean: Tensor,
@@ -153,7 +152,7 @@ def by_measured_moments(
     return _by_given_moments(x, mean, variance, weight, bias, axis, epsilon), *updates
 
 
-_by_own_moments = fused(by_measured_moments, is_long=True)
+_by_own_moments = dispatched(by_measured_moments)
 
 
 @op(public=False)
@@ -196,7 +195,7 @@ def batch_norm(
     return result
 
 
-@op(public=False, fuse="long")
+@op(public=False)
 def instance_norm(
     x: Tensor,
     running_mean: Tensor | None = None,
@@ -228,7 +227,7 @@ def instance_norm(
     return prims.cast(_scaled_and_shifted(result, (axis,), weight, bias), x.dtype)
 
 
-@op(public=False, fuse="long")
+@op(public=False)
 def group_norm(
     x: Tensor,
     num_groups: int,
@@ -263,7 +262,7 @@ def group_norm(
     return prims.cast(prims.reshape(result, dims=x.dims), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def local_response_norm(
     x: Tensor,
     size: int,
@@ -286,7 +285,7 @@ def local_response_norm(
     return prims.cast(working / (sum(others, first) * (alpha / size) + k) ** beta, x.dtype)
 
 
-@op(public=False, fuse=True, spellings={"eps": "epsilon"})
+@op(public=False, spellings={"eps": "epsilon"})
 def normalize(
     x: Tensor,
     p: float = 2,

@@ -59,7 +59,7 @@ def margins_of(
     return dict(zip(axes, pairs))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def pad(
     x: Tensor,
     pad: IntsLike,

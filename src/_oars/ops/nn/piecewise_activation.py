@@ -34,7 +34,7 @@ def relu(x: Tensor, name: str | None = None) -> Tensor:
     return prims.relu(require(x, dtypes.REALS))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
     """`x`, held between 0 and 6.
 
@@ -44,7 +44,7 @@ def relu6(x: Tensor, name: str | None = None) -> Tensor:
     return _clamped(require(x, dtypes.REALS), 0, 6)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
     """`x`, times `negative_slope` where it is negative.
 
@@ -55,7 +55,7 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None)
     return prims.cast(prims.select(working < 0, working * negative_slope, working), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
     """`leaky_relu` with a trained slope: one in all, or one for each channel.
 
@@ -70,7 +70,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     return prims.cast(working * prims.select(working > 0, 1, slope), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def thresholded_relu(
     x: Tensor, threshold: float = 1.0, value: float = 0.0, name: str | None = None
 ) -> Tensor:
@@ -82,7 +82,7 @@ def thresholded_relu(
     return prims.select(working_floats(x) <= threshold, value, x)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
     """`x`, held between `min` and `max`.
 
@@ -94,7 +94,7 @@ def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = 
     return prims.cast(_clamped(working_floats(x), min, max), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def hardsigmoid(
     x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
 ) -> Tensor:
@@ -106,7 +106,7 @@ def hardsigmoid(
     return prims.cast(_clamped(working_floats(x) * slope + offset, 0, 1), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     """0 up to -3, `x` from 3 on, and `x * (x + 3) / 6` between.
 
@@ -119,7 +119,7 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     return prims.cast(floored * (gate * (1 / 6)), x.dtype)
 
 
-@op(public=False, fuse=True, spellings={"lambd": "threshold"})
+@op(public=False, spellings={"lambd": "threshold"})
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
     """`x`, but 0 where it is nearer to 0 than `threshold`.
 
@@ -129,7 +129,7 @@ def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
     return prims.select(abs(working_floats(x)) < threshold, 0, x)
 
 
-@op(public=False, fuse=True, spellings={"lambd": "threshold"})
+@op(public=False, spellings={"lambd": "threshold"})
 def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
     """`x` moved towards 0 by `threshold`, but not past it.
 
@@ -143,7 +143,7 @@ def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
     return prims.cast(prims.select(abs(working) <= threshold, 0, moved), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
     """The largest of each `groups` neighbouring channels. The first of equals gets the gradient.
 

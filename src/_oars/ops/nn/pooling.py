@@ -86,7 +86,7 @@ class _Pool:
         return in_format(prims.cast(result, self.x.dtype), self.data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def max_pool1d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -105,7 +105,7 @@ def max_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode).maximum(return_mask)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def max_pool2d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -126,7 +126,7 @@ def max_pool2d(
     return _Pool(2, x, kernel_size, stride, padding, ceil_mode, data_format).maximum(return_mask)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def max_pool3d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -145,7 +145,7 @@ def max_pool3d(
     return _Pool(3, x, kernel_size, stride, padding, ceil_mode, data_format).maximum(return_mask)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def avg_pool1d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -163,7 +163,7 @@ def avg_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode).average(exclusive)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def avg_pool2d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -184,7 +184,7 @@ def avg_pool2d(
     return pool.average(exclusive, divisor_override)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def avg_pool3d(
     x: Tensor,
     kernel_size: IntsLike,
@@ -205,7 +205,7 @@ def avg_pool3d(
     return pool.average(exclusive, divisor_override)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def lp_pool1d(
     x: Tensor,
     norm_type: float,
@@ -226,7 +226,7 @@ def lp_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def lp_pool2d(
     x: Tensor,
     norm_type: float,

@@ -14,7 +14,6 @@ from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.subgraphs import Subgraph, trace_subgraphs
-from _oars.engine.runtime.eager import fused
 from _oars.engine.runtime.ops import op
 from _oars.engine.runtime.scan import apply_scan
 from _oars.engine.runtime.trees import leaves, with_leaves
@@ -131,10 +130,6 @@ def _run(
     return tuple(prims.cast(each, x.dtype) for each in (results[-1], *results[:-1]))
 
 
-# A cell's single step is one plan, if the state's matrix is large enough for that to pay.
-_run_once = fused(lambda from_state, others: _run(*others), is_long=True)
-
-
 def is_standard(x: Any, states: Sequence[Any], weights: Sequence[Any]) -> bool:
     """Whether Paddle's `rnn` operator computes it. Any other is exported step by step."""
     kinds = {each.dtype for each in (x, *states, *weights)}
@@ -180,8 +175,6 @@ def recurrence(
             outputs = outputs + prims.cast(each.sum(), dtype)
         shaped = outputs, *(prims.copy(each) + outputs.sum() for each in states)
         return placeholder(shaped) if is_deferred else shaped
-    if x.dims[0] == 1:
-        return _run_once(from_state, (x, states, weights, mode, lengths, reverse))
     return _run(x, states, weights, mode, lengths, reverse)
 
 

@@ -28,7 +28,7 @@ def _regrouped(x: Tensor, split: Shape, perm: Shape, dims: Shape, data_format: s
     return in_format(prims.reshape.apply(moved, {"dims": dims}, temporary=True), data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def pixel_shuffle(
     x: Tensor, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -45,7 +45,7 @@ def pixel_shuffle(
     return _regrouped(x, split, (0, 1, 4, 2, 5, 3), dims, data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def pixel_unshuffle(
     x: Tensor, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -62,7 +62,7 @@ def pixel_unshuffle(
     return _regrouped(x, split, (0, 1, 3, 5, 2, 4), dims, data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def channel_shuffle(
     x: Tensor, groups: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -78,7 +78,7 @@ def channel_shuffle(
     return _regrouped(x, (n, groups, c // groups, h, w), (0, 2, 1, 3, 4), x.dims, data_format)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def temporal_shift(
     x: Tensor,
     seg_num: int,

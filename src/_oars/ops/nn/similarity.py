@@ -15,7 +15,7 @@ from _oars.ops.shaping.broadcast import broadcast
 __all__ = ["cosine_similarity", "pairwise_distance", "pdist"]
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
     """The dot product along `axis`, over the product of the lengths, taken as at least `eps`.
 
@@ -34,7 +34,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     )
 
 
-@op(public=False, fuse=True, spellings={"x1": "x", "x2": "y", "eps": "epsilon"})
+@op(public=False, spellings={"x1": "x", "x2": "y", "eps": "epsilon"})
 def pairwise_distance(
     x: Tensor,
     y: Tensor,

@@ -53,7 +53,7 @@ class _Patches:
         )
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def unfold(
     x: Tensor,
     kernel_sizes: IntsLike,

@@ -9,7 +9,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import in_place
 from _oars.engine.runtime.ops import op, register
 from _oars.ops.arguments import Operand, as_number, as_operand, require
@@ -34,7 +34,7 @@ def _unit(x: Tensor, allowed: frozenset[dtypes.DType] = dtypes.FLOATS) -> Tensor
     return _open_unit(draws.fresh_keys(require(x, allowed).dims))
 
 
-@fused
+@dispatched
 def _open_unit(keys: Tensor) -> Tensor:
     return prims.cast((draws.bits(keys) & (2**53 - 1)) | 1, dtypes.float64) * 2.0**-53
 

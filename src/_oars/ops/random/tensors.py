@@ -11,7 +11,7 @@ from _oars.engine.core.errors import unsupported_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.shapes import Shape, broadcast_shapes
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.eager import fused
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import (
     IntsLike,
@@ -44,7 +44,7 @@ def bits(keys: Tensor) -> Tensor:
     return prims.random_bits(keys, positions)
 
 
-@fused
+@dispatched
 def unit_uniform(keys: Tensor, dtype: DType) -> Tensor:
     """Multiples of the dtype's precision in [0, 1), so that none rounds up to 1."""
     if dtype not in PRECISION:
@@ -63,7 +63,7 @@ def working_dtype(dtype: DType) -> DType:
     return dtypes.float32 if dtype.is_half else dtype.real
 
 
-@fused
+@dispatched
 def _box_muller(radius_keys: Tensor, angle_keys: Tensor, dtype: DType) -> Tensor:
     working = working_dtype(dtype)
     radius = prims.sqrt(prims.log1p(-unit_uniform(radius_keys, working)) * -2)
@@ -79,7 +79,7 @@ def gaussian(dims: Shape, dtype: DType) -> Tensor:
     return _box_muller(fresh_keys(dims), fresh_keys(dims), dtype)
 
 
-@fused
+@dispatched
 def _uniform_between(keys: Tensor, low: Tensor, high: Tensor, dtype: DType) -> Tensor:
     unit = unit_uniform(keys, low.dtype)
     half_way = unit * (high * 0.5 - low * 0.5)  # high - low may overflow
@@ -88,7 +88,7 @@ def _uniform_between(keys: Tensor, low: Tensor, high: Tensor, dtype: DType) -> T
     return prims.where(drawn == prims.cast(high, dtype), prims.cast(low, dtype), drawn)
 
 
-@fused
+@dispatched
 def _integers_between(keys: Tensor, low: Tensor, last: Tensor, dtype: DType) -> Tensor:
     drawn, span = bits(keys), last - low + 1
     # A span of 2^63 or more wraps. It covers half of int64, so a miss is one span from a hit.

@@ -54,7 +54,7 @@ def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
     return total if is_known(*target.dims) else placeholder(total)  # an unknown size may be 1
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def mean(
     x: Tensor,
     axis: IntsLike | None = None,
@@ -141,7 +141,7 @@ def _truth(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool
     return drop_axes(folded, axes, keepdim)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def all(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -153,7 +153,7 @@ def all(
     return _truth(prims.reduce_min, x, axis, keepdim)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def any(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:

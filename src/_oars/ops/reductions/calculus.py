@@ -29,7 +29,7 @@ def neighbours(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return prims.narrow(x, axis, 0, size), prims.narrow(x, axis, smallest(size, 1), size)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def diff(
     x: Tensor,
     n: int = 1,
@@ -97,7 +97,7 @@ def _areas(
     return areas, areas.ndim - behind, dtype
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def trapezoid(
     y: Tensor,
     x: Tensor | None = None,
@@ -114,7 +114,7 @@ def trapezoid(
     return drop_axes(prims.cast(prims.reduce_sum(areas, axes=(axis,)), dtype), (axis,))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def cumulative_trapezoid(
     y: Tensor,
     x: Tensor | None = None,

@@ -22,7 +22,7 @@ def _below_peak(
     return working - prims.reduce_max(prims.detach(working), axes=axes, share=False), axes, x.dtype
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
@@ -36,7 +36,7 @@ def softmax(
     return prims.cast(weights * (1 / prims.reduce_sum(weights, axes=axes)), result)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:

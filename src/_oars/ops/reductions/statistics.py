@@ -35,7 +35,7 @@ def _variance(x: Tensor, axes: Shape, correction: float) -> Tensor:
     return prims.reduce_sum(squares, axes=axes) / largest(count - correction, 0)  # type: ignore[arg-type]
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def var(
     x: Tensor,
     axis: IntsLike | None = None,
@@ -61,7 +61,7 @@ def var(
     return drop_axes(prims.cast(variance, inexact_dtype(x).real), axes, keepdim)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def std(
     x: Tensor,
     axis: IntsLike | None = None,
@@ -80,7 +80,7 @@ def std(
     return drop_axes(prims.cast(root, inexact_dtype(x).real), axes, keepdim)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def nansum(
     x: Tensor,
     axis: IntsLike | None = None,
@@ -96,7 +96,7 @@ def nansum(
     return prims.select(x != x, 0, x).sum(axis, dtype, keepdim)
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def nanmean(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -109,7 +109,7 @@ def nanmean(
     return prims.cast(nansum(_widened(x), axis, None, keepdim) / count, inexact_dtype(x))
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def count_nonzero(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -130,7 +130,7 @@ def _peak(x: Tensor, axes: Shape) -> Tensor:
     )
 
 
-@op(method=True, fuse=True)
+@op(method=True)
 def logsumexp(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
@@ -160,7 +160,7 @@ def _norm(sizes: Tensor, p: float, axes: Shape) -> Tensor:
     return unit * prims.select(total == 0, 1, total) ** (1 / p)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     """Shrink each slice along `axis` whose `p`-norm exceeds `max_norm`, down to that norm.
 

@@ -164,7 +164,7 @@ def _offsets(dims: Shape) -> Tensor:
     return prims.positions(dims[-2:], 1) - prims.positions(dims[-2:], 0)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
     """Each matrix, with zeros above the given diagonal.
 
@@ -174,7 +174,7 @@ def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
     return prims.select(_offsets(x.dims) <= as_int(diagonal, "diagonal"), x, 0)
 
 
-@op(method=True, inplace=True, fuse=True)
+@op(method=True, inplace=True)
 def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
     """Each matrix, with zeros below the given diagonal.
 

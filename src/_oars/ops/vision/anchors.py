@@ -53,7 +53,7 @@ def _with_variances(
     return boxes, prims.copy(prims.broadcast(variances, dims=boxes.dims))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def prior_box(
     input: Tensor,
     image: Tensor,
@@ -103,7 +103,7 @@ def prior_box(
     return _with_variances(boxes.clip(0, 1) if clip else boxes, variance, input)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def anchor_generator(
     input: Tensor,
     anchor_sizes: Sequence[float],

@@ -30,7 +30,7 @@ def decoded(priors: Tensor, shift: Tensor, log_scale: Tensor, offset: int) -> tu
     return centre - size / 2, centre + size / 2 - offset
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def box_coder(
     prior_box: Tensor,
     prior_box_var: Tensor | Sequence[float] | None,
@@ -72,7 +72,7 @@ def box_coder(
     return rounded_like(ops.concat(corners, -1), target_box)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def yolo_box(
     x: Tensor,
     img_size: Tensor,

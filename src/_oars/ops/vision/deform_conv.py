@@ -27,7 +27,7 @@ def _neighbours(at: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
     return prims.select(prims.iota(size=2) == 0, 1 - share, share), first, first + 2
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def deform_conv2d(
     x: Tensor,
     offset: Tensor,

@@ -111,7 +111,7 @@ def _bilinear_bins(
     return weights[:, :, 0], prims.cast(first, dtypes.int64), stop
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def roi_align(
     x: Tensor,
     boxes: Tensor,
@@ -142,7 +142,7 @@ def roi_align(
     return prims.cast(prims.copy(_channels_first(pooled)), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def roi_pool(
     x: Tensor,
     boxes: Tensor,
@@ -175,7 +175,7 @@ def roi_pool(
     return prims.cast(prims.select(best < 0, 0, values), x.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def psroi_pool(
     x: Tensor,
     boxes: Tensor,

@@ -42,7 +42,7 @@ def _cell(centre: Tensor, size: int) -> Tensor:
     return prims.select(at > 0, prims.select(at < size, at, size - 1), 0)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def yolo_loss(
     x: Tensor,
     gt_box: Tensor,

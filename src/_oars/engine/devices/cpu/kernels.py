@@ -11,15 +11,17 @@ from _oars.engine import prims
 from _oars.engine.compiler import schedule
 from _oars.engine.compiler.body import Body, Operand, Reduce, Role
 from _oars.engine.compiler.elements import total_type
-from _oars.engine.compiler.llvm import Code
+from _oars.engine.compiler.llvm import LOCK, Code, compile_together
 from _oars.engine.compiler.loops import kernel_ir, loop_table
 from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
 from _oars.engine.devices.cpu.memory import allocator, extent
-from _oars.engine.devices.cpu.threads import launcher
+from _oars.engine.devices.cpu.threads import launcher, thread_count
 from _oars.engine.graph.graph import Node
+
+_COMPILING_THREADS = 8  # that one thread can keep supplied with source
 
 
 @functools.lru_cache(maxsize=4096)
@@ -28,6 +30,9 @@ def compiled_loops(body: Body, chosen: schedule.Schedule, target: Target) -> Cod
 
 
 Layout = tuple[Shape, DType, Shape]  # sizes, dtype and strides
+# What a call does: it allocates results by node id; then it calls each native function with the
+# arguments beside it, or what those give if they are callable, and with the buffers of these ids.
+Spelling = tuple[list[tuple[int, Callable[[], np.ndarray]]], list[tuple[Any, ...]], list[int]]
 
 
 class Kernel:
@@ -43,9 +48,15 @@ class Kernel:
         self.tables: list[list[Any]] = []  # of each launch: its code's address, its tasks, the rest
         self.unfinished: dict[int, _Partials] = {}  # by position among the results
 
+    def codes(self) -> list[Code]:
+        """For each of its tables, what that launches."""
+        raise NotImplementedError
+
     def link(self) -> None:
         """Compile its code, and put the addresses in its tables."""
-        raise NotImplementedError
+        self._codes = self.codes()
+        for code, table in zip(self._codes, self.tables, strict=True):
+            table[0] = code.address
 
     def load(self) -> None:
         self.link()
@@ -75,6 +86,10 @@ class Kernel:
     @cached_property
     def allocators(self) -> list[Callable[[], np.ndarray]]:
         return [allocator(*each) for each in self.layouts]
+
+    def spelled_out(self) -> Spelling:
+        launches = [(self._launch, job) for job in self.jobs]
+        return list(zip(self.results, self.allocators)), launches, self.buffers
 
     def __call__(self, buffers: list[Any]) -> bool:
         for id, allocate in zip(self.results, self.allocators):
@@ -144,6 +159,15 @@ class LoopKernel(Kernel):
     def sources(self, target: Target) -> list[str]:
         return [kernel_ir(self.body, self.schedule, target)]
 
-    def link(self) -> None:
-        self._code = compiled_loops(self.body, self.schedule, host())
-        self.tables[0][0] = self._code.address
+    def codes(self) -> list[Code]:
+        return [compiled_loops(self.body, self.schedule, host())]
+
+
+def load_all(calls: Sequence[Any]) -> None:
+    """The calls of a plan, some of which are Kernels. A cold start compiles on every core."""
+    with LOCK:
+        if len(calls) > 1:
+            codes = (code for call in calls if isinstance(call, Kernel) for code in call.codes())
+            compile_together(codes, min(thread_count(), _COMPILING_THREADS))
+        for call in calls:
+            call.load()

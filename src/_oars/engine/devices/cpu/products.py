@@ -302,9 +302,18 @@ class ProductKernel(Kernel):
             variant = variant._replace(tile=matmul.tile_for(1 << 12, variant.dtype, target))
         return [source(variant, target), kernel_ir(self.body, schedule, target)]
 
+    def codes(self) -> list[Code]:
+        """The product and its epilogue, for each table in turn."""
+        return [
+            code
+            for source, variant, schedule in self._launches
+            for code in (
+                _compiled(source, variant, host()),
+                compiled_loops(self.body, schedule, host()),
+            )
+        ]
+
     def link(self) -> None:
-        self._code, target = [], host()
-        for (source, variant, schedule), table in zip(self._launches, self.tables):
-            pair = _compiled(source, variant, target), compiled_loops(self.body, schedule, target)
-            table[0], table[2] = pair[0].address, pair[1].address
-            self._code.append(pair)
+        self._codes = codes = self.codes()
+        for table, product, epilogue in zip(self.tables, codes[::2], codes[1::2]):
+            table[0], table[2] = product.address, epilogue.address

@@ -45,6 +45,5 @@ class RegionKernel(Kernel):
     def sources(self, target: Target) -> list[str]:
         return [regions_ir(*self._variant, target)]
 
-    def link(self) -> None:
-        self._code = _compiled(*self._variant, host())
-        self.tables[0][0] = self._code.address
+    def codes(self) -> list[Code]:
+        return [_compiled(*self._variant, host())]

@@ -57,7 +57,7 @@ def _floored_log(p: Tensor, log: Callable[[Tensor], Tensor], argument: Tensor) -
     return prims.select(steep, floor, log(prims.select(steep, 1, argument)))
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def binary_cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -79,7 +79,7 @@ def binary_cross_entropy(
     return reduced(_scaled(loss + 0, weight), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def binary_cross_entropy_with_logits(
     logit: Tensor,
     label: Tensor,
@@ -101,7 +101,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(_from_logits(x, y, pos_weight), weight), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
@@ -115,7 +115,7 @@ def log_loss(
     return prims.cast(loss, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def sigmoid_focal_loss(
     logit: Tensor,
     label: Tensor,
@@ -144,7 +144,7 @@ def sigmoid_focal_loss(
     return reduced(loss, reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def soft_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -157,7 +157,7 @@ def soft_margin_loss(
     return reduced(logistic_losses(x * y)[0], reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def multi_label_soft_margin_loss(
     input: Tensor,
     label: Tensor,

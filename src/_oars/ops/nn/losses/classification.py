@@ -72,7 +72,7 @@ def _weighted_mean(loss: Tensor, weights: Tensor, dtype: DType) -> Tensor:
     return prims.cast(loss.sum() / prims.select(total == 0, 1, total), dtype)
 
 
-@op(public=False, fuse="long", spellings={"target": "label"})
+@op(public=False, spellings={"target": "label"})
 def cross_entropy(
     input: Tensor,
     label: Tensor,
@@ -128,7 +128,7 @@ def cross_entropy(
     return reduced(drop_axes(loss, (axis,), keepdim), reduction, dtype)
 
 
-@op(public=False, fuse="long")
+@op(public=False)
 def softmax_with_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -151,7 +151,7 @@ def softmax_with_cross_entropy(
     return (loss, softmax(logits, axis)) if return_softmax else loss
 
 
-@op(public=False, fuse="long")
+@op(public=False)
 def nll_loss(
     input: Tensor,
     label: Tensor,
@@ -179,7 +179,7 @@ def nll_loss(
     return reduced(drop_axes(loss, (1,)), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def margin_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -215,7 +215,7 @@ def margin_cross_entropy(
     return (loss, prims.cast(softmax(x), dtype)) if return_softmax else loss
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:

@@ -49,7 +49,7 @@ def _check_scores(input: Tensor) -> None:
         raise ValueError(f"the input must be [batch, classes], got shape {list(input.dims)}")
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def margin_ranking_loss(
     input: Tensor,
     other: Tensor,
@@ -69,7 +69,7 @@ def margin_ranking_loss(
     return reduced(hinge((y - x) * sign + margin), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def hinge_embedding_loss(
     input: Tensor,
     label: Tensor,
@@ -87,7 +87,7 @@ def hinge_embedding_loss(
     return reduced(_by_sign(sign, x, hinge(margin - x)), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -128,7 +128,7 @@ def _triplet_hinge(
     return (near - far + margin).clip(min=0)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def triplet_margin_loss(
     input: Tensor,
     positive: Tensor,
@@ -189,7 +189,7 @@ def triplet_margin_with_distance_loss(
     return reduced(loss, reduction, loss.dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def multi_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -218,7 +218,7 @@ def multi_margin_loss(
     return reduced(mean(shortfall, 1), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:

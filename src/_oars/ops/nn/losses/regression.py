@@ -42,7 +42,7 @@ def _difference(input: Tensor, label: Tensor) -> tuple[Tensor, DType]:
     return x - y, dtype
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def mse_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -65,7 +65,7 @@ def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
     return mse_loss(input, label, "none")
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
@@ -78,7 +78,7 @@ def l1_loss(
     return reduced(abs(difference), reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def smooth_l1_loss(
     input: Tensor,
     label: Tensor,
@@ -107,7 +107,7 @@ def smooth_l1_loss(
     return reduced(loss if is_huber else loss / delta, reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def kl_div(
     input: Tensor,
     label: Tensor,
@@ -135,7 +135,7 @@ def kl_div(
     return reduced(loss, reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def poisson_nll_loss(
     input: Tensor,
     label: Tensor,
@@ -165,7 +165,7 @@ def poisson_nll_loss(
     return reduced(loss, reduction, dtype)
 
 
-@op(public=False, fuse=True)
+@op(public=False)
 def gaussian_nll_loss(
     input: Tensor,
     label: Tensor,

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from _oars.engine.core.devices import REAL
 from _oars.engine.core.dtypes import DType
+from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
 
+_INTERNED = 1 << 14  # that the table holds, before it starts anew
 CONSTANT, LEAF, COMPUTED = range(3)  # where a tensor's gradient goes: nowhere, to .grad, or further
 
 
@@ -45,6 +48,38 @@ class Signature(NamedTuple):
 
 
 Signature.__hash__ = object.__hash__  # type: ignore[method-assign]
+
+
+# By their fields, and by other keys that are quicker to get from an array.
+SIGNATURES: dict[Hashable, Any] = {}
+
+
+def interned(signature: Signature) -> Signature:
+    if len(SIGNATURES) > _INTERNED:
+        SIGNATURES.clear()
+    return SIGNATURES.setdefault(signature[:], signature)
+
+
+def signatures_for(
+    dims: Shape, strides: Shape, dtype: DType, is_weight: bool = False
+) -> tuple[Signature, Signature]:
+    """Those of a tensor that has no history, and of one that has."""
+    return (
+        interned(Signature(dims, strides, dtype, CONSTANT, is_weight)),
+        interned(Signature(dims, strides, dtype, COMPUTED, is_weight)),
+    )
+
+
+def signed(x: Tensor) -> tuple[Signature, Signature]:
+    """The `signatures_for` a tensor, which it keeps for as long as its array."""
+    array = x.array
+    if type(array) not in REAL:
+        raise Untraceable("it is given a tensor with no memory")
+    key = array.shape, array.strides, x.dtype, type(x).persistable is True
+    if (pair := SIGNATURES.get(key)) is None:
+        pair = SIGNATURES[key] = signatures_for(x.dims, x.element_strides, *key[2:])
+    x._signatures = pair
+    return pair
 
 
 def history_of(x: Tensor) -> int:

@@ -1,0 +1,191 @@
+"""A compiled Graph's call on the tape: its forward and backward plans, and what passes between."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from _oars.engine.core.context import local
+from _oars.engine.core.shapes import Shape
+from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order, writes_to
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.derivatives import Derivative
+
+if TYPE_CHECKING:
+    from _oars.engine.runtime.compiled_graph import CompiledGraph
+
+_BACKWARDS = 16  # that one Split keeps
+_new = object.__new__
+
+
+class Backward:
+    """From the kept values and the gradients that came, to a gradient or None for each input."""
+
+    def __init__(self, function: CompiledGraph | None, sources: Sequence[int | None]) -> None:
+        """`sources` has each one's place among the function's inputs and then its results."""
+        self.function, self.sources = function, sources
+
+    def __call__(self, given: list[Tensor]) -> list[Tensor | None]:
+        if self.function is not None:
+            given = given + self.function(given)
+        return [None if place is None else given[place] for place in self.sources]
+
+
+class Split:
+    """The forward and backward functions for one choice of inputs that need gradients."""
+
+    def __init__(
+        self, derivative: Derivative, whole: CompiledGraph, kind: type[CompiledGraph]
+    ) -> None:
+        self.derivative, self._kind, self.name = derivative, kind, whole.name
+        self.forward = kind(derivative.forward, whole.frozen)
+        self.flowing = [node in derivative.differentiable for node in derivative.outputs]
+        inputs, self.count = derivative.graph.inputs, len(derivative.graph.outputs)
+        self.unreached = [n for n, node in enumerate(inputs) if node not in derivative.reached]
+        everything = inputs + derivative.outputs
+        places = {node: n for n, node in reversed(list(enumerate(everything)))}
+        self.kept = [places[node] for node in derivative.kept]
+        checked = {n for n, node in enumerate(everything) if node.root in derivative.checked}
+        # Each place, whether a write to it is refused, and whether it is a residual.
+        self.held = [
+            (n, n in checked, n >= len(inputs) + self.count)
+            for n in (*self.kept, *checked.difference(self.kept))
+        ]
+        self.backwards: dict[Any, Any] = {}
+
+    def __call__(self, inputs: Sequence[Tensor], nodes: list[TapeNode | None]) -> list[Tensor]:
+        """The results, on the tape. `nodes` are the inputs' histories."""
+        results = self.forward.run(inputs)
+        for position in self.unreached:
+            nodes[position] = None
+        if self.count == 1:
+            if self.flowing[0]:
+                results[0]._node = _Call(self, nodes, [*inputs, *results], results[0])
+            return results[:1]
+        if any(self.flowing):
+            step = _JointCall(self, nodes, [*inputs, *results], results[0])
+            step.results, step.pulled, step.owner = Results(len(results)), set(), None
+            for position, output in enumerate(results[: self.count]):
+                if self.flowing[position]:
+                    output._node = step.results.node(step, position, output)
+        return results[: self.count]
+
+    def backward(
+        self, given: Sequence[Tensor], positions: Sequence[int], wanted: Sequence[Any]
+    ) -> Backward:
+        """`given` are the kept values, and then the gradients of the results at `positions`."""
+        mask = tuple(map(bool, wanted))
+        key = mask, *positions, *[x.array.strides for x in given]
+        if (found := self.backwards.get(key)) is None:
+            if len(self.backwards) >= _BACKWARDS:
+                self.backwards.clear()
+            strides, count = [x.element_strides for x in given], len(self.kept)
+            seeds = dict(zip(positions, strides[count:]))
+            found = self.backwards[key] = self.derive(strides[:count], seeds, mask)
+        return found
+
+    def derive(
+        self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[bool, ...]
+    ) -> Backward:
+        graph, reached = self.derivative.backward(kept, seeds, wanted)
+        # A gradient that passes through as it is, as in a sum, needs no plan.
+        places = {node: n for n, node in enumerate(graph.inputs)}
+        grads = dict(zip(reached, graph.outputs))
+        graph.outputs = [node for node in dict.fromkeys(graph.outputs) if node not in places]
+        places |= {node: n for n, node in enumerate(graph.outputs, len(places))}
+        sources = [places[grads[n]] if n in grads else None for n in range(len(wanted))]
+        function = self._kind(graph) if graph.outputs else None
+        if function is not None:
+            function.name = self.name
+        return Backward(function, sources)
+
+
+class _Call(TapeNode):
+    """The call of a Graph with one result, and that result's node.
+
+    Buffers that the primitives would have saved are checked for overwriting, just as they would
+    be. Any other that is kept only to recompute from is borrowed: a write to it leaves a copy.
+    """
+
+    __slots__ = ("kept", "saved", "split", "writes")
+
+    def __init__(
+        self, split: Split, nodes: Sequence[TapeNode | None], values: list[Tensor], out: Tensor
+    ) -> None:
+        # TapeNode.__init__, spelled out: the call would be a tenth of a small op's cost.
+        self.inputs, self.dims, self.dtype = nodes, out.array.shape, out.dtype
+        self.order, self.split = next_order(), split
+        self.keeper = self.hooks = None
+        held, saved = [], []
+        for place, is_checked, is_residual in split.held:
+            x = values[place]
+            if not is_residual or x._storage is not None:  # or nobody else can write to it
+                x = x.alias()
+                if is_checked:
+                    saved.append(x)
+                if not (is_checked and x.is_row_major):
+                    x.storage.lend(x)
+            held.append(x)
+        self.kept = held[: len(split.kept)]
+        self.saved: list[Tensor] | None = saved
+        self.writes = writes_to(saved) if saved else 0
+
+    @property
+    def name(self) -> str:
+        return self.split.name
+
+    def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
+        given = [*self._kept(), grad]
+        return self.split.backward(given, (0,), wanted)(given)
+
+    def _kept(self) -> list[Tensor]:
+        if self.saved is None or self.saved:
+            check_saved(self.split.name, self.saved, self.writes)
+        if not local.context.grad_enabled:
+            return self.kept
+        joint, count, kept = self._joint(), len(self.inputs), []
+        for place, x in zip(self.split.kept, self.kept):
+            kept.append(
+                x.alias(self.inputs[place] if place < count else joint.node(place - count, x))
+            )
+        return kept
+
+    def _joint(self) -> _JointCall:
+        """A step that takes the residuals' gradients, which only a second derivative has."""
+        joint = _new(_JointCall)
+        TapeNode.__init__(joint, self.inputs, (), self.dtype)
+        joint.split, joint.kept, joint.saved = self.split, self.kept, self.saved
+        joint.results, joint.pulled = Results(len(self.split.flowing)), set()
+        joint.writes, joint.owner = self.writes, self
+        return joint
+
+    def release(self) -> None:
+        if self.split.held:
+            self.saved, self.kept = None, []
+
+
+class _JointCall(_Call):
+    """A call whose results have nodes of their own. That of the first may be its `owner`."""
+
+    __slots__ = ("owner", "pulled", "results")
+    owner: _Call | None
+    pulled: set[int]
+    results: Results
+
+    def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
+        given = [*self._kept(), *grad.values()]
+        self.pulled.update(grad)
+        return self.split.backward(given, tuple(grad), wanted)(given)
+
+    def _joint(self) -> _JointCall:
+        return self
+
+    def node(self, position: int, value: Tensor) -> TapeNode | None:
+        if not self.split.flowing[position]:
+            return None
+        return (None if position else self.owner) or self.results.node(self, position, value)
+
+    def release(self) -> None:
+        # Results that have nothing to do with each other may each get a backward pass.
+        if self.results.living() <= self.pulled:
+            super().release()
