@@ -10,7 +10,6 @@ import pytest
 from oars.testing import jit
 
 import oars
-from _oars.engine import prims
 from _oars.engine.compiler import llvm, matmul
 from _oars.engine.compiler.target import TARGETS
 from _oars.testing.gradients import pulled_back, random_seeds
@@ -88,26 +87,6 @@ def test_random_networks(seed):
     function, arrays = network(seed), [draw.uniform(-1, 1, dims)]
     outputs = assert_agree(function, arrays)
     assert_agree(pulled_back(function, 1, [0]), arrays + random_seeds(outputs))
-
-
-@pytest.mark.parametrize("mode", ["nearest", "linear", "bicubic", "area"])
-def test_resizing_gradients_equal_those_by_scattering(mode, monkeypatch):
-    rng = random.Random(0)
-
-    def gradient(size, options):
-        x = oars.ones([1, 1, size, 1][: 3 + (mode == "bicubic")], "float64").requires_grad_()
-        y = F.interpolate(x, mode=mode, **options)
-        return oars.grad(y, x, oars.arange(y.size, dtype="float64").reshape(y.shape))[0].numpy()
-
-    for _ in range(150):
-        size, target = rng.randint(1, 30), {"size": rng.randint(1, 70)}
-        options = rng.choice([target, {"scale_factor": rng.uniform(1, 5)}])
-        options["align_corners"] = mode in ("linear", "bicubic") and rng.random() < 0.5
-        options["align_mode"] = rng.randrange(2)
-        got = gradient(size, options)
-        with monkeypatch.context() as patch:
-            patch.setattr(prims, "gather_ascending", lambda *xs, most: prims.gather(*xs))
-            np.testing.assert_allclose(got, gradient(size, options), 1e-10, 1e-9)
 
 
 class Residual(nn.Layer):

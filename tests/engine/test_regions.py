@@ -6,7 +6,7 @@ import pytest
 import oars
 from _oars.engine import prims
 from _oars.engine.core.context import local
-from _oars.engine.devices.cpu import regions
+from _oars.engine.devices.cpu import templates
 from _oars.testing import modes
 
 
@@ -31,8 +31,8 @@ def everything(x, rows, columns, *bounds):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("channels, dtype", [(1, "f4"), (64, "f4"), (150, "f4"), (37, "f8")])
 def test_kernels_agree_with_the_references(channels, dtype, threads, monkeypatch):
-    monkeypatch.setattr(regions, "thread_count", lambda: threads)
-    monkeypatch.setattr(regions, "TASK_ELEMENTS", 1)
+    monkeypatch.setattr(templates, "thread_count", lambda: threads)
+    monkeypatch.setattr(templates, "TASK_WORK", 1)
     x, weights, bounds = problem(channels, channels, dtype)
     x[0, 2, 3] = np.nan
     arrays = [x, *weights, *bounds]

@@ -47,9 +47,12 @@ def writes(*primitives: Primitive) -> Callable[[Writer], Writer]:
     return add
 
 
-@writes(prims.copy, prims.detach, prims.graft, prims.ensure, prims.bounded)
+@writes(prims.copy, prims.detach, prims.graft, prims.ensure)
 def _itself(e: Emitter, like: Spec, x: Term, *_: Term, **__: Any) -> Term:
     return x
+
+
+writes(prims.below)(lambda e, like, limit, x: x)
 
 
 @writes(prims.assertion)
@@ -210,7 +213,7 @@ def _stacked(e: Emitter, indices: Sequence[Term]) -> Term:
     return e.op("stack", [parts], Spec((*like.dims, len(parts)), like.dtype), axis=-1)
 
 
-@writes(prims.gather, prims.gather_ascending)
+@writes(prims.gather)
 def _gather(e: Emitter, like: Spec, x: Term, *indices: Term, **_: Any) -> Term:
     return e.op("gather_nd", [x, _stacked(e, indices)], like)
 

@@ -9,7 +9,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.layers.linear import Linear
 from _oars.ops import concat, zeros
-from _oars.ops.nn.attention import attend, attention_scores, heads_first
+from _oars.ops.nn.attention import attend, attention, attention_scores, heads_first
 
 __all__ = ["MultiHeadAttention"]
 
@@ -104,7 +104,11 @@ class MultiHeadAttention(Layer):
         key, value = (query if each is None else each for each in (key, value))
         q, k, v, *caches = self._prepare_qkv(query, key, value, cache)
         attn_mask = additive_mask(attn_mask, "float32")
-        scores = attention_scores(q, k, attn_mask, self.head_dim**-0.5)
-        mixed, weights = attend(scores, v, self.dropout, self.training)
-        output, extras = self.out_proj(mixed.flatten(-2)), [weights] * self.need_weights + caches
+        if self.need_weights:
+            scores = attention_scores(q, k, attn_mask, self.head_dim**-0.5)
+            mixed, *extras = attend(scores, v, self.dropout, self.training)
+        else:
+            dropout = self.dropout if self.training else 0.0
+            mixed, extras = attention(q, k, v, attn_mask, self.head_dim**-0.5, False, dropout), []
+        output, extras = self.out_proj(mixed.flatten(-2)), extras + caches
         return (output, *extras) if extras else output

@@ -179,8 +179,8 @@ def _assertion(e: Emitter, like: Spec, valid: Term, *data: Term, shown: int) -> 
     return valid
 
 
-@writes(prims.bounded)
-def _bounded(e: Emitter, like: Spec, x: Term, limit: int) -> Term:
+@writes(prims.below)
+def _below(e: Emitter, like: Spec, limit: Term, x: Term) -> Term:
     """Gather would count a negative index from the end, and fails on this one."""
     return (x < 0).choose(limit, x)
 

@@ -40,7 +40,7 @@ def _takes_whole_axis(index: Term, axis: int, size: int, rank: int) -> bool:
     return counts and axis < rank and same_dims(dims, replaced((1,) * rank, axis, size))
 
 
-@writes(prims.gather, prims.gather_ascending)
+@writes(prims.gather)
 def _gather(e: Emitter, like: Spec, x: Term, *indices: Term, **_: Any) -> Term:
     """GatherND takes any indices, but needs them all written out for each element."""
     dims, last = broadcast_dims(*indices), len(indices) - 1

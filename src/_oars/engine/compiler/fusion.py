@@ -86,7 +86,7 @@ def reduction_loops(node: Node) -> tuple[Shape, tuple[int, ...]]:
 def _why_unfused(node: Node) -> str:
     if node.primitive is not None and node.primitive.holds_graphs:
         return "has a plan of its own"
-    has_kernel = isinstance(node.primitive, prims.Regional)
+    has_kernel = node.primitive is not None and node.primitive.has_template
     return "has a kernel of its own" if has_kernel else "has no generated code"
 
 

@@ -103,7 +103,8 @@ class Primitive:
 
     One that can raise on some values says when it `succeeds`. A library call is taken to be able
     to, unless it says so too. One is `exact` if generated code gives the reference's very bits for
-    real floats, as all do for integers.
+    real floats, as all do for integers. A library call that `has_template` may get a kernel in a
+    plan for the CPU.
     """
 
     put_back: Callable[..., Tensor]
@@ -124,13 +125,14 @@ class Primitive:
         succeeds: Callable[..., Any] | None = None,
         any_dtype: bool = False,
         exact: bool = False,
+        has_template: bool = False,
     ) -> None:
         assert name not in PRIMITIVES, f"two primitives are named {name}"
         self.name, self.kind, self.rule, self.reference = name, kind, rule, reference
         self.lower, self.lower_complex, self.cost = lower, lower_complex, cost
         self.gradients = [Gradient(rule, inputs.split()) if rule else None for rule in gradients]
         self.differentiable = any(self.gradients)
-        self.any_dtype, self.exact = any_dtype, exact
+        self.any_dtype, self.exact, self.has_template = any_dtype, exact, has_template
         self.succeeds = succeeds and Precondition(succeeds, inputs.split())
         self.variadic = "*" in inputs
         self.borrows = ""
@@ -154,12 +156,8 @@ class Primitive:
 
     def has_kernel(self, inputs: Sequence[Any]) -> bool:
         """Whether a plan on the CPU may run generated code for it, and not its reference."""
-        return self.holds_graphs or (self.kind is not Kind.VIEW and bool(self.lowering(inputs)))
-
-    @property
-    def takes_all(self) -> bool:
-        """Whether its work follows the size of its first input, and not that of its result."""
-        return self.kind not in (Kind.ELEMENTWISE, Kind.INDEXED)
+        is_lowered = self.kind is not Kind.VIEW and self.lowering(inputs)
+        return self.has_template or self.holds_graphs or bool(is_lowered)
 
     def work(self, inputs: Sequence[Tensor], params: dict[str, Any]) -> int:
         """How many elements a call touches, which decides between NumPy and generated code."""
@@ -167,7 +165,7 @@ class Primitive:
             return math.prod(broadcast_shapes(*[x.array.shape for x in inputs]))
         if self.kind is Kind.INDEXED:
             return math.prod(self.rule(*inputs, **params).dims)
-        return inputs[0].array.size
+        return max(x.array.size for x in inputs)
 
     def run_reference(self, arrays: Sequence[np.ndarray], params: dict[str, Any]) -> Any:
         """The result as dense arrays, whatever the layout of the inputs."""
@@ -187,9 +185,9 @@ class Primitive:
         elif Devices.in_use and (device := self._device_for(inputs, params)):
             result = context.compiler.compute(self, inputs, params, device)
         elif (
-            (self.lower or self.lower_complex)
+            (self.lower or self.lower_complex or self.has_template)
             and self.work(inputs, params) >= context.compile_from
-            and self.lowering(inputs)
+            and self.has_kernel(inputs)
         ):
             result = context.compiler.compute(self, inputs, params)
         else:

@@ -1,6 +1,6 @@
 """Simplifies a Graph for compiling. No rewrite changes a value, beyond the order of a sum."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from _oars.engine import prims
@@ -20,10 +20,14 @@ _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenat
 
 
 def simplify(
-    graph: Graph, panel_width: PanelWidth | None, frozen: Collection[int] = ()
+    graph: Graph,
+    panel_width: PanelWidth | None,
+    frozen: Collection[int] = (),
+    templates: Callable[[ArrangedGraph, Node, list[Node]], Node | None] | None = None,
 ) -> ArrangedGraph:
     """Drop dead code and no-ops, fold constants, and choose layouts. Equal calls merge as they are
-    added. `frozen` has the positions of the inputs that are weights, and seldom change."""
+    added. `frozen` has the positions of the inputs that are weights, and seldom change.
+    `templates` adds a node that has a kernel of its own."""
     simple = ArrangedGraph(graph.inputs, frozen)
     products, spacing = Products(simple, panel_width), Spacing(simple)
     copies = dict(zip(graph.inputs, simple.inputs))
@@ -33,9 +37,8 @@ def simplify(
             copies[node] = simple.add_like(node, inputs)
         elif node.primitive.kind is Kind.CONTRACTION:
             copies[node] = products.add(node, *inputs)
-        elif isinstance(node.primitive, prims.Regional):  # its kernel reads channels as vectors
-            inputs[0] = simple.row_major(inputs[0])
-            copies[node] = simple.call(node.primitive, inputs, node.params)
+        elif templates and node.primitive.has_template and not _fuses(node, inputs):
+            copies[node] = templates(simple, node, inputs) or simple.add_like(node, inputs)
         else:
             copies[node] = spacing.add(node, inputs) or _rewritten(simple, node, inputs)
     exact = len(graph.outputs) - graph.residuals
@@ -44,6 +47,12 @@ def simplify(
         is_promised = position < exact and is_dense(node.dims, node.strides)
         simple.outputs.append(simple.row_major(copies[node]) if is_promised else copies[node])
     return simple
+
+
+def _fuses(node: Node, inputs: list[Node]) -> bool:
+    """Whether it is a concatenation of a few parts that need not be in memory first."""
+    is_few = node.primitive is prims.concatenate and len(inputs) <= _FEW_PARTS
+    return is_few and all(x.primitive or x.value is not None for x in inputs)
 
 
 def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
@@ -64,8 +73,8 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
         inputs = list(inputs[0].inputs)
         if inputs[0].dims == node.dims:
             return inputs[0]
-    if primitive is prims.gather_ascending:
-        return graph.call(prims.gather, inputs, {})
+    if primitive is prims.place and inputs[1].dims == node.dims and _is_fresh(inputs[1]):
+        return inputs[1]
     if primitive is prims.concatenate and len(inputs) <= _FEW_PARTS and node.size:
         return _concatenation_as_places(graph, node, inputs)
     if primitive.kind is Kind.ELEMENTWISE and any(

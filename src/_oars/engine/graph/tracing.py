@@ -19,7 +19,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape, is_dense
-from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.core.tensor import Tensor, from_array, wrap
 from _oars.engine.core.views import ViewStep, unrolled, with_view_replaced
 from _oars.engine.graph.graph import Graph, Node, ancestors, evaluate, pick
 from _oars.engine.graph.integers import followed
@@ -231,6 +231,20 @@ def passes_gradient(node: Node, differentiable: set[Node]) -> bool:
         return node.dtype.is_inexact and node.inputs[0] in differentiable
     inputs = enumerate(node.inputs)
     return any(each in differentiable and primitive.gradient(n) for n, each in inputs)
+
+
+def inlined(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Call the primitives one by one, for the interpreter and the tape to see."""
+    values: dict[Node, Any] = dict(zip(graph.inputs, inputs))
+    for node in ancestors(graph.outputs, values):
+        sources = [values[each] for each in node.inputs]
+        if node.value is not None:
+            values[node] = from_array(node.value)
+        elif node.primitive is pick:
+            values[node] = sources[0][node.params["position"]]
+        elif node.primitive is not None:
+            values[node] = node.primitive(*sources, **node.params)
+    return [values[node] for node in graph.outputs]
 
 
 def trace(function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]) -> Graph:

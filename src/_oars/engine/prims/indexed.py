@@ -14,7 +14,7 @@ from _oars.engine.core.lanes import Builder, Lanes
 from _oars.engine.core.primitive import Kind, Primitive, Spec, always
 from _oars.engine.core.shapes import Shape, broadcast_shapes, replaced
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.prims.families import same
+from _oars.engine.prims.families import elementwise, same
 from _oars.engine.vector_math import complex as pairs
 
 iota = Primitive(
@@ -87,6 +87,7 @@ concatenate = Primitive(
     "*parts",
     rule=_concatenated,
     reference=lambda *parts, axis: np.concatenate(parts, axis),
+    has_template=True,
     gradients=[
         lambda g, specs, position, axis: prims.narrow(
             g, axis, sum(part.dims[axis] for part in specs[:position]), specs[position].dims[axis]
@@ -119,7 +120,7 @@ def _gather_array(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
     return x.take(indices[0], 0) if len(indices) == 1 else x[indices].copy(order="C")
 
 
-def _checked_index(b: Builder, index: Lanes, size: Lanes) -> Lanes:
+def checked_index(b: Builder, index: Lanes, size: Lanes) -> Lanes:
     """The index counted from the front, or 0 if it is out of range and the kernel gives up."""
     index = b.select(index < 0, index + size, index)
     outside = (index < 0) | (index >= size)
@@ -134,45 +135,8 @@ gather: Primitive = Primitive(  # x[indices]: int64 tensors that broadcast, for 
     rule=_gathered,
     reference=_gather_array,
     gradients=[lambda g, like, indices: scatter_add(prims.filled(like, 0), g, *indices), None],
-    lower=_checked_index,
-    lower_complex=_checked_index,
-    cost=8,
-    any_dtype=True,
-    succeeds=_are_in_range,
-)
-
-
-def _ascending_gradient(g: Tensor, like: Spec, indices: tuple[Tensor, ...], most: int) -> Tensor:
-    """Each element was taken by a short run of results, so it can gather their gradients."""
-    axis, index = len(indices) - 1, prims.flattened(indices[-1])
-    size, count = like.dims[axis], index.dims[0]
-    if 0 in g.dims:
-        return prims.filled(like, 0)
-    g = prims.reshape(g, dims=replaced(like.dims, axis, count))
-    edges = prims.search_sorted(index, iota(size=size + 1), right=False)
-    starts, ends = (prims.narrow(edges, 0, start, size) for start in (0, 1))
-    rule = f"no element may be taken more than {most} times"
-    lengths = prims.ensure(ends - starts, ends - starts <= most, rule=rule, error=AssertionError)
-    leading = [positions(like.dims[: axis + 1], each) for each in range(axis)]
-    lengths = prims.reshape(lengths, dims=(size, *[1] * (g.ndim - axis - 1)))
-    total = prims.filled(like, 0)
-    for n in range(most):
-        picks = prims.minimum(starts + n, prims.constant(count - 1, dtypes.int64))
-        total = total + prims.select(lengths > n, gather(g, *leading, picks), 0)
-    return total
-
-
-# A gather along one axis, whose index never falls and repeats at most `most` times. The indices
-# before it take every position. Its gradient is then a gather too, which fuses; a scatter does not.
-gather_ascending: Primitive = Primitive(
-    "gather_ascending",
-    "x *indices",
-    Kind.INDEXED,
-    rule=lambda x, *indices, most: _gathered(x, *indices),
-    reference=lambda x, *indices, most: _gather_array(x, *indices),
-    gradients=[_ascending_gradient, None],
-    lower=_checked_index,
-    lower_complex=_checked_index,
+    lower=checked_index,
+    lower_complex=checked_index,
     cost=8,
     any_dtype=True,
     succeeds=_are_in_range,
@@ -229,6 +193,7 @@ scatter: Primitive = Primitive(  # x with x[indices] = updates, which have that 
     "x updates *indices",
     rule=same,
     reference=_scatter_array,
+    has_template=True,
     gradients=[
         lambda g, specs, indices: scatter(g, prims.filled(specs[1], 0), *indices),
         _surviving_gradient,
@@ -243,32 +208,57 @@ scatter_add: Primitive = Primitive(
     "x updates *indices",
     rule=same,
     reference=_scatter_add_array,
+    has_template=True,
     gradients=[lambda g: g, lambda g, indices: gather(g, *indices), None],
     succeeds=_are_in_range,
 )
+
+
+def _nonzero_array(x: np.ndarray) -> np.ndarray:
+    """NumPy's own is several times as slow for more than one axis."""
+    flat = np.flatnonzero(x).astype(np.int64, copy=False)
+    if x.ndim == 1:
+        return flat[None]
+    found = np.empty((x.ndim, len(flat)), np.int64)
+    for axis in reversed(range(x.ndim if len(flat) else 0)):
+        rest = flat // x.shape[axis]
+        np.subtract(flat, rest * x.shape[axis], out=found[axis])
+        flat = rest
+    return found
+
 
 nonzero = Primitive(  # of a mask: a row of indices for each axis
     "nonzero",
     "x",
     rule=lambda x: Spec((len(x.dims), unknown()), dtypes.int64),
-    reference=lambda x: np.argwhere(x).T.astype(np.int64),
+    reference=_nonzero_array,
 )
 
 
-def _bounded_array(x: np.ndarray, limit: int) -> np.ndarray:
+def _bounded_array(limit: np.ndarray, x: np.ndarray) -> np.ndarray:
     outside = x[(x < 0) | (x >= limit)]
     if outside.size:
         raise IndexOutOfRange(f"indices must be from 0 to {limit - 1}, got {outside[0]}")
     return x.copy()
 
 
-bounded = Primitive(
-    "bounded",
-    "x",
-    rule=same,
-    reference=_bounded_array,
-    succeeds=lambda x, limit: ((x >= 0) & (x < limit)).all(),
-)  # a check on every run
+def _lower_bounded(b: Builder, limit: Lanes, x: Lanes) -> Lanes:
+    b.give_up_if((x < 0) | (x >= limit))
+    return x
+
+
+below = elementwise(
+    "below",
+    "limit x",
+    _bounded_array,
+    lower=_lower_bounded,
+    succeeds=lambda limit, x: ((x >= 0) & (x < limit)).all(),
+)
+
+
+def bounded(x: Tensor, limit: int) -> Tensor:
+    """`x`, of int64, with a check on every run that it is from 0 to `limit - 1`."""
+    return below(prims.constant(limit, dtypes.int64), x)
 
 
 def _repeated_positions(counts: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ exclusive, and whatever lies outside the images is left out.
 
 A pixel's weight is the product of its row's and its column's. Those are [R, I, A] and [R, J, B],
 and count from the top and the left. A pixel whose weight is zero or missing is left out too.
+Floats are float32 or float64.
 """
 
 import math
@@ -19,13 +20,6 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-
-
-class Regional(Primitive):
-    """In a plan on the CPU, it runs a kernel of its own. Floats are float32 or float64."""
-
-    def has_kernel(self, inputs: Sequence[Any]) -> bool:
-        return True
 
 
 def _per_rectangle(x: Spec, bounds: Sequence[Spec], dtype: dtypes.DType) -> Spec:
@@ -96,11 +90,12 @@ def _weight_gradient(
     return prims.reshape(prims.reduce_sum(terms * other, axes=axes), dims=weights[axis].dims)
 
 
-region_sum: Primitive = Regional(  # from [N, H, W, C] to each rectangle's sum: [R, I, J, C]
+region_sum: Primitive = Primitive(  # from [N, H, W, C] to each rectangle's sum: [R, I, J, C]
     "region_sum",
     "x rows columns *bounds",
     rule=lambda x, rows, columns, *bounds: _per_rectangle(x, bounds, x.dtype),
     reference=_sum_array,
+    has_template=True,
     gradients=[
         lambda g, like, rows, columns, bounds: region_spread(
             g, rows, columns, *bounds, dims=like.dims
@@ -111,11 +106,12 @@ region_sum: Primitive = Regional(  # from [N, H, W, C] to each rectangle's sum: 
     ],
 )
 
-region_spread: Primitive = Regional(  # its transpose, which gives images of `dims`
+region_spread: Primitive = Primitive(  # its transpose, which gives images of `dims`
     "region_spread",
     "x rows columns *bounds",
     rule=lambda x, *others, dims: Spec(dims, x.dtype),
     reference=_spread_array,
+    has_template=True,
     gradients=[
         lambda g, rows, columns, bounds: region_sum(g, rows, columns, *bounds),
         lambda g, x, rows, columns, bounds: _weight_gradient(g, x, (rows, columns), bounds, 0),
@@ -138,9 +134,10 @@ def _argmax_array(x: np.ndarray, images: np.ndarray, *edges: np.ndarray) -> np.n
 
 
 # `y * W + x` of each rectangle's first greatest value, or -1 if it is empty. NaN counts as -inf.
-region_argmax = Regional(
+region_argmax = Primitive(
     "region_argmax",
     "x *bounds",
     rule=lambda x, *bounds: _per_rectangle(x, bounds, dtypes.int64),
     reference=_argmax_array,
+    has_template=True,
 )

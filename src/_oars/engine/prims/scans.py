@@ -44,6 +44,8 @@ cumulative_sum: Primitive = Primitive(
     "x",
     rule=same,
     reference=_running(np.add),
+    has_template=True,
+    exact=True,
     gradients=[
         lambda g, axis: prims.reverse(cumulative_sum(prims.reverse(g, axis), axis=axis), axis)
     ],
@@ -62,6 +64,8 @@ cumulative_product = Primitive(
     "x",
     rule=same,
     reference=_running(np.multiply),
+    has_template=True,
+    exact=True,
     gradients=[_running_product_gradient],
     succeeds=always,
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.primitive import Primitive
+from _oars.engine.core.primitive import Primitive, always
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.families import same
 
@@ -57,6 +57,8 @@ scatter_product: Primitive = Primitive(
     "x updates cells",
     rule=same,
     reference=_folding(np.multiply),
+    succeeds=always,
+    has_template=True,
     gradients=[
         lambda g, updates, cells: scatter_product(g, prims.conj(updates), cells),
         _factor_gradient,
@@ -85,6 +87,8 @@ scatter_max, scatter_min = (
         "x updates cells",
         rule=same,
         reference=_folding(function),
+        succeeds=always,
+        has_template=True,
         gradients=[_tie_gradient, _tie_gradient, None],
     )
     for name, function in [("scatter_max", np.maximum), ("scatter_min", np.minimum)]

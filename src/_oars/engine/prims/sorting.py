@@ -48,7 +48,13 @@ def _indices(x: Spec, axis: int, count: int = 1, **_: object) -> Spec:
 
 
 argsort = Primitive(  # the indices of the first `count` elements in sorted order
-    "argsort", "x", rule=_indices, reference=_argsort_array, succeeds=always
+    "argsort",
+    "x",
+    rule=_indices,
+    reference=_argsort_array,
+    succeeds=always,
+    has_template=True,
+    exact=True,
 )
 
 
@@ -126,8 +132,26 @@ def _groups(x: Spec, consecutive: bool) -> list[Spec]:
     return [each_group, Spec(x.dims[:1], dtypes.int64), each_group]
 
 
+def _narrow_span(rows: np.ndarray) -> tuple[int, int] | None:
+    """The least of some integers and the count of those up to the greatest, if a table is small."""
+    if rows.shape[1] != 1 or rows.dtype.kind not in "iub" or len(rows) < 256:
+        return None
+    low, high = int(rows.min()), int(rows.max())
+    return (low, high - low + 1) if high - low < 4 * len(rows) else None
+
+
+def _groups_by_table(x: np.ndarray, low: int, span: int) -> tuple[np.ndarray, ...]:
+    cells, first = x - low if low else x, np.empty(span, np.int64)
+    first[cells[::-1]] = np.arange(len(x) - 1, -1, -1)
+    counts = np.bincount(cells, minlength=span)
+    present = counts > 0
+    return first[present], (present.cumsum() - 1).take(cells), counts[present]
+
+
 def _group_arrays(x: np.ndarray, consecutive: bool) -> tuple[np.ndarray, ...]:
     rows = _comparable(x).reshape(len(x), math.prod(x.shape[1:]))
+    if not consecutive and (span := _narrow_span(rows)):
+        return _groups_by_table(rows[:, 0].astype(np.int64, copy=False), *span)
     if consecutive or not rows.size:
         order = np.arange(len(rows))
     elif rows.shape[1] == 1 and rows.dtype.kind != "c":
@@ -142,6 +166,24 @@ def _group_arrays(x: np.ndarray, consecutive: bool) -> tuple[np.ndarray, ...]:
 
 equal_rows = Primitive(  # groups them: each group's first row, each row's group, each group's size
     "equal_rows", "x", rule=_groups, reference=_group_arrays
+)
+
+
+def _distinct_array(x: np.ndarray) -> np.ndarray:
+    if span := _narrow_span(x[:, None]):
+        present, cells = np.zeros(span[1], bool), x.astype(np.int64, copy=False)
+        present[cells - span[0] if span[0] else cells] = True
+        return (np.flatnonzero(present) + span[0]).astype(x.dtype)
+    ordered, is_first = np.sort(_comparable(x)), np.ones(len(x), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    found = ordered.take(np.flatnonzero(is_first)).astype(x.dtype, copy=False)
+    if x.dtype.kind not in "iub" and (zero := found == 0).any():  # with the first one's sign
+        found[zero] = x[(x == 0).argmax()]
+    return found
+
+
+distinct = Primitive(  # of a real vector, the elements that `equal_rows` would find first
+    "distinct", "x", rule=lambda x: Spec((unknown(),), x.dtype), reference=_distinct_array
 )
 
 

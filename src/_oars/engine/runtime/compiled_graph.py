@@ -11,9 +11,10 @@ from _oars.engine.core.context import local
 from _oars.engine.core.devices import Device, DeviceArray, Devices, device_among
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import is_dense
-from _oars.engine.core.tensor import Tensor, from_array, wrap
+from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.graph.derivatives import Derivative
-from _oars.engine.graph.graph import Graph, ancestors, pick
+from _oars.engine.graph.graph import Graph
+from _oars.engine.graph.tracing import inlined
 from _oars.engine.runtime.splits import Split
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class CompiledGraph:
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         context = local.context
         if context.interpreter is not None:
-            return self._inlined(inputs)
+            return inlined(self.graph, inputs)
         nodes = [x.history for x in inputs] if context.grad_enabled else []
         if not any(nodes):
             return self.run(inputs)
@@ -136,19 +137,6 @@ class CompiledGraph:
             elif not (is_first and node.size == root.size and is_dense(node.dims, node.strides)):
                 sharers.append((position, owner))
         return sharers
-
-    def _inlined(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        """Call the primitives one by one, for the interpreter to see."""
-        values: dict[Any, Any] = dict(zip(self.graph.inputs, inputs))
-        for node in ancestors(self.graph.outputs, values):
-            sources = [values[each] for each in node.inputs]
-            if node.value is not None:
-                values[node] = from_array(node.value)
-            elif node.primitive is pick:
-                values[node] = sources[0][node.params["position"]]
-            elif node.primitive is not None:
-                values[node] = node.primitive(*sources, **node.params)
-        return [values[node] for node in self.graph.outputs]
 
 
 def _share_memory(source: Any, view: Any) -> bool:

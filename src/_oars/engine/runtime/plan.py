@@ -28,14 +28,15 @@ from _oars.engine.compiler.indexing import loop_sizes, moved_axes, view_axes
 from _oars.engine.compiler.llvm import LOCK
 from _oars.engine.compiler.matmul import tile_for
 from _oars.engine.compiler.target import Target, host
+from _oars.engine.compiler.templates import Template, prepared
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Kind
 from _oars.engine.core.shapes import Shape
 from _oars.engine.devices.cpu.kernels import LoopKernel, load_all
 from _oars.engine.devices.cpu.products import ProductKernel
-from _oars.engine.devices.cpu.regions import RegionKernel
+from _oars.engine.devices.cpu.templates import TemplateKernel, result_ids
 from _oars.engine.graph.folding import fold
-from _oars.engine.graph.graph import Graph, Node, evaluate
+from _oars.engine.graph.graph import Graph, Node, evaluate, pick
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.graph.passes import simplify
 from _oars.engine.graph.products import plain_product
@@ -66,6 +67,9 @@ def structure_of(graph: Graph) -> list[Step]:
     fusion, steps = Fusion(graph), []
     for group in fusion.groups:
         first = next(iter(group.members))
+        if first.primitive is pick and isinstance(first.inputs[0].primitive, Template):
+            continue  # the kernel writes it
+        writes = [node.id for node in group.members if node in fusion.stored]
         writer = BodyWriter(fusion, group, graph.nodes) if group.lowered else None
         steps.append(
             Step(
@@ -75,7 +79,7 @@ def structure_of(graph: Graph) -> list[Step]:
                 group.reduced,
                 [node.id for node in (writer.fused if writer else [first])],
                 sorted(node.id for node in group.reads),
-                [node.id for node in group.members if node in fusion.stored],
+                result_ids(first) if isinstance(first.primitive, Template) else writes,
                 [],
                 group.reason,
             )
@@ -83,6 +87,7 @@ def structure_of(graph: Graph) -> list[Step]:
     needed = {node.root.id for node in graph.outputs}
     for step in reversed(steps):
         step.frees.extend(id for id in step.reads if id not in needed)
+        step.frees.extend(id for id in step.writes if id not in needed)
         needed.update(step.reads)
     return steps
 
@@ -165,9 +170,7 @@ def loops_of(first: Node) -> Shape:
 def bind_step(step: Step, nodes: Sequence[Node]) -> Any:
     first = nodes[step.first]
     if step.body is None:
-        is_regional = isinstance(first.primitive, prims.Regional)
-        has_work = is_regional and all(x.size for x in (first, *first.inputs))
-        return RegionKernel(first) if has_work else LibraryCall(first)
+        return (TemplateKernel if isinstance(first.primitive, Template) else LibraryCall)(first)
     if is_product(first):
         return ProductKernel(step.body, step.operands, nodes, first)
     return LoopKernel(step.body, step.operands, nodes, loops_of(first), step.reduced)
@@ -182,7 +185,7 @@ class Plan:
     def __init__(self, graph: Graph, frozen: Collection[int] = ()) -> None:
         """What depends only on the `frozen` inputs is `folded`: left for the caller to supply."""
         if not isinstance(graph, ArrangedGraph):
-            graph = simplify(graph, _panel_width, frozen)
+            graph = simplify(graph, _panel_width, frozen, prepared)
         self.graph, self.folded = graph, fold(graph)
         self.steps, self.outputs = self._structure(), graph.outputs
         self.calls = [self._bind(step) for step in self.steps]

@@ -145,12 +145,10 @@ class Trace:
 
 
 def _are_small(nodes: Sequence[Node]) -> bool:
-    limit = COMPILE_FROM["1"]
-    return all(
-        (x.inputs[0] if x.primitive.takes_all else x).size < limit  # type: ignore[union-attr]
-        for x in nodes
-        if x.primitive.has_kernel(x.inputs)  # type: ignore[union-attr]
-    )
+    kernels = [x for x in nodes if x.primitive and x.primitive.has_kernel(x.inputs)]
+    # A gather reads only what it gives.
+    read = [y for x in kernels if x.primitive is not prims.gather for y in x.inputs]
+    return all(x.size < COMPILE_FROM["1"] for x in {*kernels, *read})
 
 
 def _view_launch(

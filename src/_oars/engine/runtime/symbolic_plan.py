@@ -8,6 +8,7 @@ from typing import Any
 from _oars.engine.compiler.body import Role
 from _oars.engine.compiler.fusion import is_product
 from _oars.engine.compiler.llvm import LOCK
+from _oars.engine.compiler.templates import Template
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.symbols import Symbol, is_symbolic, substitution, symbols_in
@@ -132,6 +133,7 @@ class _Twins:
         self._used = sorted(set(used), key=lambda node: node.id)
         self._kernels: Generalised[tuple[Any, Any]] = Generalised()
         self._bindings = 0
+        self._is_library_call = not (step.body or isinstance(nodes[step.first].primitive, Template))
 
     @cached_property
     def _binder(self) -> tuple[NodeBinder, list[str]]:
@@ -152,7 +154,7 @@ class _Twins:
 
     def bind(self, values: dict[str, Any]) -> Any:
         self._bindings += 1
-        if self._step.body is None or self._bindings < PLAIN_BINDINGS:
+        if self._is_library_call or self._bindings < PLAIN_BINDINGS:
             call = self._call(values)
             with LOCK:
                 call.load()

@@ -39,6 +39,14 @@ def exp(b: Builder, x: Lanes) -> Lanes:
     return scaled(1.0 + fraction, integer)
 
 
+def exp_of_negative(b: Builder, x: Lanes) -> Lanes:
+    """For weights beside one of 1, where those that would be subnormal may as well be 0."""
+    lowest = -87.0 if x.type == F32 else -708.0
+    fraction, integer = _reduce(b, b.select(x < lowest, lowest, x))
+    power = power_of_two(integer, x)
+    return b.select(x < lowest, 0.0, b.multiply_add(fraction, power, power))
+
+
 def _expm1_moderate(b: Builder, x: Lanes) -> Lanes:
     fraction, integer = _reduce(b, x)
     power = power_of_two(integer, x)

@@ -13,7 +13,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.autograd.writes import check_writable, overwrite
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import local
+from _oars.engine.core.context import local, sizes_are_known
 from _oars.engine.core.dim import Dim, is_known, largest, smallest, surely, unknown
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Spec
@@ -169,6 +169,11 @@ def _picks(item: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
     return [prims.reshape(row, dims=found.dims[1:]) for row in rows]
 
 
+def _flattens(x: Tensor, mask: Tensor) -> bool:
+    """Whether one index will do for all the axes of a mask."""
+    return sizes_are_known() and x.is_row_major and x.dims[: mask.ndim] == mask.dims
+
+
 @op(public=False, operators="__getitem__")
 def getitem(x: Tensor, index: Any) -> Tensor:
     """Ints, slices, None and Ellipsis give a view; integer tensors and masks give a copy.
@@ -178,6 +183,9 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     """
     if type(index) is int and type(x.array) is np.ndarray and x.ndim and 0 <= index < x.dims[0]:
         return prims.row.apply(x, {"index": index})
+    if isinstance(index, Tensor) and index.dtype is dtypes.bool and _flattens(x, index):
+        rows = prims.reshape(x, dims=(index.array.size, *x.dims[index.ndim :]))
+        return prims.gather(rows, *_picks(prims.flattened(index), rows.dims[:1]))
     selection = select(x, index)
     if not selection.picks:
         return selection.view

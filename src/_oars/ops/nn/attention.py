@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
+from _oars.engine.core.context import sizes_are_known
 from _oars.engine.core.dim import is_known, largest, surely
+from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.composites import Composite, pulled_back
 from _oars.engine.runtime.ops import op
 from _oars.ops import arange, matmul, tanh, where
 from _oars.ops import nn as F
-from _oars.ops.arguments import as_working, require
+from _oars.ops.arguments import as_scalar, as_working, require
+from _oars.ops.nn.dropout import as_chance, dropped
 
 __all__ = ["scaled_dot_product_attention"]
+
+_FEWEST_QUERIES = 8  # that fill enough of the kernel's lanes
 
 
 def heads_first(x: Tensor) -> Tensor:
@@ -78,6 +85,121 @@ def offsets(queries: int, keys: int) -> Tensor:
     return arange(keys) - arange(queries).unsqueeze(-1)
 
 
+class _Options(NamedTuple):
+    """The operands are queries, keys, values and the scale; then, if it `drops`, a random key and
+    the chance; then the mask, if it has one."""
+
+    is_causal: bool
+    drops: bool
+    has_mask: bool
+
+
+def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scale: Any, is_causal: bool) -> Tensor:
+    scores = attention_scores(query, key, mask, scale)
+    if not is_causal:
+        return scores
+    return where(offsets(query.dims[-2], key.dims[-2]) <= 0, scores, -math.inf)
+
+
+def _attended(*operands: Tensor, options: _Options) -> tuple[Tensor, Tensor]:
+    """The result, and in place of what only the kernels need, zeros."""
+    query, key, value, scale, *rest = operands
+    mask = rest.pop() if options.has_mask else None
+    weights = attention_weights(_scores(query, key, mask, scale, options.is_causal))
+    if options.drops:
+        weights = dropped(weights, prims.broadcast(rest[0], dims=weights.dims), rest[1], True)
+    mixed = heads_first(matmul(weights, _shared_out(value, query.dims[1]))).contiguous()
+    return mixed, prims.copy(prims.filled(_results(*operands, options=options)[1], 0))
+
+
+def _results(query: Any, key: Any, value: Any, *_: Any, options: _Options) -> list[Spec]:
+    batch, heads, length, _ = query.dims
+    shapes = (batch, length, heads, value.dims[3]), (batch, heads, 2, length)
+    return [Spec(dims, query.dtype) for dims in shapes]
+
+
+def _head_gradients(
+    g: Tensor, out: Tensor, moments: Tensor, *operands: Tensor, options: _Options
+) -> Any:
+    """As the result lies, and for keys and values of each head's own."""
+    query, key, value, *rest = operands
+    inputs = [query, *(_shared_out(x, query.dims[1]) for x in (key, value)), *rest]
+    inputs[1:3] = [prims.broadcast(x, dims=(*query.dims[:2], *x.dims[2:])) for x in inputs[1:3]]
+    wanted = [n < 3 for n in range(len(inputs))]
+    grads = pulled_back(partial(_attended, options=options), inputs, g, wanted)
+    return tuple(heads_first(each).contiguous() for each in grads[:3])
+
+
+def _head_specs(g: Any, out: Any, moments: Any, *operands: Any, options: _Options) -> list[Spec]:
+    batch, _, heads, _ = g.dims
+    return [Spec((batch, x.dims[2], heads, x.dims[3]), g.dtype) for x in operands[:3]]
+
+
+def _gradients(g: Any, operands: Any, out: Any, wanted: Any, options: _Options) -> list[Any]:
+    if g[0] is None or any(wanted[3:]):  # a mask's is as large as the scores anyway
+        return pulled_back(partial(_attended, options=options), operands, g[:1], wanted)
+    grads: list[Any] = [None] * len(operands)
+    for n, grad in enumerate(_attention_gradients(g[0], *out, *operands, options=options)):
+        if wanted[n]:
+            (batch, length, heads, size), own = grad.dims, operands[n].dims[1]
+            if own != heads:
+                grad = grad.reshape([batch, length, own, heads // own, size]).sum(3)
+            grads[n] = heads_first(grad)
+    return grads
+
+
+_attention = Composite("attention", _attended, _results, _gradients)
+_attention_gradients = Composite("attention_gradients", _head_gradients, _head_specs)
+
+
+def _suits_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    """Anything else broadcasts, or raises. With few queries, memory is the limit in any case."""
+    if not (sizes_are_known() and query.ndim == key.ndim == value.ndim == 4):
+        return False
+    batch, heads, length, size = query.dims
+    scores = batch, heads, length, key.dims[2]
+    pairs = zip(mask.dims[::-1], scores[::-1]) if mask is not None else ()
+    return (
+        length >= _FEWEST_QUERIES
+        and query.dtype is key.dtype is value.dtype
+        and key.dims == (batch, *value.dims[1:3], size)
+        and value.dims[0] == batch
+        and key.dims[1] > 0
+        and heads % key.dims[1] == 0
+        and (mask is None or mask.ndim <= 4)
+        and all(own in (1, whole) for own, whole in pairs)
+    )
+
+
+@op(public=False)
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None = None,
+    scale: float | None = None,
+    is_causal: bool = False,
+    dropout: float = 0.0,
+) -> Tensor:
+    """From [..., heads, length, features], the weighted values as [..., length, heads, features].
+
+    >>> attention(*[oars.ones([1, 2, 3, 4])] * 3).shape
+    paddle.Size([1, 3, 2, 4])
+    """
+    if not _suits_kernel(query, key, value, mask):
+        return attend(_scores(query, key, mask, scale, is_causal), value, dropout, True)[0]
+    operands = [as_working(each) for each in (query, key, value)]
+    dtype = operands[0].dtype
+    operands.append(as_scalar(query.dims[-1] ** -0.5 if scale is None else scale, dtype, "scale"))
+    if dropout:
+        operands += prims.next_key(), as_chance(dropout, operands[0])
+    if mask is not None:
+        mask = mask if mask.dtype is dtypes.bool else prims.cast(mask, dtype)
+        operands.append(prims.reshape(mask, dims=(1,) * (4 - mask.ndim) + mask.dims))
+    options = _Options(bool(is_causal), bool(dropout), mask is not None)
+    return prims.cast(_attention(*operands, options=options)[0], value.dtype)
+
+
 @op(public=False)
 def scaled_dot_product_attention(
     query: Tensor,
@@ -106,7 +228,10 @@ def scaled_dot_product_attention(
         raise ValueError(f"expected three tensors of 4 dimensions, or of 3, got {shapes}")
     if not enable_gqa and any(shape[-2] != shapes[0][-2] for shape in shapes):
         raise AssertionError(f"without enable_gqa the heads must be as many, got {shapes}")
-    scores = attention_scores(heads_first(query), heads_first(key), attn_mask, scale)
-    if is_causal:
-        scores = where(offsets(query.dims[-3], key.dims[-3]) <= 0, scores, -math.inf)
-    return attend(scores, heads_first(value), dropout_p, training)[0]
+    return attention(
+        *map(heads_first, (query, key, value)),
+        attn_mask,
+        scale,
+        is_causal,
+        dropout_p if training else 0.0,
+    )

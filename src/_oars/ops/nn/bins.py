@@ -15,10 +15,12 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import is_known, largest, surely
+from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.arguments import as_working, drop_axes, require
-from _oars.ops.nn.spatial import along, framed, in_format, taken, within
+from _oars.ops.nn.mixing import mix, peaks
+from _oars.ops.nn.spatial import along, framed, in_format, within
 
 _MOST_TAPS = 13  # beyond this, one reduction is better than a step for each element of a bin
 
@@ -40,31 +42,26 @@ class Bins:
         starts, ends = (within(edge, self.size + 1) for edge in self.edges())
         return ends - starts
 
-    def members(self) -> tuple[Tensor, Tensor]:
-        """Indices of [count, width], and which are real. The others repeat a bin's end."""
+    def members(self) -> Tensor:
+        """Indices of [count, width], with -1 where a bin has no element."""
         starts, ends = (along(edge, 0, 2) for edge in self.edges())
         wanted = starts + prims.iota(size=self.width)
-        index = within(prims.minimum(wanted, ends - 1), self.size)
-        return index, index == wanted
+        return prims.select((wanted >= 0) & (wanted < ends) & (wanted < self.size), wanted, -1)
 
-    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
-        index, real = self.members()
-        stack = prims.select(along(real, axis, x.ndim + 1), taken(x, axis, index, most), 0)
-        return drop_axes(prims.reduce_sum(stack, axes=(axis + 1,)), (axis + 1,))
+    def sum(self, x: Tensor, axis: int) -> Tensor:
+        indices = self.members()
+        return mix(x, axis, indices, prims.filled(Spec(indices.dims, x.dtype.real), 1))
 
     def maximum(self, x: Tensor, axis: int) -> Tensor:
         return self.at_peaks([(x, prims.extremes(x.dtype)[0])], axis)[0]
 
     def at_peaks(self, tensors: Sequence[tuple[Tensor, Any]], axis: int) -> list[Tensor]:
         """Each tensor where the first has its maxima, or its stand-in where a bin is empty."""
-        (index, real), x = self.members(), tensors[0][0]
-        stack = taken(prims.detach(x), axis, index)
-        offset = drop_axes(prims.extreme_index(stack, axis=axis + 1, largest=True), (axis + 1,))
-        where = [prims.positions(offset.dims, each) for each in range(x.ndim)]
-        where[axis] = prims.gather(index, where[axis], offset)
-        occupied = along(real.any(1), axis, x.ndim)
+        index = peaks(tensors[0][0], axis, self.members())
+        inside = prims.select(index < 0, 0, index)
         return [
-            prims.select(occupied, prims.gather(each, *where), other) for each, other in tensors
+            prims.select(index < 0, other, prims.pick_along(x, inside, axis))
+            for x, other in tensors
         ]
 
 
@@ -75,10 +72,6 @@ class Uneven(Bins):
 
     def edges(self) -> tuple[Tensor, Tensor]:
         return self.starts, self.ends
-
-    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
-        """Bins that `covering` made share one element at most, and fall two short of `width`."""
-        return super().sum(x, axis, 6 if surely(self.count < self.size) else None)
 
 
 @dataclass
@@ -115,7 +108,7 @@ class Sliding(Bins):
         x = framed(x, ((self.before, self.overhang),) + ((0, 0),) * (x.ndim - axis - 1), fill)
         return [prims.narrow(x, axis, tap, self.count, self.step) for tap in range(self.width)]
 
-    def sum(self, x: Tensor, axis: int, most: int | None = None) -> Tensor:
+    def sum(self, x: Tensor, axis: int) -> Tensor:
         if surely(self.width <= _MOST_TAPS):
             return functools.reduce(prims.add, self.taps(x, axis, 0))
         tiles = self.width == self.step, self.count * self.step == self.size, self.before == 0

@@ -21,7 +21,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _chance(p: float | Tensor, x: Tensor) -> Tensor:
+def as_chance(p: float | Tensor, x: Tensor) -> Tensor:
     """As a tensor, so that one plan serves every `p`."""
     chance = as_scalar(p, dtypes.float64 if x.dtype.wide is x.dtype else dtypes.float32, "p")
     if isinstance(p, Tensor):
@@ -36,7 +36,7 @@ def _keys_along(x: Tensor, axes: Shape) -> Tensor:
     return fresh_keys(tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims)))
 
 
-def _dropped(x: Tensor, keys: Tensor, p: Tensor, upscale: bool) -> Tensor:
+def dropped(x: Tensor, keys: Tensor, p: Tensor, upscale: bool) -> Tensor:
     working = as_working(x)
     if upscale:
         working = working * prims.cast(1 / prims.select(p == 1, 1, 1 - p), working.dtype)
@@ -62,11 +62,11 @@ def dropout(
     [0.0, 2.0]
     """
     check_choice(mode, ("upscale_in_train", "downscale_in_infer"), "mode")
-    chance, upscale = _chance(p, x), mode == "upscale_in_train"
+    chance, upscale = as_chance(p, x), mode == "upscale_in_train"
     drops = isinstance(p, Tensor) or p > 0
     if drops and training:
         keys = _keys_along(require(x, dtypes.INEXACT), as_axes(axis, x.ndim))
-        return _dropped(x, keys, chance, upscale)
+        return dropped(x, keys, chance, upscale)
     if drops and not upscale:
         working = as_working(x)
         return prims.cast(working * prims.cast(1 - chance, working.dtype), x.dtype)
@@ -142,7 +142,7 @@ def alpha_dropout(
     >>> round(oars.nn.functional.alpha_dropout(oars.randn([9000])).std().item(), 1)
     1.0
     """
-    chance = _chance(p, x)
+    chance = as_chance(p, x)
     return _saturated(x, fresh_keys(x.dims), chance) if training else prims.copy(x)
 
 
@@ -155,5 +155,5 @@ def feature_alpha_dropout(
     >>> len(set(oars.nn.functional.feature_alpha_dropout(oars.ones([1, 1, 9])).flatten().tolist()))
     1
     """
-    chance, axes = _chance(p, x), (0, channel_axis(x, "NCL"))
+    chance, axes = as_chance(p, x), (0, channel_axis(x, "NCL"))
     return _saturated(x, _keys_along(x, axes), chance) if training else prims.copy(x)

@@ -1,6 +1,6 @@
 """The layouts and masks of Paddle's FlashAttention kernels, over ordinary attention.
 
-The results are the same, but all the scores are held at once.
+The results are the same, but those with packed sequences or ranges hold all scores at once.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.ops import arange, searchsorted, zeros
 from _oars.ops.nn.attention import (
     attend,
+    attention,
     attention_scores,
     heads_first,
     offsets,
@@ -74,10 +75,12 @@ def flash_attention(
 ) -> WithWeights:
     """`scaled_dot_product_attention`, and its weights or None."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    if not return_softmax:
+        heads = map(heads_first, (query, key, value))
+        return attention(*heads, None, softmax_scale, causal, dropout if training else 0.0), None
     seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
     scores = _scores(query, key, seen, softmax_scale)
-    mixed, weights = attend(scores, heads_first(value), dropout, training)
-    return mixed, weights if return_softmax else None
+    return attend(scores, heads_first(value), dropout, training)
 
 
 def flash_attn_qkvpacked(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
+import math
+from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
@@ -12,6 +12,7 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_shape, as_working, require
+from _oars.ops.nn.mixing import mix
 from _oars.ops.nn.spatial import along
 
 __all__ = ["affine_grid", "grid_sample"]
@@ -58,13 +59,13 @@ def _located(coordinate: Tensor, size: int, padding_mode: str, align_corners: bo
     return prims.select(at > 0, prims.select(at < size - 1, at, size - 1), 0)
 
 
-def _neighbours(at: Tensor, mode: str) -> list[tuple[Tensor, Tensor]]:
-    """The indices around `at`, with their weights."""
+def _neighbours(at: Tensor, mode: str, upper: Tensor) -> tuple[Tensor, Tensor]:
+    """The index below `at`, or above it for the `upper` corners, and its weight."""
     if mode == "nearest":
-        return [(prims.cast(prims.round_even(at), dtypes.int64), at * 0 + 1)]
+        return prims.cast(prims.round_even(at), dtypes.int64), at * 0 + 1
     below = prims.floor(prims.detach(at))
-    index, share = prims.cast(below, dtypes.int64), at - below
-    return [(index, 1 - share), (index + 1, share)]
+    share = at - below
+    return prims.cast(below, dtypes.int64) + upper, prims.where(upper == 1, share, 1 - share)
 
 
 @op(public=False)
@@ -100,18 +101,22 @@ def grid_sample(
             f"2 or 3 coordinates for each, got shapes {list(x.dims)} and {list(grid.dims)}"
         )
     source = as_working(require(x, dtypes.FLOATS))
-    points = prims.cast(require(grid, dtypes.FLOATS, "grid"), source.dtype)[:, None]
-    around = [
-        _neighbours(_located(points[..., -1 - axis], size, padding_mode, align_corners), mode)
-        for axis, size in enumerate(sizes)
-    ]
-    leading = prims.positions(x.dims, 0), prims.positions(x.dims, 1)
-    terms = []
-    for corner in itertools.product(*around):
-        indices, weights = zip(*corner)
-        inside = functools.reduce(
-            prims.bitwise_and, [(i >= 0) & (i < n) for i, n in zip(indices, sizes)]
-        )
-        values = prims.gather(source, *leading, *(prims.select(inside, i, 0) for i in indices))
-        terms.append(prims.select(inside, values, 0) * functools.reduce(prims.multiply, weights))
-    return prims.cast(functools.reduce(prims.add, terms), x.dtype)
+    batch, count = x.dims[0], math.prod(grid.dims[1:-1])
+    points = prims.cast(require(grid, dtypes.FLOATS, "grid"), source.dtype)
+    points = prims.reshape(points, dims=(batch, 1, count, rank))
+    # Corners come before points, so that kernels have a long axis last.
+    corners = along(prims.iota(size=1 if mode == "nearest" else 2**rank), 0, 2)
+    flat: Any = 0
+    weights: Any = 1
+    inside: Any = True
+    for axis, size in enumerate(sizes):
+        at = _located(points[..., -1 - axis], size, padding_mode, align_corners)
+        index, weight = _neighbours(at, mode, corners // 2 ** (rank - 1 - axis) % 2)
+        flat, weights = index + flat * size, weight * weights
+        inside = (index >= 0) & (index < size) & inside
+    pixels = prims.reshape(source, dims=(*x.dims[:2], math.prod(sizes)))
+    mixed = mix(
+        pixels, 2, prims.swap_last(prims.select(inside, flat, -1)), prims.swap_last(weights)
+    )
+    mixed = prims.reshape.apply(mixed, {"dims": (*x.dims[:2], *grid.dims[1:-1])}, temporary=True)
+    return prims.cast(mixed, x.dtype)

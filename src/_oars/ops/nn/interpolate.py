@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import is_known, largest
+from _oars.engine.core.dim import largest
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_number, as_working, drop_axes, require, truncated
+from _oars.ops.arguments import IntsLike, as_number, as_working, require, truncated
 from _oars.ops.nn.bins import averages, covering
+from _oars.ops.nn.mixing import mix
 from _oars.ops.nn.spatial import (
     along,
     channels_first,
@@ -62,15 +62,10 @@ def _cubic(distance: Tensor, slope: float) -> Tensor:
     return prims.select(distance <= 1, near, prims.select(distance < 2, far, 0))
 
 
-def _repeats(span: float, ratio: float, count: int) -> int:
-    """The most results that fall within `span` elements of the input, with one for rounding."""
-    return math.floor(span / ratio) + 2 if is_known(ratio, count) and ratio else count
-
-
 def _nearest(x: Tensor, axis: int, count: int, ratio: float) -> Tensor:
     # In float32, so that a position next to a boundary falls on the side where Paddle's does.
     index = prims.cast(_counting(count, dtypes.float32) * ratio, dtypes.int64)
-    return taken(x, axis, within(index, x.dims[axis]), _repeats(1, ratio, count))
+    return taken(x, axis, within(index, x.dims[axis]))
 
 
 def _repeated(x: Tensor, times: Sequence[int]) -> Tensor:
@@ -82,26 +77,20 @@ def _repeated(x: Tensor, times: Sequence[int]) -> Tensor:
     return prims.reshape.apply(blocks, {"dims": dims}, temporary=True)
 
 
-def _sampled(x: Tensor, axis: int, at: Tensor, ratio: float, cubic: bool) -> Tensor:
+def _sampled(x: Tensor, axis: int, at: Tensor, cubic: bool) -> Tensor:
     """The values `at` fractional indices. Beyond its ends, the axis repeats them."""
     at = at if cubic else prims.select(at < 0, 0, at)
-    below = prims.floor(at)
-    terms = []
-    for offset in (-1, 0, 1, 2) if cubic else (0, 1):
-        distance = abs(at - below - offset)
-        weight = _cubic(distance, -0.75) if cubic else 1 - distance
-        weight = along(prims.cast(weight, x.dtype.real), axis, x.ndim)
-        index = within(prims.cast(below, dtypes.int64) + offset, x.dims[axis])
-        most = _repeats(
-            (2 if cubic else 1.5) + abs(offset), ratio, at.dims[0]
-        )  # the ends take more
-        terms.append(_weighted(taken(x, axis, index, most), weight))
-    return functools.reduce(prims.add, terms)
+    at = along(at, 0, 2)
+    sources = prims.floor(at) + (_counting(4) - 1 if cubic else _counting(2))
+    distance = abs(at - sources)
+    return _weighted(x, axis, sources, _cubic(distance, -0.75) if cubic else 1 - distance)
 
 
-def _weighted(values: Tensor, weight: Tensor) -> Tensor:
+def _weighted(x: Tensor, axis: int, sources: Tensor, weights: Tensor) -> Tensor:
     """An infinite neighbour that has no weight must not make a NaN."""
-    return prims.select(weight == 0, 0, values) * weight
+    indices = within(prims.cast(sources, dtypes.int64), x.dims[axis])
+    weights = prims.cast(weights, x.dtype.real)
+    return mix(x, axis, prims.select(weights == 0, -1, indices), weights)
 
 
 def _filtered(x: Tensor, axis: int, count: int, ratio: float, cubic: bool) -> Tensor:
@@ -113,10 +102,7 @@ def _filtered(x: Tensor, axis: int, count: int, ratio: float, cubic: bool) -> Te
     distance = abs(sources - centres) / stretch
     weight = _cubic(distance, -0.5) if cubic else _triangle(distance)
     weight = prims.select((sources >= 0) & (sources < x.dims[axis]), weight, 0)
-    weight = prims.cast(weight / prims.reduce_sum(weight, axes=(1,)), x.dtype.real)
-    stack = taken(x, axis, within(prims.cast(sources, dtypes.int64), x.dims[axis]))
-    terms = _weighted(stack, along(weight, axis, stack.ndim))
-    return drop_axes(prims.reduce_sum(terms, axes=(axis + 1,)), (axis + 1,))
+    return _weighted(x, axis, sources, weight / prims.reduce_sum(weight, axes=(1,)))
 
 
 def _like(result: Tensor, dtype: dtypes.DType) -> Tensor:
@@ -191,7 +177,7 @@ def resampled(
             if rank == 2:  # Paddle shrinks an image's axis to 1 by taking its start, not its centre
                 ratio = ratio * (1 - largest(2 - count, 0))
             shift = 0 if align_corners or (align_mode and not cubic) else 0.5
-            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, ratio, cubic)
+            y = _sampled(y, axis, (_counting(count) + shift) * ratio - shift, cubic)
     return y if mode == "nearest" else _like(y, x.dtype)
 
 

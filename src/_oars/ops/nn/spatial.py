@@ -14,7 +14,6 @@ from _oars.engine.prims.convolution import Padding
 from _oars.ops.arguments import as_ints
 
 PaddingLike: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
-_MOST_REPEATS = 33  # each is one more term in the gradient
 _FORMATS = {1: ("NCL", "NLC", "NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
@@ -119,14 +118,9 @@ def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return prims.reshape(vector, dims=vector.dims + (1,) * (ndim - axis - vector.ndim))
 
 
-def taken(x: Tensor, axis: int, index: Tensor, most: int | None = None) -> Tensor:
-    """`x[:, ..., index]`. The axes stay in order, so that what follows fuses with it.
-
-    An index that never falls, and repeats itself at `most` so often, has a faster gradient.
-    """
+def taken(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """`x[:, ..., index]`. The axes stay in order, so that what follows fuses with it."""
     leading = [prims.positions(x.dims[:axis] + index.dims, each) for each in range(axis)]
-    if most is not None and most <= _MOST_REPEATS:
-        return prims.gather_ascending(x, *leading, index, most=most)
     return prims.gather(x, *leading, index)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.core.context import sizes_are_known
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -19,6 +20,12 @@ def _distinct(
     along, counting = 0 if axis is None else as_axis(axis, x.ndim), index_dtype(dtype)
     x = prims.detach(x)
     rows = prims.flattened(x) if axis is None or not x.ndim else prims.move_axis(x, along, 0)
+    if (
+        rows.ndim == 1
+        and not (consecutive or any(wanted) or x.dtype.is_complex)
+        and sizes_are_known()
+    ):
+        return prims.distinct(rows)
     groups = prims.equal_rows(rows, consecutive=consecutive)
     values = prims.copy(prims.move_axis(prims.gather(rows, groups[0]), 0, along))
     extras = [prims.cast(each, counting) for each, asked in zip(groups, wanted) if asked]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
+from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.composites import Composite, pulled_back
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import drop_axes
 from _oars.ops.nn.losses.terms import (
@@ -57,6 +60,32 @@ def _path_totals(moves: Sequence[Tensor]) -> Tensor:
     return prims.lattice_totals(prims.concatenate(*weights, axis=0))
 
 
+def _ctc_losses(
+    x: Tensor, spelling: Tensor, may_skip: Tensor, durations: Tensor, sizes: Tensor, options: None
+) -> Tensor:
+    frame, sample = prims.positions(x.dims, 0), prims.positions(spelling.dims, 0)
+    emitted = prims.gather(x, frame, sample, spelling)
+    totals = _path_totals([emitted, emitted, prims.select(may_skip, emitted, -math.inf)])
+    on_blank, on_label = (prims.gather(totals, durations, sample, 2 * sizes - n) for n in (0, 1))
+    return -prims.logaddexp(on_blank, prims.select(sizes > 0, on_label, -math.inf))
+
+
+def _ctc_slopes(g: Tensor, *operands: Tensor, options: None) -> Tensor:
+    losses = functools.partial(_ctc_losses, options=options)
+    return pulled_back(losses, operands, g, [1, 0, 0, 0, 0])[0]
+
+
+_ctc_gradient = Composite(
+    "ctc_gradient", _ctc_slopes, lambda g, x, *_, options: Spec(x.dims, x.dtype)
+)
+_ctc = Composite(
+    "ctc",
+    _ctc_losses,
+    lambda *operands, options: Spec(operands[-1].dims, dtypes.float64),
+    lambda g, operands, wanted: [_ctc_gradient(g, *operands), None, None, None, None],
+)
+
+
 @op(public=False)
 def ctc_loss(
     log_probs: Tensor,
@@ -93,11 +122,8 @@ def ctc_loss(
     spelling = prims.select(
         state % 2 == 1, prims.gather(prims.pad(labels, 1, 0, 1), sample, state // 2), blank
     )
-    emitted = prims.gather(x, frame, sample, spelling)
     may_skip = (state % 2 == 1) & (spelling != prims.shifted(spelling, 1, 2))
-    totals = _path_totals([emitted, emitted, prims.select(may_skip, emitted, -math.inf)])
-    on_blank, on_label = (prims.gather(totals, durations, sample, 2 * sizes - n) for n in (0, 1))
-    loss = -prims.logaddexp(on_blank, prims.select(sizes > 0, on_label, -math.inf))
+    loss = _ctc(x, spelling, may_skip, durations, sizes)
 
     if norm_by_times:
         loss = with_gradient_scaled(loss, 1 / prims.cast(durations.clip(min=1), loss.dtype))

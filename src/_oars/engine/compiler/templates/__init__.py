@@ -1,0 +1,14 @@
+"""Kernels that are written out by hand, for work that is no nest of loops over elements."""
+
+from _oars.engine.compiler.templates import (
+    alignment,
+    attention,
+    concatenation,
+    mixing,
+    regions,
+    scans,
+    scatter,
+    selection,
+)
+from _oars.engine.compiler.templates.base import Template as Template
+from _oars.engine.compiler.templates.base import prepared as prepared

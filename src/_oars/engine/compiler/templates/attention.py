@@ -1,0 +1,290 @@
+"""Attention, a tile of scores at a time, so that memory is linear in the lengths.
+
+Lanes lie along the queries. So a query's running peak and total need no reduction across lanes, and
+keys and values are only ever broadcast. The backward pass computes each tile's weights again, from
+the peaks and totals that the forward pass leaves.
+
+Queries, keys and values are [batch, heads, length, features], where neighbouring heads may share
+keys and values. Results and their gradients are [batch, length, heads, features].
+"""
+
+import math
+from typing import Any
+
+from _oars.engine import prims
+from _oars.engine.compiler.templates.base import Template, Work
+from _oars.engine.compiler.templates.writer import Array, Index, Int, Writer
+from _oars.engine.core import dtypes
+from _oars.engine.core.lanes import I32, I64, Lanes
+from _oars.engine.graph.graph import Node
+from _oars.engine.graph.layouts import ArrangedGraph
+from _oars.engine.vector_math.exponential import exp_of_negative
+
+ROWS = 6  # of a register tile, which has two vectors of columns
+QUERIES, KEYS = 64, 16 * ROWS  # of a tile of scores
+
+
+class _Tiles:
+    """What both passes do, for one head."""
+
+    def __init__(self, k: Writer, variant: Any, arrays: tuple[Array, ...]) -> None:
+        self.k, (self.is_causal, self.mask_varies, self.drops) = k, variant
+        self.q, self.keys, self.values, self.scale, *rest = arrays
+        self.key, self.chance = (rest.pop(0), rest.pop(0)) if self.drops else (self.q, self.q)
+        self.mask = None if self.mask_varies is None else rest.pop(0)
+        self.dtype, self.width = self.q.dtype, k.width(self.q.dtype)
+        _, self.heads, self.queries, self.features = self.q.dims
+        self.length, self.outputs = self.values.dims[2:]
+
+    def zeros(self, rows: Index, columns: Index) -> Array:
+        """With spare rows for a register tile that overhangs, along either axis."""
+        room = self.k.scratch(self.dtype, rows + ROWS, columns)
+        room.clear((rows + ROWS) * columns)
+        return room
+
+    def enter(self, head: Int) -> None:
+        self.serial, self.at = head, divmod(head, self.heads)
+
+    def shared(self, x: Array) -> Array:
+        return x[self.at[0], self.at[1] // (self.heads // x.dims[1])]
+
+    def begin(self, first: Int) -> Int:
+        """Take the queries from `first` on, and give the end of the keys that they may see."""
+        self.first, self.count = first, (self.queries - first).min(QUERIES)
+        self.columns = self.count.rounded_up(self.width)
+        seen = (first + self.count).rounded_up(ROWS)
+        return self.length.min(seen) if self.is_causal else self.length
+
+    def copy(self, to: Array, source: Array, rows: Int, columns: Int, scaled: bool = False) -> None:
+        with self.k.loop(0, rows) as i:
+            for j in self.k.vectors(columns, self.width):
+                value = source[i].ahead(j).load()
+                to[i].ahead(j).store(value * self.scale.splat() if scaled else value)
+
+    def turn(self, to: Array, source: Array, rows: Int, columns: Int, factor: Any = None) -> None:
+        """Element by element, for any strides. `factor(i)` scales a row."""
+        with self.k.loop(0, rows) as i:
+            by = factor(i) if factor else 1.0
+            with self.k.loop(0, columns) as j:
+                to[i, j].store(source[i, j].load() * by)
+
+    def product(
+        self, c: Array, a: Array, b: Array, rows: Int, columns: Int, depth: Int, adds: bool = False
+    ) -> None:
+        """c = a @ b, in whole register tiles. The rows of b and c are contiguous."""
+        k, half = self.k, self.width // 2
+        with k.loop(0, columns, self.width) as j, k.loop(0, rows, ROWS) as i, k.b.lanes(half):
+            totals = [[k.variable(0, self.dtype) for _ in range(2)] for _ in range(ROWS)]
+            with k.loop(0, depth) as n:
+                right = [b[n].ahead(j + start).load() for start in (0, half)]
+                for row, sums in enumerate(totals):
+                    left = a[i, n].ahead(a.strides[0] * row).splat()
+                    for total, vector in zip(sums, right):
+                        total.set(k.b.multiply_add(left, vector, total.get()))
+                    k.b.settle(*(total.get() for total in sums))
+            for row, sums in enumerate(totals):
+                for start, total in zip((0, half), sums):
+                    place = c[i + row].ahead(j + start)
+                    place.store(place.load() + total.get() if adds else total.get())
+
+    def _query_numbers(self, column: Int, type: Any) -> Lanes:
+        return self.k.spread(self.first + column).to(type) + self.k.b.lane_numbers(type)
+
+    def real(self, row: Array, column: Int) -> Lanes:
+        """From a row with an element for each query, and zeros past the last."""
+        with self.k.b.lanes(self.width, str(self.count - column)):
+            return row.ahead(self.first + column).load()
+
+    def masked(self, scores: Lanes, key: Int, column: Int) -> Lanes:
+        b = self.k.b
+        if self.mask is not None:
+            row = self.mask[self.at].T[key]
+            mask = self.real(row, column) if self.mask_varies else row.splat()
+            is_bool = self.mask.dtype is dtypes.bool
+            scores = b.select(mask, scores, -math.inf) if is_bool else scores + mask
+        if self.is_causal:
+            is_seen = self._query_numbers(column, I32) >= self.k.spread(key).to(I32)
+            scores = b.select(is_seen, scores, -math.inf)
+        return scores
+
+    def dropped(self, key: Int, column: Int, *values: Lanes) -> list[Lanes]:
+        """With the draws that `dropout` would make for the weights."""
+        if not self.drops:
+            return list(values)
+        k, b, chance = self.k, self.k.b, self.chance.splat()
+        rows = self._query_numbers(column, I64) + k.spread(self.serial * self.queries)
+        position = rows * k.spread(self.length) + k.spread(key)
+        count = 1 << (24 if self.dtype is dtypes.float32 else 53)
+        bits = prims.random_bits.lower(b, self.key.splat(), position) & (count - 1)
+        unit = (bits.to(I32) if count < 1 << 31 else bits).to(chance.type) * (1 / count)
+        factor = 1.0 / b.select(chance == 1, 1.0, 1.0 - chance)
+        return [b.select(unit < chance, 0.0, value * factor) for value in values]
+
+
+class _Attention(Template):
+    def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Node:
+        options, arrays = node.params["options"], list(inputs)
+        for position, x in enumerate(inputs):
+            if options.has_mask and position == len(inputs) - 1:
+                arrays[position] = x if x.dims[2] == 1 else graph.arranged(x, (0, 1, 3, 2))
+            elif x.dims and x.dims[-1] != 1 and x.strides[-1] != 1:
+                arrays[position] = graph.row_major(x)
+        return self.call(graph, list(node.specs or ()), *arrays, options=options)
+
+    @staticmethod
+    def _variant(node: Node) -> Any:
+        options = node.params["options"]
+        varies = node.inputs[-1].dims[2] != 1 if options.has_mask else None
+        return options.is_causal, varies, options.drops
+
+
+class Forward(_Attention):
+    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+        (batch, heads, queries, features), length = node.inputs[0].dims, node.inputs[1].dims[2]
+        items = batch * heads * -(-queries // QUERIES)
+        return Work(items, QUERIES * length * (features // 2 + 16), self._variant(node))
+
+    def emit(self, k: Writer, variant: Any, out: Array, moments: Array, *inputs: Array) -> None:  # type: ignore[override]
+        t, b = _Tiles(k, variant, inputs), k.b
+        q, mixed = t.zeros(t.features, QUERIES), t.zeros(t.outputs, QUERIES)
+        keys, values, scores = (
+            t.zeros(KEYS, t.features),
+            t.zeros(KEYS, t.outputs),
+            t.zeros(KEYS, QUERIES),
+        )
+        peaks, totals = (k.scratch(t.dtype, QUERIES) for _ in range(2))
+        with k.items() as item:
+            head, block = divmod(item, t.queries.rounded_up(QUERIES) // QUERIES)
+            t.enter(head)
+            end = t.begin(block * QUERIES)
+            t.turn(
+                q.T,
+                t.q[t.at].ahead(t.first * t.q.strides[2]),
+                t.count,
+                t.features,
+                lambda _: t.scale.load(),
+            )
+            mixed.clear(t.outputs * QUERIES)
+            totals.clear(QUERIES)
+            with b.lanes(QUERIES):
+                peaks.store(-math.inf)
+            with k.loop(0, end, KEYS) as start:
+                count = (end - start).min(KEYS)
+                for to, source in ((keys, t.keys), (values, t.values)):
+                    t.copy(
+                        to, t.shared(source).ahead(start * source.strides[2]), count, source.dims[3]
+                    )
+                t.product(scores, keys, q, count, t.columns, t.features)
+                with k.loop(0, t.columns, t.width) as j, b.lanes(t.width):
+                    peak, total = k.variable(before := peaks[j].load()), k.variable(0, t.dtype)
+                    with k.loop(0, count) as n:
+                        scores[n, j].store(score := t.masked(scores[n, j].load(), start + n, j))
+                        peak.set(b.select(score > peak.get(), score, peak.get()))
+                    shift = b.select(peak.get() == -math.inf, 0.0, peak.get())
+                    with k.loop(0, count) as n:
+                        weight = exp_of_negative(b, scores[n, j].load() - shift)
+                        total.set(total.get() + weight)
+                        scores[n, j].store(*t.dropped(start + n, j, weight))
+                    fading = exp_of_negative(b, before - shift)
+                    totals[j].store(b.multiply_add(totals[j].load(), fading, total.get()))
+                    peaks[j].store(peak.get())
+                    with k.loop(0, t.outputs) as n:
+                        mixed[n, j].store(mixed[n, j].load() * fading)
+                t.product(mixed, values.T, scores, t.outputs, t.columns, count, adds=True)
+
+            def finished(i: Int) -> Lanes:
+                """Apart, since the log of a total would be lost beside a peak of -1e9."""
+                top, sum = peaks[i].load(), totals[i].load()
+                moments[(*t.at, 0, t.first + i)].store(b.select(top == -math.inf, 0.0, top))
+                moments[(*t.at, 1, t.first + i)].store(share := 1.0 / b.select(sum == 0, 1.0, sum))
+                return share
+
+            t.turn(_of_head(out, t, t.first), mixed.T, t.count, t.outputs, finished)
+
+
+def _of_head(x: Array, t: _Tiles, first: Index) -> Array:
+    """The rows from `first` on, in an array of [batch, length, heads, features]."""
+    rows = x[t.at[0], first, t.at[1]]
+    rows.strides = x.strides[1], 1
+    return rows
+
+
+class Backward(_Attention):
+    """An item is a head, whose keys and values get gradients of their own."""
+
+    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+        (batch, heads, queries, features), length = node.inputs[3].dims, node.inputs[4].dims[2]
+        return Work(batch * heads, queries * length * (features + 16), self._variant(node))
+
+    def emit(self, k: Writer, variant: Any, *arrays: Array) -> None:
+        to_q, to_keys, to_values, g, out, moments = arrays[:6]
+        t, b = _Tiles(k, variant, arrays[6:]), k.b
+        features, outputs = t.features.rounded_up(t.width), t.outputs.rounded_up(t.width)
+        keys, key_grads = t.zeros(t.length, features), t.zeros(t.length, features)
+        values, value_grads = t.zeros(t.length, outputs), t.zeros(t.length, outputs)
+        q_rows, g_rows = t.zeros(QUERIES, features), t.zeros(QUERIES, outputs)
+        q, q_grads, grads = (t.zeros(n, QUERIES) for n in (t.features, t.features, t.outputs))
+        weights, slopes, means = t.zeros(KEYS, QUERIES), t.zeros(KEYS, QUERIES), t.zeros(1, QUERIES)
+        with k.items() as head:
+            t.enter(head)
+            t.copy(keys, t.shared(t.keys), t.length, t.features)
+            t.copy(values, t.shared(t.values), t.length, t.outputs)
+            key_grads.clear(t.length * features)
+            value_grads.clear(t.length * outputs)
+            with k.loop(0, t.queries, QUERIES) as first:
+                end = t.begin(first)
+                t.copy(
+                    q_rows,
+                    t.q[t.at].ahead(first * t.q.strides[2]),
+                    t.count,
+                    t.features,
+                    scaled=True,
+                )
+                t.copy(g_rows, _of_head(g, t, first), t.count, t.outputs)
+                t.turn(q.T, q_rows, t.count, t.features)
+                t.turn(grads.T, _of_head(out, t, first), t.count, t.outputs)
+                with k.loop(0, t.count) as i:  # the mean of the weights' gradients, by weight
+                    total = k.variable(0, t.dtype)
+                    with k.loop(0, t.outputs) as n:
+                        total.set(
+                            b.multiply_add(grads[n, i].load(), g_rows[i, n].load(), total.get())
+                        )
+                        grads[n, i].copy(g_rows[i, n])
+                    means[0, i].store(total.get())
+                q_grads.clear(t.features * QUERIES)
+                with k.loop(0, end, KEYS) as start:
+                    count = (end - start).min(KEYS)
+                    some_keys = keys.ahead(start * features)
+                    t.product(weights, some_keys, q, count, t.columns, t.features)
+                    t.product(
+                        slopes, values.ahead(start * outputs), grads, count, t.columns, t.outputs
+                    )
+                    with k.loop(0, t.columns, t.width) as j, b.lanes(t.width):
+                        peak, share = (t.real(moments[(*t.at, n)], j) for n in range(2))
+                        with k.loop(0, count) as n:
+                            score = t.masked(weights[n, j].load(), start + n, j)
+                            weight = exp_of_negative(b, score - peak) * share
+                            kept, slope = t.dropped(start + n, j, weight, slopes[n, j].load())
+                            weights[n, j].store(kept)
+                            slopes[n, j].store(weight * (slope - means[0, j].load()))
+                    for to, left, right, size in (
+                        (value_grads, weights, g_rows, outputs),
+                        (key_grads, slopes, q_rows, features),
+                    ):
+                        t.product(
+                            to.ahead(start * size), left, right, count, size, t.count, adds=True
+                        )
+                    t.product(q_grads, some_keys.T, slopes, t.features, t.columns, count, adds=True)
+                t.turn(
+                    _of_head(to_q, t, first),
+                    q_grads.T,
+                    t.count,
+                    t.features,
+                    lambda _: t.scale.load(),
+                )
+            t.copy(_of_head(to_keys, t, 0), key_grads, t.length, t.features)
+            t.copy(_of_head(to_values, t, 0), value_grads, t.length, t.outputs)
+
+
+Forward("attention")
+Backward("attention_gradients")

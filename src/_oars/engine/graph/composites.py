@@ -1,0 +1,86 @@
+"""Primitives that are defined by other primitives, and stay whole for a kernel of their own."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from _oars.engine.core.context import COMPILE_FROM, local, switched
+from _oars.engine.core.dtypes import BY_NUMPY
+from _oars.engine.core.primitive import Primitive, always
+from _oars.engine.core.shapes import dense_strides
+from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.graph.derivatives import Derivative
+from _oars.engine.graph.tracing import Tracer, inlined
+
+_OFF = COMPILE_FROM["0"]
+
+
+def _listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, tuple | list) else [results]
+
+
+def pulled_back(
+    function: Callable[..., Any], inputs: Sequence[Tensor], g: Any, wanted: Sequence[Any]
+) -> list[Any]:
+    """The gradients of the `wanted` inputs, from those of the results, as calls of primitives."""
+    tracer, needs = Tracer(), [bool(each) for each in wanted]
+    with switched(interpreter=tracer, recording=False, grad_enabled=True):
+        stand_ins = [
+            tracer.declare(x.dims, x.dtype, dense_strides(x.dims), needed, False)
+            for x, needed in zip(inputs, needs)
+        ]
+        tracer.graph.outputs = list(map(tracer.read, _listed(function(*stand_ins))))
+    derivative = Derivative(tracer.graph, needs)
+    nodes = tracer.graph.inputs + derivative.outputs
+    values = dict(zip(nodes, [*inputs, *inlined(derivative.forward, inputs)]))
+    given = {position: grad for position, grad in enumerate(_listed(g)) if grad is not None}
+    seeds = {position: dense_strides(grad.dims) for position, grad in given.items()}
+    graph, reached = derivative.backward([node.strides for node in derivative.kept], seeds, needs)
+    grads = inlined(graph, [*(values[node] for node in derivative.kept), *given.values()])
+    return [grads[reached.index(n)] if n in reached else None for n in range(len(inputs))]
+
+
+class Composite(Primitive):
+    """`definition(*operands, options)` says what it computes, and runs in its place unless a plan
+    for the CPU is being traced. With no `gradient` it gets that of its definition, so a kernel for
+    a gradient needs no kernels for the higher derivatives.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        definition: Callable[..., Any],
+        rule: Callable[..., Any],
+        gradient: Callable[..., Any] | None = None,
+    ) -> None:
+        def defined(g: Any, operands: Any, wanted: Any, options: Any) -> list[Any]:
+            return pulled_back(functools.partial(definition, options=options), operands, g, wanted)
+
+        super().__init__(
+            name,
+            "*operands",
+            rule=rule,
+            reference=self._by_definition,
+            gradients=[gradient or defined],
+            succeeds=always,
+            has_template=True,
+        )
+        self.definition = definition
+
+    def _by_definition(self, *arrays: np.ndarray, options: Any) -> Any:
+        with switched(interpreter=None, recording=False, device=None, compile_from=_OFF):
+            results = self.definition(
+                *[wrap(x, BY_NUMPY[x.dtype]) for x in arrays], options=options
+            )
+        return results.array if isinstance(results, Tensor) else tuple(x.array for x in results)
+
+    def __call__(self, *operands: Tensor, options: Any = None) -> Any:  # type: ignore[override]
+        context = local.context
+        interpreter, is_compiling = context.interpreter, context.compile_from != _OFF
+        if interpreter and interpreter.knows_sizes and is_compiling and not context.device:
+            return super().__call__(*operands, options=options)
+        return self.definition(*operands, options=options)
