@@ -44,6 +44,13 @@ def pulled_back(
     return [grads[reached.index(n)] if n in reached else None for n in range(len(inputs))]
 
 
+def composites_stay_whole() -> bool:
+    """Whether a plan for the CPU is being traced."""
+    context = local.context
+    is_traced = context.interpreter is not None and context.interpreter.knows_sizes
+    return is_traced and context.compile_from != _OFF and not context.device
+
+
 class Composite(Primitive):
     """`definition(*operands, options)` says what it computes, and runs in its place unless a plan
     for the CPU is being traced. With no `gradient` it gets that of its definition, so a kernel for
@@ -79,8 +86,6 @@ class Composite(Primitive):
         return results.array if isinstance(results, Tensor) else tuple(x.array for x in results)
 
     def __call__(self, *operands: Tensor, options: Any = None) -> Any:  # type: ignore[override]
-        context = local.context
-        interpreter, is_compiling = context.interpreter, context.compile_from != _OFF
-        if interpreter and interpreter.knows_sizes and is_compiling and not context.device:
+        if composites_stay_whole():
             return super().__call__(*operands, options=options)
         return self.definition(*operands, options=options)

@@ -8,7 +8,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.primitive import Kind, Primitive, Reduction
 from _oars.engine.core.shapes import is_dense, replaced
 from _oars.engine.core.symbols import is_symbolic
-from _oars.engine.graph.graph import Graph, Node, ancestors
+from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.graph.products import PanelWidth, Products
 from _oars.engine.graph.spacing import Spacing
@@ -23,18 +23,20 @@ def simplify(
     graph: Graph,
     panel_width: PanelWidth | None,
     frozen: Collection[int] = (),
-    templates: Callable[[ArrangedGraph, Node, list[Node]], Node | None] | None = None,
+    templates: Callable[[ArrangedGraph, Node, list[Node]], Any] | None = None,
 ) -> ArrangedGraph:
     """Drop dead code and no-ops, fold constants, and choose layouts. Equal calls merge as they are
     added. `frozen` has the positions of the inputs that are weights, and seldom change.
     `templates` adds a node that has a kernel of its own."""
     simple = ArrangedGraph(graph.inputs, frozen)
     products, spacing = Products(simple, panel_width), Spacing(simple)
-    copies = dict(zip(graph.inputs, simple.inputs))
+    copies: dict[Node, Any] = dict(zip(graph.inputs, simple.inputs))
     for node in ancestors(graph.outputs, copies):
         inputs = [copies[each] for each in node.inputs]
         if node.primitive is None:
             copies[node] = simple.add_like(node, inputs)
+        elif node.primitive is pick and type(inputs[0]) is list:  # of a template
+            copies[node] = inputs[0][node.params["position"]]
         elif node.primitive.kind is Kind.CONTRACTION:
             copies[node] = products.add(node, *inputs)
         elif templates and node.primitive.has_template and not _fuses(node, inputs):
@@ -148,9 +150,10 @@ def _concatenation_as_places(graph: Graph, node: Node, parts: list[Node]) -> Nod
 
 
 def _is_fresh(node: Node) -> bool:
-    """Whether it is a whole result, perhaps transposed. A copy of that adds nothing."""
-    source = node.inputs[0] if node.primitive is prims.transpose else node
-    return source.primitive is not None and source.root is source
+    """Whether it is a whole result, perhaps transposed or reshaped. A copy of that adds nothing."""
+    while node.primitive in (prims.transpose, prims.reshape):
+        node = node.inputs[0]
+    return node.primitive is not None and node.root is node
 
 
 def _only_copies(node: Node) -> bool:
@@ -162,6 +165,8 @@ def _only_copies(node: Node) -> bool:
 def _shows_the_same(node: Node, inputs: list[Node]) -> bool:
     if node.primitive in (prims.reshape, prims.broadcast):
         return node.dims == inputs[0].dims
+    if node.primitive is prims.transpose:
+        return node.params["perm"] == tuple(range(len(node.dims)))
     if node.primitive is prims.window:
         return node.dims == inputs[0].dims and all(step == 1 for step in node.params["steps"])
     return False

@@ -142,11 +142,14 @@ class Products:
         return self.call(_packed_matmul, x, w, self._panels(rows, 1))
 
     def _convolve(self, node: Node, x: Node, w: Node) -> Node:
-        if self._packs(w) and winograd.suits(node, w):
-            x = self.graph.arranged(x, moved_last(1, 4))
-            panels = self._panels(winograd.transformed(self.graph, w), 1)
-            return self.call(by_winograd, x, w, panels, **node.params)
+        if winograd.suits(node, w, node.params, self._packs(w)):
+            return self._by_winograd(x, w, node.params)
         return self._direct(x, w, node.params)
+
+    def _by_winograd(self, x: Node, w: Node, params: dict[str, Any]) -> Node:
+        x = self.graph.arranged(x, moved_last(1, 4))
+        panels = self._panels(winograd.transformed(self.graph, w), 1)
+        return self.call(by_winograd, x, w, panels, **params)
 
     def _direct(self, x: Node, w: Node, params: dict[str, Any]) -> Node:
         x = self._windowed(x, params["padding"], w.dims[2:])
@@ -160,6 +163,15 @@ class Products:
         params, margins, padding = node.params, [], []
         if _is_thin_shuffle(node, y, w):
             return self._shuffled(node, y, w)
+        turned = Spec((w.dims[1], w.dims[0], *w.dims[2:]), w.dtype)
+        if (
+            winograd.suits(node, turned, params, self._packs(w))
+            and max(map(max, params["padding"])) <= 2
+        ):
+            w = self.call(prims.window, w, starts=(0, 0, 2, 2), dims=w.dims, steps=(1, 1, -1, -1))
+            params = {key: params[key] for key in ("strides", "dilations", "groups")}
+            params["padding"] = tuple((2 - low, 2 - high) for low, high in node.params["padding"])
+            return self._by_winograd(y, self.graph.transposed(w, (1, 0, 2, 3)), params)
         geometry = zip(params["strides"], params["padding"], params["dilations"])
         for size, count, taps, (stride, (before, after), dilation) in zip(
             node.dims[2:], y.dims[2:], w.dims[2:], geometry

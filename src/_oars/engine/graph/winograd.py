@@ -1,5 +1,7 @@
 """Which convolutions take Winograd's method, and their weights in its form."""
 
+from typing import Any
+
 import numpy as np
 
 from _oars.engine import prims
@@ -14,10 +16,10 @@ TERMS = 16
 FEWEST_CHANNELS, MOST_CHANNELS = 32, 384
 _FEWEST_FILTERS = 16
 _FEWEST_PIXELS = 100  # of one image, so that no result depends on the size of the batch
+_TO_REPAY = 256  # pixels, where the weights are transformed for each call
 
 
-def suits(convolution: Node, w: Node) -> bool:
-    params = convolution.params
+def suits(convolution: Node, w: Any, params: dict[str, Any], is_frozen: bool) -> bool:
     return (
         convolution.dtype is dtypes.float32
         and (w.dims[2:], params["groups"]) == ((3, 3), 1)
@@ -26,7 +28,8 @@ def suits(convolution: Node, w: Node) -> bool:
         and w.dims[0] >= _FEWEST_FILTERS
         and convolution.dims[2] > 1
         and convolution.dims[3] > 1
-        and convolution.dims[2] * convolution.dims[3] >= _FEWEST_PIXELS
+        and convolution.dims[2] * convolution.dims[3]
+        >= (_FEWEST_PIXELS if is_frozen else _TO_REPAY)
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from _oars.engine import prims
 from _oars.engine.core.context import local
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order, writes_to
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from _oars.engine.runtime.compiled_graph import CompiledGraph
 
 _BACKWARDS = 16  # that one Split keeps
+_SAME = 2  # for an input that is wanted, and has the first one's history
 _new = object.__new__
 
 
@@ -74,7 +76,9 @@ class Split:
         self, given: Sequence[Tensor], positions: Sequence[int], wanted: Sequence[Any]
     ) -> Backward:
         """`given` are the kept values, and then the gradients of the results at `positions`."""
-        mask = tuple(map(bool, wanted))
+        # As in `x * x`, where the plan may as well add the two gradients.
+        is_square = len(wanted) == 2 and wanted[0] is wanted[1]
+        mask = (True, _SAME) if is_square else tuple(map(bool, wanted))
         key = mask, *positions, *[x.array.strides for x in given]
         if (found := self.backwards.get(key)) is None:
             if len(self.backwards) >= _BACKWARDS:
@@ -85,9 +89,11 @@ class Split:
         return found
 
     def derive(
-        self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[bool, ...]
+        self, kept: Sequence[Shape], seeds: dict[int, Shape], wanted: tuple[Any, ...]
     ) -> Backward:
         graph, reached = self.derivative.backward(kept, seeds, wanted)
+        if wanted[-1] == _SAME and len(reached) == 2:
+            graph.outputs, reached = [graph.call(prims.add, graph.outputs, {})], [0]
         # A gradient that passes through as it is, as in a sum, needs no plan.
         places = {node: n for n, node in enumerate(graph.inputs)}
         grads = dict(zip(reached, graph.outputs))

@@ -14,14 +14,17 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
+from _oars.engine.core.context import local
 from _oars.engine.core.dim import is_known, largest, surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.graph.composites import composites_stay_whole
 from _oars.ops.arguments import as_working, drop_axes, require
-from _oars.ops.nn.mixing import mix, peaks
+from _oars.ops.nn.mixing import mix, peaks, picked
 from _oars.ops.nn.spatial import along, framed, in_format, within
 
+_MOST_AT_ONCE = 27  # elements of a window, whose indices are then as many times the result's
 _MOST_TAPS = 13  # beyond this, one reduction is better than a step for each element of a bin
 
 
@@ -53,16 +56,7 @@ class Bins:
         return mix(x, axis, indices, prims.filled(Spec(indices.dims, x.dtype.real), 1))
 
     def maximum(self, x: Tensor, axis: int) -> Tensor:
-        return self.at_peaks([(x, prims.extremes(x.dtype)[0])], axis)[0]
-
-    def at_peaks(self, tensors: Sequence[tuple[Tensor, Any]], axis: int) -> list[Tensor]:
-        """Each tensor where the first has its maxima, or its stand-in where a bin is empty."""
-        index = peaks(tensors[0][0], axis, self.members())
-        inside = prims.select(index < 0, 0, index)
-        return [
-            prims.select(index < 0, other, prims.pick_along(x, inside, axis))
-            for x, other in tensors
-        ]
+        return peaks(x, axis, self.members())[0]
 
 
 @dataclass
@@ -172,12 +166,40 @@ def maxima(
 ) -> Any:
     """With `return_mask`, also each maximum's index in the flattened spatial axes."""
     require(x, dtypes.REALS)
-    if not return_mask:
+    needs_indices = return_mask or (local.context.grad_enabled and x.history is not None)
+    if (
+        needs_indices
+        and composites_stay_whole()
+        and math.prod(each.width for each in bins) <= _MOST_AT_ONCE
+    ):
+        x, mask = _peaks_at_once(x, bins)
+    elif return_mask:
+        serial = prims.reshape(prims.iota(size=math.prod(x.dims[2:])), dims=x.dims[2:])
+        mask = prims.broadcast(prims.cast(serial, dtypes.int32), dims=x.dims)
+        for axis, each in _from_last(bins):
+            x, where = peaks(x, axis, each.members())
+            mask = picked(mask, where, axis, -1)
+    else:
         for axis, each in _from_last(bins):
             x = each.maximum(x, axis)
         return in_format(x, data_format, is_new=all(surely(each.width > 1) for each in bins))
-    serial = prims.reshape(prims.iota(size=math.prod(x.dims[2:])), dims=x.dims[2:])
-    mask = prims.broadcast(prims.cast(serial, dtypes.int32), dims=x.dims)
-    for axis, each in _from_last(bins):
-        x, mask = each.at_peaks([(x, prims.extremes(x.dtype)[0]), (mask, -1)], axis)
-    return in_format(x, data_format), in_format(mask, data_format)
+    x = in_format(x, data_format)
+    return (x, in_format(mask, data_format)) if return_mask else x
+
+
+def _peaks_at_once(x: Tensor, bins: Sequence[Bins]) -> list[Tensor]:
+    """Along the flattened spatial axes, so that the gradient takes one pass."""
+    rank, counts = len(bins), tuple(each.count for each in bins)
+    flat: Any = 0
+    inside: Any = True
+    for axis, each in enumerate(bins):  # as [*taps, *counts], which has a long axis last
+        dims = replaced(replaced((1,) * 2 * rank, axis, each.width), rank + axis, each.count)
+        members = prims.reshape(prims.swap_last(each.members()), dims=dims)
+        flat, inside = members + flat * each.size, (members >= 0) & inside
+    taps = math.prod(each.width for each in bins)
+    indices = prims.reshape(prims.select(inside, flat, -1), dims=(taps, math.prod(counts)))
+    pixels = prims.reshape(x, dims=(*x.dims[:2], math.prod(x.dims[2:])))
+    found = peaks(pixels, 2, prims.swap_last(indices))
+    return [
+        prims.reshape.apply(each, {"dims": x.dims[:2] + counts}, temporary=True) for each in found
+    ]

@@ -81,24 +81,47 @@ def mix(x: Tensor, axis: int, indices: Tensor, weights: Tensor) -> Tensor:
     return _mix(x, indices, weights, options=options)
 
 
-def _peak_indices(x: Tensor, indices: Tensor, options: _Along) -> Tensor:
+def _peaks_defined(x: Tensor, indices: Tensor, options: _Along) -> tuple[Tensor, Tensor]:
     axis = options.axis
     # A tap with no element repeats the first that has one, and so changes nothing.
     last = prims.reduce_max(indices, axes=(1,), share=False)
     first = prims.reduce_min(prims.select(indices < 0, last, indices), axes=(1,), share=False)
     indices = prims.select(indices < 0, first, indices)
-    taps = prims.extreme_index(_stacked(x, indices, axis, 0), axis=axis + 1, largest=True)
+    taps = prims.extreme_index(
+        _stacked(prims.detach(x), indices, axis, 0), axis=axis + 1, largest=True
+    )
     taps = drop_axes(taps, (axis + 1,))
-    return prims.gather(indices, prims.positions(taps.dims, axis), taps)
+    where = prims.cast(prims.gather(indices, prims.positions(taps.dims, axis), taps), dtypes.int32)
+    return picked(x, where, axis, prims.extremes(x.dtype)[0]), where
 
 
-_peaks = Composite(
-    "peaks",
-    _peak_indices,
-    lambda *xs, options: Spec(_resized(*xs, options=options).dims, dtypes.int64),
-)
+def picked(x: Tensor, where: Tensor, axis: int, absent: Any = 0) -> Tensor:
+    inside = prims.cast(prims.select(where < 0, 0, where), dtypes.int64)
+    return prims.select(where < 0, absent, prims.pick_along(x, inside, axis))
 
 
-def peaks(x: Tensor, axis: int, indices: Tensor) -> Tensor:
-    """For each ascending row of `indices`, that of its first greatest element or NaN, or -1."""
-    return _peaks(prims.detach(x), indices, options=_Along(axis, indices.dims[0]))
+def _unpeaked(g: Tensor, where: Tensor, options: _Along) -> Tensor:
+    x = prims.filled(_resized(g, options=options), 0)
+    return pulled_back(lambda *xs: picked(*xs, options.axis), [x, where], g, [1, 0])[0]
+
+
+def _peak_gradients(g: Any, out: Any, wanted: Any, options: _Along) -> list[Any]:
+    back = _Along(options.axis, wanted[0].dims[options.axis])
+    return [None if g[0] is None else _unpeak(g[0], out[1], options=back), None]
+
+
+def _peak_specs(x: Any, indices: Any, options: _Along) -> list[Spec]:
+    values = _resized(x, options=options)
+    return [values, Spec(values.dims, dtypes.int32)]
+
+
+_peaks = Composite("peaks", _peaks_defined, _peak_specs, _peak_gradients)
+_unpeak = Composite("unpeak", _unpeaked, _resized)
+
+
+def peaks(x: Tensor, axis: int, indices: Tensor) -> tuple[Tensor, Tensor]:
+    """For each ascending row of `indices`, its first greatest element or NaN, and that one's index.
+
+    A row with no element gives the lowest value and -1.
+    """
+    return _peaks(x, indices, options=_Along(axis, indices.dims[0]))

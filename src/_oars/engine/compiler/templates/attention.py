@@ -122,7 +122,7 @@ class _Tiles:
 
 
 class _Attention(Template):
-    def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Node:
+    def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Any:
         options, arrays = node.params["options"], list(inputs)
         for position, x in enumerate(inputs):
             if options.has_mask and position == len(inputs) - 1:

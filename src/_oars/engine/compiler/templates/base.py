@@ -58,7 +58,10 @@ class Template(Primitive):
         return self.matches
 
     def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Any:
-        """Add the node, by `call`, with its inputs laid out. None leaves it to its reference."""
+        """Add the node, by `call`, with its inputs laid out, and give its result or a list.
+
+        None leaves it to its reference.
+        """
         raise NotImplementedError
 
     def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
@@ -70,12 +73,11 @@ class Template(Primitive):
         raise NotImplementedError
 
     def call(self, graph: ArrangedGraph, specs: Any, *inputs: Node, **params: Any) -> Any:
-        """For a list of `specs`, the nodes that follow it `pick` the results."""
-        is_single = not isinstance(specs, list)
-        node = graph.call(self, inputs, params | {"specs": specs if is_single else tuple(specs)})
-        for position in () if is_single else range(len(specs)):
-            graph.call(pick, [node], {"position": position})
-        return node
+        """For a list of `specs` it gives a list, of the nodes that come next in the Graph."""
+        if not isinstance(specs, list):
+            return graph.call(self, inputs, params | {"specs": specs})
+        node = graph.call(self, inputs, params | {"specs": tuple(specs)})
+        return [graph.call(pick, [node], {"position": n}) for n in range(len(specs))]
 
     def source(
         self, kinds: Sequence[tuple[DType, int]], numbers: int, variant: Any, target: Target
@@ -92,7 +94,7 @@ def _as_given(*inputs: Spec, specs: Any, **params: Any) -> Any:
     return specs if type(specs) is Spec else list(specs)
 
 
-def prepared(graph: ArrangedGraph, node: Node, inputs: Sequence[Node]) -> Node | None:
+def prepared(graph: ArrangedGraph, node: Node, inputs: Sequence[Node]) -> Any:
     """`node` with these inputs, if a template takes it. Empty work is left to the references."""
     assert node.primitive is not None
     template = TEMPLATES.get(node.primitive.name)

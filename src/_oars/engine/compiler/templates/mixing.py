@@ -1,16 +1,17 @@
-"""Weighted sums of a few elements along one axis, as in resizing, pooling and grid sampling.
+"""A few elements along one axis for each result, as in resizing, pooling and grid sampling.
 
 A tensor is [batch, lines, size, inner], and indices and weights are [batch, count, taps]. An index
-that is out of range stands for no element. Lanes lie along `inner`; where that is 1, scalar code
-walks several lines at once, which share the loads of indices and weights.
+that is out of range stands for no element. Lanes lie along `inner`; where that is 1, a strip of
+lines is transposed into scratch memory, and lanes lie across those.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from _oars.engine.compiler.elements import folded_sum
+from _oars.engine.compiler.schedule import BLOCK
 from _oars.engine.compiler.templates.base import (
     Template,
     Work,
@@ -19,25 +20,22 @@ from _oars.engine.compiler.templates.base import (
     memory_order,
     reshaped,
 )
-from _oars.engine.compiler.templates.writer import LINES, Array, Int, Writer
-from _oars.engine.core import dtypes
+from _oars.engine.compiler.templates.writer import Array, Int, Writer
+from _oars.engine.core.lanes import I32
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape, replaced
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph, row_major
+from _oars.engine.prims import extremes
 
-_COLUMNS = 256  # of `inner`, that one item of a transposed sum takes
-
-
-def _order(x: Node, indices: Node) -> Shape:
-    order = memory_order(x)
-    return order if len(indices.dims) == 2 or order[0] == 0 else row_major(len(order))
+_COLUMNS = 256  # of `inner`, that one item takes
+_RESULTS = 64  # along the axis, that one item takes if it need not own the whole axis
 
 
 def _tensor(
-    graph: ArrangedGraph, x: Node, axis: int, indices: Node, order: Shape
+    graph: ArrangedGraph, x: Node, axis: int, batch: int, order: Shape
 ) -> tuple[Node, Callable[[Node, int], Node]]:
-    batch, size = math.prod(indices.dims[:-2]), x.dims[axis]
+    size = x.dims[axis]
     x, outer, inner, restored = around(graph, x, axis, order)
     return dense(graph, x, batch, outer // batch, size, inner), restored
 
@@ -54,170 +52,168 @@ def _taps(k: Writer, indices: Array, size: Int) -> Iterator[tuple[Int, Int]]:
             yield tap, index
 
 
-def _line_groups(k: Writer, x: Array) -> Iterator[tuple[Int, list[Int]]]:
-    """An item is up to LINES lines of one batch."""
-    with k.items() as item:
-        batch, group = divmod(item, x.dims[1].rounded_up(LINES) // LINES)
-        for lines in k.lines(group * LINES, (group * LINES + LINES).min(x.dims[1])):
-            yield batch, lines
+class _AlongAxis(Template):
+    spreads = False  # from each element to several results
 
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, *tables: Node) -> Any:  # type: ignore[override]
+        (axis, size), order = node.params["options"], memory_order(x)
+        if len(tables[0].dims) > 2 and order[0] != 0:
+            order = row_major(len(order))
+        x, restored = _tensor(graph, x, axis, math.prod(tables[0].dims[:-2]), order)
+        specs = [Spec(replaced(x.dims, 2, size), each.dtype) for each in node.specs or [node]]
+        inputs = x, *(_table(graph, each) for each in tables)
+        if not node.specs:
+            return restored(self.call(graph, specs[0], *inputs), size)
+        return [restored(each, size) for each in self.call(graph, specs, *inputs)]
 
-def _by_lines(x: Node, indices: Node) -> Work:
-    return Work(x.dims[0] * -(-x.dims[1] // LINES), 4 * LINES * math.prod(indices.dims[1:]), False)
-
-
-class _Mixing(Template):
-    def prepare(
-        self, graph: ArrangedGraph, node: Node, x: Node, indices: Node, *weights: Node
-    ) -> Node:  # type: ignore[override]
-        axis = node.params["options"].axis
-        size = node.dims[axis]
-        x, restored = _tensor(graph, x, axis, indices, _order(x, indices))
-        spec, tables = Spec(replaced(x.dims, 2, size), node.dtype), (indices, *weights)
-        return restored(self.call(graph, spec, x, *(_table(graph, each) for each in tables)), size)
-
-
-class Mix(_Mixing):
     def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
-        x, indices = node.inputs[:2]
-        if x.dims[3] == 1:
-            return _by_lines(x, indices)
-        return Work(math.prod(node.dims[:3]), (indices.dims[2] + 1) * (x.dims[3] + 8), True)
+        (batch, lines, size, inner), (_, count, taps) = node.inputs[0].dims, node.inputs[1].dims
+        if inner == 1:
+            return Work(batch * -(-lines // BLOCK), BLOCK * (size + count * (taps + 1)), False)
+        blocks = -(-inner // _COLUMNS)
+        parts = 1 if self.spreads else -(-count // _RESULTS)
+        cost = count * (taps + 1) * (inner // blocks + 8) // parts
+        return Work(batch * lines * blocks * parts, cost, True)
 
-    def emit(
-        self, k: Writer, is_wide: bool, y: Array, x: Array, indices: Array, *weights: Array
-    ) -> None:  # type: ignore[override]
-        count = y.dims[2]
+    def emit(self, k: Writer, is_wide: bool, *arrays: Array) -> None:
+        count = [len(each.dims) for each in arrays].index(3) - 1
+        results, x, tables = arrays[:count], arrays[count], arrays[count + 1 :]
+        (_, height, size, inner), steps = x.dims, tables[0].dims[1]
         if not is_wide:
-            for batch, lines in _line_groups(k, x):
-                with k.loop(0, count) as n:
-                    tables = [each[batch, n] for each in (indices, *weights)]
-                    self._fold(
-                        k,
-                        [y[batch, i].ahead(n) for i in lines],
-                        [x[batch, i] for i in lines],
-                        *tables,
-                    )
+            source = k.scratch(x.dtype, size, BLOCK)
+            strips = [k.scratch(y.dtype, y.dims[2], BLOCK) for y in results]
+            source.clear(size * BLOCK)
+            with k.items() as item:
+                batch, strip = divmod(item, height.rounded_up(BLOCK) // BLOCK)
+                line, own = strip * BLOCK, [each[batch] for each in tables]
+                lines = (height - line).min(BLOCK)
+                k.transpose(source, x[batch].ahead(line * size), lines, size)
+                if self.spreads:
+                    strips[0].clear(results[0].dims[2] * BLOCK)
+                with k.loop(0, steps) as n, k.b.lanes(BLOCK):
+                    self._step(k, strips, source, n, [each[n] for each in own])
+                for y, each in zip(results, strips):
+                    k.transpose(y[batch].ahead(line * y.dims[2]), each, y.dims[2], lines)
             return
+        part = steps if self.spreads else _RESULTS
         with k.items() as item:
-            rest, n = divmod(item, count)
-            batch, line = divmod(rest, y.dims[1])
-            for j in k.vectors(y.dims[3], k.width(x.dtype, 4)):
-                tables = [each[batch, n] for each in (indices, *weights)]
-                self._fold(k, [y[batch, line, n].ahead(j)], [x[batch, line].ahead(j)], *tables)
+            rest, first = divmod(item, steps.rounded_up(part) // part)
+            rest, block = divmod(rest, inner.rounded_up(_COLUMNS) // _COLUMNS)
+            at, start = divmod(rest, height), block * _COLUMNS
+            columns = (inner - start).min(_COLUMNS)
+            if self.spreads:
+                with k.loop(0, results[0].dims[2]) as n:
+                    results[0][(*at, n)].ahead(start).clear(columns)
+            with k.loop(first * part, (first * part + part).min(steps)) as n:
+                for j in k.vectors(columns, k.width(x.dtype)):
+                    to, line = [y[at].ahead(start + j) for y in results], x[at].ahead(start + j)
+                    self._step(k, to, line, n, [each[at[0], n] for each in tables])
 
-    def _fold(self, k: Writer, results: list[Array], lines: list[Array], *tables: Array) -> None:
-        indices, weights = tables
-        totals = [k.variable(-0.0, weights.dtype) for _ in lines]
-        with _taps(k, indices, lines[0].dims[0]) as (tap, index):
-            weight = weights[tap].splat()
-            for total, line in zip(totals, lines):
-                total.set(k.b.multiply_add(line[index].load(), weight, total.get()))
-        for result, total in zip(results, totals):
-            result.store(total.get() + 0.0)
-
-
-class Peaks(Mix):
-    """The index of the first greatest element, or of the first NaN; -1 if there is none."""
-
-    def _fold(self, k: Writer, results: list[Array], lines: list[Array], *tables: Array) -> None:
-        peaks = [(k.variable(0, lines[0].dtype), k.variable(-1, dtypes.int64)) for _ in lines]
-        with _taps(k, tables[0], lines[0].dims[0]) as (_, index):
-            for (peak, where), line in zip(peaks, lines):
-                value, best = line[index].load(), peak.get()
-                wins = (where.get() < 0) | (~(value <= best) & (best == best))
-                peak.set(k.b.select(wins, value, best))
-                where.set(k.b.select(wins, k.spread(index), where.get()))
-        for result, (_, where) in zip(results, peaks):
-            result.store(where.get())
+    def _step(
+        self, k: Writer, results: Sequence[Array], x: Array, n: Int, rows: Sequence[Array]
+    ) -> None:
+        """One vector's work for row `n` of the tables. The arrays start at the axis."""
+        raise NotImplementedError
 
 
-class Unmix(_Mixing):
+class Mix(_AlongAxis):
+    def _step(
+        self, k: Writer, results: Sequence[Array], x: Array, n: Int, rows: Sequence[Array]
+    ) -> None:
+        total, (indices, weights) = k.variable(0, x.dtype), rows
+        with _taps(k, indices, x.dims[0]) as (tap, index):
+            total.set(k.b.multiply_add(x[index].load(), weights[tap].splat(), total.get()))
+        results[0][n].store(total.get())
+
+
+class Unmix(_AlongAxis):
     """The transpose. An item owns its part of the result, so it needs no atomics."""
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
-        (x, indices, _), (batch, lines, _, inner) = node.inputs, node.dims
-        if inner == 1:
-            return _by_lines(x, indices)
-        blocks = -(-inner // _COLUMNS)
-        return Work(
-            batch * lines * blocks, math.prod(indices.dims[1:]) * (inner // blocks + 8), True
-        )
+    spreads = True
 
-    def emit(
-        self, k: Writer, is_wide: bool, y: Array, x: Array, indices: Array, weights: Array
-    ) -> None:  # type: ignore[override]
-        (_, _, size, inner), count = y.dims, x.dims[2]
-        if not is_wide:
-            for batch, lines in _line_groups(k, x):
-                y[batch, lines[0]].clear(size * len(lines))
-                with k.loop(0, count) as n:
-                    values = [x[batch, line].ahead(n).load() for line in lines]
-                    with _taps(k, indices[batch, n], size) as (tap, index):
-                        weight = weights[batch, n, tap].load()
-                        places = [y[batch, line].ahead(index) for line in lines]
-                        # Loads first: one after a store a page's multiple away would wait for it.
-                        for place, value, old in zip(places, values, [*map(Array.load, places)]):
-                            place.store(k.b.multiply_add(value, weight, old))
-            return
-        with k.items() as item:
-            rest, block = divmod(item, inner.rounded_up(_COLUMNS) // _COLUMNS)
-            at, start = divmod(rest, y.dims[1]), block * _COLUMNS
-            to, source, columns = (
-                y[at].ahead(start),
-                x[at].ahead(start),
-                (inner - start).min(_COLUMNS),
-            )
-            with k.loop(0, size) as n:
-                to[n].clear(columns)
-            with k.loop(0, count) as n, _taps(k, indices[at[0], n], size) as (tap, index):
-                for j in k.vectors(columns, k.width(y.dtype)):
-                    place, weight = to[index].ahead(j), weights[at[0], n, tap].splat()
-                    place.store(k.b.multiply_add(source[n].ahead(j).load(), weight, place.load()))
+    def _step(
+        self, k: Writer, results: Sequence[Array], x: Array, n: Int, rows: Sequence[Array]
+    ) -> None:
+        (y,), value, (indices, weights) = results, x[n].load(), rows
+        with _taps(k, indices, y.dims[0]) as (tap, index):
+            y[index].store(k.b.multiply_add(value, weights[tap].splat(), y[index].load()))
+
+
+class Peaks(_AlongAxis):
+    """The first greatest element or the first NaN, and its index, which is -1 if there is none."""
+
+    def _step(
+        self, k: Writer, results: Sequence[Array], x: Array, n: Int, rows: Sequence[Array]
+    ) -> None:
+        b = k.b
+        peak, where = k.variable(extremes(x.dtype)[0], x.dtype), k.variable(-1, results[1].dtype)
+        with _taps(k, rows[0], x.dims[0]) as (_, index):
+            value, best = x[index].load(), peak.get()
+            wins = (where.get() < 0) | (~(value <= best) & (best == best))
+            peak.set(b.select(wins, value, best))
+            where.set(b.select(wins, k.spread(index).to(I32), where.get()))
+        for y, found in zip(results, (peak, where)):
+            y[n].store(found.get())
+
+
+class Unpeak(Template):
+    """Adds each gradient to the element at its index. An item is a line."""
+
+    def prepare(self, graph: ArrangedGraph, node: Node, g: Node, where: Node) -> Node:  # type: ignore[override]
+        (axis, size), order = node.params["options"], memory_order(where)
+        (g, restored), (where, _) = (_tensor(graph, each, axis, 1, order) for each in (g, where))
+        return restored(self.call(graph, Spec(replaced(g.dims, 2, size), g.dtype), g, where), size)
+
+    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+        _, lines, size, inner = node.dims
+        return Work(lines, (size + 4 * node.inputs[0].dims[2]) * inner)
+
+    def emit(self, k: Writer, variant: None, y: Array, g: Array, where: Array) -> None:  # type: ignore[override]
+        _, _, size, inner = y.dims
+        with k.items() as line:
+            y[0, line].clear(size * inner)
+            with k.loop(0, g.dims[2]) as n, k.loop(0, inner) as j:
+                index = k.scalar(where[0, line, n, j].load())
+                with k.when(index.is_within(size)):
+                    place = y[0, line, index, j]
+                    place.store(place.load() + g[0, line, n, j].load())
 
 
 class MixWeights(Template):
     """The gradient of the weights: for each tap, the product of the two tensors' elements there."""
 
     def prepare(self, graph: ArrangedGraph, node: Node, x: Node, indices: Node, g: Node) -> Node:  # type: ignore[override]
-        axis, order = node.params["options"].axis, _order(x, indices)
-        (x, _), (g, _) = (_tensor(graph, each, axis, indices, order) for each in (x, g))
+        axis, batch = node.params["options"].axis, math.prod(indices.dims[:-2])
+        own = range(len(indices.dims) - 2)
+        order = (*own, axis, *(n for n in range(len(own), len(x.dims)) if n != axis))
+        (x, _), (g, _) = (_tensor(graph, each, axis, batch, order) for each in (x, g))
         indices = _table(graph, indices)
         return reshaped(
             graph, self.call(graph, Spec(indices.dims, x.dtype), x, indices, g), *node.dims
         )
 
     def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
-        (batch, count, taps), (_, lines, _, inner) = node.dims, node.inputs[0].dims
-        return Work(
-            batch * -(-count // _COLUMNS), _COLUMNS * taps * lines * (inner + 3), inner != 1
-        )
+        batch, count, taps = node.dims
+        return Work(batch * count, taps * (node.inputs[0].dims[3] + 16))
 
-    def emit(self, k: Writer, is_wide: Any, y: Array, x: Array, indices: Array, g: Array) -> None:  # type: ignore[override]
-        (_, count, taps), (_, height, size, inner) = y.dims, x.dims
+    def emit(self, k: Writer, variant: None, y: Array, x: Array, indices: Array, g: Array) -> None:  # type: ignore[override]
+        (_, count, taps), (_, _, size, inner), width = y.dims, x.dims, k.width(x.dtype)
+        y.ahead(k.first * taps).clear((k.last - k.first) * taps)
         with k.items() as item:
-            batch, block = divmod(item, count.rounded_up(_COLUMNS) // _COLUMNS)
-            first = block * _COLUMNS
-            last = (first + _COLUMNS).min(count)
-            y[batch, first].clear((last - first) * taps)
-            for lines in k.lines(height * 0, height):
-                with k.loop(first, last) as n, _taps(k, indices[batch, n], size) as (tap, index):
-                    pairs = [(x[batch, line, index], g[batch, line, n]) for line in lines]
-                    place = y[batch, n, tap]
-                    if not is_wide:
-                        place.store(sum((a.load() * b.load() for a, b in pairs), place.load()))
-                        continue
-                    with k.b.lanes(width := k.width(x.dtype)):
-                        total = k.variable(0, x.dtype)
-                    for j in k.vectors(inner, width):
-                        for a, b in pairs:
-                            total.set(
-                                k.b.multiply_add(a.ahead(j).load(), b.ahead(j).load(), total.get())
-                            )
-                    place.store(place.load() + folded_sum(k.b, total.get(), width))
+            batch, n = divmod(item, count)
+            with _taps(k, indices[batch, n], size) as (tap, index):
+                with k.b.lanes(width):
+                    total = k.variable(0, x.dtype)
+                for j in k.vectors(inner, width):
+                    factors = (
+                        each.ahead(j).load() for each in (x[batch, 0, index], g[batch, 0, n])
+                    )
+                    total.set(k.b.multiply_add(*factors, total.get()))
+                y[batch, n, tap].store(folded_sum(k.b, total.get(), width))
 
 
 Mix("mix")
-Peaks("peaks")
 Unmix("unmix")
 MixWeights("mix_weights")
+Peaks("peaks")
+Unpeak("unpeak")

@@ -24,6 +24,7 @@ from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.prims.families import elementwise
 
 _WIDE = 8  # elements of a row from which lanes lie along it
+_AHEAD, _COLUMNS = 6, 256  # rows, and elements of each, whose updates are fetched beforehand
 _BAND = 1 << 14  # elements that are worth a task
 
 
@@ -141,20 +142,31 @@ class Scatter(Template):
             return
         # Each row has a list of its updates, so that it is read and written once.
         heads, links = k.scratch(dtypes.int64, band), k.scratch(dtypes.int64, cells.dims[1])
+        totals = k.scratch(wide, width)
         with _bands(k, y) as (group, first, count):
             heads.clear(count, byte=-1)
             with _hits(k, cells[group], first, count, backwards=True) as (n, row):
                 links[n].copy(heads[row])
                 heads[row].set(n)
             with k.loop(0, count) as row:
-                for j in k.vectors(width, lanes):
-                    value = k.variable(start(x[group, first + row].ahead(j)))
-                    link = k.counter(heads[row].get())
-                    with k.as_long_as(lambda: link.get() >= 0):  # noqa: B023
-                        update = updates[group, link.get()].ahead(j)
-                        value.set(self._combine(k.b, value.get(), update.load(wide)))
+                old, new, head = x[group, first + row], y[group, first + row], heads[row].get()
+                coming = updates[group, heads[(row + _AHEAD).min(count - 1)].get().max(0)]
+                with k.loop(0, width.min(_COLUMNS), 64 // y.dtype.itemsize) as j:
+                    k.prefetch(coming.ahead(j))
+                with k.when(head < 0):
+                    for j in k.vectors(width, lanes):
+                        new.ahead(j).store(x.splat() if is_filled else old.ahead(j).load())
+                with k.when(head >= 0):
+                    for j in k.vectors(width, lanes):
+                        totals[j].store(start(old.ahead(j)))
+                    link = k.counter(head)
+                    with k.as_long_as(lambda: link.get() >= 0):
+                        for j in k.vectors(width, lanes):
+                            update = updates[group, link.get()].ahead(j).load(wide)
+                            totals[j].store(self._combine(k.b, totals[j].load(), update))
                         link.set(links[link.get()].get())
-                    y[group, first + row].ahead(j).store(value.get())
+                    for j in k.vectors(width, lanes):
+                        new.ahead(j).store(totals[j].load())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from _oars.engine.compiler import memory
 from _oars.engine.compiler.ir import Function
 from _oars.engine.compiler.loops import SIGNATURE
 from _oars.engine.compiler.memory import Address
-from _oars.engine.compiler.schedule import Pattern
+from _oars.engine.compiler.schedule import BLOCK, Pattern
 from _oars.engine.compiler.target import Target
 from _oars.engine.compiler.vectors import Variable, VectorBuilder
 from _oars.engine.core.dtypes import DType
@@ -239,6 +239,23 @@ class Writer:
         for bounds, count in (((start, whole), LINES), ((whole, stop), 1)):
             with self.loop(*bounds, count) as first:
                 yield list(itertools.accumulate([1] * (count - 1), Int.__add__, initial=first))
+
+    def transpose(self, to: Array, source: Array, rows: Int, columns: Int) -> None:
+        """So many of the source's, whose first stride is from one row to the next."""
+        tall, wide = rows - rows % BLOCK, columns - columns % BLOCK
+        with self.loop(0, tall, BLOCK) as i, self.loop(0, wide, BLOCK) as j:
+            corners = source[i].ahead(j), to[j].ahead(i)
+            places = [
+                part
+                for x, y in zip(corners, (source, to))
+                for part in (x.pointer, str(y.strides[0]))
+            ]
+            memory.transpose_block(self.b, to.dtype.itemsize, *places, is_far=False)
+        with self.loop(0, rows) as i, self.loop((i < tall).choose(wide, 0), columns) as j:
+            to[j].ahead(i).copy(source[i].ahead(j))
+
+    def prefetch(self, x: Array) -> None:
+        memory.prefetch(self.b, x.pointer)
 
     def counter(self, value: Index) -> Counter:
         return Counter(self.f, value)
