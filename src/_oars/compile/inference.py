@@ -110,7 +110,9 @@ class _Probe(Tracer):
     def write(self, target: Tensor, value: Tensor) -> None:
         array = self.array_of(target)
         is_whole = all(step.primitive is prims.detach for step in unrolled(array.path))
-        if array.memory.node.size > max(8 * array.size, _SMALL):
+        node = self.read(value)
+        part = node.inputs[1] if node.primitive in (prims.scatter, prims.scatter_add) else array
+        if array.memory.node.size > max(8 * part.size, _SMALL):
             raise Untraceable("it writes to a small part of a large tensor")
         self.written[array.memory] = self.written.get(array.memory, True) and is_whole
         super().write(target, value)

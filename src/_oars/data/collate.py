@@ -1,5 +1,6 @@
 """From samples to a batch, and from its arrays to tensors."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -22,6 +23,10 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     first = batch[0]
     if isinstance(first, str | bytes):
         return list(batch)
+    if isinstance(first, np.ndarray) and set(map(type, batch)) == {np.ndarray}:
+        with contextlib.suppress(ValueError):  # of shapes that differ, which are named below
+            if not first.dtype.hasobject:
+                return np.array(batch)  # several times as quick as `stack`, for small samples
     if isinstance(first, Tensor | np.ndarray):
         if len(shapes := {tuple(np.shape(each)) for each in batch}) > 1:
             found = " and ".join(str(list(shape)) for shape in sorted(shapes)[:2])

@@ -35,10 +35,11 @@ class Tree:
         return [vars(self)]
 
     def __getattr__(self, name: str) -> Any:
+        own = self.__dict__
         for registry in _REGISTRIES:
-            if name in (members := self.__dict__.get(registry, ())):
+            if registry in own and name in (members := own[registry]):
                 return members[name]
-        if name in self.__dict__.get("_derived", ()):
+        if name in own.get("_derived", ()):
             return self._derived[name](self)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

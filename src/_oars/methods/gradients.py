@@ -12,6 +12,7 @@ import numpy as np
 
 from _oars.autograd.gradients import backward
 from _oars.engine import prims
+from _oars.engine.autograd.sparse import RowGradient
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
 from _oars.engine.core.devices import REAL
@@ -130,6 +131,9 @@ class Gradients(Tensor):
         self._grad_is_zero = set_to_zero and (self._grad_is_zero or self._grad is not None)
         if not set_to_zero:
             self._grad = None
+        elif type(self._grad) is RowGradient:
+            self._grad = RowGradient(self)
+            return
         elif self._grad is not None and self._grad._storage is None:
             # Let it go: zeros need writing only if it lives on, in someone else's hands.
             survivor, self._grad = weakref.ref(self._grad), None

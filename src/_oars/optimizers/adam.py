@@ -71,8 +71,8 @@ class _WithBetas(Optimizer):
 class Adam(_WithBetas):
     """Steps by the gradient's running mean over its running root mean square.
 
-    `amsgrad` divides by the largest root mean square so far. Gradients are never sparse, and all
-    parameters share one plan, so `lazy_mode` and `use_multi_tensor` change nothing.
+    `amsgrad` divides by the largest root mean square so far. With `lazy_mode`, a sparse gradient
+    moves its own rows alone. A step is one call in any case, so `use_multi_tensor` changes nothing.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()

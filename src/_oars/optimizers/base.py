@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from _oars.autograd.static_gradients import append_backward
+from _oars.engine.autograd.sparse import RowGradient
 from _oars.engine.core.context import switched
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import not_while_tracing
@@ -19,9 +20,10 @@ from _oars.engine.runtime.program import Mode, is_recording
 from _oars.optimizers.clip import ClipGradBase, Pairs
 from _oars.optimizers.hooks import HOOKS, rate_factor
 from _oars.optimizers.regularizers import L2Decay, WeightDecayRegularizer
+from _oars.optimizers.running import update
 from _oars.optimizers.schedules.base import LRScheduler
 from _oars.optimizers.state import Group, Stateful
-from _oars.optimizers.update import Member, Recipe, Settings, State, update
+from _oars.optimizers.update import Member, Recipe, Settings, State
 
 Rate: TypeAlias = float | LRScheduler
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
@@ -108,6 +110,10 @@ class Optimizer(Stateful):
     def _rate_and_decay(self, parameter: Tensor, group: Group, rate: float) -> tuple[float, float]:
         """The parameter's rate, and the weight decay that the rule applies by itself."""
         return rate, 0.0
+
+    def _skips_rows(self, regularizer: Any) -> bool:
+        """Whether the rows that a sparse gradient lacks are left as they are."""
+        return getattr(self, "_lazy_mode", False) and regularizer is None
 
     # Groups
 
@@ -318,15 +324,15 @@ class Optimizer(Stateful):
             members.append(Member(slope, getattr(parameter, "need_clip", True), tuple(state)))
             written += parameter, *state.values()
         switches = tuple((name, self._setting(group, name)) for name in self._switches)
-        recipe = Recipe(
-            self._rule, self._settings, switches, clip.clipped if clip else None, tuple(members)
-        )
+        clipping = (clip.clipped, len(clip.limit_names)) if clip else (None, 0)
+        recipe = Recipe(self._rule, self._settings, switches, *clipping, tuple(members))
         vector = from_array(scalars())
         tensors = [vector, *(grad for _, grad in pairs), *written]
         if not is_recording():
             if Devices.in_use:
                 return placed_call(lambda: update(recipe, tensors), tensors[1:])
-            return update(recipe, tensors)
+            sparse = [n for n, (_, grad) in enumerate(pairs) if type(grad) is RowGradient]
+            return update(recipe, tensors, [n for n in sparse if self._skips_rows(regularizers[n])])
         call = Mode.main.append(lambda tensors: update(recipe, tensors), (tensors,), {})
         call.function.__name__, call.has_effect = f"{type(self).__name__}.step", True
         call.optimizer = self

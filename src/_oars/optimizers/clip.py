@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import is_recording
 from _oars.ops import where
+from _oars.ops.arguments import as_scalar
 
 __all__ = ["ClipGradByGlobalNorm", "ClipGradByNorm", "ClipGradByValue"]
 
@@ -57,15 +59,29 @@ class ClipGradBase:
 GradientClipBase = ClipGradBase
 
 
+def sum_of_squares(grad: Tensor) -> Tensor:
+    """In float64, since the squares of exploding gradients overflow float32."""
+    return grad.abs().astype(dtypes.float64).square().sum()
+
+
+def global_scale(squares: float, limit: float) -> float:
+    norm = math.sqrt(squares)
+    return 1.0 if norm <= limit or not norm else limit / norm
+
+
 def _scaled_to(grads: Sequence[Tensor], limit: Any) -> list[Tensor]:
     """The gradients, shrunk alike if their joint norm exceeds the limit."""
     if not grads:
         return []
-    # In float64, since the squares of exploding gradients overflow float32.
-    squares = [grad.abs().astype(dtypes.float64).square().sum() for grad in grads]
-    norm = functools.reduce(operator.add, squares).sqrt()
+    norm = functools.reduce(operator.add, map(sum_of_squares, grads)).sqrt()
     scale = where(norm <= limit, 1.0, limit / norm)
     return [grad * scale.astype(grad.dtype) for grad in grads]
+
+
+def _between(grad: Tensor, *limits: Any) -> Tensor:
+    """Unlike `clip`, it cannot raise, so its kernel may write over what it reads."""
+    low, high = (as_scalar(each, grad.dtype) for each in limits)
+    return where(grad < low, low, where(grad > high, high, grad))
 
 
 class ClipGradByValue(ClipGradBase):
@@ -85,7 +101,7 @@ class ClipGradByValue(ClipGradBase):
 
     @staticmethod
     def clipped(grads: Sequence[Tensor], limits: Sequence[Any]) -> list[Tensor]:
-        return [grad.clip(*limits) for grad in grads]
+        return [_between(grad, *limits) for grad in grads]
 
 
 class ClipGradByNorm(ClipGradBase):
@@ -128,3 +144,8 @@ class ClipGradByGlobalNorm(ClipGradBase):
     @staticmethod
     def clipped(grads: Sequence[Tensor], limits: Sequence[Any]) -> list[Tensor]:
         return _scaled_to(grads, *limits)
+
+    @staticmethod
+    def scaled(grads: Sequence[Tensor], limits: Sequence[Any]) -> list[Tensor]:
+        """The same, where the `global_scale` has been put in the limit's place."""
+        return [grad * limits[0].astype(grad.dtype) for grad in grads]

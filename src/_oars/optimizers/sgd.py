@@ -40,6 +40,9 @@ class SGD(Optimizer):
     def _rule(weight: Tensor, grad: Tensor, state: State, s: Settings) -> tuple[Tensor, State]:
         return weight - s.rate * grad, {}
 
+    def _skips_rows(self, regularizer: Any) -> bool:
+        return regularizer is None and self._rule is SGD._rule
+
 
 class Momentum(Optimizer):
     """Moves with a velocity, which keeps `momentum` of itself and gains the gradient each step.

@@ -8,12 +8,7 @@ from typing import Any, NamedTuple
 
 from _oars.engine import prims
 from _oars.engine.autograd.writes import overwrite
-from _oars.engine.core.context import COMPILE_FROM, local, switched
-from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.capture import Captured
-from _oars.engine.runtime.eager import signature
 from _oars.engine.runtime.program import Mode
 from _oars.ops import as_complex, as_real
 from _oars.ops.arguments import as_working
@@ -27,6 +22,7 @@ Settings = SimpleNamespace
 Rule = Callable[[Tensor, Tensor, State, Settings], tuple[Tensor, State]]
 
 MASTER = "fp32_master"  # in a State, the float32 weight behind a half-precision parameter
+_IN_PLACE = ClipGradByGlobalNorm.clipped, ClipGradByGlobalNorm.scaled
 
 
 class Member(NamedTuple):
@@ -48,6 +44,7 @@ class Recipe(NamedTuple):
     settings: tuple[str, ...]
     switches: tuple[tuple[str, Any], ...]
     clip: Callable[[Sequence[Tensor], Sequence[Tensor]], list[Tensor]] | None
+    limits: int
     members: tuple[Member, ...]
 
 
@@ -66,7 +63,7 @@ def store(target: Tensor, value: Tensor) -> None:
     )
 
 
-def _update(recipe: Recipe, vector: Tensor, *tensors: Tensor) -> None:
+def apply_rule(recipe: Recipe, vector: Tensor, *tensors: Tensor) -> None:
     """`tensors` are the gradients, and then each parameter followed by its accumulators."""
     members = recipe.members
     grads, rest = [working(grad) for grad in tensors[: len(members)]], iter(tensors[len(members) :])
@@ -77,7 +74,7 @@ def _update(recipe: Recipe, vector: Tensor, *tensors: Tensor) -> None:
         chosen = [n for n, member in enumerate(members) if member.need_clip]
         for n, grad in zip(chosen, recipe.clip([grads[n] for n in chosen], list(numbers))):
             grads[n] = grad
-            if recipe.clip is ClipGradByGlobalNorm.clipped and not Mode.static:
+            if recipe.clip in _IN_PLACE and not Mode.static:
                 store(tensors[n], grad)  # Paddle leaves this one's result in `.grad`
     for member, grad, (rate, decay, coefficient) in zip(members, grads, own):
         parameter, state = next(rest), {name: next(rest) for name in member.accumulators}
@@ -96,25 +93,3 @@ def _update(recipe: Recipe, vector: Tensor, *tensors: Tensor) -> None:
             if name in state:
                 store(state[name], value)
         store(parameter, weight)
-
-
-_traces: BoundedCache[Captured] = BoundedCache(256)
-
-
-def update(recipe: Recipe, tensors: Sequence[Tensor]) -> None:
-    """Take the step. `tensors` are the vector of numbers, and then those that `_update` lists."""
-    unshared = [x for x in tensors[1 : len(recipe.members) + 1] if x._storage is None]
-    _run(recipe, tensors)
-    for grad in unshared:  # still nobody's but the parameter's, so `clear_grad` may just drop it
-        grad._storage = grad._link = None
-
-
-def _run(recipe: Recipe, tensors: Sequence[Tensor]) -> None:
-    with switched(grad_enabled=False, recording=False), unversioned(tensors):
-        context = local.context
-        compiling = context.interpreter is None and context.compile_from != COMPILE_FROM["0"]
-        # A plan takes its inputs to be apart, so tensors that share memory go one by one.
-        if not compiling or len({id(x._storage or x) for x in tensors}) < len(tensors):
-            return _update(recipe, *tensors)
-        key = recipe, Mode.static, *map(signature, tensors)
-        _traces.get(key, lambda: Captured(lambda *xs: _update(recipe, *xs), tensors))(tensors)

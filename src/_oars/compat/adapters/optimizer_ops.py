@@ -9,8 +9,9 @@ from _oars.engine import prims
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.optimizers.adam import AdamW, Lamb
 from _oars.optimizers.regularizers import L2Decay
+from _oars.optimizers.running import update
 from _oars.optimizers.sgd import SGD, Momentum
-from _oars.optimizers.update import MASTER, Member, Recipe, Rule, update
+from _oars.optimizers.update import MASTER, Member, Recipe, Rule
 
 Optional = Tensor | None
 
@@ -28,7 +29,7 @@ def _step(
 ) -> None:
     given = {name: value for name, value in state.items() if value is not None}
     member = Member(L2Decay.slope if l2 else None, False, tuple(given))
-    recipe = Recipe(rule, tuple(settings), tuple(switches.items()), None, (member,))
+    recipe = Recipe(rule, tuple(settings), tuple(switches.items()), None, 0, (member,))
     numbers = np.array([float(each) for each in (*settings.values(), rate, decay, l2)])
     update(recipe, [from_array(numbers), grad, param, *given.values()])
 

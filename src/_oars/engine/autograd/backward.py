@@ -8,14 +8,16 @@ from typing import Any
 from weakref import WeakMethod
 
 from _oars.engine import prims
+from _oars.engine.autograd.pieces import SLICES, Pieces, Rows, Slice, summed
 from _oars.engine.autograd.rules import pull_back_eagerly
+from _oars.engine.autograd.sparse import RowGradient
 from _oars.engine.autograd.writes import overwrite
-from _oars.engine.core.context import local, switched
+from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.devices import Devices, device_among
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Application
 from _oars.engine.core.shapes import Shape
-from _oars.engine.core.tape import Parts, TapeNode
+from _oars.engine.core.tape import Leaf, Parts, TapeNode
 from _oars.engine.core.tensor import Tensor
 
 Seeds = Sequence[tuple[Tensor, Tensor]]
@@ -50,13 +52,22 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
         taken = {id(seed) for _, seed in seeds}
         for node, grad in found:
             tensor = node.keeper() if node.keeper else None
-            if tensor is None or tensor.dims != grad.dims:
+            if tensor is None or tensor.dims != node.dims:
                 continue
             # A tensor that was frozen after the forward pass still gets that pass's gradient.
             if tensor._node is None and tensor._paused is not node:
                 continue
             if changed is not None:
                 changed.add(id(tensor))
+            if type(grad) is Pieces:
+                if tensor._grad is None:
+                    tensor._grad = RowGradient(tensor)
+                if type(tensor._grad) is RowGradient:
+                    tensor._grad.add([each.private() for each in grad.rows])
+                    continue
+                grad = grad.whole()
+            elif type(tensor._grad) is RowGradient:  # it is dense from now on
+                tensor._grad = tensor._grad.alias()
             grad = prims.beside(grad, tensor) if Devices.in_use else grad
             if tensor._grad is None or node.inputs:  # only leaves add up over passes
                 tensor._grad = _owned(grad, taken)
@@ -127,10 +138,9 @@ def _propagate(
     useful: set[TapeNode] | None,
     targets: Collection[TapeNode],
     retain_graph: bool,
-) -> Iterator[tuple[TapeNode, Tensor]]:
+) -> Iterator[tuple[TapeNode, Any]]:
     """Yield the gradients of the targets or, with no `useful` set, of the nodes with a keeper."""
     pending: dict[TapeNode | None, Any] = {}
-    add = prims.add
     for output, seed in seeds:
         node = output.history
         pending[node] = prims.add(pending[node], seed) if node in pending else seed
@@ -138,6 +148,8 @@ def _propagate(
         grad = pending.pop(node, None)
         if grad is None:
             continue
+        if type(grad) is Pieces and not _stays_in_pieces(node, grad, useful):
+            grad = grad.whole()
         if node.hooks:
             grad = _hooked(node, grad)
         if node.keeper if useful is None else node in targets:
@@ -149,10 +161,8 @@ def _propagate(
             continue
         if type(node) is not Application:
             grads: Sequence[Any] = node.pull_back(grad, wanted)
-        elif node.primitive is add and _all_of_shape(wanted, node.dims):
-            grads = grad, grad  # the commonest step of all, at any size
         else:
-            grads = pull_back_eagerly(node.primitive, node.arguments(grad), wanted)
+            grads = _pulled_back(node, grad, wanted)
         if not retain_graph:
             node.release()
         for source, grad in zip(wanted, grads):
@@ -165,7 +175,29 @@ def _propagate(
                 for position, part in grad.items():
                     earlier[position] = earlier[position] + part if position in earlier else part
             else:
-                pending[source] = add.apply(earlier, grad)
+                pending[source] = summed(earlier, grad)
+
+
+def _pulled_back(node: Application, grad: Any, wanted: Sequence[Any]) -> Sequence[Any]:
+    primitive, like = node.primitive, wanted[0]
+    if primitive in SLICES and sizes_are_known():
+        return (Pieces(like, Slice(grad, primitive, node.values)),)  # type: ignore[arg-type]
+    if primitive is prims.gather and sizes_are_known():
+        return (Pieces(like, Rows(grad, node.arguments(grad)["indices"])),)
+    if type(grad) is Pieces:  # of `by_rows`
+        return (Pieces(like, *(each._replace(is_sparse=True) for each in grad.rows)),)
+    if primitive is prims.add and _all_of_shape(wanted, node.dims):
+        return grad, grad
+    return pull_back_eagerly(primitive, node.arguments(grad), wanted)
+
+
+def _stays_in_pieces(node: TapeNode, grad: Pieces, useful: set[TapeNode] | None) -> bool:
+    """Whether it is on its way to be a row-sparse `.grad`."""
+    if useful is not None or node.hooks or local.context.grad_enabled or Devices.in_use:
+        return False
+    if type(node) is Application and node.primitive is prims.by_rows:
+        return grad.total is None and not grad.slices
+    return grad.is_sparse and type(node) is Leaf
 
 
 def _all_of_shape(pair: Sequence[TapeNode | None], dims: Shape) -> bool:

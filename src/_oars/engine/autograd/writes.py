@@ -9,8 +9,10 @@ from _oars.engine.core.context import local
 from _oars.engine.core.devices import DeviceArray
 from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tape import Leaf, TapeNode
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.core.views import ViewStep, view_of, with_view_replaced
+
+FEW = 8  # times the size of some updates that a tensor must be, for a copy of it to be a waste
 
 
 class _Write(TapeNode):
@@ -58,6 +60,34 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         np.copyto(target.array, np.asarray(value.array))
     if context.grad_enabled and (source is not None or target.history is not None):
         _rewrite_history(target, source)
+
+
+def scatter_into(
+    target: Tensor, updates: Tensor, picks: Sequence[Tensor], accumulate: bool = False
+) -> None:
+    """Set `target[picks]` to `updates`, or add them, at a cost that follows their size."""
+    primitive, context = prims.scatter_add if accumulate else prims.scatter, local.context
+    arrays = [x.array for x in (target, updates, *picks)]
+    is_plain = context.interpreter is None and all(type(x) is np.ndarray for x in arrays)
+    if not (is_plain and picks and FEW * arrays[1].size < arrays[0].size):
+        return overwrite(target, primitive(target, updates, *picks))
+    table, values, *indices = arrays
+    if not table.flags.writeable:
+        raise ValueError("the tensor's memory is read-only")
+    dims = table.shape[: len(indices)]
+    rows = prims.flat_indices(dims, indices)
+    values = values.reshape(rows.size, *table.shape[len(indices) :])
+    if accumulate:
+        rows, places = np.unique(rows, return_inverse=True)
+        values = primitive.run_reference([table[np.unravel_index(rows, dims)], values, places], {})
+    context.ran_eagerly, after = True, wrap(table, target.dtype)
+    if context.grad_enabled:
+        primitive.record((target, updates, *picks), {}, after)
+    if target._storage is not None:
+        target._storage.begin_write()
+    table[np.unravel_index(rows, dims)] = values
+    if after._node is not None:
+        _rewrite_history(target, after._node)
 
 
 def _rewrite_history(target: Tensor, source: TapeNode | None) -> None:

@@ -42,18 +42,19 @@ class Storage:
         for recorder in list(RECORDING.values()):
             recorder.before_write(self)
 
-    def begin_write(self) -> None:
+    def begin_write(self, is_versioned: bool = True) -> None:
         if RECORDING:
             self.settle()
         self.writes += 1
-        self.version += 1
+        before = self.version
+        self.version += is_versioned
         self.derived = None
         if self.borrowers:
             for borrower in [loan() for loan in list(self.borrowers)]:
                 if borrower is not None:
                     borrower.array = borrower.array.copy()
                     borrower._storage = borrower._signatures = None
-                    borrower.storage.version = self.version - 1
+                    borrower.storage.version = before
             self.borrowers.clear()
             self.borrowers = None
 

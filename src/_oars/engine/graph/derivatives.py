@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.autograd.pieces import SLICES, Pieces, Rows, Slice, summed
 from _oars.engine.autograd.rules import apply_rules
 from _oars.engine.core.primitive import Kind, Spec
 from _oars.engine.core.shapes import Shape, is_dense
@@ -132,14 +133,16 @@ class Derivative:
                 live.add(node)
         grads: dict[Node, Any] = {}
 
-        def receive(node: Node, grad: Tensor) -> None:
-            grads[node] = prims.add(grads[node], grad) if node in grads else grad
+        def receive(node: Node, grad: Any) -> None:
+            grads[node] = summed(grads[node], grad) if node in grads else grad
 
         with tracer.literally():
             for position, strides in seeds.items():
                 node = self.outputs[position]
                 receive(node, tracer.tensor(joint.input(node.dims, node.dtype, strides)))
             for node in reversed(self.graph.nodes):
+                if type(grads.get(node)) is Pieces:
+                    grads[node] = grads[node].whole()
                 if node.primitive is None or node not in live or node not in grads:
                     continue
                 if node.primitive is pick:
@@ -153,9 +156,14 @@ class Derivative:
 
     def _pull_back(
         self, node: Node, grad: Any, live: set[Node], value: Any
-    ) -> list[tuple[Node, Tensor]]:
+    ) -> list[tuple[Node, Any]]:
         primitive, picks = node.primitive, self._picks.get(node)
         assert primitive is not None
+        if primitive in SLICES:
+            return [(node.inputs[0], Pieces(node.inputs[0], Slice(grad, primitive, node.params)))]  # type: ignore[arg-type]
+        if primitive is prims.gather:
+            rows = Rows(grad, list(map(value, node.inputs[1:])))
+            return [(node.inputs[0], Pieces(node.inputs[0], rows))]
         values = node.params | {"specs": tuple(Spec(x.dims, x.dtype) for x in node.inputs)}
         values["g"] = tuple(grad.get(position) for position in picks) if picks else grad
         wanted: list[Node | None] = []

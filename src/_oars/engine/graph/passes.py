@@ -67,7 +67,7 @@ def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:
         and prims.broadcast not in [x.primitive for x in inputs]
     ):
         return graph.call(primitive, inputs, node.params)  # most nodes, so they come first
-    if primitive is prims.detach or _shows_the_same(node, inputs):
+    if primitive in (prims.detach, prims.by_rows) or _shows_the_same(node, inputs):
         return inputs[0]
     if _only_copies(node):
         return inputs[0] if _is_fresh(inputs[0]) else graph.call(prims.copy, inputs[:1], {})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
+from _oars.engine.core.dim import surely
 from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.primitive import Kind, Primitive, Spec
 from _oars.engine.core.shapes import broadcast_shapes
@@ -32,10 +33,23 @@ def _product_array(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.matmul(x, y)
 
 
-def _right_gradient(g: Tensor, x: Tensor, like: Spec) -> Tensor:
-    if len(like.dims) == 2 and x.ndim > 2:  # one long product, not a stack of them to be summed
-        x, g = (prims.reshape(t, dims=(math.prod(t.dims[:-1]), t.dims[-1])) for t in (x, g))
-    return matmul(adjoint(x), g)
+def _summed_product(x: Tensor, y: Tensor, like: Spec) -> Tensor:
+    """`x @ y`, summed to the shape of `like`: one long product, and not a stack to be added up."""
+    batch = broadcast_shapes(x.dims[:-2], y.dims[:-2])
+    own = (1,) * (len(batch) + 2 - len(like.dims)) + like.dims[:-2]
+    folded = [axis for axis, size in enumerate(batch) if surely(own[axis] == 1) and size != 1]
+    if not folded:
+        return matmul(x, y)
+    kept = [axis for axis in range(len(batch)) if axis not in folded]
+    depth = math.prod(batch[axis] for axis in folded) * x.dims[-1]
+
+    def stacked(t: Tensor) -> Tensor:
+        """[..., depth, columns], with the folded axes in its depth."""
+        t = prims.broadcast(t, dims=(*batch, *t.dims[-2:])) if t.dims[:-2] != batch else t
+        t = prims.transpose(t, perm=(*kept, *folded, t.ndim - 2, t.ndim - 1))
+        return prims.reshape(t, dims=(*t.dims[: len(kept)], depth, t.dims[-1]))
+
+    return prims.reshape(matmul(swap_last(stacked(swap_last(x))), stacked(y)), dims=like.dims)
 
 
 class Contraction(Primitive):
@@ -60,5 +74,8 @@ matmul: Primitive = Contraction(  # of stacks of matrices, whose leading axes br
     "x y",
     rule=_product,
     reference=_product_array,
-    gradients=[lambda g, y: matmul(g, adjoint(y)), _right_gradient],
+    gradients=[
+        lambda g, y, like: _summed_product(g, adjoint(y), like),
+        lambda g, x, like: _summed_product(adjoint(x), g, like),
+    ],
 )

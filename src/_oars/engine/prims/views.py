@@ -30,6 +30,17 @@ detach: View = View(
 )
 
 
+by_rows: View = View(  # marks a table, and so its gradient, which is to be kept as rows
+    "by_rows",
+    rule=same,
+    reference=lambda x: x,
+    gradient=lambda g: by_rows(g),
+    layout=detach.layout,
+    put_back=lambda x, value: value,
+    axes=detach.axes,
+)
+
+
 def inverse_permutation(perm: Sequence[int]) -> Shape:
     return tuple(perm.index(axis) for axis in range(len(perm)))
 

@@ -26,7 +26,7 @@ _GAP = 192  # bytes between registers, so that equal sizes do not put them in th
 
 def launch_count(call: Any) -> int:
     """0 for a step that is to run by itself."""
-    fits = isinstance(call, Kernel) and not call.unfinished and sum(call.extents) <= LARGEST
+    fits = isinstance(call, Kernel) and sum(call.extents) <= LARGEST
     return len(call.tables) if fits else 0
 
 
@@ -53,7 +53,7 @@ class Batch:
         first_buffer, registers, idle, script = len(places), dict[int, int](), list[int](), []
         for n in numbers:
             for position, id in enumerate(calls[n].results):
-                if id not in freed:
+                if id >= 0 and id not in freed:
                     self._results.append((id, twins[n], position))
                     continue
                 if not idle:
@@ -67,7 +67,9 @@ class Batch:
             ]
             for k in range(counts[n]):
                 script += [1 + len(pointers), places[twins[n], k], 0, *itertools.chain(*pointers)]
-            idle += [registers[id] for id in steps[n].frees if id in registers]
+            idle += [
+                registers[id] for id in (*steps[n].frees, *calls[n].temporaries) if id in registers
+            ]
         widest = 1 + max(len(calls[n].buffers) for n in numbers)
         self.script = np.array([sum(counts[n] for n in numbers), widest, *script], np.int64)
         self.buffers: list[Any] = list(places)[first_buffer:]

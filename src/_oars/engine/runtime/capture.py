@@ -124,12 +124,12 @@ class Captured:
         self._states = [each.state for each in tracer.captures]
         graph = tracer.graph
         # From each output to the input that it replaces, by whether that goes on the tape.
-        self._writes: dict[bool, dict[int, int]] = {}
+        self.writes: dict[bool, dict[int, int]] = {}
         for position, (memory, node) in enumerate(zip(memories, graph.inputs)):
             if memory.node is not node:
-                self._writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
+                self.writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
-        self.written = written = {at for each in self._writes.values() for at in each.values()}
+        self.written = written = {at for each in self.writes.values() for at in each.values()}
         # It gives a list of the Graph's outputs as they come, and does nothing else.
         plain = [
             (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
@@ -196,10 +196,10 @@ class Captured:
 
     def suits(self, arguments: Sequence[Tensor]) -> bool:
         """False if the inputs are related in a way that the Graph, where they are apart, misses."""
-        if not (self._writes or self._walked_tape):
+        if not (self.writes or self._walked_tape):
             return True
         inputs = [*arguments, *self.captures]
-        if self._writes:
+        if self.writes:
             users = Counter(x.storage for x in inputs)
             if any(users[inputs[position].storage] > 1 for position in self.written):
                 return False
@@ -217,7 +217,7 @@ class Captured:
         if self._direct is None:
             from _oars.engine.runtime.donation import direct_writes  # loads the compiler
 
-            self._direct = direct_writes(self.function.plan, self._writes.get(False, {}))
+            self._direct = direct_writes(self.function.plan, self.writes.get(False, {}))
         writeable = all(
             inputs[position].array.flags.writeable for position in self._direct.values()
         )
@@ -225,7 +225,7 @@ class Captured:
 
     def __call__(self, arguments: Sequence[Tensor]) -> Any:
         inputs = [*arguments, *self.captures]
-        direct = self._direct_writes(inputs) if self._writes else {}
+        direct = self._direct_writes(inputs) if self.writes else {}
         for position in direct.values():
             inputs[position].storage.begin_write()
         if direct:
@@ -242,7 +242,7 @@ class Captured:
             if storage in taken:
                 outputs[position] = prims.copy(outputs[position])
             taken.add(storage)
-        for on_tape, writes in self._writes.items():
+        for on_tape, writes in self.writes.items():
             with switched(grad_enabled=on_tape):
                 for number, position in writes.items():
                     if number not in direct:

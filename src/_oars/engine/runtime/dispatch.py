@@ -56,12 +56,15 @@ def signature_now(x: Tensor, tensors: list[Tensor]) -> Signature:
     return (x._signatures or signed(x))[(x._node if x._link is None else x.history) is not None]
 
 
-def dispatched(plain: F, is_op: bool = False) -> F:
+def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
     """`plain` is a pure function of tensors, which runs primitive by primitive.
 
     One that `is_op` is put off by a recorder, and names itself in errors. It sees to static mode
-    and to places by itself, with `by_plan`.
+    and to places by itself, with `by_plan`. One that `writes` may overwrite an argument that has
+    no history, and whose memory no other argument shows.
     """
+    if writes:
+        vars(plain)["writes"] = True
 
     @functools.wraps(plain)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -125,7 +128,7 @@ def _warm_up(
             _publish(key, False)
         return plain(*args, **kwargs)
     trace.calls += 1
-    is_new = entry.calls < _REPEATS or (trace.calls < _WAIT and trace.needs_plan)
+    is_new = trace.needs_plan and (entry.calls < _REPEATS or trace.calls < _WAIT)
     if trace.may_wait and (is_new or not may_launch) and not _compiles_all():
         before = context.compile_from
         try:  # `switched` would double a small call's cost
@@ -136,7 +139,7 @@ def _warm_up(
     if entry.bound is None:
         entry.bound = trace if entry.binding is None else trace.bind(entry.binding)
     result = entry.bound(tensors)
-    if may_launch and entry.calls >= RUNS_BEFORE_LAUNCH:
+    if may_launch and entry.calls >= (RUNS_BEFORE_LAUNCH if trace.needs_plan else 2):
         _publish(key, entry.bound.launch(result))
     return result
 

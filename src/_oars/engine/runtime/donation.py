@@ -40,9 +40,12 @@ def _replaces_each_element_in_turn(
 ) -> bool:
     if step.body is None or step.reduced or is_product(nodes[step.first]):
         return False
-    # A kernel that gives up is redone from its inputs. Only one of real floats never does.
+    # A kernel that gives up is redone from its inputs. One of real floats does that only for a
+    # primitive that has a precondition.
     operands = [source for id in step.fused for source in nodes[id].inputs]
     if any(x.dtype.is_integer or x.dtype.is_complex for x in operands):
+        return False
+    if any(nodes[id].primitive.succeeds for id in step.fused):  # type: ignore[union-attr]
         return False
     (place,) = [
         each.at for each in step.operands if each.role is Role.STORE and each.node == result.id

@@ -32,6 +32,8 @@ class _Source:
         return f"k{len(self.values) - 1}"
 
     def buffer(self, id: int) -> str:
+        if id < 0:
+            return f"t{~id}"
         if id < self._inputs:
             return f"x{id}.array"
         return f"b{id}" if (constant := self._plan.constants[id]) is None else self.held(constant)
@@ -49,7 +51,7 @@ class _Source:
 
     def kernels(self, call: Kernel | BoundBatch, on_giving_up: str) -> None:
         results, launches, buffers = call.spelled_out()
-        self.lines += [f"b{id} = {self.held(allocate)}()" for id, allocate in results]
+        self.lines += [f"{self.buffer(id)} = {self.held(allocate)}()" for id, allocate in results]
         for native, *first in launches:
             given = [f"{self.held(x)}{'()' if callable(x) else ''}" for x in first]
             arguments = ", ".join([*given, *map(self.buffer, buffers)])
@@ -88,8 +90,6 @@ def launch_of(
     for call, step in parts:
         if type(call) is LibraryCall:
             source.library_call(call.node)
-        elif getattr(call, "unfinished", None):
-            return general
         else:
             source.kernels(call, hand_over)  # type: ignore[arg-type]
         lines += [f"b{id} = None" for id in step.frees if id >= count and len(parts) > 1]

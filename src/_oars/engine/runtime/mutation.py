@@ -3,25 +3,49 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
 from _oars.engine import prims
-from _oars.engine.autograd.writes import check_writable, overwrite
-from _oars.engine.core.context import local, switched
+from _oars.engine.autograd.writes import FEW, check_writable, overwrite
+from _oars.engine.core.context import COMPILE_FROM, local, switched
 from _oars.engine.core.devices import REAL, Devices
 from _oars.engine.core.errors import Untraceable, name_op
 from _oars.engine.core.shapes import surely_differ
 from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.dispatch import OFF, dispatched
 from _oars.engine.runtime.program import Mode, Value, deferrable, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves
+
+_donated: ContextVar[Tensor | None] = ContextVar("donated", default=None)
+
+
+def is_donated(x: Tensor) -> bool:
+    """Whether the op that is running is to change `x` itself, and return that."""
+    return _donated.get() is x
+
+
+def _tensors_in(args: tuple, kwargs: dict[str, Any]) -> list[Tensor]:
+    tensors = []
+    for x in (*args, *kwargs.values()):
+        if isinstance(x, Tensor):
+            tensors.append(x)
+        elif isinstance(x, list | tuple | dict | slice):
+            tensors += [each for each in leaves(x) if isinstance(each, Tensor)]
+    return tensors
+
+
+def _is_taped(tensors: Sequence[Tensor]) -> bool:
+    return local.context.grad_enabled and any(x.history for x in tensors)
 
 
 def _sparing(target: Tensor, function: Callable[..., Any], args: tuple, kwargs: dict) -> Any:
     """Call `function`, on copies of what shares memory with `target` if a gradient may need it."""
-    tensors = [x for x in leaves((args, kwargs)) if isinstance(x, Tensor)]
-    if local.context.grad_enabled and any(x.history for x in tensors):
+    if _is_taped(tensors := _tensors_in(args, kwargs)):
         shared = {id(x) for x in tensors if x is target or x._storage is target.storage}
         copies = {id(x): prims.copy(x) for x in tensors if id(x) in shared}
         args, kwargs = map_leaves(lambda leaf: copies.get(id(leaf), leaf), (args, kwargs))
@@ -90,8 +114,35 @@ def into(out: Any, function: Callable[..., Any], args: tuple, kwargs: dict[str, 
     return out
 
 
-def in_place(function: Callable[..., Any], as_view: bool) -> Callable[..., Any]:
+def in_place(function: Callable[..., Any], way: bool | str = True) -> Callable[..., Any]:
     name, first = f"{function.__name__}_", next(iter(inspect.signature(function).parameters))
+
+    def checked(target: Tensor, value: Tensor) -> Tensor:
+        if surely_differ(value.dims, target.dims):
+            shapes = f"{list(value.dims)}, but must keep the shape {list(target.dims)}"
+            raise ValueError(f"the result has shape {shapes} to be written in place")
+        return target if value is target else assign_to(target, value)
+
+    @functools.partial(dispatched, writes=True)
+    def directly(*args: Any, **kwargs: Any) -> Tensor:
+        return checked(args[0], function(*args, **kwargs))
+
+    def large(target: Tensor, args: tuple, kwargs: dict[str, Any]) -> Tensor | None:
+        """Without a second array, where no gradient flows and nothing else shows its memory."""
+        tensors, storage = _tensors_in(args, kwargs), target._storage
+        others = [
+            x for x in tensors[1:] if x is not target and not (storage and x._storage is storage)
+        ]
+        if _is_taped(tensors) or len(others) < len(tensors) - 1 or local.context.interpreter:
+            return None
+        if way != "partly" or FEW * sum(x.array.size for x in others) >= target.array.size:
+            return directly(*args, **kwargs)
+        token = _donated.set(target)
+        try:
+            with switched(compile_from=OFF, recording=False):
+                return checked(target, function(*args, **kwargs))
+        finally:
+            _donated.reset(token)
 
     @functools.wraps(function)
     def changer(*args: Any, **kwargs: Any) -> Any:
@@ -105,14 +156,13 @@ def in_place(function: Callable[..., Any], as_view: bool) -> Callable[..., Any]:
             return function(*args, **kwargs)
         try:
             check_writable(target)
-            if as_view:
+            if way == "view":
                 _rebind(target, function(*args, **kwargs))
                 return target
-            value = _sparing(target, function, args, kwargs)
-            if surely_differ(value.dims, target.dims):
-                shapes = f"{list(value.dims)}, but must keep the shape {list(target.dims)}"
-                raise ValueError(f"the result has shape {shapes} to be written in place")
-            return assign_to(target, value)
+            is_large = type(target.array) is np.ndarray and target.array.size >= COMPILE_FROM["1"]
+            if is_large and args and large(target, args, kwargs) is not None:
+                return target
+            return checked(target, _sparing(target, function, args, kwargs))
         except Exception as error:
             name_op(error, name)
             raise

@@ -56,7 +56,8 @@ def op(
 
     `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
     `inplace` adds the form with a trailing underscore: True writes the result into the first
-    argument, and "view" makes that argument the result. One whose plain arguments are data is not
+    argument, "partly" lets the op do that itself, and "view" makes that argument the result.
+    One whose plain arguments are data is not
     `traced`, since each call would have a key of its own.
     `also` lists other names for it, `operators` the special methods
     that it serves as, and `spellings` other keywords for its parameters. The parameter that
@@ -70,7 +71,7 @@ def op(
         OPS.extend(Op(name, wrapper, public, method, True) for name in names)
         OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
         if inplace:
-            changer = in_place(wrapper, as_view=inplace == "view")
+            changer = in_place(wrapper, inplace)
             OPS.extend(Op(f"{name}_", changer, public, True) for name in names)
         return wrapper
 

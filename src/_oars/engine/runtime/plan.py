@@ -189,7 +189,9 @@ class Plan:
         self.graph, self.folded = graph, fold(graph)
         self.steps, self.outputs = self._structure(), graph.outputs
         self.calls = [self._bind(step) for step in self.steps]
-        self.constants = [node.value for node in graph.nodes]
+        # The last places are for kernels' own temporaries, which count from the end.
+        spare = max((len(step.writes) for step in self.steps if step.reduced), default=0)
+        self.constants: list[Any] = [node.value for node in graph.nodes] + [None] * spare
         self.parts: Parts | None = None
 
     def _structure(self) -> list[Step]:

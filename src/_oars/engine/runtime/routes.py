@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -95,7 +94,7 @@ class Trace:
             if each.is_frozen and len(each.dims) > 2 and not (needs[n] and context.grad_enabled)
         ]
         self._captured = captured = Captured(traced, likes, frozen, True, tracer)
-        if captured.captures or captured.written:
+        if captured.captures or (captured.written and not hasattr(function, "writes")):
             raise Untraceable("it uses a tensor from outside, or writes to an argument")
         graph = captured.function.graph
         captured.function.name = function.__name__
@@ -109,7 +108,8 @@ class Trace:
             raise Untraceable("compiling it would cost as much as hundreds of calls")
 
     def bind(self, binding: Binding) -> Trace:
-        bound = copy.copy(self)
+        bound = _new(Trace)
+        vars(bound).update(vars(self))
         bound._captured = self._captured.bind(binding)
         return bound
 
@@ -121,7 +121,9 @@ class Trace:
     def launch(self, example: Any) -> Callable[..., Any]:
         """The same on the host, with each tensor as an argument. It has just given `example`."""
         captured, count = self._captured, self._keys
-        launch = self._single(example) if captured.gives_one_tensor else None
+        launch = (
+            self._single(example) if captured.gives_one_tensor and not captured.written else None
+        )
         if launch is None:
             return lambda *tensors: self(tensors)
         if not count:

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from _oars.engine import prims
+from _oars.engine.autograd.pieces import Pieces, Rows
 from _oars.engine.core.context import local
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order, writes_to
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.derivatives import Derivative
+from _oars.engine.graph.graph import Node
 
 if TYPE_CHECKING:
     from _oars.engine.runtime.compiled_graph import CompiledGraph
 
 _BACKWARDS = 16  # that one Split keeps
+_FEW_ROWS = 4  # times their size that a table must be, for a gradient to stay in rows
 _SAME = 2  # for an input that is wanted, and has the first one's history
 _new = object.__new__
 
@@ -23,14 +26,37 @@ _new = object.__new__
 class Backward:
     """From the kept values and the gradients that came, to a gradient or None for each input."""
 
-    def __init__(self, function: CompiledGraph | None, sources: Sequence[int | None]) -> None:
-        """`sources` has each one's place among the function's inputs and then its results."""
+    def __init__(self, function: CompiledGraph | None, sources: Sequence[Any]) -> None:
+        """`sources` has each one's place among the function's inputs and then its results. For one
+        that comes in Rows it has a list of those, with places for their tensors."""
         self.function, self.sources = function, sources
 
-    def __call__(self, given: list[Tensor]) -> list[Tensor | None]:
+    def __call__(self, given: list[Tensor], wanted: Sequence[Any]) -> list[Any]:
         if self.function is not None:
             given = given + self.function(given)
-        return [None if place is None else given[place] for place in self.sources]
+        grads: list[Any] = []
+        for source in self.sources:
+            if type(source) is list:
+                rows = [Rows(given[at], [given[n] for n in by], flag) for at, by, flag in source]
+                grads.append(Pieces(wanted[len(grads)], *rows))
+            else:
+                grads.append(None if source is None else given[source])
+        return grads
+
+
+def _as_rows(node: Node, is_sparse: bool = False) -> list[Any] | None:
+    """If a gradient is nothing but a few rows added to zeros, the nodes of each such Rows."""
+    if node.primitive is prims.by_rows:
+        return _as_rows(node.inputs[0], True)
+    if node.primitive is prims.add and all(x.primitive is prims.by_rows for x in node.inputs[1:]):
+        first, second = map(_as_rows, node.inputs)
+        return first and second and first + second
+    if node.primitive is not prims.scatter_add:
+        return None
+    zeros, value, *indices = node.inputs
+    is_zero = zeros.root.value is not None and not zeros.root.value.any()
+    is_few = is_sparse or _FEW_ROWS * value.size <= node.size
+    return [(value, indices, is_sparse)] if is_zero and is_few else None
 
 
 class Split:
@@ -94,12 +120,18 @@ class Split:
         graph, reached = self.derivative.backward(kept, seeds, wanted)
         if wanted[-1] == _SAME and len(reached) == 2:
             graph.outputs, reached = [graph.call(prims.add, graph.outputs, {})], [0]
-        # A gradient that passes through as it is, as in a sum, needs no plan.
+        grads, given = dict(zip(reached, graph.outputs)), len(graph.inputs)
         places = {node: n for n, node in enumerate(graph.inputs)}
-        grads = dict(zip(reached, graph.outputs))
-        graph.outputs = [node for node in dict.fromkeys(graph.outputs) if node not in places]
-        places |= {node: n for n, node in enumerate(graph.outputs, len(places))}
-        sources = [places[grads[n]] if n in grads else None for n in range(len(wanted))]
+
+        def place(node: Node) -> int:
+            """A gradient that passes through as it is, as in a sum, needs no plan."""
+            return places.setdefault(node, len(places))
+
+        sources: list[Any] = [None] * len(wanted)
+        for position, node in grads.items():
+            rows = [(place(x), [*map(place, by)], flag) for x, by, flag in _as_rows(node) or ()]
+            sources[position] = rows or place(node)
+        graph.outputs = list(places)[given:]
         function = self._kind(graph) if graph.outputs else None
         if function is not None:
             function.name = self.name
@@ -142,7 +174,7 @@ class _Call(TapeNode):
 
     def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         given = [*self._kept(), grad]
-        return self.split.backward(given, (0,), wanted)(given)
+        return self.split.backward(given, (0,), wanted)(given, wanted)
 
     def _kept(self) -> list[Tensor]:
         if self.saved is None or self.saved:
@@ -181,7 +213,7 @@ class _JointCall(_Call):
     def pull_back(self, grad: Parts, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
         given = [*self._kept(), *grad.values()]
         self.pulled.update(grad)
-        return self.split.backward(given, tuple(grad), wanted)(given)
+        return self.split.backward(given, tuple(grad), wanted)(given, wanted)
 
     def _joint(self) -> _JointCall:
         return self

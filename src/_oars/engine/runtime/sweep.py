@@ -22,7 +22,7 @@ Turns = Callable[[], Iterator[np.ndarray]]  # a buffer's array in each turn
 
 
 def sweep_of(plan: Plan) -> Callable[..., list[np.ndarray] | None] | None:
-    are_kernels = all(isinstance(call, Kernel) and not call.unfinished for call in plan.calls)
+    are_kernels = all(isinstance(call, Kernel) for call in plan.calls)
     are_computed = all(node.root.primitive and not node.offset for node in plan.outputs)
     return functools.partial(_sweep, plan) if are_kernels and are_computed else None
 
@@ -62,20 +62,23 @@ def _sweep(
         else:
             pair = allocated(node.dims, position), allocated(node.dims, position)
             results[id], moving[id] = pair[(length - 1) % 2], functools.partial(cycle, pair)
-    for id in (id for step in plan.steps for id in step.writes if id not in moving):
-        node = plan.graph.nodes[id]
-        fixed[id] = allocator(node.dims, node.dtype, node.strides)()
+    rooms = [dict(zip(call.results, call.allocators)) for call in plan.calls]
+    for id, allocate in (each for own in rooms for each in own.items()):
+        if id >= 0 and id not in moving:
+            fixed[id] = allocate()
 
     def turns(id: int) -> Iterator[np.ndarray]:
-        if id < carries:
+        if 0 <= id < carries:
             return chain([arrays[id]], moving[outputs[id].root.id]())
         return moving[id]() if id in moving else repeat(fixed[id])
 
-    launches = [
-        map(launcher(), repeat(job, length), *map(turns, call.buffers))
-        for call in plan.calls
-        for job in call.jobs
-    ]
+    launches = []
+    for call, own in zip(plan.calls, rooms):
+        for id in call.temporaries:
+            fixed[id] = own[id]()
+        launches += [
+            map(launcher(), repeat(job, length), *map(turns, call.buffers)) for job in call.jobs
+        ]
     for gave_up in zip(*launches):
         if True in gave_up:
             return None

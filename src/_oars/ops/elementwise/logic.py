@@ -160,7 +160,7 @@ def _define_in_place(name: str, function: Callable[..., Tensor]) -> None:
         return function(*args[: len(signature.parameters) - 1], **kwargs)
 
     without_out.__signature__ = signature  # type: ignore[attr-defined]
-    OPS.append(Op(name, in_place(without_out, as_view=False), public=True, method=True))
+    OPS.append(Op(name, in_place(without_out), public=True, method=True))
 
 
 _define_in_place("bitwise_and_", bitwise_and)

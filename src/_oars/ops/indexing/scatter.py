@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.autograd.writes import scatter_into
 from _oars.engine.core import dtypes
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import Shape, broadcast_shapes, differ, replaced
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.mutation import is_donated
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, Operand, as_axis, as_scalar, as_shape, require
 from _oars.ops.creation.conversion import as_tensor
@@ -46,6 +48,13 @@ def _corner(updates: Tensor, dims: Shape) -> Tensor:
     return prims.window(updates, starts=(0,) * len(dims), dims=dims, steps=(1,) * len(dims))
 
 
+def _scattered(x: Tensor, updates: Tensor, *picks: Tensor, accumulate: bool = False) -> Tensor:
+    if not is_donated(x):
+        return (prims.scatter_add if accumulate else prims.scatter)(x, updates, *picks)
+    scatter_into(x, updates, picks, accumulate)
+    return x
+
+
 def _mean(x: Tensor, updates: Tensor, cells: Tensor, include_self: bool) -> Tensor:
     wide = x.dtype.wide if require(x, dtypes.ALL).dtype.is_inexact else dtypes.int64
     total = prims.scatter_add(prims.cast(x, wide), prims.cast(updates, wide), cells)
@@ -63,14 +72,14 @@ def _combined(
         raise ValueError(f"reduce must be one of {', '.join(_REDUCTIONS)}, got {reduce!r}")
     reduce = _REDUCTIONS[reduce]
     if reduce == "assign":
-        return prims.scatter(x, updates, *picks)
+        return _scattered(x, updates, *picks)
     identity: float = reduce == "mul"
     if reduce in ("amax", "amin"):
         identity = prims.extremes(require(x, dtypes.REALS).dtype)[reduce == "amin"]
     if not include_self:
         x = prims.scatter(x, prims.filled(updates, identity), *picks)
     if reduce == "add":
-        return prims.scatter_add(x, updates, *picks)
+        return _scattered(x, updates, *picks, accumulate=True)
     numbered = prims.reshape(prims.iota(size=math.prod(x.dims)), dims=x.dims)
     flat = [prims.flattened(each) for each in (x, updates, prims.gather(numbered, *picks))]
     if reduce == "mean":
@@ -81,7 +90,7 @@ def _combined(
     return prims.reshape.apply(folded, {"dims": x.dims}, temporary=True)
 
 
-@op(method=True, inplace=True, spellings={"input": "arr"})
+@op(method=True, inplace="partly", spellings={"input": "arr"})
 def put_along_axis(
     arr: Tensor,
     indices: Tensor,
@@ -123,7 +132,7 @@ def scatter_reduce(
     return put_along_axis(input, index, src, dim, reduce, include_self, broadcast=False)
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="partly")
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_reduce` by the sum.
 
@@ -133,7 +142,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return scatter_reduce(input, dim, index, src, "sum")
 
 
-@op(method=True, inplace=True, spellings={"value": "src"})
+@op(method=True, inplace="partly", spellings={"value": "src"})
 def scatter(
     x: Tensor,
     index: Any,
@@ -166,8 +175,10 @@ def scatter(
         updates = _corner(updates, replaced(updates.dims, 0, index.dims[0]))
     _shaped(updates, index.dims + x.dims[1:])
     if overwrite:
-        return prims.scatter(x, updates, index)
-    return prims.scatter_add(prims.scatter(x, prims.filled(updates, 0), index), updates, index)
+        return _scattered(x, updates, index)
+    return _scattered(
+        _scattered(x, prims.filled(updates, 0), index), updates, index, accumulate=True
+    )
 
 
 @op(method=True)
@@ -201,7 +212,7 @@ def _along(x: Tensor, index: Any, axis: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * as_axis(axis, x.ndim), prims.flattened(index_list(index)))
 
 
-@op(method=True, inplace=True, spellings={"source": "value"})
+@op(method=True, inplace="partly", spellings={"source": "value"})
 def index_add(
     x: Tensor,
     index: Tensor | int,
@@ -225,7 +236,7 @@ def index_add(
     return with_item(x, where, as_updates(scaled, x), accumulate=True)
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="partly")
 def index_fill(
     x: Tensor, index: Tensor, axis: int, value: Operand, name: str | None = None
 ) -> Tensor:
@@ -237,7 +248,7 @@ def index_fill(
     return with_item(x, _along(x, index, axis), as_scalar(value, x.dtype, "value"))
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="partly")
 def index_put(
     x: Tensor,
     indices: Sequence[Tensor],

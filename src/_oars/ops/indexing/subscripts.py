@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.autograd.writes import check_writable, overwrite
+from _oars.engine.autograd.writes import check_writable, overwrite, scatter_into
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import local, sizes_are_known
+from _oars.engine.core.context import RECORDING, local, sizes_are_known
 from _oars.engine.core.dim import Dim, is_known, largest, smallest, surely, unknown
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import broadcast_shapes, differ
 from _oars.engine.core.symbols import Symbol, is_symbolic
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.mutation import assign_to
+from _oars.engine.runtime.mutation import assign_to, is_donated
 from _oars.engine.runtime.ops import op, register
-from _oars.engine.runtime.program import current_exporter, deferrable, is_recording
+from _oars.engine.runtime.program import Mode, current_exporter, deferrable, is_recording
 from _oars.ops.arguments import as_int
 from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.shaping.broadcast import broadcast
@@ -174,15 +174,13 @@ def _flattens(x: Tensor, mask: Tensor) -> bool:
     return sizes_are_known() and x.is_row_major and x.dims[: mask.ndim] == mask.dims
 
 
-@op(public=False, operators="__getitem__")
+@op(public=False)
 def getitem(x: Tensor, index: Any) -> Tensor:
-    """Ints, slices, None and Ellipsis give a view; integer tensors and masks give a copy.
+    """`x[index]`.
 
     >>> oars.arange(6).reshape([2, 3])[::-1, [0, 2]].tolist()
     [[3, 5], [0, 2]]
     """
-    if type(index) is int and type(x.array) is np.ndarray and x.ndim and 0 <= index < x.dims[0]:
-        return prims.row.apply(x, {"index": index})
     if isinstance(index, Tensor) and index.dtype is dtypes.bool and _flattens(x, index):
         rows = prims.reshape(x, dims=(index.array.size, *x.dims[index.ndim :]))
         return prims.gather(rows, *_picks(prims.flattened(index), rows.dims[:1]))
@@ -191,6 +189,20 @@ def getitem(x: Tensor, index: Any) -> Tensor:
         return selection.view
     picked = prims.gather(selection.view, *selection.picks)
     return prims.copy(prims.transpose(picked, perm=selection.order)) if selection.at else picked
+
+
+@register(method=True, public=False)
+def __getitem__(x: Tensor, index: Any) -> Tensor:
+    """Ints, slices, None and Ellipsis give a view; integer tensors and masks give a copy.
+
+    >>> oars.arange(6).reshape([2, 3])[1].tolist()
+    [3, 4, 5]
+    """
+    # A loop over rows would give dispatch a new key at each turn.
+    is_row = type(index) is int and not (RECORDING or Mode.static or local.context.interpreter)
+    if is_row and type(array := x.array) is np.ndarray and array.ndim and 0 <= index < len(array):
+        return prims.row.apply(x, {"index": index})
+    return getitem(x, index)
 
 
 def _fitted(value: Any, like: Any) -> Tensor:
@@ -217,7 +229,7 @@ def _write(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> None:
     dims = broadcast_shapes(*[pick.dims for pick in picks]) + view.dims[len(picks) :]
     updates = _fitted(value, Spec(tuple(dims[axis] for axis in selection.order), x.dtype))
     updates = prims.transpose(updates, perm=prims.inverse_permutation(selection.order))
-    overwrite(view, (prims.scatter_add if accumulate else prims.scatter)(view, updates, *picks))
+    scatter_into(view, updates, picks, accumulate)
 
 
 @op(public=False)
@@ -227,7 +239,7 @@ def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Te
     >>> with_item(oars.zeros([3]), 1, 5).tolist()
     [0.0, 5.0, 0.0]
     """
-    result = prims.copy(x)
+    result = x if is_donated(x) else prims.copy(x)
     _write(result, index, value, accumulate)
     return result
 

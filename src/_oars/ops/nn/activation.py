@@ -208,4 +208,4 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
 
 
 logsigmoid = log_sigmoid
-elu_, softmax_, tanh_ = (in_place(each, as_view=False) for each in (elu, softmax, tanh))
+elu_, softmax_, tanh_ = (in_place(each) for each in (elu, softmax, tanh))

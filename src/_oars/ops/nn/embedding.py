@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import switched
+from _oars.engine.core.context import sizes_are_known, switched
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_int, as_working, require, truncated, without_gradient
@@ -50,7 +49,6 @@ def embedding_renorm_(x: Tensor, weight: Tensor, max_norm: float, norm_type: flo
         return assign_to(weight, prims.scatter(weight, prims.cast(rows, weight.dtype), ids))
 
 
-@dispatched
 def _looked_up(weight: Tensor, ids: Tensor, padded: Tensor, by_frequency: bool) -> Tensor:
     rows = prims.gather(weight, ids)
     if by_frequency:
@@ -79,7 +77,7 @@ def embedding(
     """The rows of `weight` that `x` names. `padding_idx` gives zeros, and gets no gradient.
 
     With `max_norm`, those rows are first shrunk in place. `scale_grad_by_freq` divides a row's
-    gradient by how often it is named. The gradient is dense, even if `sparse`.
+    gradient by how often it is named. If `sparse`, the gradient holds those rows alone.
 
     >>> oars.nn.functional.embedding(oars.to_tensor([1, 0]), oars.ones([2, 1]), 0).tolist()
     [[1.0], [0.0]]
@@ -93,6 +91,8 @@ def embedding(
     )
     if max_norm:
         embedding_renorm_(ids, weight, max_norm, norm_type)
+    if sparse and sizes_are_known():
+        weight = prims.by_rows(weight)
     return _looked_up(weight, ids, padded, scale_grad_by_freq)
 
 

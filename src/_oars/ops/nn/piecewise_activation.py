@@ -164,5 +164,5 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
 
 
 relu_, leaky_relu_, hardtanh_, thresholded_relu_ = (
-    in_place(each, as_view=False) for each in (relu, leaky_relu, hardtanh, thresholded_relu)
+    in_place(each) for each in (relu, leaky_relu, hardtanh, thresholded_relu)
 )

@@ -22,7 +22,7 @@ def _fill(public: bool = True, **spellings: str) -> Callable[[Callable[..., Tens
     """Export a function that gives new elements for `x` in its in-place form alone."""
 
     def declare(function: Callable[..., Tensor]) -> Any:
-        changer = in_place(op(public=False, spellings=spellings)(function), as_view=False)
+        changer = in_place(op(public=False, spellings=spellings)(function))
         changer.__doc__ = function.__doc__
         return register(method=True, public=public)(changer)
 

@@ -3,16 +3,16 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from _oars.engine import prims
 from _oars.engine.compiler import schedule
 from _oars.engine.compiler.body import Body, Operand, Reduce, Role
 from _oars.engine.compiler.elements import total_type
 from _oars.engine.compiler.llvm import LOCK, Code, compile_together
 from _oars.engine.compiler.loops import kernel_ir, loop_table
+from _oars.engine.compiler.partials import partials_ir
 from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.dtypes import DType
@@ -21,6 +21,7 @@ from _oars.engine.devices.cpu.memory import allocator, extent
 from _oars.engine.devices.cpu.threads import launcher, thread_count
 from _oars.engine.graph.graph import Node
 
+_FINISHED = 4096  # columns of partial results, for each task
 _COMPILING_THREADS = 8  # that one thread can keep supplied with source
 
 
@@ -38,7 +39,7 @@ Spelling = tuple[list[tuple[int, Callable[[], np.ndarray]]], list[tuple[Any, ...
 class Kernel:
     """Called with a plan's buffers by node id, it adds its results, and says if it gave up.
 
-    Until it is loaded, its sizes may be Symbols.
+    Until it is loaded, its sizes may be Symbols. A result with a negative id is for itself alone.
     """
 
     def __init__(self, buffers: list[int], results: dict[int, Layout]) -> None:
@@ -46,7 +47,7 @@ class Kernel:
         self.layouts = list(results.values())
         self.extents = [extent(*each) for each in self.layouts]
         self.tables: list[list[Any]] = []  # of each launch: its code's address, its tasks, the rest
-        self.unfinished: dict[int, _Partials] = {}  # by position among the results
+        self.temporaries = [id for id in results if id < 0]
 
     def codes(self) -> list[Code]:
         """For each of its tables, what that launches."""
@@ -67,13 +68,13 @@ class Kernel:
 
     @property
     def sizes(self) -> tuple[Any, ...]:
-        return self.layouts, self.extents, self.tables, self.unfinished
+        return self.layouts, self.extents, self.tables
 
     def with_sizes(self, sizes: tuple[Any, ...]) -> Self:
         """Of one that is linked, a loaded copy with other `sizes`."""
         twin = object.__new__(type(self))
         twin.__dict__ = vars(self).copy()
-        twin.layouts, twin.extents, twin.tables, twin.unfinished = sizes
+        twin.layouts, twin.extents, twin.tables = sizes
         twin._make_jobs()
         return twin
 
@@ -98,9 +99,8 @@ class Kernel:
         arrays, gave_up = [buffers[id] for id in self.buffers], False
         for job in self.jobs:
             gave_up |= self._launch(job, *arrays)
-        for position in self.unfinished:
-            id = self.results[position]
-            buffers[id] = self.unfinished[position].combined(buffers[id])
+        for id in self.temporaries:
+            buffers[id] = None
         return gave_up
 
 
@@ -108,18 +108,9 @@ def layout_of(node: Node) -> Layout:
     return node.dims, node.dtype, node.strides
 
 
-class _Partials(NamedTuple):
-    """A reduction that tasks share. Each leaves a row, which is laid out as the result is."""
-
-    primitive: Any
-    params: dict[str, Any]
-    layout: Layout
-
-    def combined(self, rows: np.ndarray) -> np.ndarray:
-        dims, dtype, strides = self.layout
-        total = self.primitive.run_reference([rows], self.params | {"axes": (0,)})
-        total = prims.convert.run_reference([total], {"dtype": dtype})
-        return np.ndarray(dims, total.dtype, total, 0, [by * total.itemsize for by in strides])
+@functools.cache
+def _compiled_partials(*variant: Any) -> Code:
+    return Code(partials_ir(*variant), "kernel")
 
 
 class LoopKernel(Kernel):
@@ -138,29 +129,40 @@ class LoopKernel(Kernel):
         by_operand = list(zip(offsets, zip(*[loop.strides for loop in loops])))
         table = loop_table([loop.size for loop in loops], tiles, by_operand)
 
-        results, unfinished = dict[int, Layout](), dict[int, Node]()
+        addresses = [n for n, each in enumerate(operands) if each.role in (Role.LOAD, Role.STORE)]
+        buffers = [nodes[operands[n].node].root.id for n in addresses]
+        results, shared, finishing = dict[int, Layout](), list[Node](), []
         blocks = [count for count, loop in zip(counts, loops) if loop.reduced]
+        self._partials: list[tuple[Any, DType, DType]] = []
         stores = sorted((m.store, m.instruction) for m in body.members if m.store is not None)
         for operand, number in stores:
             node, instruction = nodes[operands[operand].node], body.instructions[number]
             results[node.id] = layout_of(node)
             if self.schedule.split and isinstance(instruction, Reduce):
-                dims = math.prod(blocks), node.size
-                results[node.id] = dims, total_type(instruction), (node.size, 1)
-                unfinished[len(results) - 1] = node
+                # Each task leaves a row, which is laid out as the result is.
+                rows, at, dtype = (
+                    math.prod(blocks),
+                    addresses.index(operand),
+                    total_type(instruction),
+                )
+                buffers[at], size = ~len(shared), node.size * (1 + dtype.is_complex)
+                results[buffers[at]] = (rows, node.size), dtype, (node.size, 1)
+                tasks = [0, -(-size // _FINISHED), _FINISHED, size, at, len(buffers)]
+                finishing.append([*tasks, 0, rows, size, size, 1, 0, size, 1])
+                self._partials.append((node.primitive, dtype, node.dtype))
+                buffers.append(node.id)
+                shared.append(node)
         for n in reversed(range(len(blocks))):
-            table += [math.prod(blocks[n + 1 :]) * node.size for node in unfinished.values()]
-        addresses = [o for o in operands if o.role in (Role.LOAD, Role.STORE)]
-        super().__init__([nodes[o.node].root.id for o in addresses], results)
-        self.tables.append([0, math.prod(counts), *table])
-        for position, node in unfinished.items():
-            self.unfinished[position] = _Partials(node.primitive, node.params, layout_of(node))
+            table += [math.prod(blocks[n + 1 :]) * node.size for node in shared]
+        super().__init__(buffers, results)
+        self.tables += [0, math.prod(counts), *table], *finishing
 
     def sources(self, target: Target) -> list[str]:
         return [kernel_ir(self.body, self.schedule, target)]
 
     def codes(self) -> list[Code]:
-        return [compiled_loops(self.body, self.schedule, host())]
+        finishing = [_compiled_partials(*each, host()) for each in self._partials]
+        return [compiled_loops(self.body, self.schedule, host()), *finishing]
 
 
 def load_all(calls: Sequence[Any]) -> None:
