@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 from _oars.autograd.seeds import Seeds, Tensors, as_list, seeded
 from _oars.autograd.static_gradients import gradients
 from _oars.engine.autograd import backward as engine
-from _oars.engine.core.context import switched
-from _oars.engine.runtime.program import deferrable, is_recording
+from _oars.engine.core.context import RECORDING, switched
+from _oars.engine.runtime.program import Mode, deferrable, is_recording
+
+_AS_IT_IS = nullcontext()
 
 
 def refuse_graph_dump(path: str | None) -> None:
     if path is not None:
         raise ValueError("dump_backward_graph_path is not supported")
+
+
+def _unrecorded() -> Any:
+    return switched(recording=False) if RECORDING or Mode.static else _AS_IT_IS
 
 
 def backward(
@@ -32,7 +39,7 @@ def backward(
     [5.0, 7.0]
     """
     refuse_graph_dump(dump_backward_graph_path)
-    with switched(recording=False):
+    with _unrecorded():
         seeds = seeded(tensors, grad_tensors, "backward")
         engine.backward(seeds, retain_graph or create_graph, create_graph)
 
@@ -72,7 +79,7 @@ def grad(
     blocked = [] if nothing else as_list(no_grad_vars, "grad", "no_grad_vars")
     if is_recording():
         return gradients(outputs, inputs, grad_outputs, blocked)
-    with switched(recording=False):
+    with _unrecorded():
         seeds = seeded(outputs, grad_outputs, "grad")
         return engine.gradients(seeds, inputs, True, create_graph, blocked, allow_unused)
 

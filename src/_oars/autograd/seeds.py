@@ -36,9 +36,8 @@ def seeded(outputs: Tensors, seeds: Seeds, caller: str) -> list[tuple[Tensor, Te
             raise TypeError(f"{caller}: takes eager tensors; use static.gradients in a Program")
         if seed is None:
             one = prims.constant(1, output.dtype)
-            seed = prims.broadcast(
-                prims.beside(one, output) if Devices.in_use else one, dims=output.dims
-            )
+            one = prims.beside(one, output) if Devices.in_use else one
+            seed = prims.broadcast(one, dims=output.dims) if output.ndim else one
         elif (
             not isinstance(seed, Tensor)
             or seed.array.size != output.array.size

@@ -1,12 +1,13 @@
 """In-place writes: the memory changes, and so does the history of every tensor that shows it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.core.context import local
-from _oars.engine.core.devices import DeviceArray
+from _oars.engine.core.context import RECORDING, local
+from _oars.engine.core.devices import DeviceArray, Devices
 from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tape import Leaf, TapeNode
 from _oars.engine.core.tensor import Tensor, wrap
@@ -62,14 +63,35 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         _rewrite_history(target, source)
 
 
+def is_plain(target: Tensor, *others: Any) -> bool:
+    """Whether a write takes nothing but `write_plainly`: eager, on the host and off the tape."""
+    context = local.context
+    if RECORDING or Devices.in_use or context.interpreter or type(target.array) is not np.ndarray:
+        return False
+    for x in (target, *others) if context.grad_enabled else ():
+        if isinstance(x, Tensor):
+            if x._node is not None or (x._link is not None and x._link.origin.base._node):
+                return False
+        elif isinstance(x, list | tuple):
+            return False
+    return target.array.flags.writeable
+
+
+def write_plainly(target: Tensor, part: np.ndarray, elements: Any) -> None:
+    local.context.ran_eagerly = True
+    if target._storage is not None:
+        target._storage.begin_write()
+    part[...] = elements
+
+
 def scatter_into(
     target: Tensor, updates: Tensor, picks: Sequence[Tensor], accumulate: bool = False
 ) -> None:
     """Set `target[picks]` to `updates`, or add them, at a cost that follows their size."""
     primitive, context = prims.scatter_add if accumulate else prims.scatter, local.context
     arrays = [x.array for x in (target, updates, *picks)]
-    is_plain = context.interpreter is None and all(type(x) is np.ndarray for x in arrays)
-    if not (is_plain and picks and FEW * arrays[1].size < arrays[0].size):
+    is_here = context.interpreter is None and all(type(x) is np.ndarray for x in arrays)
+    if not (is_here and picks and FEW * arrays[1].size < arrays[0].size):
         return overwrite(target, primitive(target, updates, *picks))
     table, values, *indices = arrays
     if not table.flags.writeable:

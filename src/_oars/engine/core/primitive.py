@@ -362,7 +362,7 @@ class View(Primitive):
         if self.differentiable:
             node = x._node if x._link is None else x.history
             if node is not None and context.grad_enabled:
-                self.record((x,), params, out)
+                out._node = view_node(self, node, params, result.shape, out.dtype)
             if not temporary and (node is None or context.grad_enabled):
                 link_view(out, x, self, params)
         return out
@@ -440,3 +440,14 @@ class Application(TapeNode):
     def release(self) -> None:
         if self.saved:
             self.saved, self.values = None, {}
+
+
+def view_node(
+    view: Primitive, source: TapeNode, params: dict[str, Any], dims: Shape, dtype: DType
+) -> Application:
+    """What `record` would make, since a view's gradient needs nothing saved."""
+    node = _new(Application)
+    node.inputs, node.dims, node.dtype, node.order = (source,), dims, dtype, next_order()
+    node.primitive, node.values, node.saved, node.writes = view, params, (), 0
+    node.keeper = node.hooks = node.results = None
+    return node

@@ -89,8 +89,9 @@ class Tensor(TensorMethods):
 
     def alias(self, node: TapeNode | None = None) -> Tensor:
         """Another tensor on the same memory, with `node` as its history."""
-        other = wrap(self.array, self.dtype)
-        other._storage, other._node = self._storage or self.storage, node
+        other = _new(EagerTensor)
+        other.array, other.dtype, other._node = self.array, self.dtype, node
+        other._storage, other._link, other._signatures = self._storage or self.storage, None, None
         return other
 
     def become(self, other: Tensor) -> None:

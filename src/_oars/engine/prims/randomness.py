@@ -1,5 +1,6 @@
 """Counter-based random bits: a hash of a key and a position, so they fuse and ignore threads."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
 from _oars.engine.core.lanes import I64, U64
 from _oars.engine.core.primitive import Kind, Primitive, Spec
-from _oars.engine.core.tensor import Tensor, from_array
+from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.prims.arithmetic import flat
 from _oars.engine.prims.families import elementwise
 
@@ -85,7 +86,8 @@ class Generator:
 
     def draw_key(self) -> np.ndarray:
         """In Python's ints, which are ten times as quick as arrays of one element."""
-        return np.array(_mixed(_mixed(self._seed, 1), next(self._draws)), U64).view(I64)
+        key = _mixed(_stream(self._seed), next(self._draws))
+        return np.array(key - (key >> 63 << 64), I64)
 
 
 def _mixed(key: int, position: int) -> int:
@@ -93,6 +95,11 @@ def _mixed(key: int, position: int) -> int:
     for shift, factor in MIXING:
         z = (z ^ (z >> shift)) * factor & _WORD
     return z ^ (z >> LAST_SHIFT)
+
+
+@functools.lru_cache(maxsize=16)
+def _stream(seed: int) -> int:
+    return _mixed(seed, 1)
 
 
 default_generator = Generator()
@@ -105,7 +112,8 @@ class _Draw(Primitive):
             return next(context.keys)
         if context.interpreter is not None or context.device:
             return super().__call__()
-        return from_array(self.reference())
+        context.ran_eagerly = True
+        return wrap(self.reference(), dtypes.int64)
 
 
 next_key = _Draw(

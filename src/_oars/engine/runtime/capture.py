@@ -130,12 +130,12 @@ class Captured:
                 self.writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
         self.written = written = {at for each in self.writes.values() for at in each.values()}
-        # It gives a list of the Graph's outputs as they come, and does nothing else.
+        # It gives a sequence of the Graph's outputs as they come, and does nothing else.
         plain = [
             (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
         ]
         self._is_plain = (
-            type(self.tree) is list
+            isinstance(self.tree, list | tuple)
             and list(map(type, self.tree)) == [_Place] * len(plain)
             and [each[:2] for each in self.results] == plain
             and not any(
@@ -234,7 +234,8 @@ class Captured:
             outputs = self.function(inputs) if self.function.dtypes else []
         # The compiler merges equal values, but distinct tensors must not share memory.
         if self._is_plain and not any(map(_storage, outputs)):
-            return outputs
+            kind: Any = type(self.tree)
+            return kind._make(outputs) if hasattr(kind, "_make") else kind(outputs)
         shared = [n for n, output in enumerate(outputs) if output._storage is not None]
         taken = {x._storage for x in inputs} if shared else set()
         for position in shared:

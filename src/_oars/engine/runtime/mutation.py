@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.autograd.writes import FEW, check_writable, overwrite
+from _oars.engine.autograd.writes import FEW, check_writable, is_plain, overwrite, write_plainly
 from _oars.engine.core.context import COMPILE_FROM, local, switched
 from _oars.engine.core.devices import REAL, Devices
 from _oars.engine.core.errors import Untraceable, name_op
@@ -21,6 +21,7 @@ from _oars.engine.runtime.dispatch import OFF, dispatched
 from _oars.engine.runtime.program import Mode, Value, deferrable, is_recording
 from _oars.engine.runtime.trees import leaves, map_leaves
 
+_LARGE = COMPILE_FROM["1"]
 _donated: ContextVar[Tensor | None] = ContextVar("donated", default=None)
 
 
@@ -149,17 +150,26 @@ def in_place(function: Callable[..., Any], way: bool | str = True) -> Callable[.
         target = args[0] if args else kwargs.get(first, kwargs.get("input"))
         if not isinstance(target, Tensor):
             raise ValueError(f"{name}: {first} must be a Tensor, got {type(target).__name__}")
-        if is_recording():
+        is_usual = (
+            way != "view" and not Mode.static and is_plain(target, *args[1:], *kwargs.values())
+        )
+        if not is_usual and is_recording():
             warnings.warn(
                 f"in static mode {name} returns a new value, as {name[:-1]} does", stacklevel=2
             )
             return function(*args, **kwargs)
         try:
+            if is_usual and target.array.size < _LARGE:
+                value, array = function(*args, **kwargs), target.array
+                if value.dtype is not target.dtype or value.array.shape != array.shape:
+                    return checked(target, value)
+                write_plainly(target, array, value.array)
+                return target
             check_writable(target)
             if way == "view":
                 _rebind(target, function(*args, **kwargs))
                 return target
-            is_large = type(target.array) is np.ndarray and target.array.size >= COMPILE_FROM["1"]
+            is_large = type(target.array) is np.ndarray and target.array.size >= _LARGE
             if is_large and args and large(target, args, kwargs) is not None:
                 return target
             return checked(target, _sparing(target, function, args, kwargs))

@@ -9,8 +9,9 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import COMPILE_FROM, local, switched
+from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.core.primitive import Kind, Primitive
+from _oars.engine.core.primitive import Kind, Primitive, view_node
 from _oars.engine.core.symbols import Binding, example_of, is_symbolic
 from _oars.engine.core.tape import Leaf, TapeNode
 from _oars.engine.core.tensor import EagerTensor, Tensor
@@ -134,7 +135,7 @@ class Trace:
     def _single(self, example: Tensor) -> Callable[..., Tensor] | None:
         function, ((source, path, stops),) = self._captured.function, self._captured.results
         if source < len(self._needs):
-            return _view_launch(source, path, self._needs[source], example)
+            return _view_launch(source, path, example)
         if path is not None or source != len(self._needs) or len(function.dtypes) > 1:
             return None
         split = function.split(self._needs) if self._is_taped else None
@@ -153,32 +154,34 @@ def _are_small(nodes: Sequence[Node]) -> bool:
     return all(x.size < COMPILE_FROM["1"] for x in {*kernels, *read})
 
 
-def _view_launch(
-    source: int, path: ViewStep | None, has_history: bool, example: Tensor
-) -> Callable[..., Tensor]:
+def _view_launch(source: int, path: ViewStep | None, example: Tensor) -> Callable[..., Tensor]:
+    """What `view_of` does, with all that the signature decides worked out beforehand."""
     steps = unrolled(path)
     if not steps:
         return lambda *tensors: tensors[source]
-    if has_history or not all(step.primitive.differentiable for step in steps):
+    is_linked, dtype, signatures = steps[0].primitive.differentiable, example.dtype, signed(example)
+    if not all(step.primitive.differentiable == is_linked for step in steps):
         return lambda *tensors: view_of(tensors[source], path)
-    viewers = [step.primitive.viewer(**step.params) for step in steps]  # type: ignore[attr-defined]
-    dtype, signatures = example.dtype, signed(example)
+    viewers = [(x.primitive.viewer(**x.params), x.primitive, x.params) for x in steps]  # type: ignore[attr-defined]
 
     def launch(*tensors: Tensor) -> Tensor:
-        x = tensors[source]
-        array, link, whole = x.array, x._link, path
-        for viewer in viewers:
+        x, view = tensors[source], _new(EagerTensor)
+        array, node, link = x.array, x._node if is_linked else None, x._link
+        for viewer, primitive, params in viewers:
             array = viewer(array)
-        if link is None:
-            link = x._link = Link(Origin(x), None)
-        elif link.path is not None:
-            whole = link.path
-            for step in steps:
-                whole = ViewStep(whole, step.primitive, step.params)
-        view = _new(EagerTensor)
+            if node is not None:
+                node = view_node(primitive, node, params, array.shape, BY_NUMPY[array.dtype])
         view.array, view.dtype, view._signatures = array, dtype, signatures
-        view._node, view._storage = None, x._storage or x.storage
-        view._link = Link(link.origin, whole)
+        view._node, view._storage, view._link = node, x._storage or x.storage, None
+        if is_linked:
+            whole = path
+            if link is None:
+                link = x._link = Link(Origin(x), None)
+            elif link.path is not None:
+                whole = link.path
+                for step in steps:
+                    whole = ViewStep(whole, step.primitive, step.params)
+            view._link = Link(link.origin, whole)
         return view
 
     return launch

@@ -164,7 +164,7 @@ class _Call(TapeNode):
                 if not (is_checked and x.is_row_major):
                     x.storage.lend(x)
             held.append(x)
-        self.kept = held[: len(split.kept)]
+        self.kept = held[: len(split.kept)] if len(held) > len(split.kept) else held
         self.saved: list[Tensor] | None = saved
         self.writes = writes_to(saved) if saved else 0
 

@@ -21,9 +21,13 @@ from _oars.engine.runtime.program import deferrable
 from _oars.engine.runtime.trees import leaves
 from _oars.ops.shaping.stack import stack
 
+_USUAL = frozenset(each.numpy for each in dtypes.ALL)
+
 
 def as_array(data: Any, dtype: DType | None = None) -> np.ndarray:
     """A new dense array from Python or NumPy data. uint16 is read as the bits of bfloat16."""
+    if type(data) is np.ndarray and dtype is None and data.dtype in _USUAL:
+        return data.copy()
     from_python = not isinstance(data, np.ndarray | np.generic)
     array = np.asarray(data)
     if dtype is dtypes.uint64 and from_python and array.dtype.kind == "f":
@@ -118,7 +122,11 @@ def to_tensor(
            [[1., 2.]])
     """
     wanted = None if dtype is None else as_dtype(dtype)
-    if isinstance(data, np.ndarray):
+    if (
+        isinstance(data, np.ndarray)
+        or type(data) in (int, float)
+        or (type(data) is list and not _holds_tensors(data))
+    ):
         tensor = from_array(as_array(data, wanted))
     else:
         with switched(grad_enabled=False):

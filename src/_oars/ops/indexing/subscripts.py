@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.autograd.writes import check_writable, overwrite, scatter_into
+from _oars.engine.autograd.writes import (
+    check_writable,
+    is_plain,
+    overwrite,
+    scatter_into,
+    write_plainly,
+)
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import RECORDING, local, sizes_are_known
 from _oars.engine.core.dim import Dim, is_known, largest, smallest, surely, unknown
@@ -26,6 +32,14 @@ from _oars.engine.runtime.program import Mode, current_exporter, deferrable, is_
 from _oars.ops.arguments import as_int
 from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.shaping.broadcast import broadcast
+
+_BOUNDS = frozenset({int, type(None)})
+# The Python numbers that each dtype takes as they are.
+_TAKEN = dict.fromkeys((dtypes.float32, dtypes.float64), (int, float)) | {
+    dtypes.int32: (int,),
+    dtypes.int64: (int,),
+    dtypes.bool: (bool,),
+}
 
 
 class Selection(NamedTuple):
@@ -244,6 +258,29 @@ def with_item(x: Tensor, index: Any, value: Any, accumulate: bool = False) -> Te
     return result
 
 
+def _written_by_numpy(x: Tensor, index: Any, value: Any) -> bool:
+    """For ints and slices, and a value that needs no cast, where its rules are the same."""
+    items = index if type(index) is tuple else (index,)
+    for item in items:
+        if type(item) is slice:
+            if not _BOUNDS.issuperset(map(type, (item.start, item.stop, item.step))):
+                return False
+        elif type(item) is not int and item is not ...:
+            return False
+    try:
+        part = x.array[items if ... in items else (*items, ...)]
+    except (IndexError, ValueError):
+        return False
+    if isinstance(value, Tensor):
+        if value.dtype is not x.dtype or value.array.shape not in (part.shape, ()):
+            return False
+        value = value.array
+    elif type(value) not in _TAKEN.get(x.dtype, ()) or abs(value) > 1 << 24:
+        return False
+    write_plainly(x, part, value)
+    return True
+
+
 @register(method=True, public=False)
 @deferrable
 def __setitem__(x: Tensor, index: Any, value: Any) -> None:
@@ -254,6 +291,8 @@ def __setitem__(x: Tensor, index: Any, value: Any) -> None:
     >>> x.tolist()
     [0, 7, 0, 7]
     """
+    if not Mode.static and is_plain(x, value) and _written_by_numpy(x, index, value):
+        return
     if is_recording() or current_exporter():
         assign_to(x, with_item(x, index, value))
         return

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.autograd.writes import is_plain, write_plainly
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.shapes import Shape, differ, replaced
@@ -14,7 +15,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes
+from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes, without_gradient
 from _oars.ops.linalg.norms import as_order, p_norm
 from _oars.ops.nn.activation import working_floats
 from _oars.ops.nn.channels import channel_axis, per_channel
@@ -181,7 +182,7 @@ def batch_norm(
     (2.0, 2.5)
     """
     axis = channel_axis(x, data_format)
-    running = prims.detach(running_mean), prims.detach(running_var)
+    running = without_gradient(running_mean), without_gradient(running_var)
     if use_global_stats or (use_global_stats is None and not training):
         return _by_given_moments(x, *running, weight, bias, axis, epsilon)
     if math.prod(replaced(x.dims, axis, 1)) < 2:
@@ -189,9 +190,12 @@ def batch_norm(
         unused = _by_given_moments(x, *running, weight, bias, axis, epsilon)
         return prims.select(prims.constant(True, dtypes.bool), x, unused)
     result, mean, variance = _by_own_moments(x, running, weight, bias, axis, epsilon, momentum)
-    with switched(grad_enabled=False):
-        assign_to(running_mean, mean)
-        assign_to(running_var, variance)
+    for old, new in (running_mean, mean), (running_var, variance):
+        if is_plain(old) and old.dims == new.dims:
+            write_plainly(old, old.array, new.array)
+        else:
+            with switched(grad_enabled=False):
+                assign_to(old, new)
     return result
 
 
