@@ -4,7 +4,8 @@ python -m benchmarks.every_op PEERS_PYTHON [--usage TSV] [--only PATTERN ...]
 
 A row's first sample is the tiny size. Its sizes are then multiplied until the inputs and results
 have about 100,000 elements, and a million. A peer counts only where a function of the same name
-gives the same result. The libraries take turns, each in a process of its own.
+gives the same result, and not a view where oars gives a copy. The libraries take turns, each
+in a process of its own.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from tests.ops.table import Draw, all_cases
 
 SIZES = {"tiny": None, "usual": 10**5, "large": 10**6}
 HOMES = "", "nn.functional.", "linalg.", "fft.", "signal.", "vision.ops.", "Tensor."
+COMMON = 5  # files that use a name
 PATIENCE = 10  # seconds
 SLOWEST = 0.05  # seconds at one size, beyond which the next is left out
 
@@ -117,6 +119,10 @@ def agree(ours, theirs):
     )
 
 
+def does_the_same(ours, theirs):
+    return theirs and theirs.shapes == ours.shapes and theirs.is_view <= ours.is_view
+
+
 def measure(case, path, workers):
     """A row for each size, and for the gradient: ours, the best peer's, and our extra memory."""
     calls = calls_of(case)
@@ -132,10 +138,12 @@ def measure(case, path, workers):
                 if peers is None or name in peers
             }
             if peers is None:
-                peers = [name for name, each in found.items() if each and agree(ours[2], each[2])]
-            times = {name: found[name][0] for name in peers if found[name]}
-            yield f"{case.name}{'_grad' * gradient}", size, ours[0], times, ours[1]
-            if max([ours[0], *times.values()]) > SLOWEST:
+                peers = [
+                    name for name, each in found.items() if each and agree(ours.values, each.values)
+                ]
+            times = {name: found[name].time for name in peers if does_the_same(ours, found[name])}
+            yield f"{case.name}{'_grad' * gradient}", size, ours.time, times, ours.memory
+            if max([ours.time, *times.values()]) > SLOWEST:
                 break
 
 
@@ -163,7 +171,7 @@ def report(rows, uses):
                 f"{mean:.2f}",
                 f"{weighted:.2f}",
                 len(slow),
-                sum(map(bool, slow)),
+                sum(used >= COMMON for used in slow),
             )
             print("|", " | ".join(map(str, cells)), "|")
     print("\nUnder 0.7 of the fastest peer, by use (files that use it; microseconds):")

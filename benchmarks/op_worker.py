@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -57,8 +58,9 @@ def call_for(package, path, args, kwargs, gradient):
     if is_torch:
         kwargs = {TORCH_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
     args, kwargs = with_tensors(package, (args, kwargs), leaves)
+    given = [x for x in flat([args, kwargs]) if hasattr(x, "detach")]
     if not gradient:
-        return lambda: function(*args, **kwargs)
+        return lambda: function(*args, **kwargs), given
     grad = package.autograd.grad if is_torch else package.grad
     results = flat(function(*args, **kwargs))
     flowing = [
@@ -70,7 +72,7 @@ def call_for(package, path, args, kwargs, gradient):
         results = flat(function(*args, **kwargs))
         return grad([results[n] for n in flowing], leaves, seeds, allow_unused=True)
 
-    return both
+    return both, given + seeds
 
 
 def kilobytes(field):
@@ -90,7 +92,7 @@ def extra_memory(package, call):
 
 
 def measure(package, *request):
-    call = call_for(package, *request)
+    call, given = call_for(package, *request)
     results = [x.detach() for x in flat(call()) if hasattr(x, "detach")]
     values = [
         (x.resolve_conj() if hasattr(x, "resolve_conj") else x).numpy()
@@ -99,18 +101,24 @@ def measure(package, *request):
     ]
     memory = extra_memory(package, call) if package.__name__ == "oars" else 0
     times = []
-    for most in (150, 10**4):  # to warm up, since a small call in oars waits before it is compiled
+    for count, budget in (130, 10 * BUDGET), (10**4, BUDGET):  # a small call in oars warms up first
         times = []
-        while len(times) < 3 or (
-            len(times) < most and sum(times) < BUDGET * (5 if most < 999 else 1)
-        ):
+        while len(times) < 3 or (len(times) < count and sum(times) - max(times) < budget):
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
-            if times[-1] > 0.2:
+            if min(times) > 0.2:
                 break
     time.sleep(0.003)  # until its threads sleep
-    return statistics.median_low(times), memory, values
+    shapes, addresses = [tuple(x.shape) for x in results], {x.data_ptr() for x in given}
+    is_view = any(x.data_ptr() in addresses for x in results)
+    return SimpleNamespace(
+        time=statistics.median_low(times),
+        memory=memory,
+        values=values,
+        shapes=shapes,
+        is_view=is_view,
+    )
 
 
 if __name__ == "__main__":

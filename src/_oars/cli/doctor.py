@@ -13,7 +13,7 @@ from _oars.engine.compiler import cache
 from _oars.engine.compiler.target import host
 from _oars.engine.core.context import switched
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.devices.cpu.threads import thread_count
+from _oars.engine.core.threads import thread_count
 from _oars.ops import nn as F
 from _oars.ops.creation.filled import ones
 from _oars.testing import modes

@@ -21,7 +21,8 @@ _SAME_NAME = """add subtract multiply divide floor_divide remainder maximum mini
     tanh asinh acosh atanh sigmoid erf erfinv i0 i1 i0e i1e equal not_equal less_equal
     bitwise_and bitwise_or bitwise_xor bitwise_not copysign"""
 _OTHER_NAME = """power=elementwise_pow absolute=abs truncate=trunc less=less_than is_finite=isfinite
-    log_gamma=lgamma conjugate=conj real_part=real imag_part=imag make_complex=complex
+    log_gamma=lgamma digamma=digamma
+    conjugate=conj real_part=real imag_part=imag make_complex=complex
     next_after=nextafter"""
 
 
@@ -317,7 +318,7 @@ def _hypot(e: Emitter, like: Spec, x: Term, y: Term) -> Term:
 
 @writes(prims.polygamma)
 def _polygamma(e: Emitter, like: Spec, x: Term, n: int) -> Term:
-    return e.op("polygamma", [x], like, n=n) if n else e.op("digamma", [x], like)
+    return e.op("polygamma", [x], like, n=n)
 
 
 @writes(prims.diagonal)

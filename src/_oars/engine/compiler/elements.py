@@ -36,7 +36,7 @@ def total_type(reduce: Reduce) -> DType:
 
 
 def combined(b: VectorBuilder, reduce: Reduce, total: Value, value: Value) -> Value:
-    lower = reduce.primitive.lowering([reduce])
+    lower = reduce.primitive.lower_complex if reduce.dtype.is_complex else reduce.primitive.lower
     assert lower is not None
     return lower(b, total, value)
 

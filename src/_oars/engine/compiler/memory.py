@@ -100,6 +100,15 @@ def load(b: VectorBuilder, address: Address, dtype: DType, mask: Lanes | None) -
         picks = [2 * lane + (2 * lane >= width) for lane in range(width)]
         halves = load_row(b, address.pointer, type, None), load_row(b, later, type, None)
         return decode(b, b.shuffle(width, picks, *halves), dtype)
+    if (
+        pattern is Pattern.REVERSED
+        and mask is None
+        and not (dtype.is_complex or b.function.target.is_gpu)
+    ):
+        last = load_row(
+            b, b.function.element(element_type(dtype), address.pointer, 1 - width), type, None
+        )
+        return decode(b, b.shuffle(width, reversed(range(width)), last), dtype)
     vector, intrinsic = b.vector_type(type), f"llvm.masked.gather.{b.mangled(type)}.v{width}p0"
     lanes = []
     for pointers in _lane_pointers(b, address, dtype):

@@ -30,6 +30,7 @@ class Pattern(enum.Enum):
     EVERY_OTHER = 2
     STRIDED = 3
     TRANSPOSED = 4  # strided, but contiguous along the next loop out
+    REVERSED = 5
 
 
 class Schedule(NamedTuple):
@@ -48,6 +49,8 @@ class Loop(NamedTuple):
 
 
 def pattern_of(stride: int) -> Pattern:
+    if stride == -1:
+        return Pattern.REVERSED
     return Pattern(int(stride)) if 0 <= stride <= 2 else Pattern.STRIDED
 
 

@@ -54,7 +54,8 @@ def simplify(
 def _fuses(node: Node, inputs: list[Node]) -> bool:
     """Whether it is a concatenation of a few parts that need not be in memory first."""
     is_few = node.primitive is prims.concatenate and len(inputs) <= _FEW_PARTS
-    return is_few and all(x.primitive or x.value is not None for x in inputs)
+    is_given = [x.primitive is None and x.value is None for x in inputs]
+    return is_few and not any(is_given) and any(x.root.primitive for x in inputs)
 
 
 def _rewritten(graph: Graph, node: Node, inputs: list[Node]) -> Node:

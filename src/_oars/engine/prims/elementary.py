@@ -9,6 +9,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core.primitive import Binary, Primitive
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.threads import in_parts
 from _oars.engine.prims.families import elementwise, widened
 from _oars.engine.vector_math import complex as pairs
 from _oars.engine.vector_math import exponential, trigonometry
@@ -32,7 +33,10 @@ def from_scipy(name: str) -> Callable[..., Any]:
     def reference(*arrays: np.ndarray) -> Any:
         import scipy.special
 
-        return getattr(scipy.special, name)(*arrays)
+        function = getattr(scipy.special, name)
+        if not all(isinstance(each, np.ndarray) for each in arrays):
+            return function(*arrays)
+        return in_parts(function, arrays, None, 1 << 14)
 
     return reference
 

@@ -14,6 +14,7 @@ from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.shapes import Shape, replaced
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.threads import threads_for
 
 # The norm that gives the opposite transform the same scale.
 OPPOSITE_NORM = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
@@ -34,7 +35,7 @@ def _transform(name: str, rule: Callable[..., Spec], gradient: Callable[..., Ten
         if 0 in x.shape + result.dims:
             return np.zeros(result.dims, result.dtype.numpy)
         sizes = [result.dims[axis] for axis in axes] if size else None
-        return getattr(scipy.fft, name)(x, sizes, axes, norm)
+        return getattr(scipy.fft, name)(x, sizes, axes, norm, workers=threads_for(x.size, 1 << 14))
 
     return Primitive(
         name, "x", rule=rule, reference=reference, gradients=[gradient], succeeds=always

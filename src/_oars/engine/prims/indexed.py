@@ -117,7 +117,8 @@ def _are_in_range(specs: Sequence[Spec], indices: Sequence[np.ndarray]) -> bool:
 
 def _gather_array(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
     check_indices(x.shape, indices)
-    return x.take(indices[0], 0) if len(indices) == 1 else x[indices].copy(order="C")
+    is_plain = len(indices) == 1 and x.flags.c_contiguous  # or `take` would copy all of it
+    return x.take(indices[0], 0) if is_plain else x[indices].copy(order="C")
 
 
 def checked_index(b: Builder, index: Lanes, size: Lanes) -> Lanes:
@@ -214,12 +215,14 @@ scatter_add: Primitive = Primitive(
 )
 
 
-def _nonzero_array(x: np.ndarray) -> np.ndarray:
+def _nonzero_array(x: np.ndarray, order: Any = "C") -> np.ndarray:
     """NumPy's own is several times as slow for more than one axis."""
-    flat = np.flatnonzero(x).astype(np.int64, copy=False)
+    flat = x.ravel().nonzero()[0].astype(np.int64, copy=False)
+    if len(flat) < 64 and x.ndim > 1:
+        return np.array(np.unravel_index(flat, x.shape) if x.size else [flat] * x.ndim, np.int64)
     if x.ndim == 1:
         return flat[None]
-    found = np.empty((x.ndim, len(flat)), np.int64)
+    found = np.empty((x.ndim, len(flat)), np.int64, order)
     for axis in reversed(range(x.ndim if len(flat) else 0)):
         rest = flat // x.shape[axis]
         np.subtract(flat, rest * x.shape[axis], out=found[axis])
@@ -232,6 +235,14 @@ nonzero = Primitive(  # of a mask: a row of indices for each axis
     "x",
     rule=lambda x: Spec((len(x.dims), unknown()), dtypes.int64),
     reference=_nonzero_array,
+)
+
+
+argwhere = Primitive(  # the same of any tensor, and transposed
+    "argwhere",
+    "x",
+    rule=lambda x: Spec((unknown(), len(x.dims)), dtypes.int64),
+    reference=lambda x: _nonzero_array(x.astype(bool, copy=False), "F").T,
 )
 
 

@@ -1,7 +1,7 @@
 """Reductions. Each keeps its axes, at size 1."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.primitive import Reduction
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.prims.arithmetic import add, lower_maximum, lower_minimum
+from _oars.engine.prims.arithmetic import add, lower_maximum, lower_minimum, multiply
 
 
 def _accumulated(function: np.ufunc) -> Callable[..., np.ndarray]:
@@ -60,10 +60,20 @@ def _product_gradient(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     return g * prims.conj(prims.transpose(others, perm=prims.inverse_permutation(perm)))
 
 
-reduce_product = Reduction(  # not lowered: where a product overflows depends on its order
+class _Product(Reduction):
+    def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
+        """Where a product overflows depends on its order, so it needs a wider type's range."""
+        dtype = inputs[0].dtype
+        is_widest = dtype.is_complex or dtype is dtypes.float64
+        return None if is_widest else self.lower
+
+
+reduce_product = _Product(
     "reduce_product",
     lambda dtype: 1,
+    widens=True,
     reference=_accumulated(np.multiply),
+    lower=multiply.lower,
     gradients=[_product_gradient],
 )
 

@@ -11,7 +11,10 @@ from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.primitive import Primitive, Spec, always
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.threads import in_parts
 from _oars.engine.prims.families import same
+
+_PART = 1 << 15  # elements that are worth a thread
 
 
 def _comparable(x: np.ndarray) -> np.ndarray:
@@ -30,6 +33,10 @@ def _ordinals(x: np.ndarray) -> np.ndarray:
 
 
 def _argsort_array(x: np.ndarray, axis: int, descending: bool, count: int) -> np.ndarray:
+    return in_parts(lambda x: _order(x, axis, descending, count), [x], axis % x.ndim, _PART)
+
+
+def _order(x: np.ndarray, axis: int, descending: bool, count: int) -> np.ndarray:
     keys = _ordinals(_comparable(x)).swapaxes(axis, -1)
     keys, size = ~keys if descending else keys, x.shape[axis]
     if keys.itemsize == 8 or size > 2**32:
@@ -71,7 +78,8 @@ def _sort_array(x: np.ndarray, axis: int, descending: bool) -> np.ndarray:
 
 def _sort_gradient(g: Tensor, x: Tensor, axis: int, descending: bool) -> Tensor:
     order = argsort(x, axis=axis, descending=descending, count=x.dims[axis])
-    return pick_along(g, argsort(order, axis=axis, descending=False, count=x.dims[axis]), axis)
+    indices = [order if each == axis else prims.positions(x.dims, each) for each in range(x.ndim)]
+    return prims.scatter(prims.filled(x, 0), g, *indices)
 
 
 sort = Primitive(

@@ -1,16 +1,17 @@
 """Special functions of real arguments, computed by SciPy."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from _oars.engine import prims
-from _oars.engine.core.primitive import Binary, Primitive
+from _oars.engine.core.primitive import Binary, Kind, Primitive
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.prims.elementary import analytic, from_scipy
 from _oars.engine.prims.families import elementwise, same, widened
+from _oars.engine.vector_math import gamma
 
 
 def _unbounded(name: str, at_minus_infinity: float) -> Callable[[np.ndarray], np.ndarray]:
@@ -34,21 +35,31 @@ def _hurwitz_zeta(s: float, x: np.ndarray) -> np.ndarray:
 
 
 def _polygamma_array(x: np.ndarray, n: int) -> np.ndarray:
-    if n == 0:
-        return from_scipy("psi")(x)
     return (-1) ** (n + 1) * from_scipy("gamma")(n + 1) * _hurwitz_zeta(n + 1, x)
 
 
-polygamma: Primitive = Primitive(
+class _InFloat32(Primitive):
+    """Its lowering works in float64, and is precise enough for narrower types only."""
+
+    def lowering(self, inputs: Sequence[Any]) -> Callable[..., Any] | None:
+        return self.lower if inputs[0].dtype.itemsize <= 4 else None
+
+
+def _narrow(name: str, reference: Any, gradient: Any, lower: Any) -> Primitive:
+    record = {"reference": widened(reference), "gradients": [gradient], "lower": lower}
+    return _InFloat32(name, "x", Kind.ELEMENTWISE, rule=same, cost=120, **record)
+
+
+polygamma: Primitive = Primitive(  # for n from 1 on
     "polygamma",
     "x",
     rule=same,
     reference=widened(_polygamma_array),
     gradients=[lambda g, x, n: g * polygamma(x, n=n + 1)],
 )
-
-log_gamma: Primitive = analytic(
-    "log_gamma", _unbounded("gammaln", np.inf), lambda g, x: g * polygamma(x, n=0)
+digamma = _narrow("digamma", from_scipy("psi"), lambda g, x: g * polygamma(x, n=1), gamma.digamma)
+log_gamma = _narrow(
+    "log_gamma", _unbounded("gammaln", np.inf), lambda g, x: g * digamma(x), gamma.log_gamma
 )
 
 

@@ -30,7 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 OFF = sys.maxsize
 assert COMPILE_FROM["0"] == OFF
 _LAUNCHES = 1 << 12  # that the table holds, before it starts anew
-_WAIT = 128  # calls of a Trace, of any sizes, before it is worth compiling
+_WAIT = 512  # primitives that a Trace runs on NumPy, at any sizes, before it is worth compiling
 _REPEATS = 2 * RUNS_BEFORE_LAUNCH  # calls with one key, before a Trace that waits is bound to it
 
 # By key. A launch takes the call's tensors; False stands for a call that cannot be traced.
@@ -127,8 +127,8 @@ def _warm_up(
         if may_launch and entry.calls > 1:
             _publish(key, False)
         return plain(*args, **kwargs)
-    trace.calls += 1
-    is_new = trace.needs_plan and (entry.calls < _REPEATS or trace.calls < _WAIT)
+    trace.waited += trace.cost
+    is_new = trace.needs_plan and (entry.calls < _REPEATS or trace.waited < _WAIT)
     if trace.may_wait and (is_new or not may_launch) and not _compiles_all():
         before = context.compile_from
         try:  # `switched` would double a small call's cost

@@ -41,7 +41,8 @@ class _OpTracer(Capturer):
             yield self.input(_KEY)  # type: ignore[arg-type]
 
     def call(self, primitive: Primitive, inputs: Sequence[Node], params: dict[str, Any]) -> Node:
-        if len(self.graph.nodes) > _NODES or primitive.kind is Kind.EFFECT:
+        is_long = len(self.graph.nodes) > _NODES and primitive.kind is not Kind.VIEW
+        if is_long or primitive.kind is Kind.EFFECT:
             raise Untraceable(f"it is too long, or calls {primitive}")
         return super().call(primitive, inputs, params)
 
@@ -99,11 +100,12 @@ class Trace:
             raise Untraceable("it uses a tensor from outside, or writes to an argument")
         graph = captured.function.graph
         captured.function.name = function.__name__
-        self._keys, self.calls = tracer.keys, 0
+        self._keys, self.waited = tracer.keys, 0
         self._needs = (*needs, *[False] * tracer.keys)
         self._is_taped = not tracer.differentiable.isdisjoint(graph.outputs)
         self.needs_plan = bool(graph.outputs)
         nodes = [x for x in ancestors(graph.outputs) if x.primitive and x.root is x]
+        self.cost = len(graph.nodes) + 2  # of a call on NumPy, in primitives
         self.may_wait = not self._is_taped and all(map(_is_exact, nodes)) and _are_small(nodes)
         if len(nodes) > _SMALL_NODES and _are_small(nodes):
             raise Untraceable("compiling it would cost as much as hundreds of calls")
@@ -122,6 +124,8 @@ class Trace:
     def launch(self, example: Any) -> Callable[..., Any]:
         """The same on the host, with each tensor as an argument. It has just given `example`."""
         captured, count = self._captured, self._keys
+        if not (self.needs_plan or captured.gives_one_tensor) and type(example) in (list, tuple):
+            return self._views(example)
         launch = (
             self._single(example) if captured.gives_one_tensor and not captured.written else None
         )
@@ -131,6 +135,13 @@ class Trace:
             return launch
         draw = prims.next_key
         return lambda *tensors: launch(*tensors, *[draw() for _ in range(count)])
+
+    def _views(self, examples: Sequence[Any]) -> Callable[..., Any]:
+        results, kind = self._captured.results, type(examples)
+        if len(results) != len(examples) or not all(isinstance(x, Tensor) for x in examples):
+            return lambda *tensors: self(tensors)
+        launches = [_view_launch(*each[:2], x) for each, x in zip(results, examples)]
+        return lambda *tensors: kind([launch(*tensors) for launch in launches])
 
     def _single(self, example: Tensor) -> Callable[..., Tensor] | None:
         function, ((source, path, stops),) = self._captured.function, self._captured.results

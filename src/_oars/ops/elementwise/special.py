@@ -51,7 +51,7 @@ def digamma(x: Tensor, name: str | None = None) -> Tensor:
     >>> oars.digamma(oars.to_tensor([1.0], "float64")).round(3).tolist()
     [-0.577]
     """
-    return prims.polygamma(as_real(x), n=0)
+    return prims.digamma(as_real(x))
 
 
 @op(method=True, inplace=True)
@@ -64,7 +64,7 @@ def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
     n = as_int(n, "n")
     if n < 0:
         raise ValueError(f"n must not be negative, got {n}")
-    return prims.polygamma(as_real(x), n=n)
+    return prims.polygamma(as_real(x), n=n) if n else prims.digamma(as_real(x))
 
 
 @op(method=True, inplace=True)

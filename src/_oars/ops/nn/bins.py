@@ -24,6 +24,7 @@ from _oars.ops.arguments import as_working, drop_axes, require
 from _oars.ops.nn.mixing import mix, peaks, picked
 from _oars.ops.nn.spatial import along, framed, in_format, within
 
+_FEWEST_PLANES = 8  # that fill the lanes, and repay making the indices
 _MOST_AT_ONCE = 27  # elements of a window, whose indices are then as many times the result's
 _MOST_TAPS = 13  # beyond this, one reduction is better than a step for each element of a bin
 
@@ -170,6 +171,7 @@ def maxima(
     if (
         needs_indices
         and composites_stay_whole()
+        and x.dims[0] * x.dims[1] >= _FEWEST_PLANES
         and math.prod(each.width for each in bins) <= _MOST_AT_ONCE
     ):
         x, mask = _peaks_at_once(x, bins)

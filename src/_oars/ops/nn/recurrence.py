@@ -92,14 +92,8 @@ def unrolled(
 
 
 def time_steps(x: Tensor) -> list[Tensor]:
-    """The slices along the first axis.
-
-    A slice's gradient is as large as what it was cut from, so halving costs T log T, and not T^2.
-    """
-    count = x.dims[0]
-    if count <= 4:
-        return [x[step] for step in range(count)]
-    return time_steps(x[: count // 2]) + time_steps(x[count // 2 :])
+    """The slices along the first axis."""
+    return [x[step] for step in range(x.dims[0])]
 
 
 def _run(

@@ -7,6 +7,8 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.autograd.writes import check_writable
 from _oars.engine.core import dtypes
+from _oars.engine.core.context import sizes_are_known
+from _oars.engine.core.devices import Devices
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.promotion import join
 from _oars.engine.core.shapes import broadcast_shapes, differ
@@ -71,6 +73,8 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
     >>> oars.nonzero(oars.to_tensor([[0, 5], [6, 0]])).tolist()
     [[0, 1], [1, 0]]
     """
+    if sizes_are_known() and not (as_tuple or Devices.in_use):
+        return prims.argwhere(x)
     found = prims.nonzero(prims.cast(x, dtypes.bool))
     if as_tuple:
         return tuple(prims.copy(found[axis]) for axis in range(x.ndim))

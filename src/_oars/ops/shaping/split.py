@@ -12,21 +12,11 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, IntsLike, as_axis, as_int, as_ints
 
-_FEW = 8
-
 
 def _pieces(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
-    """Views, side by side.
-
-    A piece's gradient is as large as what it was cut from. Halving first keeps the backward pass
-    through many pieces from taking quadratic time.
-    """
-    if len(sizes) <= _FEW:
-        starts = itertools.accumulate(sizes, initial=0)
-        return [prims.narrow(x, axis, start, size) for start, size in zip(starts, sizes)]
-    first, second = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
-    left, right = _pieces(x, axis, [sum(first), sum(second)])
-    return _pieces(left, axis, first) + _pieces(right, axis, second)
+    """Views, side by side."""
+    starts = itertools.accumulate(sizes, initial=0)
+    return [prims.narrow(x, axis, start, size) for start, size in zip(starts, sizes)]
 
 
 def _cut_axis(x: Tensor, axis: IntLike) -> int:

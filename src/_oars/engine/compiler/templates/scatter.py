@@ -25,6 +25,7 @@ from _oars.engine.prims.families import elementwise
 
 _WIDE = 8  # elements of a row from which lanes lie along it
 _AHEAD, _COLUMNS = 6, 256  # rows, and elements of each, whose updates are fetched beforehand
+_FEW = 16  # times as many rows as updates
 _BAND = 1 << 14  # elements that are worth a task
 
 
@@ -132,13 +133,25 @@ class Scatter(Template):
         if not is_wide:
             totals = k.scratch(wide, band * width)
             with _bands(k, y) as (group, first, count):
-                for j in k.vectors(count * width, lanes):
-                    totals[j].store(start(x[group, first].ahead(j)))
-                with _hits(k, cells[group], first, count) as (n, row), k.loop(0, width) as j:
+                old, new, own = x[group, first], y[group, first], (k, cells[group], first, count)
+                are_few = cells.dims[1] * _FEW < count  # and only those that they hit are widened
+                with k.when(are_few):
+                    for j in k.vectors(count * width, lanes):
+                        new.ahead(j).store(x.splat() if is_filled else old.ahead(j).load())
+                    with _hits(*own) as (_, row), k.loop(row * width, (row + 1) * width) as j:
+                        totals[j].store(new.ahead(j).load())
+                with k.when(~are_few):
+                    for j in k.vectors(count * width, lanes):
+                        totals[j].store(start(old.ahead(j)))
+                with _hits(*own) as (n, row), k.loop(0, width) as j:
                     total, update = totals[row * width + j], updates[group].ahead(n * width + j)
                     total.store(self._combine(k.b, total.load(), update.load(wide)))
-                for j in k.vectors(count * width, lanes):
-                    y[group, first].ahead(j).store(totals[j].load())
+                with k.when(are_few), _hits(*own) as (_, row):  # noqa: SIM117
+                    with k.loop(row * width, (row + 1) * width) as j:
+                        new.ahead(j).store(totals[j].load())
+                with k.when(~are_few):
+                    for j in k.vectors(count * width, lanes):
+                        new.ahead(j).store(totals[j].load())
             return
         # Each row has a list of its updates, so that it is read and written once.
         heads, links = k.scratch(dtypes.int64, band), k.scratch(dtypes.int64, cells.dims[1])

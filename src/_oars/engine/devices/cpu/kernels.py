@@ -17,8 +17,9 @@ from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.caching import cached_property
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
+from _oars.engine.core.threads import thread_count
 from _oars.engine.devices.cpu.memory import allocator, extent
-from _oars.engine.devices.cpu.threads import launcher, thread_count
+from _oars.engine.devices.cpu.threads import launcher
 from _oars.engine.graph.graph import Node
 
 _FINISHED = 4096  # columns of partial results, for each task

@@ -14,8 +14,8 @@ from _oars.engine.compiler.loops import kernel_ir, loop_table
 from _oars.engine.compiler.schedule import BLOCK, Loop, Pattern, Schedule, merged, pattern_of
 from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.symbols import unbranched
+from _oars.engine.core.threads import thread_count
 from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops, layout_of
-from _oars.engine.devices.cpu.threads import thread_count
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.products import by_winograd, is_depthwise
 from _oars.engine.graph.winograd import TERMS

@@ -10,8 +10,8 @@ from _oars.engine.compiler.templates import Template
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import dense_strides
 from _oars.engine.core.symbols import unbranched
+from _oars.engine.core.threads import thread_count
 from _oars.engine.devices.cpu.kernels import Kernel
-from _oars.engine.devices.cpu.threads import thread_count
 from _oars.engine.graph.graph import Node
 
 _TASKS = 32  # for each thread at most, which evens out items of unequal cost

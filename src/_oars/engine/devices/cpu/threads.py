@@ -14,8 +14,8 @@ import numpy as np
 from _oars.engine.compiler.llvm import Code
 from _oars.engine.compiler.target import host
 from _oars.engine.core.overrides import Override
+from _oars.engine.core.threads import thread_count
 
-MOST_THREADS = 1024
 _SPINS = 1 << 16  # a millisecond or two of waiting for work, before a thread sleeps
 _METH_FASTCALL = 0x80
 _LINE = 16  # int64s in a Queue, and in each half of a Pool's head
@@ -28,21 +28,6 @@ class _MethodDef(ctypes.Structure):
         ("flags", ctypes.c_int),
         ("doc", ctypes.c_char_p),
     )
-
-
-@functools.cache
-def thread_count() -> int:
-    if text := os.environ.get("OARS_NUM_THREADS"):
-        if not (text.isdecimal() and 1 <= int(text) <= MOST_THREADS):
-            raise ValueError(f"OARS_NUM_THREADS must be from 1 to {MOST_THREADS}, got {text!r}")
-        return int(text)
-    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if outermost.isdecimal() and int(outermost):
-        return min(int(outermost), MOST_THREADS)
-    cores = os.cpu_count() or 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-    ranks = os.environ.get("MPI_LOCALNRANKS") or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or 1
-    return max(min(allowed, cores // int(ranks)), 1)
 
 
 def _python_function(name: str, result: Any, *arguments: Any) -> Any:
