@@ -21,7 +21,8 @@ from _oars.engine.compiler.loops import SIGNATURE
 from _oars.engine.compiler.target import host
 from _oars.engine.compiler.vectors import Variable, VectorBuilder
 from _oars.engine.core.lanes import F32
-from _oars.engine.devices.cpu.threads import launcher, thread_count
+from _oars.engine.core.threads import thread_count
+from _oars.engine.devices.cpu.threads import launcher
 
 CHAINS, LENGTH, STEPS = 12, 100_000, 10
 

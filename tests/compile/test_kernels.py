@@ -72,7 +72,7 @@ def test_a_new_shape_reuses_structure_and_code():
 def test_a_report_gives_reasons_and_keeps_text_as_text(tmp_path):
     report = explain(lambda x: (x * 2).cumsum(0).exp(), oars.ones([10]))
     assert [kernel.bytes for kernel in report.kernels] == [84, 80, 80]
-    assert "it follows cumulative_sum, which has no generated code" in str(report)
+    assert "it follows cumulative_sum, which has a kernel of its own" in str(report)
     report.save(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert (page.count("<rect"), page.count("<path")) == (3, 2)
@@ -117,5 +117,5 @@ def test_the_profiler_times_each_kernel(tmp_path, capsys):
     events = json.loads(trace.read_text())["traceEvents"]
     assert [event["cat"] for event in events] == ["kernel", "kernel", "user"] * 2
     profiler.summary()
-    assert "cumulative_sum [8, 9]" in capsys.readouterr().out
+    assert "cumulative_sum [1, 8, 9]" in capsys.readouterr().out
     assert plan.Plan.timer is None

@@ -22,7 +22,7 @@ def test_a_size_that_changes_is_planned_once_forward_and_backward(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(plan, "simplify", lambda *a: simplified.append(length) or simplify(*a))  # noqa: B023
             y = compiled(x, length / 8)
-            got = oars.grad(y, x, oars.cos(y.detach() * 8 / length))[0]
+            got = oars.grad(y, x, oars.to_tensor(np.cos(y.numpy() * 8 / length)))[0]
         np.testing.assert_allclose(got, want, atol=2e-4)
     assert simplified == [20, 20, 21, 21]
 

@@ -5,7 +5,7 @@ import pytest
 from oars.optimizer import SGD, Adam, AdamW, Momentum, lr
 
 import oars
-from _oars.optimizers import update
+from _oars.optimizers import stepping
 from oars import nn, static
 from tests.optimizers.problems import GRADS, descend, parameter
 
@@ -63,13 +63,13 @@ def test_a_users_clip_runs_at_every_step(path):
 def test_changing_numbers_needs_no_new_trace():
     w, clip = parameter(0.0), nn.ClipGradByValue(1.0)
     rule = Momentum(1.0, 0.0, [w], grad_clip=clip)
-    update._traces.clear()
+    stepping._steps.clear()
     with oars.testing.jit("1"):
         descend(rule, [w], [9.0])
         rule.set_lr(2.0)
         rule._momentum, clip.max, w.optimize_attr["learning_rate"] = 0.5, 3.0, 2.0
         descend(rule, [w], [9.0])
-    assert (w.item(), len(update._traces)) == (-1 - 4 * 3.5, 1)
+    assert (w.item(), len(stepping._steps)) == (-1 - 4 * 3.5, 1)
 
 
 def test_parameters_that_share_memory_get_both_updates(path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from _oars.compile.guards import Guards, Unguardable
 from _oars.compile.recorder import ENDED, Flush
 from _oars.compile.shortcuts import Shortcut, SymbolicShortcut, placed_state
 from _oars.compile.snapshots import PLAIN
+from _oars.engine.core import dtypes
 from _oars.engine.core.context import local
 from _oars.engine.core.devices import Devices
-from _oars.engine.core.dtypes import DType, as_dtype
+from _oars.engine.core.dtypes import DType
 from _oars.engine.core.places import Place
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.bounded import BoundedCache
+from _oars.engine.runtime.capture import state_of
 from _oars.engine.runtime.trees import outline
 from _oars.layers.base import Layer
 from _oars.methods.attributes import Size
@@ -59,6 +61,14 @@ class _Family:
         self.variants: list[tuple[Guards, SymbolicShortcut]] = []
 
 
+class _Call(NamedTuple):
+    args: tuple
+    kwargs: dict[str, Any]
+    tensors: list[Tensor]  # the distinct ones
+    states: list[Any]  # of those
+    objects: list[Any]  # the arguments that are no values
+
+
 class Shortcuts:
     """For each signature, pairs of guards and a shortcut. With None for that, the Python runs."""
 
@@ -73,18 +83,19 @@ class Shortcuts:
         self, function: Any, args: tuple, kwargs: dict[str, Any], record: Callable[..., Any]
     ) -> Any:
         # Shortcuts hold what the function reaches, so those of a layer must go when it does.
-        own, tensors, objects = self, list(args), list[Any]()
+        objects: list[Any]
+        own, tensors, objects = self, list(args), []
         key: Any = None
         if (
             kwargs
             or not all(map(isinstance, args, repeat(Tensor)))
-            or len({*map(id, args)}) < len(args)
+            or (len(args) > 1 and len({*map(id, args)}) < len(args))
         ):
             holder = next((x for x in args if isinstance(x, Layer)), None)
             own = self if holder is None else _kept_by(holder, self)
             key, tensors = _outline(args, kwargs, objects)
-        context, states = local.context, list(map(placed_state, tensors))
-        modes = context.grad_enabled, as_dtype(None), Devices.default
+        states = list(map(placed_state if Devices.in_use else state_of, tensors))
+        modes = local.context.grad_enabled, dtypes.default_float, Devices.default
         variants = own.variants.get((key, modes, *states), list)
         for guards, shortcut in variants:
             if guards.hold() and (shortcut is None or shortcut.is_current()):
@@ -94,8 +105,16 @@ class Shortcuts:
         for guards, symbolic in family.variants:
             if guards.hold() and symbolic.is_current() and (captured := symbolic.bind(tensors)):
                 return symbolic.run(captured, tensors)
+        call = _Call(args, kwargs, tensors, states, objects)
+        return own._learn(function, call, record, variants, family)
+
+    def _learn(
+        self, function: Any, call: _Call, record: Callable[..., Any], variants: Any, family: _Family
+    ) -> Any:
+        """Run the Python, and add to the `variants` and the `family` what the next call may do."""
+        (args, kwargs, tensors, states, objects), context = call, local.context
         try:
-            guards = own._guards(function, objects)
+            guards = self._guards(function, objects)
         except Unguardable:
             variants[:] = [(Guards([]), None)]
             return record(args, kwargs)
@@ -128,8 +147,8 @@ class Shortcuts:
         elif is_quiet:
             variants.insert(0, (guards, None))
         else:
-            own._misses += 1
-            if own._misses > VARIANTS:
+            self._misses += 1
+            if self._misses > VARIANTS:
                 variants[:] = [(Guards([]), None)]
         return result
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter, is_
 from typing import Any
@@ -13,7 +13,8 @@ from _oars.compile.calls import frozen_in, kinds_in, replay
 from _oars.compile.recorder import STRETCHES, Flush, draw_keys
 from _oars.compile.tracking import Replay
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import switched
+from _oars.engine.core.caching import cached_property
+from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Devices, device_among
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import Tensor, wrap
@@ -60,7 +61,30 @@ class Shortcut:
             self._seen = list(_parts(captures))
         return is_same
 
-    def __call__(self, arguments: list[Tensor]) -> Any:
+    @cached_property
+    def _direct(self) -> Callable[[Sequence[Tensor]], Tensor] | None:
+        """For the commonest kind, which is one plan that gives one tensor."""
+        captured, segment = self._stretch.only_trace(), self._stretch.segments[0]
+        is_simple = not (self._keys or self._device) and segment.outputs == [self._result]
+        if captured is None or not is_simple or type(self._result) is not Slot:
+            return None
+        slots, captures = [*self._arguments, *self._captures], list(self._captures.values())
+        order, tapes = [slots.index(slot) for slot in segment.inputs], segment.tapes
+
+        def direct(arguments: Sequence[Tensor]) -> Tensor:
+            context, given = local.context, [*arguments, *captures]
+            before = context.grad_enabled
+            try:
+                context.grad_enabled = tapes
+                return captured(list(map(given.__getitem__, order)))[0]
+            finally:
+                context.grad_enabled = before
+
+        return direct
+
+    def __call__(self, arguments: Sequence[Tensor]) -> Any:
+        if self._direct and not Devices.in_use:
+            return self._direct(arguments)
         values = self._captures | dict(zip(self._arguments, arguments))
         self._stretch.run(values, draw_keys(self._keys) if self._keys else (), self._device)
         return self._rebuilt(values)

@@ -117,6 +117,12 @@ class Stretch:
             c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed = before
             c.ran_eagerly = ran_eagerly
 
+    def only_trace(self) -> Captured | None:
+        """If it is one plan that takes any tensors of its signatures, and writes to none."""
+        captured = self._traces.get(0) if len(self.segments) == 1 else None
+        is_plain = captured and not (captured.writes or self.segments[0].walks_tape)
+        return captured if is_plain else None
+
     def _run(self, values: dict[int, Tensor], keys: Sequence[Tensor], visitors: Any) -> None:
         for position, segment in enumerate(self.segments):
             tensors = [values[slot] for slot in segment.inputs]

@@ -2,7 +2,7 @@ import numpy as np
 from oars.nn import functional as F
 from scipy.special import expit, softmax
 
-from _oars.ops.nn.attention import attention_weights
+from _oars.ops.nn.attention import attention, attention_weights
 from _oars.ops.nn.recurrence import recurrence, two_way_recurrence
 from tests.ops.table import FLOATS, OpCase, Sample
 
@@ -92,6 +92,12 @@ CASES = [
     OpCase(recurrence, recurring, FLOATS, recurrences),
     OpCase(two_way_recurrence, recurring_both_ways, FLOATS, two_way_recurrences, order=1),
     OpCase(F.scaled_dot_product_attention, attending, FLOATS, attentions),
+    OpCase(
+        attention,
+        lambda *xs, **options: attending(*(x.swapaxes(-2, -3) for x in xs), **options),
+        ("float32", "float64"),
+        lambda draw: [Sample(draw(1, 2, 8, 2), draw(1, 1, 2, 2), draw(1, 1, 2, 3), is_causal=True)],
+    ),
     OpCase(
         attention_weights,
         lambda x: softmax(x, -1) if x.size else x,

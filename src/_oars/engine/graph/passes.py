@@ -39,7 +39,7 @@ def simplify(
             copies[node] = inputs[0][node.params["position"]]
         elif node.primitive.kind is Kind.CONTRACTION:
             copies[node] = products.add(node, *inputs)
-        elif templates and node.primitive.has_template and not _fuses(node, inputs):
+        elif templates and node.primitive.has_template and not _is_rewritten(node, inputs):
             copies[node] = templates(simple, node, inputs) or simple.add_like(node, inputs)
         else:
             copies[node] = spacing.add(node, inputs) or _rewritten(simple, node, inputs)
@@ -51,8 +51,10 @@ def simplify(
     return simple
 
 
-def _fuses(node: Node, inputs: list[Node]) -> bool:
-    """Whether it is a concatenation of a few parts that need not be in memory first."""
+def _is_rewritten(node: Node, inputs: list[Node]) -> bool:
+    """Whether it folds, or is a concatenation of a few parts that need not be in memory first."""
+    if all(x.value is not None for x in inputs) and _is_foldable(node):
+        return True
     is_few = node.primitive is prims.concatenate and len(inputs) <= _FEW_PARTS
     is_given = [x.primitive is None and x.value is None for x in inputs]
     return is_few and not any(is_given) and any(x.root.primitive for x in inputs)

@@ -130,13 +130,14 @@ class Captured:
                 self.writes.setdefault(memory.on_tape, {})[len(graph.outputs)] = position
                 graph.outputs.append(memory.node)
         self.written = written = {at for each in self.writes.values() for at in each.values()}
-        # It gives a sequence of the Graph's outputs as they come, and does nothing else.
+        # It gives the Graph's outputs as they come, and does nothing else.
         plain = [
             (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
         ]
         self._is_plain = (
-            isinstance(self.tree, list | tuple)
-            and list(map(type, self.tree)) == [_Place] * len(plain)
+            isinstance(self.tree, list | tuple | _Place)
+            and list(map(type, [self.tree] if type(self.tree) is _Place else self.tree))
+            == [_Place] * len(plain)
             and [each[:2] for each in self.results] == plain
             and not any(
                 each.stop_gradient and node in tracer.differentiable
@@ -224,7 +225,7 @@ class Captured:
         return self._direct if writeable else {}
 
     def __call__(self, arguments: Sequence[Tensor]) -> Any:
-        inputs = [*arguments, *self.captures]
+        inputs = [*arguments, *self.captures] if self.captures else arguments
         direct = self._direct_writes(inputs) if self.writes else {}
         for position in direct.values():
             inputs[position].storage.begin_write()
@@ -234,6 +235,8 @@ class Captured:
             outputs = self.function(inputs) if self.function.dtypes else []
         # The compiler merges equal values, but distinct tensors must not share memory.
         if self._is_plain and not any(map(_storage, outputs)):
+            if self.gives_one_tensor:
+                return outputs[0]
             kind: Any = type(self.tree)
             return kind._make(outputs) if hasattr(kind, "_make") else kind(outputs)
         shared = [n for n, output in enumerate(outputs) if output._storage is not None]
@@ -248,7 +251,7 @@ class Captured:
                 for number, position in writes.items():
                     if number not in direct:
                         overwrite(inputs[position], outputs[number])
-        sources, results = inputs + outputs, []
+        sources, results = [*inputs, *outputs], []
         for source, path, stop_gradient in self.results:
             result = view_of(sources[source], path) if path else sources[source]
             results.append(prims.detach(result) if stop_gradient and result.history else result)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from operator import is_
+from operator import attrgetter, is_
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,9 @@ from _oars.engine.graph.folding import Folded, Recipe
 from _oars.engine.runtime.plan import Plan
 
 _KEPT = 8  # Recipes for one weight
+_array, _storage, _writes, _is_exposed = map(
+    attrgetter, ("array", "_storage", "writes", "is_exposed")
+)
 
 
 class _Entry(NamedTuple):
@@ -33,10 +36,12 @@ class FoldedWeights:
         self._plan, self._positions = _plan_for(folded.recipe), folded.weights
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[np.ndarray]:
-        weights = [inputs[position] for position in self._positions]
-        arrays, storages = [x.array for x in weights], [x._storage or x.storage for x in weights]
-        versions = [storage.writes for storage in storages if not storage.is_exposed]
-        if len(versions) < len(storages):
+        weights = list(map(inputs.__getitem__, self._positions))
+        arrays, storages = list(map(_array, weights)), list(map(_storage, weights))
+        if None in storages:
+            storages = [x.storage for x in weights]
+        versions = list(map(_writes, storages))
+        if any(map(_is_exposed, storages)):
             return self._plan.run(arrays)
         kept = storages[0].derived = storages[0].derived or {}
         entry = kept.get(self._plan)

@@ -1,6 +1,5 @@
 """A bounded pool of large buffers: page faults on fresh memory cost more than a multiply does."""
 
-import contextlib
 import functools
 import sys
 import weakref
@@ -79,13 +78,21 @@ def _size_class(size: int) -> int:
     return -(-size // grain) * grain + ALIGNMENT
 
 
+@functools.cache
+def _larger_classes(size: int) -> list[int]:
+    classes = [size]
+    while (larger := _size_class(classes[-1])) <= _WASTE * size:
+        classes.append(larger)
+    return classes[1:]
+
+
 def _spare(size: int) -> _Block:
     """An idle block that is not much too large, or else a new one."""
-    larger = size
-    while (larger := _size_class(larger)) <= _WASTE * size:
-        if blocks := _idle.get(larger):
-            with contextlib.suppress(IndexError):
-                return blocks.pop()
+    for blocks in filter(None, map(_idle.get, _larger_classes(size))):
+        try:
+            return blocks.pop()
+        except IndexError:
+            continue
     # With a new shape on every call, idle blocks of the wrong sizes would pile up.
     in_use = size + sum(loan.block.size for loan in list(_loans.values()))
     peak = max(_Use.peak, in_use)
