@@ -170,3 +170,15 @@ def test_static_mode_feeds():
         loader = DataLoader([1, 2, 3], [x], oars.CPUPlace(), return_list=False, batch_size=2)
         results = [executor.run(feed=feed, fetch_list=[doubled])[0] for feed in loader]
     assert values(results) == [[2, 4], [6]]
+
+
+def test_rows_of_tensors_come_as_single_samples_would():
+    class OneByOne(oars.io.TensorDataset):
+        def __getitem__(self, index):
+            return super().__getitem__(index)
+
+    tensors, batches = [oars.rand([7, 2]), oars.arange(7)], []
+    for kind in oars.io.TensorDataset, OneByOne:
+        loader = DataLoader(oars.io.Subset(kind(tensors), [6, -2, 0, 3, 3]), batch_size=2)
+        batches.append([[(x.dtype, x.tolist()) for x in batch] for batch in loader])
+    assert batches[0] == batches[1]

@@ -9,8 +9,9 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes, tensor
 from _oars.engine.core.context import switched
+from _oars.engine.core.threads import MOST_THREADS
 from _oars.engine.devices.cpu import memory
-from _oars.engine.devices.cpu.threads import MOST_THREADS, at_most_threads
+from _oars.engine.devices.cpu.threads import at_most_threads
 from _oars.engine.runtime.forks import delaying_forks
 from _oars.engine.runtime.placing import on_device
 from _oars.engine.runtime.program import Variable

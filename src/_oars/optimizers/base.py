@@ -324,7 +324,7 @@ class Optimizer(Stateful):
             members.append(Member(slope, getattr(parameter, "need_clip", True), tuple(state)))
             written += parameter, *state.values()
         switches = tuple((name, self._setting(group, name)) for name in self._switches)
-        clipping = (clip.clipped, len(clip.limit_names)) if clip else (None, 0)
+        clipping: tuple[Any, int] = (clip.clipped, len(clip.limit_names)) if clip else (None, 0)
         recipe = Recipe(self._rule, self._settings, switches, *clipping, tuple(members))
         vector = from_array(scalars())
         tensors = [vector, *(grad for _, grad in pairs), *written]

@@ -59,7 +59,7 @@ def _overwriting(
 ) -> Any:
     """Each call has options, Signatures and positions. It first takes its `row` of a matrix, which
     comes after `count` arrays."""
-    own, parts = signatures_for(row, (1,) * len(row), dtypes.float64)[0], []
+    own, parts = signatures_for(row, (1,) * len(row), dtypes.float64)[0], list[Any]()
     for n, (options, given, positions) in enumerate(calls):
         if not (found := _plan_for(function, options, (own, *given))):
             return None

@@ -63,7 +63,7 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
                 if tensor._grad is None:
                     tensor._grad = RowGradient(tensor)
                 if type(tensor._grad) is RowGradient:
-                    tensor._grad.add([each.private() for each in grad.rows])
+                    tensor._grad.accumulate([each.private() for each in grad.rows])
                     continue
                 grad = grad.whole()
             elif type(tensor._grad) is RowGradient:  # it is dense from now on
@@ -181,7 +181,7 @@ def _propagate(
 def _pulled_back(node: Application, grad: Any, wanted: Sequence[Any]) -> Sequence[Any]:
     primitive, like = node.primitive, wanted[0]
     if primitive in SLICES and sizes_are_known():
-        return (Pieces(like, Slice(grad, primitive, node.values)),)  # type: ignore[arg-type]
+        return (Pieces(like, Slice(grad, primitive, node.values)),)
     if primitive is prims.gather and sizes_are_known():
         return (Pieces(like, Rows(grad, node.arguments(grad)["indices"])),)
     if type(grad) is Pieces:  # of `by_rows`

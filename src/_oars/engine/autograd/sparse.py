@@ -50,7 +50,7 @@ class RowGradient(EagerTensor):
     def __reduce_ex__(self, protocol: Any) -> Any:
         return wrap(self.array, self.dtype).__reduce_ex__(protocol)
 
-    def add(self, parts: Sequence[Rows]) -> None:
+    def accumulate(self, parts: Sequence[Rows]) -> None:
         if self._is_whole:
             for value, indices, _ in parts:
                 scatter_into(self, value, indices, accumulate=True)

@@ -62,9 +62,9 @@ class Composite(Primitive):
         name: str,
         definition: Callable[..., Any],
         rule: Callable[..., Any],
-        gradient: Callable[..., Any] | None = None,
+        gradient: Any = None,
     ) -> None:
-        def defined(g: Any, operands: Any, wanted: Any, options: Any) -> list[Any]:
+        def defined(g: Any, operands: Any, wanted: Any, options: Any) -> Any:
             return pulled_back(functools.partial(definition, options=options), operands, g, wanted)
 
         super().__init__(

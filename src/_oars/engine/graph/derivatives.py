@@ -160,7 +160,7 @@ class Derivative:
         primitive, picks = node.primitive, self._picks.get(node)
         assert primitive is not None
         if primitive in SLICES:
-            return [(node.inputs[0], Pieces(node.inputs[0], Slice(grad, primitive, node.params)))]  # type: ignore[arg-type]
+            return [(node.inputs[0], Pieces(node.inputs[0], Slice(grad, primitive, node.params)))]
         if primitive is prims.gather:
             rows = Rows(grad, list(map(value, node.inputs[1:])))
             return [(node.inputs[0], Pieces(node.inputs[0], rows))]

@@ -134,17 +134,17 @@ class Captured:
         plain = [
             (n, None) for n in range(len(graph.inputs), len(graph.inputs) + len(graph.outputs))
         ]
+        self.gives_one_tensor = type(self.tree) is _Place
         self._is_plain = (
             isinstance(self.tree, list | tuple | _Place)
-            and list(map(type, [self.tree] if type(self.tree) is _Place else self.tree))
-            == [_Place] * len(plain)
+            and (self.gives_one_tensor or all(type(each) is _Place for each in self.tree))  # type: ignore[union-attr]
+            and len(leaves(self.tree)) == len(plain)
             and [each[:2] for each in self.results] == plain
             and not any(
                 each.stop_gradient and node in tracer.differentiable
                 for each, node in zip(self.results, graph.outputs)
             )
         )
-        self.gives_one_tensor = type(self.tree) is _Place
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))

@@ -82,13 +82,13 @@ class CompiledGraph:
     ) -> list[Tensor]:
         """The values alone. Results that share memory, with each other or an input, know it."""
         if Devices.in_use and (device := device_among(inputs) or local.context.device):
-            return self.on(device)._run(inputs, direct)
+            return self.on(device).run_plan(inputs, direct)
         if direct or Devices.in_use:
-            return self._run(inputs, direct)
+            return self.run_plan(inputs, direct)
         if self._launch is not None:
             return self._launch(*inputs)
         self._runs += 1
-        results = self._run(inputs, None)
+        results = self.run_plan(inputs)
         if self._runs >= RUNS_BEFORE_LAUNCH:
             self._launch = self.launch(results)
         return results
@@ -97,11 +97,13 @@ class CompiledGraph:
         """`run` on the host, with each input as an argument. It has just given the `examples`."""
         from _oars.engine.runtime.launches import launch_of
 
-        run = copy.copy(self)._run  # or this and its launch would hold each other
+        run = copy.copy(self).run_plan  # or this and its launch would hold each other
         taken: Any = 0 if is_single else slice(None)
-        return launch_of(self, lambda *inputs: run(inputs, None)[taken], examples, is_single)
+        return launch_of(self, lambda *inputs: run(inputs)[taken], examples, is_single)
 
-    def _run(self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None) -> list[Tensor]:
+    def run_plan(
+        self, inputs: Sequence[Tensor], direct: Mapping[int, int] | None = None
+    ) -> list[Tensor]:
         arrays = self.plan.run([x.array for x in inputs], direct, self.folded(inputs))
         results = list(map(wrap, arrays, self.dtypes))
         for position, owner in self.sharers:

@@ -19,7 +19,6 @@ from _oars.engine.core.errors import Untraceable, name_op
 from _oars.engine.core.symbols import Binding
 from _oars.engine.core.tensor import EagerTensor, Tensor
 from _oars.engine.runtime.bounded import BoundedCache
-from _oars.engine.runtime.compiled_graph import RUNS_BEFORE_LAUNCH
 from _oars.engine.runtime.keys import RAW, describe, describe_keywords, without_sizes
 from _oars.engine.runtime.program import Mode
 from _oars.engine.runtime.routes import Route, Trace
@@ -31,7 +30,7 @@ OFF = sys.maxsize
 assert COMPILE_FROM["0"] == OFF
 _LAUNCHES = 1 << 12  # that the table holds, before it starts anew
 _WAIT = 512  # primitives that a Trace runs on NumPy, at any sizes, before it is worth compiling
-_REPEATS = 2 * RUNS_BEFORE_LAUNCH  # calls with one key, before a Trace that waits is bound to it
+_REPEATS = 16  # calls with one key, before a Trace that waits is bound to it
 
 # By key. A launch takes the call's tensors; False stands for a call that cannot be traced.
 LAUNCHES: dict[tuple[Any, ...], Any] = {}
@@ -90,7 +89,7 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
             if kwargs:
                 describe_keywords(kwargs, parts, tensors, signature_now)
         except Untraceable:
-            launch = False
+            launch: Any = False
         else:
             launch = LAUNCHES.get(key := tuple(parts))
         if launch is False:
@@ -139,8 +138,8 @@ def _warm_up(
     if entry.bound is None:
         entry.bound = trace if entry.binding is None else trace.bind(entry.binding)
     result = entry.bound(tensors)
-    if may_launch and entry.calls >= (RUNS_BEFORE_LAUNCH if trace.needs_plan else 2):
-        _publish(key, entry.bound.launch(result))
+    if may_launch and entry.calls > 1:
+        _publish(key, entry.bound.launch(result, functools.partial(_publish, key)))
     return result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,10 +19,13 @@ from _oars.engine.core.tensor import EagerTensor, Tensor
 from _oars.engine.core.views import Link, Origin, ViewStep, unrolled, view_of
 from _oars.engine.graph.graph import Node, ancestors
 from _oars.engine.runtime.capture import Captured, Capturer
+from _oars.engine.runtime.compiled_graph import RUNS_BEFORE_LAUNCH, CompiledGraph
 from _oars.engine.runtime.generic import Generalised, Like
 from _oars.engine.runtime.keys import with_numbers, with_placeholders, with_tensors
 from _oars.engine.runtime.signatures import CONSTANT, Signature, signed
 from _oars.engine.runtime.trees import leaves
+
+Launch = Callable[..., Any]
 
 _NODES = 1 << 10  # an op with more has a loop in it, and would take seconds to compile
 _SMALL_NODES = 96
@@ -121,29 +125,32 @@ class Trace:
             tensors = [*tensors, *[prims.next_key() for _ in range(self._keys)]]
         return self._captured(tensors)
 
-    def launch(self, example: Any) -> Callable[..., Any]:
-        """The same on the host, with each tensor as an argument. It has just given `example`."""
-        captured, count = self._captured, self._keys
+    def launch(self, example: Any, replace: Callable[[Launch], None]) -> Launch:
+        """The same on the host, with each tensor as an argument. It has just given `example`.
+
+        Once it has been called often, it may `replace` itself with one that is quicker still.
+        """
+        captured, count, draw = self._captured, self._keys, prims.next_key
+
+        def keyed(launch: Launch) -> Launch:
+            return (lambda *xs: launch(*xs, *[draw() for _ in range(count)])) if count else launch
+
         if not (self.needs_plan or captured.gives_one_tensor) and type(example) in (list, tuple):
             return self._views(example)
-        launch = (
-            self._single(example) if captured.gives_one_tensor and not captured.written else None
-        )
-        if launch is None:
-            return lambda *tensors: self(tensors)
-        if not count:
-            return launch
-        draw = prims.next_key
-        return lambda *tensors: launch(*tensors, *[draw() for _ in range(count)])
+        if captured.gives_one_tensor and not captured.written:
+            launch = self._single(example, lambda better: replace(keyed(better)))
+            if launch is not None:
+                return keyed(launch)
+        return lambda *tensors: self(tensors)
 
-    def _views(self, examples: Sequence[Any]) -> Callable[..., Any]:
+    def _views(self, examples: Any) -> Callable[..., Any]:
         results, kind = self._captured.results, type(examples)
         if len(results) != len(examples) or not all(isinstance(x, Tensor) for x in examples):
             return lambda *tensors: self(tensors)
         launches = [_view_launch(*each[:2], x) for each, x in zip(results, examples)]
         return lambda *tensors: kind([launch(*tensors) for launch in launches])
 
-    def _single(self, example: Tensor) -> Callable[..., Tensor] | None:
+    def _single(self, example: Tensor, replace: Callable[[Launch], None]) -> Launch | None:
         function, ((source, path, stops),) = self._captured.function, self._captured.results
         if source < len(self._needs):
             return _view_launch(source, path, example)
@@ -154,8 +161,20 @@ class Trace:
         if owner is not None and owner < source:  # it was simplified to an input, and is copied
             return None
         if split is None:
-            return function.launch([example], is_single=True)
+            return _until_written(function, replace)
         return None if stops else lambda *xs: split(xs, [x._node for x in xs])[0]
+
+
+def _until_written(function: CompiledGraph, replace: Callable[[Launch], None]) -> Launch:
+    runs = itertools.count(2)
+
+    def launch(*tensors: Tensor) -> Tensor:
+        results = function.run_plan(tensors)
+        if next(runs) == RUNS_BEFORE_LAUNCH:
+            replace(function.launch(results, is_single=True))
+        return results[0]
+
+    return launch
 
 
 def _are_small(nodes: Sequence[Node]) -> bool:

@@ -159,7 +159,9 @@ def select(x: Tensor, index: Any) -> Selection:
             windows += [(0, size, 1) for size in sizes]
             dims += sizes if sizes or item is ... else [1]
     starts, counts, steps = zip(*windows) if windows else ((), (), ())
-    view = prims.window(x, starts=starts, dims=counts, steps=steps)
+    # Through a needless view, the gradient of a few rows would become a whole array.
+    is_whole = all(isinstance(item, Tensor) or item is ... for item in items)
+    view = x if picks and is_whole else prims.window(x, starts=starts, dims=counts, steps=steps)
     if len(dims) != len(counts) or differ(tuple(dims), counts):
         view = prims.reshape(view, dims=tuple(dims))
     if not picks:
@@ -167,7 +169,8 @@ def select(x: Tensor, index: Any) -> Selection:
     rest = [axis for axis in range(len(dims)) if axis not in picks]
     # The picked axes stay in place if no other axis lies between them, and else come first.
     places = {sum(other < axis for other in rest) for axis, pick in picks.items() if pick.ndim}
-    view = prims.transpose(view, perm=(*picks, *rest))
+    if (perm := (*picks, *rest)) != tuple(range(len(dims))):
+        view = prims.transpose(view, perm=perm)
     return Selection(view, [*picks.values()], places.pop() if len(places) == 1 else 0)
 
 

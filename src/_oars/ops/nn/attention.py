@@ -228,10 +228,5 @@ def scaled_dot_product_attention(
         raise ValueError(f"expected three tensors of 4 dimensions, or of 3, got {shapes}")
     if not enable_gqa and any(shape[-2] != shapes[0][-2] for shape in shapes):
         raise AssertionError(f"without enable_gqa the heads must be as many, got {shapes}")
-    return attention(
-        *map(heads_first, (query, key, value)),
-        attn_mask,
-        scale,
-        is_causal,
-        dropout_p if training else 0.0,
-    )
+    heads = heads_first(query), heads_first(key), heads_first(value)
+    return attention(*heads, attn_mask, scale, is_causal, dropout_p if training else 0.0)

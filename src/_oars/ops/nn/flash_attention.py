@@ -76,7 +76,7 @@ def flash_attention(
     """`scaled_dot_product_attention`, and its weights or None."""
     _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     if not return_softmax:
-        heads = map(heads_first, (query, key, value))
+        heads = heads_first(query), heads_first(key), heads_first(value)
         return attention(*heads, None, softmax_scale, causal, dropout if training else 0.0), None
     seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
     scores = _scores(query, key, seen, softmax_scale)

@@ -6,6 +6,7 @@ An index of -1 stands for no element.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from _oars.engine import prims
@@ -44,12 +45,12 @@ def _mixed(x: Tensor, indices: Tensor, weights: Tensor, options: _Along) -> Tens
 
 def _unmixed(g: Tensor, indices: Tensor, weights: Tensor, options: _Along) -> Tensor:
     x = prims.filled(_resized(g, options=options), 0)
-    return pulled_back(lambda *xs: _mixed(*xs, options), [x, indices, weights], g, [1, 0, 0])[0]
+    return pulled_back(partial(_mixed, options=options), [x, indices, weights], g, [1, 0, 0])[0]
 
 
 def _weight_gradient(x: Tensor, indices: Tensor, g: Tensor, options: _Along) -> Tensor:
     weights = prims.filled(Spec(indices.dims, x.dtype), 0)
-    return pulled_back(lambda *xs: _mixed(*xs, options), [x, indices, weights], g, [0, 0, 1])[2]
+    return pulled_back(partial(_mixed, options=options), [x, indices, weights], g, [0, 0, 1])[2]
 
 
 def _gradients(g: Tensor, operands: Any, wanted: Any, options: _Along) -> list[Any]:
@@ -102,7 +103,7 @@ def picked(x: Tensor, where: Tensor, axis: int, absent: Any = 0) -> Tensor:
 
 def _unpeaked(g: Tensor, where: Tensor, options: _Along) -> Tensor:
     x = prims.filled(_resized(g, options=options), 0)
-    return pulled_back(lambda *xs: picked(*xs, options.axis), [x, where], g, [1, 0])[0]
+    return pulled_back(partial(picked, axis=options.axis), [x, where], g, [1, 0])[0]
 
 
 def _peak_gradients(g: Any, out: Any, wanted: Any, options: _Along) -> list[Any]:

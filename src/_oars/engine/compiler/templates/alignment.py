@@ -83,13 +83,13 @@ class _Alignment(Template):
             graph, Spec(node.dims, node.dtype), *(dense(graph, x, *x.dims) for x in inputs)
         )
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         (frames, batch, _), states = node.inputs[-5].dims, node.inputs[-4].dims[1]
         return Work(batch, 100 * frames * states)
 
 
 class Loss(_Alignment):
-    def emit(self, k: Writer, variant: None, loss: Array, *inputs: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, loss: Array, *inputs: Array) -> None:
         lattice = _Lattice(k, 2, inputs)
         with k.items() as sample:
             lattice.enter(sample)
@@ -97,7 +97,7 @@ class Loss(_Alignment):
 
 
 class Gradient(_Alignment):
-    def emit(self, k: Writer, variant: None, grads: Array, g: Array, *inputs: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, grads: Array, g: Array, *inputs: Array) -> None:
         rows, b = grads.dims[0] + 1, k.b
         lattice = _Lattice(k, rows, inputs)
         onward, entered = (

@@ -139,12 +139,12 @@ class _Attention(Template):
 
 
 class Forward(_Attention):
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         (batch, heads, queries, features), length = node.inputs[0].dims, node.inputs[1].dims[2]
         items = batch * heads * -(-queries // QUERIES)
         return Work(items, QUERIES * length * (features // 2 + 16), self._variant(node))
 
-    def emit(self, k: Writer, variant: Any, out: Array, moments: Array, *inputs: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: Any, out: Array, moments: Array, *inputs: Array) -> None:
         t, b = _Tiles(k, variant, inputs), k.b
         q, mixed = t.zeros(t.features, QUERIES), t.zeros(t.outputs, QUERIES)
         keys, values, scores = (
@@ -212,7 +212,7 @@ def _of_head(x: Array, t: _Tiles, first: Index) -> Array:
 class Backward(_Attention):
     """An item is a head, whose keys and values get gradients of their own."""
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         (batch, heads, queries, features), length = node.inputs[3].dims, node.inputs[4].dims[2]
         return Work(batch * heads, queries * length * (features + 16), self._variant(node))
 

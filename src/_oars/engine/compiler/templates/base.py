@@ -57,18 +57,18 @@ class Template(Primitive):
     def __repr__(self) -> str:
         return self.matches
 
-    def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Any:
+    def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Any, **_: Any) -> Any:
         """Add the node, by `call`, with its inputs laid out, and give its result or a list.
 
         None leaves it to its reference.
         """
         raise NotImplementedError
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         """No result may depend on the `threads`. Sizes may be Symbols."""
         raise NotImplementedError
 
-    def emit(self, k: Writer, variant: Any, *arrays: Array) -> None:
+    def emit(self, k: Writer, variant: Any, /, *arrays: Any, **_: Any) -> None:
         """The arrays are the results, and then the inputs."""
         raise NotImplementedError
 
@@ -98,7 +98,8 @@ def prepared(graph: ArrangedGraph, node: Node, inputs: Sequence[Node]) -> Any:
     """`node` with these inputs, if a template takes it. Empty work is left to the references."""
     assert node.primitive is not None
     template = TEMPLATES.get(node.primitive.name)
-    if template is None or any(0 in x.dims for x in (*(node.specs or [node]), *inputs)):
+    values: list[Any] = [*(node.specs or ()), node, *inputs]
+    if template is None or any(0 in x.dims for x in values):
         return None
     return template.prepare(graph, node, *inputs)
 

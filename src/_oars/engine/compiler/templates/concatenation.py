@@ -25,10 +25,10 @@ class Concatenation(Template):
         spec = Spec((rows, node.dims[axis] * inner), node.dtype)
         return restored(self.call(graph, spec, *matrices), node.dims[axis])
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         return Work(math.prod(node.dims), 2, numbers=[len(node.inputs)], grain=64)
 
-    def emit(self, k: Writer, variant: None, y: Array, first: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, y: Array, first: Array) -> None:
         width, column = y.dims[1], k.counter(0)
         rows = k.first // width, (k.last - 1) // width + 1
         with k.loop(1, k.numbers[0] + 1) as n:

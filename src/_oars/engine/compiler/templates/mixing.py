@@ -55,18 +55,19 @@ def _taps(k: Writer, indices: Array, size: Int) -> Iterator[tuple[Int, Int]]:
 class _AlongAxis(Template):
     spreads = False  # from each element to several results
 
-    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, *tables: Node) -> Any:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, *tables: Node) -> Any:
         (axis, size), order = node.params["options"], memory_order(x)
         if len(tables[0].dims) > 2 and order[0] != 0:
             order = row_major(len(order))
         x, restored = _tensor(graph, x, axis, math.prod(tables[0].dims[:-2]), order)
-        specs = [Spec(replaced(x.dims, 2, size), each.dtype) for each in node.specs or [node]]
+        results: Any = node.specs or [node]
+        specs = [Spec(replaced(x.dims, 2, size), each.dtype) for each in results]
         inputs = x, *(_table(graph, each) for each in tables)
         if not node.specs:
             return restored(self.call(graph, specs[0], *inputs), size)
         return [restored(each, size) for each in self.call(graph, specs, *inputs)]
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         (batch, lines, size, inner), (_, count, taps) = node.inputs[0].dims, node.inputs[1].dims
         if inner == 1:
             return Work(batch * -(-lines // BLOCK), BLOCK * (size + count * (taps + 1)), False)
@@ -159,16 +160,16 @@ class Peaks(_AlongAxis):
 class Unpeak(Template):
     """Adds each gradient to the element at its index. An item is a line."""
 
-    def prepare(self, graph: ArrangedGraph, node: Node, g: Node, where: Node) -> Node:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, g: Node, where: Node) -> Node:
         (axis, size), order = node.params["options"], memory_order(where)
         (g, restored), (where, _) = (_tensor(graph, each, axis, 1, order) for each in (g, where))
         return restored(self.call(graph, Spec(replaced(g.dims, 2, size), g.dtype), g, where), size)
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         _, lines, size, inner = node.dims
         return Work(lines, (size + 4 * node.inputs[0].dims[2]) * inner)
 
-    def emit(self, k: Writer, variant: None, y: Array, g: Array, where: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, y: Array, g: Array, where: Array) -> None:
         _, _, size, inner = y.dims
         with k.items() as line:
             y[0, line].clear(size * inner)
@@ -182,7 +183,7 @@ class Unpeak(Template):
 class MixWeights(Template):
     """The gradient of the weights: for each tap, the product of the two tensors' elements there."""
 
-    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, indices: Node, g: Node) -> Node:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, indices: Node, g: Node) -> Node:
         axis, batch = node.params["options"].axis, math.prod(indices.dims[:-2])
         own = range(len(indices.dims) - 2)
         order = (*own, axis, *(n for n in range(len(own), len(x.dims)) if n != axis))
@@ -192,11 +193,11 @@ class MixWeights(Template):
             graph, self.call(graph, Spec(indices.dims, x.dtype), x, indices, g), *node.dims
         )
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         batch, count, taps = node.dims
         return Work(batch * count, taps * (node.inputs[0].dims[3] + 16))
 
-    def emit(self, k: Writer, variant: None, y: Array, x: Array, indices: Array, g: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, y: Array, x: Array, indices: Array, g: Array) -> None:
         (_, count, taps), (_, _, size, inner), width = y.dims, x.dims, k.width(x.dtype)
         y.ahead(k.first * taps).clear((k.last - k.first) * taps)
         with k.items() as item:
@@ -205,10 +206,8 @@ class MixWeights(Template):
                 with k.b.lanes(width):
                     total = k.variable(0, x.dtype)
                 for j in k.vectors(inner, width):
-                    factors = (
-                        each.ahead(j).load() for each in (x[batch, 0, index], g[batch, 0, n])
-                    )
-                    total.set(k.b.multiply_add(*factors, total.get()))
+                    one, other = x[batch, 0, index].ahead(j), g[batch, 0, n].ahead(j)
+                    total.set(k.b.multiply_add(one.load(), other.load(), total.get()))
                 y[batch, n, tap].store(folded_sum(k.b, total.get(), width))
 
 

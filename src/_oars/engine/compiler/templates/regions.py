@@ -57,13 +57,13 @@ class _Regions(Template):
     spreads = False
     registers = 4  # several vectors at once hide the latency of a sum
 
-    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, *others: Node) -> Node:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node, *others: Node) -> Node:
         return self.call(graph, Spec(node.dims, node.dtype), graph.row_major(x), *others)
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         return Work(node.dims[0], 16 * math.prod(node.dims[1:]))
 
-    def emit(self, k: Writer, variant: None, y: Array, x: Array, *others: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, variant: None, y: Array, x: Array, *others: Array) -> None:
         *weights, images, top, bottom, left, right = others
         rows, columns = weights or (None, None)
         count, height, width, channels = (y if self.spreads else x).dims
@@ -101,7 +101,7 @@ class Sum(_Regions):
 class Spread(_Regions):
     spreads = True
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         rows = node.dims[0] * node.dims[1]
         cost = (node.size + 16 * node.inputs[0].size) // rows
         return Work(rows, cost, grain=-(-rows // (2 * threads)))

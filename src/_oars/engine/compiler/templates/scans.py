@@ -28,7 +28,7 @@ class Scan(Template):
         super().__init__(matches)
         self._combine, self._identity = combine, identity
 
-    def prepare(self, graph: ArrangedGraph, node: Node, x: Node) -> Node | None:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node) -> Node | None:
         if not is_real(x.dtype):
             return None
         size = x.dims[node.params["axis"]]
@@ -38,14 +38,14 @@ class Scan(Template):
             x = dense(graph, x, *x.dims)
         return restored(self.call(graph, Spec(x.dims, x.dtype), x), size)
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         outer, size, inner = node.dims
         if inner == 1:
             return Work(outer, 4 * size, False, grain=LINES)
         blocks = -(-inner // _COLUMNS)
         return Work(outer * blocks, 4 * size * inner // blocks, True)
 
-    def emit(self, k: Writer, is_wide: bool, y: Array, x: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, is_wide: bool, y: Array, x: Array) -> None:
         (_, size, inner), wide = x.dims, x.dtype.wide
         if not is_wide:
             for lines in k.lines(k.first, k.last):

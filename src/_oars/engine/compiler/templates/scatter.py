@@ -67,7 +67,7 @@ class Scatter(Template):
 
     def prepare(
         self, graph: ArrangedGraph, node: Node, x: Node, updates: Node, *indices: Node
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         if not indices or (self._combine and not is_real(x.dtype)):
             return None
         dims, rank = x.dims, len(indices)
@@ -99,7 +99,7 @@ class Scatter(Template):
         )
         return reshaped(graph, self.call(graph, spec, *inputs, is_filled=is_filled), *dims)
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         (groups, rows, width), count = node.dims, node.inputs[1].dims[1]
         band = unbranched(_band_rows, groups, rows, width, threads)
         bands = -(-rows // band)
@@ -110,9 +110,10 @@ class Scatter(Template):
 
     def emit(
         self, k: Writer, variant: Any, y: Array, x: Array, updates: Array, cells: Array
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         is_filled, is_wide, is_single = variant
-        band, width = k.numbers[0], 1 if is_single else y.dims[2]
+        band = k.numbers[0]
+        width: Any = 1 if is_single else y.dims[2]
         if self._combine is None:
             with _bands(k, y) as (group, first, count):
                 to = y[group, first]

@@ -29,7 +29,7 @@ def _keys(k: Writer, elements: Array, kind: DType, descending: bool) -> Lanes:
 
 
 class Selection(Template):
-    def prepare(self, graph: ArrangedGraph, node: Node, x: Node) -> Node | None:  # type: ignore[override]
+    def prepare(self, graph: ArrangedGraph, node: Node, x: Node) -> Node | None:
         axis, count = node.params["axis"], node.params["count"]
         if not is_real(x.dtype) or count > MOST:
             return None
@@ -37,11 +37,11 @@ class Selection(Template):
         x, spec = dense(graph, x, rows, x.dims[-1]), Spec((rows, count), dtypes.int64)
         return restored(self.call(graph, spec, x, descending=node.params["descending"]), count)
 
-    def work(self, node: Node, threads: int) -> Work:  # type: ignore[override]
+    def work_of(self, node: Node, threads: int) -> Work:
         rows, count = node.dims
         return Work(rows, 4 * node.inputs[0].dims[1] + 200 * count, node.params["descending"])
 
-    def emit(self, k: Writer, descending: bool, order: Array, x: Array) -> None:  # type: ignore[override]
+    def emit(self, k: Writer, descending: bool, order: Array, x: Array) -> None:
         count, kind = order.dims[1], dtypes.int64 if x.dtype.itemsize == 8 else dtypes.int32
         width = k.width(kind)
         least, best = k.scratch(kind, (2 * count).rounded_up(width)), k.scratch(dtypes.int64, count)

@@ -178,7 +178,7 @@ class Writer:
 
     def scratch(self, dtype: DType, *dims: Index) -> Array:
         """Room until the task ends. It must be asked for outside of any loop or branch."""
-        f, size = self.f, math.prod(dims) * dtype.itemsize + 128  # type: ignore[arg-type]
+        f, size = self.f, math.prod(dims) * dtype.itemsize + 128
         pointer = f.call("ptr", "malloc", ("i64", str(size)))
         with f.when(f.value(f"icmp eq ptr {pointer}, null"), rarely=True):
             self._free()
@@ -187,7 +187,7 @@ class Writer:
         self._heap.append(pointer)
         pointer = f.element("i8", pointer, 63)
         pointer = f.call("ptr", "llvm.ptrmask.p0.i64", ("ptr", pointer), ("i64", -64))
-        strides = [math.prod(dims[axis + 1 :]) for axis in range(len(dims))]  # type: ignore[arg-type]
+        strides = [math.prod(dims[axis + 1 :]) for axis in range(len(dims))]
         return Array(self, dtype, pointer, dims, strides)
 
     def _free(self) -> None:
@@ -244,13 +244,9 @@ class Writer:
         """So many of the source's, whose first stride is from one row to the next."""
         tall, wide = rows - rows % BLOCK, columns - columns % BLOCK
         with self.loop(0, tall, BLOCK) as i, self.loop(0, wide, BLOCK) as j:
-            corners = source[i].ahead(j), to[j].ahead(i)
-            places = [
-                part
-                for x, y in zip(corners, (source, to))
-                for part in (x.pointer, str(y.strides[0]))
-            ]
-            memory.transpose_block(self.b, to.dtype.itemsize, *places, is_far=False)
+            here = source[i].ahead(j).pointer, str(source.strides[0])
+            there = to[j].ahead(i).pointer, str(to.strides[0])
+            memory.transpose_block(self.b, to.dtype.itemsize, *here, *there, is_far=False)
         with self.loop(0, rows) as i, self.loop((i < tall).choose(wide, 0), columns) as j:
             to[j].ahead(i).copy(source[i].ahead(j))
 

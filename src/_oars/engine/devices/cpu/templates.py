@@ -39,7 +39,7 @@ class TemplateKernel(Kernel):
         specs, ids = node.specs or [Spec(node.dims, node.dtype)], result_ids(node)
         results = {id: (*spec, dense_strides(spec.dims)) for id, spec in zip(ids, specs)}
         super().__init__([*ids, *(x.root.id for x in node.inputs)], results)
-        work = template.work(node, thread_count())
+        work = template.work_of(node, thread_count())
         share = unbranched(_share, work.items, work.cost, work.grain)
         table = [0, -(-work.items // share), share, work.items, *work.numbers]
         arrays = [(0, *each) for each in results.values()]
