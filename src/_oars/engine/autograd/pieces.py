@@ -151,4 +151,7 @@ def summed(earlier: Any, later: Any) -> Any:
     """Of two gradients, either of which may be Pieces."""
     if type(earlier) is Pieces:
         return earlier.add(later)
-    return later.add(earlier) if type(later) is Pieces else prims.add.apply(earlier, later)
+    if type(later) is Pieces:
+        return later.add(earlier)
+    is_launched = earlier._signatures and not (Devices.in_use or local.context.interpreter)
+    return earlier + later if is_launched else prims.add.apply(earlier, later)

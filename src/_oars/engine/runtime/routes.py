@@ -162,7 +162,7 @@ class Trace:
             return None
         if split is None:
             return _until_written(function, replace)
-        return None if stops else lambda *xs: split(xs, [x._node for x in xs])[0]
+        return None if stops else split.launch()
 
 
 def _until_written(function: CompiledGraph, replace: Callable[[Launch], None]) -> Launch:

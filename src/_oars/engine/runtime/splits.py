@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from _oars.engine import prims
 from _oars.engine.autograd.pieces import Pieces, Rows
 from _oars.engine.core.context import local
 from _oars.engine.core.shapes import Shape
-from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order, writes_to
+from _oars.engine.core.tape import Parts, Results, TapeNode, check_saved, next_order
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.graph.derivatives import Derivative
 from _oars.engine.graph.graph import Node
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _BACKWARDS = 16  # that one Split keeps
 _FEW_ROWS = 4  # times their size that a table must be, for a gradient to stay in rows
 _SAME = 2  # for an input that is wanted, and has the first one's history
+_node, _strides = attrgetter("_node"), attrgetter("array.strides")
 _new = object.__new__
 
 
@@ -30,10 +32,16 @@ class Backward:
         """`sources` has each one's place among the function's inputs and then its results. For one
         that comes in Rows it has a list of those, with places for their tensors."""
         self.function, self.sources = function, sources
+        self._are_whole = all(type(each) is not list for each in sources)
 
     def __call__(self, given: list[Tensor], wanted: Sequence[Any]) -> list[Any]:
-        if self.function is not None:
-            given = given + self.function(given)
+        if (function := self.function) is not None:
+            context = local.context
+            is_plain = not context.grad_enabled and context.interpreter is None
+            given = given + (function.run(given) if is_plain else function(given))
+        if self._are_whole:
+            return [None if place is None else given[place] for place in self.sources]
+        grads: list[Any] = []
         grads: list[Any] = []
         for source in self.sources:
             if type(source) is list:
@@ -98,14 +106,27 @@ class Split:
                     output._node = step.results.node(step, position, output)
         return results[: self.count]
 
+    def launch(self) -> Callable[..., Tensor]:
+        """For one result, with each input as an argument and its history up to date."""
+        if self.unreached or not self.flowing[0]:
+            return lambda *inputs: self(inputs, [*map(_node, inputs)])[0]
+        run = self.forward.run
+
+        def launch(*inputs: Tensor) -> Tensor:
+            out = (results := run(inputs))[0]
+            out._node = _Call(self, [*map(_node, inputs)], [*inputs, *results], out)
+            return out
+
+        return launch
+
     def backward(
-        self, given: Sequence[Tensor], positions: Sequence[int], wanted: Sequence[Any]
+        self, given: Sequence[Tensor], positions: tuple[int, ...], wanted: Sequence[Any]
     ) -> Backward:
         """`given` are the kept values, and then the gradients of the results at `positions`."""
         # As in `x * x`, where the plan may as well add the two gradients.
         is_square = len(wanted) == 2 and wanted[0] is wanted[1]
-        mask = (True, _SAME) if is_square else tuple(map(bool, wanted))
-        key = mask, *positions, *[x.array.strides for x in given]
+        mask = (True, _SAME) if is_square else (*map(bool, wanted),)
+        key = mask, positions, *map(_strides, given)
         if (found := self.backwards.get(key)) is None:
             if len(self.backwards) >= _BACKWARDS:
                 self.backwards.clear()
@@ -154,26 +175,27 @@ class _Call(TapeNode):
         self.inputs, self.dims, self.dtype = nodes, out.array.shape, out.dtype
         self.order, self.split = next_order(), split
         self.keeper = self.hooks = None
-        held, saved = [], []
+        held, saved, writes = [], [], 0
         for place, is_checked, is_residual in split.held:
             x = values[place]
             if not is_residual or x._storage is not None:  # or nobody else can write to it
                 x = x.alias()
                 if is_checked:
                     saved.append(x)
+                    writes += x._storage.version  # type: ignore[union-attr]
                 if not (is_checked and x.is_row_major):
                     x.storage.lend(x)
             held.append(x)
         self.kept = held[: len(split.kept)] if len(held) > len(split.kept) else held
         self.saved: list[Tensor] | None = saved
-        self.writes = writes_to(saved) if saved else 0
+        self.writes = writes
 
     @property
     def name(self) -> str:
         return self.split.name
 
     def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
-        given = [*self._kept(), grad]
+        given = [*self._kept(), grad] if self.split.held else [grad]
         return self.split.backward(given, (0,), wanted)(given, wanted)
 
     def _kept(self) -> list[Tensor]:
