@@ -72,7 +72,8 @@ def pick_along(x: Tensor, index: Tensor, axis: int) -> Tensor:
 
 
 def _sort_array(x: np.ndarray, axis: int, descending: bool) -> np.ndarray:
-    ordered = np.sort(_comparable(x), axis).astype(x.dtype, copy=False)
+    ordered = in_parts(lambda x: np.sort(x, axis), [_comparable(x)], axis, 4 * _PART)
+    ordered = ordered.astype(x.dtype, copy=False)
     return np.flip(ordered, axis).copy() if descending else ordered
 
 
@@ -89,7 +90,8 @@ sort.borrows = "x"
 
 
 def _extreme_index_array(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
-    return (np.argmax if largest else np.argmin)(_comparable(x), axis, keepdims=True)
+    find = np.argmax if largest else np.argmin
+    return in_parts(lambda x: find(x, axis, keepdims=True), [_comparable(x)], axis, 32 * _PART)
 
 
 extreme_index = Primitive(

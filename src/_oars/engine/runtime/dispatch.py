@@ -84,6 +84,16 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
                     node = x._node if x._link is None else x.history
                     parts.append((x._signatures or signed(x))[node is not None])
                     tensors.append(x)
+                elif kind is list and len(x) < 8:  # and `describe`, for shapes and for joining
+                    parts.append((list, len(x)))
+                    for item in x:
+                        if type(item) is int:
+                            parts.append(item)
+                        elif type(item) is EagerTensor and item._link is None and item._signatures:
+                            parts.append(item._signatures[item._node is not None])
+                            tensors.append(item)
+                        else:
+                            describe(item, parts, tensors, signature_now)
                 else:
                     describe(x, parts, tensors, signature_now)
             if kwargs:
