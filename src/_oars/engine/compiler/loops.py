@@ -9,9 +9,10 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from _oars.engine.compiler import memory
-from _oars.engine.compiler.body import Apply, Body, Member, Reduce, Role
+from _oars.engine.compiler.body import Apply, Body, Member, Read, Reduce, Role
 from _oars.engine.compiler.elements import Evaluator, combined, folded, needed, splat, total_type
 from _oars.engine.compiler.ir import Function, Scalar
 from _oars.engine.compiler.memory import Value, joined, parts
@@ -31,6 +32,7 @@ from _oars.engine.vector_math.conversion import cast, lane_type
 SIGNATURE = "i32 @kernel(ptr noalias %table, ptr noalias %buffers, i64 %task)"
 Cursor = Sequence[str]
 ROWS_AT_ONCE = 4
+ROWS_AHEAD = 8  # that are fetched, where the processor could not tell or would be late
 CHEAP = 16  # instructions; a costlier Body hides its trips to the totals anyway
 
 
@@ -82,6 +84,7 @@ class _Loops:
         self.rank = len(schedule.reduced)
         self.stages = 1 + max(m.stage + body.is_reduction(m) for m in body.members)
         self.heap: list[str] = []
+        self.rows_left: str | None = None  # in the last loop but one, this row among them
         cursor = self._find_box()
         self._reserve_stores()
         self.busiest_stage = self._busiest_stage()
@@ -220,6 +223,8 @@ class _Loops:
             return
         with self.function.loop(0, self.extents[loops[0]]) as counter:
             moved = self.evaluator.advance(cursor, self.strides[loops[0]], counter)
+            if loops[0] == self.rank - 2:
+                self.rows_left = self.function.integer("sub", self.extents[loops[0]], counter)
             self._nest(loops[1:], moved, inner)
 
     def _vectors(self, cursor: Cursor, inner: Callable[[Cursor, str], None]) -> None:
@@ -320,6 +325,10 @@ class _Loops:
             with b.lanes(self.width):
                 hoisted.append({number: splat(b, value) for number, value in values.items()})
 
+        # A plain sum of rows keeps ahead by itself, and is slowed by the extra instructions.
+        is_product = sum(role is Role.LOAD for role, _ in self.body.operands) > 1
+        coming = self._coming_rows(cursor, uniform) if not self.totals else []
+
         def vector(cursor: Cursor, number: str, values: dict[int, Value]) -> None:
             at, step = 0 if self.along_row else number, f.load("i64", self.step)
             f.store("i64", f.integer("add", step, 1), self.step)
@@ -327,6 +336,13 @@ class _Loops:
                 self._prefetch(cursor, self.rank - 2, 2)
             elif self.along_row and self.rank == 2 and stage == self.busiest_stage:
                 self._prefetch(cursor, 0, 1)
+            elif rows > 1 and is_product:
+                self._prefetch(cursor, self.rank - 2, ROWS_AHEAD)
+            for read, displacement in coming:
+                self._fetch(
+                    f.element(memory.element_type(read.dtype), cursor[read.operand], displacement),
+                    read.dtype,
+                )
             for each in (each for each in numbers if each in given and each not in values):
                 values[each] = (
                     earlier[each].get(step) if each in earlier else self.per_row[each].get(at)
@@ -354,8 +370,30 @@ class _Loops:
             later, self.body.operands, self.schedule.patterns
         ):
             if pattern is Pattern.UNIT and role in (Role.LOAD, Role.STORE):
-                for offset in range(0, self.width * dtype.itemsize, 64):
-                    memory.prefetch(self.b, self.function.element("i8", pointer, offset))
+                self._fetch(pointer, dtype)
+
+    def _fetch(self, pointer: str, dtype: DType) -> None:
+        for offset in range(0, self.width * dtype.itemsize, 64):
+            memory.prefetch(self.b, self.function.element("i8", pointer, offset))
+
+    def _coming_rows(self, cursor: Cursor, uniform: set[int]) -> list[tuple[Read, str]]:
+        """Each gather of whole rows, with the displacement of one that it is soon to read."""
+        f, found = self.function, list[tuple[Read, str]]()
+        if self.rows_left is None:
+            return found
+        for read in self.body.instructions:
+            if not isinstance(read, Read) or read.displacement is None:
+                continue
+            if (
+                read.displacement in uniform
+                and self.schedule.patterns[read.operand] is Pattern.UNIT
+            ):
+                distance = f.integer("smin", f.integer("sub", self.rows_left, 1), ROWS_AHEAD)
+                values: dict[int, Any] = {}
+                later = self.evaluator.advance(cursor, self.strides[-2], distance)
+                self.evaluator.run(needed(self.body, [read.displacement], ()), values, later)
+                found.append((read, self.b.first(values[read.displacement])))
+        return found
 
     def _accumulate(self, member: Member, value: Value, at: Scalar) -> None:
         b, reduce, totals = self.b, self._reduce(member), self.totals[member.instruction]

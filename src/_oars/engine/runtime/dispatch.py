@@ -80,7 +80,7 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
                 kind = type(x)
                 if kind in RAW:
                     parts.append(x)
-                elif kind is EagerTensor or isinstance(x, Tensor):  # `signature_now`, written out
+                elif kind is not list and isinstance(x, Tensor):  # `signature_now`, written out
                     node = x._node if x._link is None else x.history
                     parts.append((x._signatures or signed(x))[node is not None])
                     tensors.append(x)

@@ -45,7 +45,7 @@ def op(
     *,
     method: bool = False,
     inplace: bool | str = False,
-    traced: bool = True,
+    fuse: bool = True,
     public: bool = True,
     also: str = "",
     operators: str = "",
@@ -57,16 +57,15 @@ def op(
     `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
     `inplace` adds the form with a trailing underscore: True writes the result into the first
     argument, "partly" lets the op do that itself, and "view" makes that argument the result.
-    One whose plain arguments are data is not
-    `traced`, since each call would have a key of its own.
-    `also` lists other names for it, `operators` the special methods
-    that it serves as, and `spellings` other keywords for its parameters. The parameter that
+    Its primitives `fuse` into one plan; turn that off where the plain arguments are data, since
+    each call would have a key of its own. `also` lists other names for it, `operators` the special
+    methods that it serves as, and `spellings` other keywords for its parameters. The parameter that
     it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
     is honoured here, so the function itself ignores it.
     """
 
     def declare(function: F) -> F:
-        wrapper = _wrapped(function, traced, SPELLINGS | dict(spellings or {}), gathers)
+        wrapper = _wrapped(function, fuse, SPELLINGS | dict(spellings or {}), gathers)
         names = [function.__name__, *also.split()]
         OPS.extend(Op(name, wrapper, public, method, True) for name in names)
         OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
@@ -105,7 +104,7 @@ def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = 
 
 
 def _wrapped(
-    function: Callable[..., Any], traced: bool, spellings: dict[str, str], gathers: str | None
+    function: Callable[..., Any], fuse: bool, spellings: dict[str, str], gathers: str | None
 ) -> Any:
     name, code = function.__name__, function.__code__
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -155,7 +154,7 @@ def _wrapped(
     def body(*args: Any, **kwargs: Any) -> Any:
         is_usual = not (Mode.static or Devices.in_use)  # and then it has been dispatched already
         return (
-            function(*args, **kwargs) if is_usual or not traced else by_plan(function, args, kwargs)
+            function(*args, **kwargs) if is_usual or not fuse else by_plan(function, args, kwargs)
         )
 
     @functools.wraps(function)
@@ -179,7 +178,7 @@ def _wrapped(
             name_op(error, name)
             raise
 
-    wrapper = dispatched(plain, is_op=True) if traced else _recorded(plain)
+    wrapper = dispatched(plain, is_op=True) if fuse else _recorded(plain)
     if "out" not in parameters:
         wrapper.__signature__ = _signature_with_out(function)  # type: ignore[attr-defined]
     return wrapper

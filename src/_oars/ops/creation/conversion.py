@@ -106,7 +106,7 @@ def _holds_tensors(data: list | tuple) -> bool:
     return nested and any(isinstance(row, list | tuple) and _holds_tensors(row) for row in data)
 
 
-@op(traced=False)
+@op(fuse=False)
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,
