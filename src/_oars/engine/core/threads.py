@@ -36,6 +36,8 @@ def in_parts(
 ) -> np.ndarray:
     """`function(*arrays)`, of one shape, where it treats each line along `axis` by itself (with
     None, each element) and releases the GIL."""
+    if arrays[0].size < 2 * fewest:
+        return function(*arrays)
     dims, count = arrays[0].shape, threads_for(arrays[0].size, fewest)
     cut = next((n for n, size in enumerate(dims) if n != axis and size >= count), None)
     if count == 1 or cut is None or any(each.shape != dims for each in arrays):

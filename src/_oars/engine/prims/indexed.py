@@ -217,9 +217,9 @@ scatter_add: Primitive = Primitive(
 
 def _nonzero_array(x: np.ndarray, order: Any = "C") -> np.ndarray:
     """NumPy's own is several times as slow for more than one axis."""
+    if x.ndim > 1 and x.size < 512:
+        return np.array(x.nonzero(), np.int64, order=order)
     flat = x.ravel().nonzero()[0].astype(np.int64, copy=False)
-    if len(flat) < 64 and x.ndim > 1:
-        return np.array(np.unravel_index(flat, x.shape) if x.size else [flat] * x.ndim, np.int64)
     if x.ndim == 1:
         return flat[None]
     found = np.empty((x.ndim, len(flat)), np.int64, order)
@@ -243,6 +243,38 @@ argwhere = Primitive(  # the same of any tensor, and transposed
     "x",
     rule=lambda x: Spec((unknown(), len(x.dims)), dtypes.int64),
     reference=lambda x: _nonzero_array(x.astype(bool, copy=False), "F").T,
+)
+
+
+def _compress_array(x: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    if mask.size < 512 or not x.flags.c_contiguous:
+        return x[mask]
+    # On a mask with no long runs, this is several times as fast.
+    return x.reshape(mask.size, *x.shape[mask.ndim :]).take(np.flatnonzero(mask), 0)
+
+
+compress: Primitive = Primitive(  # x[mask], for a mask of the leading axes
+    "compress",
+    "x mask",
+    rule=lambda x, mask: Spec((unknown(), *x.dims[len(mask.dims) :]), x.dtype),
+    reference=_compress_array,
+    gradients=[lambda g, mask: decompress(g, mask), None],
+    any_dtype=True,
+)
+
+
+def _decompress_array(x: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    result = np.zeros((mask.size, *x.shape[1:]), x.dtype)
+    result[np.flatnonzero(mask)] = x
+    return result.reshape(mask.shape + x.shape[1:])
+
+
+decompress: Primitive = Primitive(  # its inverse, with zeros where the mask fails
+    "decompress",
+    "x mask",
+    rule=lambda x, mask: Spec(mask.dims + x.dims[1:], x.dtype),
+    reference=_decompress_array,
+    gradients=[lambda g, mask: compress(g, mask), None],
 )
 
 

@@ -1,6 +1,7 @@
 """Sorting and searching. NaN comes after every number, and equal elements keep their order."""
 
 import math
+from operator import methodcaller
 
 import numpy as np
 
@@ -37,6 +38,10 @@ def _argsort_array(x: np.ndarray, axis: int, descending: bool, count: int) -> np
 
 
 def _order(x: np.ndarray, axis: int, descending: bool, count: int) -> np.ndarray:
+    if x.size < 256 and not descending:  # for so few, fewer calls count for more
+        return (
+            _comparable(x).swapaxes(axis, -1).argsort(kind="stable")[..., :count].swapaxes(axis, -1)
+        )
     keys = _ordinals(_comparable(x)).swapaxes(axis, -1)
     keys, size = ~keys if descending else keys, x.shape[axis]
     if keys.itemsize == 8 or size > 2**32:
@@ -90,8 +95,8 @@ sort.borrows = "x"
 
 
 def _extreme_index_array(x: np.ndarray, axis: int, largest: bool) -> np.ndarray:
-    find = np.argmax if largest else np.argmin
-    return in_parts(lambda x: find(x, axis, keepdims=True), [_comparable(x)], axis, 32 * _PART)
+    find = methodcaller("argmax" if largest else "argmin", axis, keepdims=True)
+    return in_parts(find, [_comparable(x)], axis, 32 * _PART)
 
 
 extreme_index = Primitive(

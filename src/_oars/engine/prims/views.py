@@ -144,6 +144,10 @@ def _window_layout(
 
 
 def _put_window(x: Tensor, value: Tensor, starts: Shape, dims: Shape, steps: Shape) -> Tensor:
+    for axis, step in enumerate(steps):
+        if step == -1 and sizes_are_known() and dims[axis]:
+            value, steps = reverse(value, axis), replaced(steps, axis, 1)
+            starts = replaced(starts, axis, starts[axis] + 1 - dims[axis])
     if all(step == 1 for step in steps):
         return prims.place(x, value, starts=starts)
     return prims.place_spaced(x, value, starts=starts, steps=steps)

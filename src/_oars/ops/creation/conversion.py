@@ -16,6 +16,7 @@ from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.promotion import join
 from _oars.engine.core.tensor import Tensor, from_array
+from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.ops import op, register
 from _oars.engine.runtime.program import deferrable
 from _oars.engine.runtime.trees import leaves
@@ -106,6 +107,11 @@ def _holds_tensors(data: list | tuple) -> bool:
     return nested and any(isinstance(row, list | tuple) and _holds_tensors(row) for row in data)
 
 
+@dispatched
+def _detached_copy(x: Tensor, dtype: DType) -> Tensor:
+    return prims.copy(prims.detach(x)) if dtype is x.dtype else prims.cast(prims.detach(x), dtype)
+
+
 @op(fuse=False)
 def to_tensor(
     data: Any,
@@ -128,10 +134,11 @@ def to_tensor(
         or (type(data) is list and not _holds_tensors(data))
     ):
         tensor = from_array(as_array(data, wanted))
+    elif isinstance(data, Tensor):
+        tensor = _detached_copy(data, wanted or data.dtype)
     else:
         with switched(grad_enabled=False):
             tensor = as_tensor(data, wanted)
-            tensor = prims.copy(tensor) if tensor is data else tensor
     return tensor if stop_gradient else as_leaf(tensor)
 
 

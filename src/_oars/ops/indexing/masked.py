@@ -9,6 +9,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import Operand
 from _oars.ops.indexing.scatter import as_updates
+from _oars.ops.indexing.subscripts import is_plain_mask, masked
 from _oars.ops.shaping.broadcast import broadcast
 
 
@@ -28,6 +29,8 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     >>> oars.masked_select(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([False, True])).tolist()
     [2, 4]
     """
+    if x.ndim == mask.ndim and is_plain_mask(x, mask):
+        return masked(x, mask)
     x, places = _chosen(x, mask)
     return prims.gather(prims.flattened(x), places)
 

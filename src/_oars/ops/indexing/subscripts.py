@@ -20,6 +20,7 @@ from _oars.engine.autograd.writes import (
 )
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import RECORDING, local, sizes_are_known
+from _oars.engine.core.devices import Devices
 from _oars.engine.core.dim import Dim, is_known, largest, smallest, surely, unknown
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.primitive import Spec
@@ -186,9 +187,15 @@ def _picks(item: Tensor, sizes: tuple[int, ...]) -> list[Tensor]:
     return [prims.reshape(row, dims=found.dims[1:]) for row in rows]
 
 
-def _flattens(x: Tensor, mask: Tensor) -> bool:
-    """Whether one index will do for all the axes of a mask."""
-    return sizes_are_known() and x.is_row_major and x.dims[: mask.ndim] == mask.dims
+def is_plain_mask(x: Tensor, mask: Tensor) -> bool:
+    """Whether `compress` will do. Exports and devices have only `nonzero`."""
+    is_plain = mask.dtype is dtypes.bool and sizes_are_known() and not Devices.in_use
+    return is_plain and x.dims[: mask.ndim] == mask.dims
+
+
+def masked(x: Tensor, mask: Tensor) -> Tensor:
+    # The program may write to its mask before the backward pass.
+    return prims.compress(x, mask if x.stop_gradient else prims.copy(mask))
 
 
 @op(public=False)
@@ -198,9 +205,8 @@ def getitem(x: Tensor, index: Any) -> Tensor:
     >>> oars.arange(6).reshape([2, 3])[::-1, [0, 2]].tolist()
     [[3, 5], [0, 2]]
     """
-    if isinstance(index, Tensor) and index.dtype is dtypes.bool and _flattens(x, index):
-        rows = prims.reshape(x, dims=(index.array.size, *x.dims[index.ndim :]))
-        return prims.gather(rows, *_picks(prims.flattened(index), rows.dims[:1]))
+    if isinstance(index, Tensor) and is_plain_mask(x, index):
+        return masked(x, index)
     selection = select(x, index)
     if not selection.picks:
         return selection.view

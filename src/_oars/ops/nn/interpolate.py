@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
-from _oars.engine.core.dim import largest
+from _oars.engine.core.dim import largest, surely
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -165,7 +165,9 @@ def resampled(
             else prims.cast(require(y, dtypes.ALL), dtypes.float64)
         )
     cubic = mode == "bicubic"
-    for axis in range(rank + 1, 1, -1):
+    # The last axis is the dearest to resize, so its turn comes when the others are smallest.
+    shrinking = [axis for axis in range(2, rank + 1) if surely(counts[axis - 2] < x.dims[axis])]
+    for axis in [*shrinking, *(each for each in range(rank + 1, 1, -1) if each not in shrinking)]:
         count, ratio = counts[axis - 2], ratios[axis - 2]
         if align_corners:
             ratio = (y.dims[axis] - 1) / largest(count - 1, 1)

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.core.context import sizes_are_known
 from _oars.engine.core.dim import largest, surely
+from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_ints, as_scalar, without_gradient
@@ -41,6 +43,25 @@ def _sources(size: int, before: int, after: int, mode: str) -> Tensor:
     if mode == "reflect":
         return size - 1 - abs(size - 1 - abs(index))
     return index % size if mode == "circular" else within(index, size)
+
+
+def _extended(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
+    size = x.dims[axis]
+    if not (sizes_are_known() and 0 <= before < size and 0 <= after < size):
+        return taken(x, axis, _sources(size, before, after, mode))
+
+    def margin(count: int, is_first: bool) -> Tensor:
+        if mode == "circular":
+            return prims.narrow(x, axis, size - count if is_first else 0, count)
+        if mode == "reflect":
+            part = prims.narrow(x, axis, 1 if is_first else size - 1 - count, count)
+            return part if count == 1 else prims.reverse(part, axis)
+        edge = prims.narrow(x, axis, 0 if is_first else size - 1, 1)
+        return prims.broadcast(edge, dims=replaced(x.dims, axis, count))
+
+    # Views need no indices, forward or backward.
+    first, last = [margin(before, True)] if before else [], [margin(after, False)] if after else []
+    return prims.concatenate(*first, x, *last, axis=axis)
 
 
 def margins_of(
@@ -85,8 +106,9 @@ def pad(
         raise ValueError(f"pad {list(sizes)} crops more than shape {list(x.dims)} has")
     if mode == "constant" or not margins:
         return _with_constant(x, margins, as_scalar(without_gradient(value), x.dtype, "value"))
-    for axis, (before, after) in margins.items():
-        x = taken(x, axis, _sources(x.dims[axis], before, after, mode))
+    grown = {axis: pair for axis, pair in margins.items() if not all(surely(n == 0) for n in pair)}
+    for axis, (before, after) in (grown or margins).items():
+        x = _extended(x, axis, before, after, mode)
     return x
 
 

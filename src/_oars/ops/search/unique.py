@@ -27,7 +27,8 @@ def _distinct(
     ):
         return prims.distinct(rows)
     groups = prims.equal_rows(rows, consecutive=consecutive)
-    values = prims.copy(prims.move_axis(prims.gather(rows, groups[0]), 0, along))
+    values = prims.gather(rows, groups[0])
+    values = prims.copy(prims.move_axis(values, 0, along)) if along else values
     extras = [prims.cast(each, counting) for each, asked in zip(groups, wanted) if asked]
     return (values, *extras) if extras else values
 
