@@ -7,7 +7,7 @@ it returns, whatever `sync_op`; in a process outside the group, it does nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -308,3 +308,17 @@ def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:
 
 def irecv(tensor: Tensor, src: int | None = None, group: Group | None = None) -> Task:
     return recv(tensor, src, group, sync_op=False)
+
+
+class P2POp(NamedTuple):
+    """A call of `op`, which is `isend` or `irecv`, that `batch_isend_irecv` will make."""
+
+    op: Callable[..., Task]
+    tensor: Tensor
+    peer: int
+    group: Group | None = None
+
+
+def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> list[Task]:
+    """Start all the calls, and return their tasks."""
+    return [each.op(each.tensor, each.peer, each.group) for each in p2p_op_list]

@@ -134,3 +134,11 @@ def destroy_process_group(group: Group | None = None) -> None:
         _groups.clear()
     else:
         _groups.pop(group.id, None)
+
+
+def global_group() -> Group:
+    return whole_job("_get_global_group")
+
+
+def this_rank_alone() -> Group:
+    return Group(-1, [environment.rank()])

@@ -16,6 +16,25 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 
 
+def _share(caller: str, tensors: list[Tensor], group: Group, source: int) -> None:
+    if group.channel is not None:
+        group.channel.meet(f"{caller}(of {len(tensors)} tensors)")
+        for tensor in tensors:
+            broadcast(tensor, source, group)
+
+
+def sync_params_buffers(
+    model: Layer,
+    comm_group: Group | None = None,
+    src_rank: int = 0,
+    is_model_parallel: bool = False,
+    fuse_params: bool = True,
+) -> None:
+    """Give the group `src_rank`'s parameters and buffers, but for those marked `no_sync`."""
+    tensors = [x for x in model.parameters() + model.buffers() if not getattr(x, "no_sync", False)]
+    _share("sync_params_buffers", tensors, comm_group or whole_job("sync_params_buffers"), src_rank)
+
+
 class DataParallel(Layer):
     """Gives `layers` the first rank's weights and buffers. From then on, a backward pass that
     reaches its parameters ends by averaging their gradients over the group.
@@ -42,11 +61,8 @@ class DataParallel(Layer):
         self._layers, self.training = layers, layers.training
         self.group, self.find_unused_parameters = group, find_unused_parameters
         self._averager = _Averager(layers, group, int(comm_buffer_size * 2**20))
-        if (members := group or whole_job("DataParallel")).channel is not None:
-            tensors = layers.parameters() + layers.buffers()
-            members.channel.meet(f"DataParallel(of {len(tensors)} tensors)")
-            for tensor in tensors:
-                broadcast(tensor, members.ranks[0], members)
+        members = group or whole_job("DataParallel")
+        _share("DataParallel", layers.parameters() + layers.buffers(), members, members.ranks[0])
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if local.context.interpreter is None and local.context.grad_enabled:

@@ -1,1 +1,1 @@
-"""Paddle's fleet, for plain data parallelism."""
+"""Paddle's fleet: data parallelism over MPI, and the other kinds with a group of one rank."""

@@ -6,8 +6,9 @@ from typing import Any
 
 from _oars.communication import environment
 from _oars.communication.collectives import barrier
-from _oars.communication.groups import Group, init_parallel_env, whole_job
+from _oars.communication.groups import init_parallel_env
 from _oars.distributed.fleet.strategy import DistributedStrategy
+from _oars.distributed.fleet.topology import HYBRID_GROUP, HybridCommunicateGroup
 from _oars.distributed.parallel import DataParallel
 from _oars.engine.runtime.program import is_recording
 from _oars.layers.base import Layer
@@ -19,30 +20,6 @@ class PaddleCloudRoleMaker:
 
     def __init__(self, is_collective: bool = False, **kwargs: Any) -> None:
         self._is_collective = is_collective
-
-
-class HybridCommunicateGroup:
-    """All ranks are one group of data parallelism."""
-
-    def get_data_parallel_group(self) -> Group:
-        return whole_job("get_data_parallel_group")
-
-    def get_data_parallel_rank(self) -> int:
-        return environment.rank()
-
-    def get_data_parallel_world_size(self) -> int:
-        return environment.size()
-
-    def get_model_parallel_rank(self) -> int:
-        return 0
-
-    def get_model_parallel_world_size(self) -> int:
-        return 1
-
-    get_global_rank = get_data_parallel_rank
-    get_data_parallel_group_src_rank = get_stage_id = get_model_parallel_rank
-    get_sharding_parallel_rank = get_model_parallel_rank
-    get_pipe_parallel_world_size = get_sharding_parallel_world_size = get_model_parallel_world_size
 
 
 class Fleet:
@@ -60,6 +37,7 @@ class Fleet:
             raise NotImplementedError("fleet.init: oars has no parameter server; use is_collective")
         self._adopt(strategy or DistributedStrategy())
         init_parallel_env()
+        self._hcg = HYBRID_GROUP  # libraries look for it, to tell whether init has run
         return self
 
     def _adopt(self, strategy: DistributedStrategy | None) -> DistributedStrategy:
@@ -90,7 +68,7 @@ class Fleet:
         return scaler
 
     def get_hybrid_communicate_group(self) -> HybridCommunicateGroup:
-        return HybridCommunicateGroup()
+        return HYBRID_GROUP
 
     def worker_index(self) -> int:
         return environment.rank()

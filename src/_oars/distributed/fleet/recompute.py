@@ -1,8 +1,11 @@
 """Trades time for memory, by running part of a model again in the backward pass."""
 
-from collections.abc import Callable, Sequence
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from _oars.distributed.fleet.rng_tracker import random_states, switch_rng_state_tracker
 from _oars.engine import prims
 from _oars.engine.autograd.backward import backward
 from _oars.engine.core.context import local, switched
@@ -47,18 +50,15 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """
     repeats = kwargs.pop("preserve_rng_state", True)
     kwargs.pop("use_reentrant", None)
+    kwargs.pop("offload_indices", None)
     if local.context.interpreter is not None or is_recording() or not local.context.grad_enabled:
         return function(*args, **kwargs)  # a plan chooses for itself what to keep
-    generator, start = prims.default_generator, prims.default_generator.get_state()
+    start = random_states()
 
     def run_again(tensors: Sequence[Tensor]) -> Any:
         positional, named = with_leaves((args, kwargs), Tensor, tensors)
-        now = generator.get_state()
-        generator.set_state(start if repeats else now)
-        try:
+        with switch_rng_state_tracker(*(start if repeats else random_states())):
             return function(*positional, **named)
-        finally:
-            generator.set_state(now)
 
     with switched(grad_enabled=False):
         tree = function(*args, **kwargs)
@@ -73,3 +73,37 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
                 parts.node(segment, position, result) if result.dtype.is_inexact else None
             )
     return with_leaves(tree, Tensor, results)
+
+
+def recompute_sequential(
+    ctx: dict[str, Any], functions: Iterable[Callable[..., Any]], *args: Any, **kwargs: Any
+) -> Any:
+    """Call `functions` in turn, as `ctx["segments"]` runs. All but the last are recomputed."""
+    steps, segments = list(functions), ctx.get("segments", 1)
+    if not 0 < segments <= len(steps):
+        raise ValueError(f"recompute_sequential: {len(steps)} functions make no {segments} runs")
+    (x,), size = args, len(steps) // segments
+    kwargs["preserve_rng_state"] = ctx.get("preserve_rng_state", True)
+    last = size * (segments - 1)
+    for start in range(0, last, size):
+        x = recompute(functools.partial(in_turn, steps[start : start + size]), x, **kwargs)
+    return in_turn(steps[last:], x)
+
+
+def in_turn(steps: Sequence[Callable[..., Any]], x: Any) -> Any:
+    for step in steps:
+        x = step(x)
+    return x
+
+
+def recompute_hybrid(
+    ctx: dict[str, Any], function: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
+    """`recompute`. What it keeps stays whole and in its place, whatever `ctx` suggests."""
+    return recompute(function, *args, **kwargs)
+
+
+def check_recompute_necessary(inputs: Any) -> None:
+    """Warn if none of the tensors needs a gradient."""
+    if all(x.stop_gradient for x in _tensors(inputs)):
+        warnings.warn("recompute: no input needs a gradient", stacklevel=2)

@@ -1,0 +1,1 @@
+"""Checkpoints of sharded weights, and the statements that convert them between layouts."""

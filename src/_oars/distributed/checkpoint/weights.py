@@ -1,0 +1,57 @@
+"""A tensor with its place in a weight that ranks may share. In oars each rank holds the whole."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from _oars.communication.groups import Group
+from _oars.engine.core.tensor import Tensor
+
+
+@dataclass(eq=False)
+class ShardedWeight:
+    """`local_tensor` is the block at `global_offset` of a weight of `global_shape`."""
+
+    key: str
+    local_tensor: Tensor
+    local_shape: tuple[int, ...]
+    global_shape: tuple[int, ...]
+    global_offset: tuple[int, ...]
+    is_flattened: bool = False
+    flattened_range: slice | None = None
+
+
+ShardedStateDict = dict[str, ShardedWeight]
+
+
+def make_replicated_sharded_weight(key: str, tensor: Tensor) -> ShardedWeight:
+    """A weight of which every rank holds the whole."""
+    return ShardedWeight(key, tensor, tensor.dims, tensor.dims, (0,) * tensor.ndim)
+
+
+def shard_weight(key: str, weight: Tensor, axis: int, group: Group) -> ShardedWeight:
+    """A weight of which the ranks of `group` hold equal slices along `axis`, in their order."""
+    if not 0 <= axis < weight.ndim:
+        raise ValueError(f"shard_weight: shape {list(weight.dims)} has no axis {axis}")
+    whole, offset = list(weight.dims), [0] * weight.ndim
+    whole[axis], offset[axis] = whole[axis] * group.nranks, whole[axis] * group.rank
+    return ShardedWeight(key, weight, weight.dims, tuple(whole), tuple(offset))
+
+
+def create_sharded_weight_with_new_local(
+    new_key: str, new_local_tensor: Tensor, reference_tensor: ShardedWeight
+) -> ShardedWeight:
+    """Another tensor in the same place as `reference_tensor`, such as its momentum."""
+    like, dims = reference_tensor, new_local_tensor.dims
+    if dims != tuple(like.local_shape):
+        raise ValueError(f"{new_key} has shape {list(dims)}, not {list(like.local_shape)}")
+    return ShardedWeight(new_key, new_local_tensor, dims, like.global_shape, like.global_offset)
+
+
+def build_sharded_state_dict(
+    state_dict: Mapping[str, Tensor], shard_rules: Mapping[str, int] | None = None, prefix: str = ""
+) -> ShardedStateDict:
+    """Each tensor under `prefix` and its key. `shard_rules` would split them among one rank."""
+    named = {prefix + key: tensor for key, tensor in state_dict.items()}
+    return {key: make_replicated_sharded_weight(key, tensor) for key, tensor in named.items()}
