@@ -6,35 +6,14 @@ from typing import Any
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
-from _oars.ops import matmul
+from _oars.layers.initializers import Constant
+from _oars.ops.nn.fused.epilogues import fused_dropout_add, fused_linear
+from _oars.ops.nn.fused.norms import fused_bias_dropout_residual_layer_norm
 
 
-def fused_matmul_bias(
-    x: Tensor,
-    y: Tensor,
-    bias: Tensor | None = None,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """`matmul`, plus `bias`.
-
-    >>> fused_matmul_bias(oars.ones([2, 1]), oars.ones([2, 1]), oars.ones([1]), True).item()
-    3.0
-    """
-    product = matmul(x, y, transpose_x, transpose_y)
-    return product if bias is None else product + bias
-
-
-def fused_linear(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    transpose_weight: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    """`linear`, whose weight may be given as [out_features, in_features]."""
-    return fused_matmul_bias(x, weight, bias, transpose_y=transpose_weight)
+def norm_parameters(layer: Layer, size: int, scale_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    scale = layer.create_parameter([size], scale_attr, default_initializer=Constant(1.0))
+    return scale, layer.create_parameter([size], bias_attr, is_bias=True)
 
 
 class FusedLinear(Layer):
@@ -61,3 +40,51 @@ class FusedLinear(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return fused_linear(input, self.weight, self.bias, self.transpose_weight)
+
+
+class FusedDropoutAdd(Layer):
+    """`dropout(x) + y`, with dropout's chance `p` and its `mode`.
+
+    >>> oars.incubate.nn.FusedDropoutAdd(1.0)(oars.ones([1]), oars.ones([1])).item()
+    1.0
+    """
+
+    def __init__(
+        self, p: float = 0.5, mode: str = "upscale_in_train", name: str | None = None
+    ) -> None:
+        super().__init__()
+        self.p, self.mode, self.name = p, mode, name
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return fused_dropout_add(x, y, self.p, self.training, self.mode)
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, mode={self.mode}"
+
+
+class FusedBiasDropoutResidualLayerNorm(Layer):
+    """`layer_norm(residual + dropout(x + bias))`, over a last axis of `embed_dim`.
+
+    `weight_attr` is for the norm's scale, and `bias_attr` for both biases.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        dropout_rate: float = 0.5,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        epsilon: float = 1e-05,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.embed_dim, self.dropout_rate = embed_dim, dropout_rate
+        self._epsilon, self.name = epsilon, name
+        self.linear_bias = self.create_parameter([embed_dim], bias_attr, is_bias=True)
+        self.ln_scale, self.ln_bias = norm_parameters(self, embed_dim, weight_attr, bias_attr)
+
+    def forward(self, x: Tensor, residual: Tensor) -> Tensor:
+        parameters = self.linear_bias, self.ln_scale, self.ln_bias
+        return fused_bias_dropout_residual_layer_norm(
+            x, residual, *parameters, self.dropout_rate, self._epsilon, self.training
+        )

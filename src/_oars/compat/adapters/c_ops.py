@@ -100,3 +100,12 @@ def cross_entropy_with_softmax(
 
 def squared_l2_norm(x: Tensor) -> Tensor:
     return ops.square(x).sum().reshape([1])
+
+
+def moe_combine_grad(
+    x: Tensor, combine_weights: Tensor, scatter_index: Tensor, y_grad: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The gradient of `x`, and that of the weights before its sum over the features."""
+    rows, y_grad = scatter_index.reshape(combine_weights.dims), y_grad.unsqueeze(1)
+    shares = (y_grad * combine_weights.unsqueeze(-1)).flatten(0, 1).astype(x.dtype)
+    return ops.zeros_like(x).index_add(rows.flatten(), 0, shares), y_grad * F.embedding(rows, x)

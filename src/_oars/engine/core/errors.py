@@ -1,8 +1,14 @@
 """Errors are Python's built-in types, as in Paddle, with the op's name in front."""
 
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from _oars.engine.core.context import local, sizes_are_known
 from _oars.engine.core.dim import UnknownSize
 from _oars.engine.core.dtypes import DType, describe
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _NAMED = (ValueError, TypeError, IndexError, RuntimeError, ZeroDivisionError, AssertionError)
 
@@ -26,6 +32,20 @@ def name_op(error: BaseException, name: str) -> None:
     if type(error) in (*_NAMED, IndexOutOfRange, UnknownSize) and len(error.args) == 1:
         rule = error.__dict__.setdefault("rule", error.args[0])
         error.args = (f"{name}: {rule}",)
+
+
+def named(function: F) -> F:
+    """For a public function that is made of ops and is none itself: its errors get its name."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            name_op(error, function.__name__)
+            raise
+
+    return call  # type: ignore[return-value]
 
 
 def is_named(error: BaseException) -> bool:

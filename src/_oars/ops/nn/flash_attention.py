@@ -1,21 +1,24 @@
-"""The layouts and masks of Paddle's FlashAttention kernels, over ordinary attention.
-
-The results are the same, but those with packed sequences or ranges hold all scores at once.
-"""
+"""The layouts and masks of Paddle's FlashAttention kernels, over ordinary attention."""
 
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
+from _oars.engine.core.errors import named
 from _oars.engine.core.tensor import Tensor
 from _oars.ops import arange, searchsorted, zeros
-from _oars.ops.nn.attention import (
-    attend,
-    attention,
-    attention_scores,
-    heads_first,
-    offsets,
+from _oars.ops.nn.attention import attend, attention, attention_scores, heads_first, offsets
+from _oars.ops.nn.fused.arguments import refuse
+from _oars.ops.nn.ranged_attention import (
+    END,
+    Range,
+    Sequences,
+    between_sequences,
+    mask_for,
+    outside_window,
+    ranged_attention,
+    ranged_logsumexp,
 )
 
 __all__ = [
@@ -30,26 +33,16 @@ __all__ = [
 WithWeights = tuple[Tensor, Tensor | None]
 
 
-def _refuse(**options: Any) -> None:
-    for name, value in options.items():
-        if isinstance(value, Tensor) or value:
-            raise NotImplementedError(f"{name} belongs to Paddle's GPU kernel, and is unsupported")
-
-
-def _scores(
-    query: Tensor, key: Tensor, seen: Tensor | None, scale: float | None, cap: float = 0
-) -> Tensor:
-    return attention_scores(heads_first(query), heads_first(key), seen, scale, cap)
+def _with_weights(
+    query: Tensor, key: Tensor, value: Tensor, seen: Tensor | None, scale: Any, dropout: float
+) -> WithWeights:
+    scores = attention_scores(heads_first(query), heads_first(key), seen, scale)
+    return attend(scores, heads_first(value), dropout, True)
 
 
 def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """From [..., groups + 2, heads, features]."""
     return qkv[..., :-2, :, :].flatten(-3, -2), qkv[..., -2, :, :], qkv[..., -1, :, :]
-
-
-def _within(ahead: Tensor, before: int, after: int) -> Tensor:
-    """Whether a key is in a query's window. A negative bound is none."""
-    return ((ahead >= -before) | (before < 0)) & ((ahead <= after) | (after < 0))
 
 
 def sdp_kernel(
@@ -59,6 +52,7 @@ def sdp_kernel(
     return nullcontext()
 
 
+@named
 def flash_attention(
     query: Tensor,
     key: Tensor,
@@ -74,15 +68,15 @@ def flash_attention(
     softmax_scale: float | None = None,
 ) -> WithWeights:
     """`scaled_dot_product_attention`, and its weights or None."""
-    _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    if not return_softmax:
-        heads = heads_first(query), heads_first(key), heads_first(value)
-        return attention(*heads, None, softmax_scale, causal, dropout if training else 0.0), None
-    seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
-    scores = _scores(query, key, seen, softmax_scale)
-    return attend(scores, heads_first(value), dropout, training)
+    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    if return_softmax:
+        seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
+        return _with_weights(query, key, value, seen, softmax_scale, dropout * training)
+    heads = heads_first(query), heads_first(key), heads_first(value)
+    return attention(*heads, None, softmax_scale, causal, dropout * training), None
 
 
+@named
 def flash_attn_qkvpacked(
     qkv: Tensor,
     dropout: float = 0.0,
@@ -95,34 +89,39 @@ def flash_attn_qkvpacked(
     name: str | None = None,
 ) -> WithWeights:
     """`flash_attention` on [batch, length, groups + 2, heads, features]: queries, key, value."""
-    _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
 
 
-class _Tokens(NamedTuple):
-    """For each token of sequences laid end to end: its sequence, and how far off its end is."""
-
-    sequence: Tensor
-    remaining: Tensor  # 0 or less for padding
-
-    @classmethod
-    def of(
-        cls, x: Tensor, bounds: Tensor, used: Tensor | None = None, padded_to: int | None = None
-    ) -> _Tokens:
-        tokens, bounds = arange(x.dims[0]), bounds.astype("int64")
-        lengths = bounds.diff() if used is None else used.astype("int64")
-        if padded_to is not None:
-            return cls(tokens // padded_to, lengths[tokens // padded_to] - tokens % padded_to)
-        sequence = (tokens.unsqueeze(-1) >= bounds[1:-1]).sum(-1)
-        return cls(sequence, (bounds[:-1] + lengths)[sequence] - tokens)
-
-    def see(self, keys: _Tokens, before: int, after: int) -> Tensor:
-        """The last query of a sequence is level with its last key."""
-        sequence, remaining = (each.unsqueeze(-1) for each in self)
-        together = (sequence == keys.sequence) & (remaining > 0) & (keys.remaining > 0)
-        return together & _within(remaining - keys.remaining, before, after)
+def _as_batch(x: Tensor) -> Tensor:
+    """From [tokens, heads, features] to [1, heads, tokens, features]."""
+    if x.ndim != 3:
+        raise ValueError(f"expected [tokens, heads, features], got shape {list(x.dims)}")
+    return heads_first(x.unsqueeze(0))
 
 
+def _apart(queries: Sequences, keys: Sequences, count: int, before: int, after: int) -> list[Range]:
+    """The last query of a sequence is level with its last key."""
+    return between_sequences(queries, keys, count, (before, after), queries.ends - keys.ends)
+
+
+def _unpadded(
+    qkv: tuple[Tensor, Tensor, Tensor],
+    sequences: tuple[Sequences, Sequences],
+    scale: float,
+    dropout: float,
+    causal: bool,
+    return_softmax: bool,
+) -> WithWeights:
+    query, key, value = qkv
+    hidden = _apart(*sequences, key.dims[0], -1, 0 if causal else -1)
+    if return_softmax:
+        return _with_weights(*qkv, mask_for(arange(query.dims[0]), hidden), scale, dropout)
+    heads = _as_batch(query), _as_batch(key), _as_batch(value)
+    return ranged_attention(*heads, hidden, None, scale, dropout).squeeze(0), None
+
+
+@named
 def flash_attn_unpadded(
     query: Tensor,
     key: Tensor,
@@ -144,14 +143,13 @@ def flash_attn_unpadded(
 
     `cu_seqlens_q` and `cu_seqlens_k` tell where each starts, and where the last one ends.
     """
-    _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    seen = _Tokens.of(query, cu_seqlens_q).see(
-        _Tokens.of(key, cu_seqlens_k), -1, 0 if causal else -1
-    )
-    mixed, weights = attend(_scores(query, key, seen, scale), heads_first(value), dropout, training)
-    return mixed, weights if return_softmax else None
+    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    sequences = Sequences.of(cu_seqlens_q), Sequences.of(cu_seqlens_k)
+    qkv = query, key, value
+    return _unpadded(qkv, sequences, scale, dropout * training, causal, return_softmax)
 
 
+@named
 def flash_attn_varlen_qkvpacked(
     qkv: Tensor,
     cu_seqlens_q: Tensor,
@@ -169,15 +167,16 @@ def flash_attn_varlen_qkvpacked(
     name: str | None = None,
 ) -> WithWeights:
     """`flash_attn_unpadded` on packed input. If `varlen_padded`, each fills max_seqlen rows."""
-    _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    query, key, value = _unpacked(qkv)
-    queries = _Tokens.of(qkv, cu_seqlens_q, padded_to=max_seqlen_q if varlen_padded else None)
-    keys = _Tokens.of(qkv, cu_seqlens_k, padded_to=max_seqlen_k if varlen_padded else None)
-    scores = _scores(query, key, queries.see(keys, -1, 0 if causal else -1), scale)
-    mixed, weights = attend(scores, heads_first(value), dropout, training)
-    return mixed, weights if return_softmax else None
+    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    queries, keys = (
+        Sequences.of(arange(bounds.dims[0]) * most if varlen_padded else bounds, bounds.diff())
+        for bounds, most in ((cu_seqlens_q, max_seqlen_q), (cu_seqlens_k, max_seqlen_k))
+    )
+    dropout *= training
+    return _unpadded(_unpacked(qkv), (queries, keys), scale, dropout, causal, return_softmax)
 
 
+@named
 def flash_attention_v3_varlen(
     query: Tensor,
     key: Tensor,
@@ -201,31 +200,32 @@ def flash_attention_v3_varlen(
     sm_margin: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """`flash_attn_unpadded` with a window and a cap. It also returns the scores' logsumexp."""
-    _refuse(qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
-    seen = _Tokens.of(query, cu_seqlens_q, seqused_q).see(
-        _Tokens.of(key, cu_seqlens_k, seqused_k), window_size[0], 0 if causal else window_size[1]
-    )
-    scores = _scores(query, key, seen, softmax_scale, softcap)
-    return attend(scores, heads_first(value), 0, False)[0], scores.logsumexp(-1)
+    refuse(qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    sequences = Sequences.of(cu_seqlens_q, seqused_q), Sequences.of(cu_seqlens_k, seqused_k)
+    hidden = _apart(*sequences, key.dims[0], window_size[0], 0 if causal else window_size[1])
+    query, key, value = _as_batch(query), _as_batch(key), _as_batch(value)
+    mixed = ranged_attention(query, key, value, hidden, scale=softmax_scale, cap=softcap)
+    return mixed.squeeze(0), ranged_logsumexp(query, key, hidden, softmax_scale, softcap).squeeze(0)
 
 
-def _hidden_rows(bounds: Tensor, queries: int, causal: bool) -> Tensor:
-    rows = arange(queries, dtype=bounds.dtype).unsqueeze(-1)
-    past = [rows >= bound.unsqueeze(-2) for bound in bounds.unbind(-1)]
-    match causal, past:
+def _flashmask_ranges(indices: Tensor, heads: int, causal: bool) -> list[Range]:
+    if indices.ndim != 4:
+        raise ValueError(f"startend_row_indices must have 4 dimensions, got {list(indices.dims)}")
+    if indices.dims[1] > 1:
+        indices = indices.repeat_interleave(heads // indices.dims[1], 1)
+    match causal, list(indices.astype("int64").unsqueeze(2).unbind(-1)):
         case True, [start]:
-            return start
+            return [(start, END)]
         case True, [start, end]:
-            return start & ~end
+            return [(start, end)]
         case False, [lower_start, upper_end]:
-            return lower_start | ~upper_end
+            return [(lower_start, END), (0, upper_end)]
         case False, [lower_start, lower_end, upper_start, upper_end]:
-            return (lower_start & ~lower_end) | (upper_start & ~upper_end)
-    raise ValueError(
-        f"flashmask_attention: a key has 1 or 2 bounds if causal, else 2 or 4, got {len(past)}"
-    )
+            return [(lower_start, lower_end), (upper_start, upper_end)]
+    raise ValueError(f"a key has 1 or 2 bounds if causal, else 2 or 4, got {indices.dims[3]}")
 
 
+@named
 def flashmask_attention(
     query: Tensor,
     key: Tensor,
@@ -249,20 +249,22 @@ def flashmask_attention(
     perhaps an end. Otherwise they are the start of a last range and the end of a first one, or
     two whole ranges.
     """
-    _refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    _refuse(return_seed_offset=return_seed_offset, block_mask=block_mask)
+    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse(return_seed_offset=return_seed_offset, block_mask=block_mask)
     queries, keys = query.dims[1], key.dims[1]
     window = -1 if window_size is None else window_size
     before, after = (window, window) if isinstance(window, int) else window
-    seen = _within(offsets(queries, keys) - (keys - queries), before, 0 if causal else after)
+    hidden = outside_window(arange(keys) + (queries - keys), before, 0 if causal else after)
     if startend_row_indices is not None:
-        hidden = _hidden_rows(startend_row_indices, queries, bool(causal))
-        seen = seen & ~hidden.repeat_interleave(query.dims[2] // hidden.dims[1], 1)
-    scores = _scores(query, key, seen, softmax_scale)
-    mixed = attend(scores, heads_first(value), dropout, training)[0]
-    return [mixed, scores.logsumexp(-1)] if return_softmax_lse else mixed
+        hidden += _flashmask_ranges(startend_row_indices, query.dims[2], bool(causal))
+    query, key, value = heads_first(query), heads_first(key), heads_first(value)
+    mixed = ranged_attention(query, key, value, hidden, None, softmax_scale, dropout * training)
+    if not return_softmax_lse:
+        return mixed
+    return [mixed, ranged_logsumexp(query, key, hidden, softmax_scale)]
 
 
+@named
 def sparse_attention(
     query: Tensor,
     key: Tensor,
@@ -288,5 +290,4 @@ def sparse_attention(
         seen = seen & (key_padding_mask != 0)[:, None, None]
     if attn_mask is not None:
         seen = seen & (attn_mask != 0)
-    mixed = attend(attention_scores(query, key, seen, None), value, 0, False)[0]
-    return heads_first(mixed).contiguous()
+    return heads_first(attention(query, key, value, seen)).contiguous()

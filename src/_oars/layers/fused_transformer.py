@@ -1,0 +1,203 @@
+"""A Transformer's encoder layer, with the parameters of Paddle's fused kernels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.attention import additive_mask
+from _oars.layers.base import Layer
+from _oars.layers.fused import norm_parameters
+from _oars.layers.transformer import _for_each_part
+from _oars.ops.nn.fused.arguments import refuse
+from _oars.ops.nn.fused.transformer import fused_feedforward, fused_multi_head_attention
+
+
+class FusedMultiHeadAttention(Layer):
+    """Self-attention with its dropout, residual connection and layer norm.
+
+    The norm comes first with `normalize_before`. `transpose_qkv_wb` keeps the weight of queries,
+    keys and values as one matrix, and not by head. A cache is [2, batch, heads, length, features].
+
+    >>> oars.incubate.nn.FusedMultiHeadAttention(8, 2)(oars.ones([3, 5, 8])).shape
+    paddle.Size([3, 5, 8])
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout_rate: float = 0.5,
+        attn_dropout_rate: float = 0.5,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        normalize_before: bool = False,
+        need_weights: bool = False,
+        qkv_weight_attr: Any = None,
+        qkv_bias_attr: Any = None,
+        linear_weight_attr: Any = None,
+        linear_bias_attr: Any = None,
+        pre_ln_scale_attr: Any = None,
+        pre_ln_bias_attr: Any = None,
+        ln_scale_attr: Any = None,
+        ln_bias_attr: Any = None,
+        epsilon: float = 1e-05,
+        nranks: int = 1,
+        ring_id: int = -1,
+        transpose_qkv_wb: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        refuse(need_weights=need_weights, nranks=nranks > 1, ring_id=ring_id != -1)
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise AssertionError(
+                "FusedMultiHeadAttention: embed_dim must be a positive multiple of num_heads, "
+                f"got {embed_dim} and {num_heads}"
+            )
+        self.embed_dim, self.kdim, self.vdim = embed_dim, kdim, vdim
+        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.dropout_rate, self.attn_dropout_rate = dropout_rate, attn_dropout_rate
+        self.normalize_before, self.transpose_qkv_wb = normalize_before, transpose_qkv_wb
+        self._epsilon, self.name = epsilon, name
+        outputs = [3 * embed_dim] if transpose_qkv_wb else [3, num_heads, self.head_dim]
+        shape = [embed_dim, *outputs] if transpose_qkv_wb else [*outputs, embed_dim]
+        self.qkv_weight = self.create_parameter(shape, qkv_weight_attr)
+        self.qkv_bias = self.create_parameter(outputs, qkv_bias_attr, is_bias=True)
+        self.linear_weight = self.create_parameter([embed_dim, embed_dim], linear_weight_attr)
+        self.linear_bias = self.create_parameter([embed_dim], linear_bias_attr, is_bias=True)
+        before = (pre_ln_scale_attr, pre_ln_bias_attr) if normalize_before else (False, False)
+        after = (False, False) if normalize_before else (ln_scale_attr, ln_bias_attr)
+        self.pre_ln_scale, self.pre_ln_bias = norm_parameters(self, embed_dim, *before)
+        self.ln_scale, self.ln_bias = norm_parameters(self, embed_dim, *after)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        attn_mask: Tensor | None = None,
+        cache: Tensor | None = None,
+    ) -> Any:
+        """As in Paddle, `query` serves as `key` and `value` too."""
+        return fused_multi_head_attention(
+            query,
+            self.qkv_weight,
+            self.linear_weight,
+            self.normalize_before,
+            self.pre_ln_scale,
+            self.pre_ln_bias,
+            self.ln_scale,
+            self.ln_bias,
+            self._epsilon,
+            self.qkv_bias,
+            self.linear_bias,
+            cache,
+            additive_mask(attn_mask, "float32"),
+            self.dropout_rate,
+            self.attn_dropout_rate,
+            self._epsilon,
+            self.training,
+            num_heads=self.num_heads,
+            transpose_qkv_wb=self.transpose_qkv_wb,
+        )
+
+
+class FusedFeedForward(Layer):
+    """Two linear maps, through `dim_feedforward`, with a residual connection and a layer norm.
+
+    The norm comes first with `normalize_before`. `act_dropout_rate` applies between the maps.
+
+    >>> oars.incubate.nn.FusedFeedForward(8, 16)(oars.ones([3, 5, 8])).shape
+    paddle.Size([3, 5, 8])
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        dim_feedforward: int,
+        dropout_rate: float = 0.1,
+        epsilon: float = 1e-05,
+        activation: str = "relu",
+        act_dropout_rate: float | None = None,
+        normalize_before: bool = False,
+        linear1_weight_attr: Any = None,
+        linear1_bias_attr: Any = None,
+        linear2_weight_attr: Any = None,
+        linear2_bias_attr: Any = None,
+        ln1_scale_attr: Any = None,
+        ln1_bias_attr: Any = None,
+        ln2_scale_attr: Any = None,
+        ln2_bias_attr: Any = None,
+        nranks: int = 1,
+        ring_id: int = -1,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        refuse(nranks=nranks > 1, ring_id=ring_id != -1)
+        self._dropout_rate, self._act_method = dropout_rate, activation
+        self._act_dropout_rate = dropout_rate if act_dropout_rate is None else act_dropout_rate
+        self._normalize_before, self._epsilon, self.name = normalize_before, epsilon, name
+        create = self.create_parameter
+        self._linear1_weight = create([d_model, dim_feedforward], linear1_weight_attr)
+        self._linear1_bias = create([dim_feedforward], linear1_bias_attr, is_bias=True)
+        self._linear2_weight = create([dim_feedforward, d_model], linear2_weight_attr)
+        self._linear2_bias = create([d_model], linear2_bias_attr, is_bias=True)
+        before = (ln1_scale_attr, ln1_bias_attr) if normalize_before else (False, False)
+        after = (False, False) if normalize_before else (ln2_scale_attr, ln2_bias_attr)
+        self._ln1_scale, self._ln1_bias = norm_parameters(self, d_model, *before)
+        self._ln2_scale, self._ln2_bias = norm_parameters(self, d_model, *after)
+
+    def forward(self, src: Tensor, cache: Any = None) -> Tensor:
+        return fused_feedforward(
+            src,
+            self._linear1_weight,
+            self._linear2_weight,
+            self._linear1_bias,
+            self._linear2_bias,
+            self._ln1_scale,
+            self._ln1_bias,
+            self._ln2_scale,
+            self._ln2_bias,
+            self._act_dropout_rate,
+            self._dropout_rate,
+            self._act_method,
+            self._epsilon,
+            self._epsilon,
+            self._normalize_before,
+            self.training,
+        )
+
+
+class FusedTransformerEncoderLayer(Layer):
+    """`TransformerEncoderLayer`, as a `FusedMultiHeadAttention` and a `FusedFeedForward`.
+
+    `weight_attr` and `bias_attr` may be pairs, with one for each.
+    """
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int,
+        dropout_rate: float = 0.1,
+        activation: str = "relu",
+        attn_dropout_rate: float | None = None,
+        act_dropout_rate: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
+        super().__init__()
+        self._config, self.normalize_before = arguments, normalize_before
+        first, second = zip(_for_each_part(weight_attr, 2), _for_each_part(bias_attr, 2))
+        rate = dropout_rate if attn_dropout_rate is None else attn_dropout_rate
+        self.fused_attn = FusedMultiHeadAttention(
+            d_model, nhead, dropout_rate, rate, None, None, normalize_before, False, *first * 4
+        )
+        rates = dropout_rate, 1e-05, activation, act_dropout_rate
+        self.ffn = FusedFeedForward(d_model, dim_feedforward, *rates, normalize_before, *second * 2)
+
+    def forward(self, src: Tensor, src_mask: Tensor | None = None, cache: Any = None) -> Any:
+        result = self.fused_attn(src, attn_mask=src_mask, cache=cache)
+        return self.ffn(result) if cache is None else (self.ffn(result[0]), result[1])

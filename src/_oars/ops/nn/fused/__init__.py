@@ -1,0 +1,1 @@
+"""What Paddle runs as one hand-written kernel. Here each is a formula, which the compiler fuses."""

@@ -1,0 +1,145 @@
+"""Attention with described masks, over padded batches, and one token at a time against a cache."""
+
+from __future__ import annotations
+
+from _oars.engine.core.errors import named
+from _oars.engine.core.tensor import Tensor
+from _oars.ops import arange, full, stack, where
+from _oars.ops.nn.attention import attention, heads_first, scaled_dot_product_attention
+from _oars.ops.nn.fused.arguments import refuse
+from _oars.ops.nn.fused.attention_biases import AttentionBias, LowerTriangularMask
+from _oars.ops.nn.fused.rotary import rotated
+from _oars.ops.nn.ranged_attention import END, outside_window, ranged_attention
+
+
+@named
+def fused_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scaling_factor: float | None = None,
+    training: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """`scaled_dot_product_attention`, whose scale is `scaling_factor`."""
+    return scaled_dot_product_attention(
+        query, key, value, attn_mask, dropout_p, is_causal, training, scale=scaling_factor
+    )
+
+
+@named
+def memory_efficient_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_bias: Tensor | AttentionBias | None = None,
+    p: float = 0.0,
+    scale: float | None = None,
+    training: bool = True,
+) -> Tensor:
+    """Attention over [batch, length, heads, features], whose weights are dropped with chance `p`.
+
+    `attn_bias` is a tensor to add to the scores, or a mask from `incubate.nn.attn_bias`.
+    """
+    heads, dropout = (heads_first(query), heads_first(key), heads_first(value)), p * training
+    if type(attn_bias) is LowerTriangularMask:
+        return attention(*heads, None, scale, True, dropout)
+    if not isinstance(attn_bias, AttentionBias):
+        return attention(*heads, attn_bias, scale, False, dropout)
+    return ranged_attention(*heads, attn_bias.hidden(key.dims[1]), attn_bias._bias, scale, dropout)
+
+
+def _by_sample(lengths: Tensor) -> Tensor:
+    return lengths.astype("int64").reshape([-1, 1, 1, 1])
+
+
+@named
+def variable_length_memory_efficient_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    seq_lens: Tensor,
+    kv_seq_lens: Tensor,
+    mask: Tensor | None = None,
+    scale: float | None = None,
+    causal: bool = False,
+    pre_cache_length: int = 0,
+) -> Tensor:
+    """Attention over padded [batch, heads, length, features]. The padding's result is 0.
+
+    Each sample has `seq_lens` queries, and `kv_seq_lens` keys after a prefix of `pre_cache_length`.
+    `mask` is added to the scores, and may be larger than they are.
+    """
+    places = arange(key.dims[2]) - pre_cache_length
+    is_used = places < _by_sample(kv_seq_lens)
+    hidden = outside_window(places, -1, 0 if causal else -1)
+    hidden.append((where(is_used, _by_sample(seq_lens), 0), END))
+    bias = None if mask is None else mask[..., : query.dims[2], : key.dims[2]]
+    return heads_first(ranged_attention(query, key, value, hidden, bias, scale)).contiguous()
+
+
+@named
+def masked_multihead_attention(
+    x: Tensor,
+    cache_kv: Tensor | None = None,
+    bias: Tensor | None = None,
+    src_mask: Tensor | None = None,
+    cum_offsets: Tensor | None = None,
+    sequence_lengths: Tensor | None = None,
+    rotary_tensor: Tensor | None = None,
+    beam_cache_offset: Tensor | None = None,
+    qkv_out_scale: Tensor | None = None,
+    out_shift: Tensor | None = None,
+    out_smooth: Tensor | None = None,
+    seq_len: int = 1,
+    rotary_emb_dims: int = 0,
+    use_neox_rotary_style: bool = False,
+    compute_dtype: str = "default",
+    out_scale: float = -1,
+    quant_round_type: int = 1,
+    quant_max_bound: float = 127.0,
+    quant_min_bound: float = -127.0,
+) -> tuple[Tensor, Tensor, None]:
+    """One step of decoding: write a token's key and value into `cache_kv`, and attend to that.
+
+    `x + bias` has, for each sample, the heads of its query, key and value, end to end. `cache_kv`
+    is [2, batch, heads, room, features]. `sequence_lengths` tells how many tokens it holds for each
+    sample, and a negative one skips that sample. Without it the token is the last one of
+    `src_mask`, [batch, 1, 1, tokens], which is added to the scores.
+
+    With `rotary_emb_dims`, queries and keys turn by `rotary_tensor`: cosines and then sines, each
+    [batch, features]. Neighbours form the pairs, or with `use_neox_rotary_style` the halves of each
+    of so many parts. The arguments for beams and for quantisation are refused.
+    """
+    refuse(cum_offsets=cum_offsets, beam_cache_offset=beam_cache_offset, out_scale=out_scale > 0)
+    refuse(qkv_out_scale=qkv_out_scale, out_shift=out_shift, out_smooth=out_smooth)
+    if cache_kv is None or cache_kv.ndim != 5:
+        raise ValueError("cache_kv must be a Tensor of [2, batch, heads, room, features]")
+    batch, (shared, room, size) = x.dims[0], cache_kv.dims[2:]
+    if sequence_lengths is None:
+        if src_mask is None:
+            raise ValueError("sequence_lengths or src_mask must tell the token's place")
+        sequence_lengths = full([batch], src_mask.dims[-1] - 1, "int64")
+    heads = (x if bias is None else x + bias.flatten()).reshape([batch, -1, size])
+    turning, value = heads[:, :-shared], heads[:, -shared:]
+    if rotary_emb_dims and rotary_tensor is not None:
+        cos, sin = rotary_tensor.reshape([2, batch, 1, rotary_emb_dims, -1]).unbind()
+        parts = turning.unflatten(-1, [rotary_emb_dims, -1])
+        turning = rotated(parts, cos, sin, not use_neox_rotary_style).flatten(-2)
+    query, key = turning[:, :-shared], turning[:, -shared:]
+
+    lengths = _by_sample(sequence_lengths)
+    place = slice(None), arange(batch), slice(None), lengths.flatten().clip(min=0)
+    cache_kv[place] = where(lengths >= 0, stack([key, value], 1), cache_kv[place])
+    held = room if src_mask is None else src_mask.dims[-1]
+    keys, values = cache_kv[:, :batch, :, :held].unbind()
+    hidden = [(0, (arange(keys.dims[2]) > lengths).astype("int64"))]
+    added = None if src_mask is None else src_mask[..., :room]
+    return (
+        ranged_attention(query.unsqueeze(2), keys, values, hidden, added).flatten(1),
+        cache_kv,
+        None,
+    )

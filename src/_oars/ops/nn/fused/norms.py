@@ -1,0 +1,127 @@
+"""Norms that first add a bias and a residual, and that also return their statistics."""
+
+from __future__ import annotations
+
+from _oars.engine import prims
+from _oars.engine.core.errors import named
+from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import as_axis, as_working
+from _oars.ops.nn.activation import working_floats
+from _oars.ops.nn.dropout import dropout
+from _oars.ops.nn.fused.arguments import refuse
+from _oars.ops.nn.norm import layer_norm, rms_norm, standardised
+
+
+def _summed(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha: float = 1) -> Tensor:
+    """In working precision."""
+    total = working_floats(x)
+    if bias is not None:
+        total = total + as_working(bias)
+    return total if residual is None else total + as_working(residual) * alpha
+
+
+def _affine(x: Tensor, first: int, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    """`weight` and `bias` have an element for each place along the axes from `first`."""
+    for term, combine in (weight, prims.multiply), (bias, prims.add):
+        if term is not None:
+            x = combine(x, prims.cast(term.reshape(x.dims[first:]), x.dtype))
+    return x
+
+
+@op(public=False)
+def fused_rms_norm(
+    x: Tensor,
+    norm_weight: Tensor,
+    norm_bias: Tensor | None,
+    epsilon: float,
+    begin_norm_axis: int = 1,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    quant_scale: float = -1,
+    quant_round_type: int = 0,
+    quant_max_bound: float = 0,
+    quant_min_bound: float = 0,
+) -> tuple[Tensor, Tensor]:
+    """The RMS norm of `x + bias + residual` over the axes from `begin_norm_axis`, and that sum.
+
+    The norm is scaled by `norm_weight` and shifted by `norm_bias`. A `quant_scale` is refused.
+
+    >>> x, weight = oars.to_tensor([[1.0, -3.0]]), oars.ones([2])
+    >>> [y.tolist() for y in fused_rms_norm(x, weight, None, 0.0, bias=weight)]
+    [[[1.0, -1.0]], [[2.0, -2.0]]]
+    """
+    refuse(quant_scale=quant_scale > 0)
+    total, first = _summed(x, bias, residual), as_axis(begin_norm_axis, x.ndim)
+    result = _affine(
+        rms_norm(total, x.dims[first:], None, epsilon)[0], first, norm_weight, norm_bias
+    )
+    return prims.cast(result, x.dtype), prims.copy(prims.cast(total, x.dtype))
+
+
+@op(public=False)
+def fused_layer_norm(
+    x: Tensor,
+    norm_weight: Tensor | None,
+    norm_bias: Tensor | None,
+    epsilon: float,
+    residual_alpha: float = 1.0,
+    begin_norm_axis: int = 1,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    quant_scale: float = -1,
+    quant_round_type: int = 0,
+    quant_max_bound: float = 0,
+    quant_min_bound: float = 0,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The layer norm of `x + bias + residual_alpha * residual`; that sum; its means and variances.
+
+    The norm is over the axes from `begin_norm_axis`. With neither `norm_weight` nor `norm_bias`,
+    the first result is the sum too. A `quant_scale` is refused.
+
+    >>> results = fused_layer_norm(oars.to_tensor([[1.0, 5.0]]), oars.ones([2]), None, 0.0)
+    >>> [each.tolist() for each in results]
+    [[[-1.0, 1.0]], [[1.0, 5.0]], [3.0], [4.0]]
+    """
+    refuse(quant_scale=quant_scale > 0)
+    total, first = _summed(x, bias, residual, residual_alpha), as_axis(begin_norm_axis, x.ndim)
+    result, mean, variance = standardised(total, tuple(range(first, x.ndim)), epsilon)
+    if norm_weight is None and norm_bias is None:
+        result = prims.copy(total)
+    result = prims.cast(_affine(result, first, norm_weight, norm_bias), x.dtype)
+    return result, prims.copy(prims.cast(total, x.dtype)), mean.flatten(), variance.flatten()
+
+
+@named
+def fused_rms_norm_ext(
+    x: Tensor, scale: Tensor, epsilon: float = 1e-05, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The RMS norm over the last axis, times `scale`; and 1 over each root mean square."""
+    return rms_norm(x, x.dims[-1:], scale, epsilon)
+
+
+@named
+def fast_ln(
+    x: Tensor, scale: Tensor, bias: Tensor, epsilon: float = 1e-05
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The layer norm over the last axis; each row's mean; and 1 over its standard deviation."""
+    result, _, mean, variance = fused_layer_norm(x, scale, bias, epsilon, begin_norm_axis=-1)
+    return result, mean.reshape(x.dims[:-1]), (variance + epsilon).rsqrt().reshape(x.dims[:-1])
+
+
+@named
+def fused_bias_dropout_residual_layer_norm(
+    x: Tensor,
+    residual: Tensor,
+    bias: Tensor | None = None,
+    ln_scale: Tensor | None = None,
+    ln_bias: Tensor | None = None,
+    dropout_rate: float = 0.5,
+    ln_epsilon: float = 1e-05,
+    training: bool = True,
+    mode: str = "upscale_in_train",
+    name: str | None = None,
+) -> Tensor:
+    """`layer_norm(residual + dropout(x + bias))` over the last axis. `mode` is dropout's."""
+    change = dropout(x if bias is None else x + bias, dropout_rate, training=training, mode=mode)
+    return layer_norm(residual + change, x.dims[-1:], ln_scale, ln_bias, ln_epsilon)
