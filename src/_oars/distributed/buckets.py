@@ -9,6 +9,7 @@ from _oars.communication.reductions import carrier
 from _oars.engine import prims
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
+from _oars.engine.core.dtypes import float32
 from _oars.engine.core.tensor import Tensor, wrap
 
 _WORTH_A_MESSAGE = 1 << 18  # bytes
@@ -17,7 +18,7 @@ _WORTH_A_MESSAGE = 1 << 18  # bytes
 def average_gradients(parameters: Sequence[Tensor], channel: Channel, bucket_bytes: int) -> None:
     """A gradient that only some ranks have counts as zeros in the others."""
     channel.meet(f"averaging gradients(of {len(parameters)} parameters)")
-    is_used = np.array([each._grad is not None for each in parameters], np.uint8)
+    is_used = np.array([getattr(each, _home(each)) is not None for each in parameters], np.uint8)
     channel.all_reduce(is_used, "MAX")
     with switched(grad_enabled=False, recording=False):
         grads = [_gradient(each) for each, used in zip(parameters, is_used) if used]
@@ -25,11 +26,17 @@ def average_gradients(parameters: Sequence[Tensor], channel: Channel, bucket_byt
             _average(bucket, channel)
 
 
+def _home(parameter: Tensor) -> str:
+    """The attribute that holds its gradient."""
+    return "main_grad" if hasattr(parameter, "main_grad") else "_grad"
+
+
 def _gradient(parameter: Tensor) -> Tensor:
-    if parameter._grad is None:
-        zeros = wrap(np.zeros(parameter.dims, parameter.dtype.numpy), parameter.dtype)
-        parameter._grad = prims.beside(zeros, parameter)
-    return parameter._grad
+    if getattr(parameter, home := _home(parameter)) is None:
+        dtype = parameter.dtype if home == "_grad" else float32
+        zeros = wrap(np.zeros(parameter.dims, dtype.numpy), dtype)
+        setattr(parameter, home, prims.beside(zeros, parameter))
+    return getattr(parameter, home)
 
 
 def _buckets(grads: Sequence[Tensor], limit: int) -> Iterator[list[Tensor]]:

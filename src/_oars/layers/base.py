@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -21,6 +21,8 @@ from _oars.layers.parameter import ParamAttr, create_parameter
 from _oars.layers.state import Stateful
 from _oars.methods.gradients import HookHandle
 from _oars.ops.arguments import IntsLike
+from _oars.sharding.conversion import full_param
+from _oars.sharding.weights import ShardedStateDict, build_sharded_state_dict
 from _oars.utils import unique_name
 
 __all__ = ["Layer", "Module"]
@@ -58,6 +60,19 @@ class Layer(Stateful):
         if self._forward_pre_hooks or self._forward_post_hooks:
             return call_with_hooks(self, inputs, kwargs)
         return self.forward(*inputs, **kwargs)
+
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> ShardedStateDict:
+        """`state_dict`, as `distributed.save_state_dict` takes it. A sublayer may override it."""
+        own = self.state_dict(include_sublayers=False)
+        state = build_sharded_state_dict(own, prefix=structured_name_prefix)
+        for name, layer in self._sub_layers.items():
+            if layer is not None:
+                state |= layer.sharded_state_dict(f"{structured_name_prefix}{name}.")
+        return state
+
+    def full(self, aoa_config: Any = None, **kwargs: Any) -> Iterator[tuple[str, Tensor]]:
+        """The names and tensors of the state, converted by the statements of `aoa_config`."""
+        return full_param(self.sharded_state_dict(), aoa_config, **kwargs)
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False, with_kwargs: bool = False

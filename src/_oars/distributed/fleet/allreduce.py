@@ -29,8 +29,8 @@ def fused_allreduce_gradients_with_group(
         average_gradients(trained, group.channel, bucket_size)
     if scale not in (None, group.nranks):
         for parameter in trained:
-            if parameter.grad is not None:
-                parameter.grad.scale_(group.nranks / scale)
+            if (grad := getattr(parameter, "main_grad", parameter.grad)) is not None:
+                grad.scale_(group.nranks / scale)
 
 
 def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from _oars.communication.groups import Group
 from _oars.engine.core.tensor import Tensor
+
+_ACCUMULATOR = re.compile(r"(.+?)(?:_fp32_master_0)?_((?:moment[12](?:_max)?|beta[12]_pow_acc)_0)")
 
 
 @dataclass(eq=False)
@@ -21,6 +24,11 @@ class ShardedWeight:
     is_flattened: bool = False
     flattened_range: slice | None = None
 
+    def whole(self, caller: str) -> Tensor:
+        if self.local_tensor.dims != tuple(self.global_shape):
+            raise NotImplementedError(f"{caller}: oars does not split {self.key} among ranks")
+        return self.local_tensor
+
 
 ShardedStateDict = dict[str, ShardedWeight]
 
@@ -30,7 +38,7 @@ def make_replicated_sharded_weight(key: str, tensor: Tensor) -> ShardedWeight:
     return ShardedWeight(key, tensor, tensor.dims, tensor.dims, (0,) * tensor.ndim)
 
 
-def shard_weight(key: str, weight: Tensor, axis: int, group: Group) -> ShardedWeight:
+def shard_weight(key: str, weight: Tensor, axis: int, group: Any) -> ShardedWeight:
     """A weight of which the ranks of `group` hold equal slices along `axis`, in their order."""
     if not 0 <= axis < weight.ndim:
         raise ValueError(f"shard_weight: shape {list(weight.dims)} has no axis {axis}")
@@ -55,3 +63,14 @@ def build_sharded_state_dict(
     """Each tensor under `prefix` and its key. `shard_rules` would split them among one rank."""
     named = {prefix + key: tensor for key, tensor in state_dict.items()}
     return {key: make_replicated_sharded_weight(key, tensor) for key, tensor in named.items()}
+
+
+def sharded_optimizer_state(state: Mapping[str, Any], model: ShardedStateDict) -> ShardedStateDict:
+    """An optimizer's tensors, each under its parameter's path. A master weight is `.w_0`."""
+    # Reversed, so that a tied weight goes by the first of its paths.
+    paths = {model[path].local_tensor.name: path for path in sorted(model, reverse=True)}
+    named = {f"{paths[name]}.w_0": x for name, x in state.get("master_weights", {}).items()}
+    for key, tensor in state.items():
+        if found := _ACCUMULATOR.fullmatch(key):
+            named[f"{paths[found[1]]}.{found[2]}"] = tensor
+    return build_sharded_state_dict(named)

@@ -1,1 +1,0 @@
-"""Checkpoints of sharded weights, and the statements that convert them between layouts."""
