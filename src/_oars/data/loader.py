@@ -119,6 +119,7 @@ class _Pass:
     def __init__(self, loader: DataLoader) -> None:
         self._fetcher, self._feed_names = loader._fetcher(), loader._feed_names
         self._device = loader.places[0].device
+        self._dataset, self._batch_sampler = loader.dataset, loader.batch_sampler  # for libraries
         self.begin(loader._tasks())
 
     def begin(self, tasks: Any) -> None:

@@ -34,7 +34,8 @@ def _convert(tensor: Tensor, wanted: DType | Place) -> None:
     """The tensor stays the same object, since optimizers hold it."""
     if wanted != (tensor.place if isinstance(wanted, Place) else tensor.dtype):
         with switched(recording=False, grad_enabled=False):
-            grad, tensor.data = tensor.grad, tensor.to(wanted)
+            # Not the parameter's own `to`, which libraries replace.
+            grad, tensor.data = tensor.grad, Tensor.to(tensor, wanted)
             tensor.grad = None if grad is None else grad.to(wanted)
 
 

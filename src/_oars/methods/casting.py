@@ -81,6 +81,8 @@ class Moving(Tensor):
         moved = self if place is None else prims.moved(self, place.device)
         return (cast if copy or any(flags[1:]) else astype)(moved, wanted)
 
+    _to = to
+
     def type_as(self, other: Tensor) -> Tensor:
         return astype(self, other.dtype)
 

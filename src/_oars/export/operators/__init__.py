@@ -24,6 +24,5 @@ from _oars.export.operators import (
     sequences,
     shaping,
     unread,
-    viterbi,
 )
 from _oars.export.operators.table import LEGACY, PIR, Row

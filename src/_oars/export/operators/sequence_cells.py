@@ -6,8 +6,9 @@ from typing import Any
 from _oars import ops
 from _oars.engine.core.tensor import Tensor
 from _oars.export.operators.sequences import Batch, batch_of_lengths
-from _oars.export.operators.table import operator
+from _oars.export.operators.table import operator, row
 from _oars.ops import nn as F
+from _oars.ops.nn.viterbi import viterbi_decode
 
 # Some operators give an activation by its place here.
 _ACTIVATIONS = {"identity": ops.clone, "sigmoid": ops.sigmoid, "tanh": ops.tanh, "relu": F.relu}
@@ -130,6 +131,14 @@ def _best_tags(emission: Tensor, transition: Tensor, batch: Batch) -> Tensor:
     ends = last.expand([batch.count, -1])
     (scores,) = _stepped(forward, rows, [ends], batch)
     return _stepped(backward, scores, [ends, ops.zeros([batch.count], "int64")], batch, True)[1]
+
+
+row(
+    "viterbi_decode",
+    viterbi_decode,
+    """potentials=Input transition_params=Transition lengths=Length ; include_bos_eos_tag
+    > Scores Path""",
+)
 
 
 @operator("crf_decoding", "emission transition label length ; @offsets=Emission > ViterbiPath")

@@ -16,9 +16,11 @@ from _oars.export.writers.table import (
     number,
     plain,
     require,
+    settings,
     writes,
 )
 from _oars.ops.arguments import as_axis
+from _oars.ops.nn.viterbi import viterbi_decode
 
 
 def _axis(a: Arguments, default: int = -1) -> int:
@@ -68,3 +70,10 @@ def _bincount(
     e: Emitter, like: Spec, x: Term, weights: Term | None = None, *, minlength: int
 ) -> Term:
     return e.op("bincount", [x, weights, e.scalar(minlength, dtypes.int32)], like)
+
+
+@writes(viterbi_decode)
+def _viterbi_decode(e: Emitter, like: list[Spec], a: Arguments) -> list[Term]:
+    require(alike(a.potentials, a.transition_params))
+    inputs = [a.potentials, a.transition_params, e.cast(a.lengths, dtypes.int64)]
+    return e.several("viterbi_decode", inputs, like, **settings(a, include_bos_eos_tag=bool))

@@ -1,0 +1,21 @@
+"""The decoder of a linear-chain CRF."""
+
+from __future__ import annotations
+
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.base import Layer
+from _oars.ops.nn.viterbi import viterbi_decode
+
+
+class ViterbiDecoder(Layer):
+    """`viterbi_decode` with these `transitions`, which are often another layer's parameter."""
+
+    def __init__(
+        self, transitions: Tensor, include_bos_eos_tag: bool = True, name: str | None = None
+    ) -> None:
+        super().__init__()
+        self.transitions, self.include_bos_eos_tag = transitions, include_bos_eos_tag
+        self.name = name
+
+    def forward(self, potentials: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        return viterbi_decode(potentials, self.transitions, lengths, self.include_bos_eos_tag)

@@ -1,0 +1,18 @@
+"""Libraries replace members of Tensor and Parameter, and reach others by private paths."""
+
+import oars
+
+
+def test_a_layer_converts_parameters_whose_to_was_replaced(monkeypatch):
+    def to(self, device=None, dtype=None):
+        oars.Tensor._to(self, device, dtype, None)
+        return self
+
+    monkeypatch.setattr(oars.framework.io.EagerParamBase, "to", to, raising=False)
+    assert oars.nn.Linear(1, 1).to(dtype="float64").weight.dtype == oars.float64
+
+
+def test_the_generator_by_its_private_path():
+    state, first = oars.core.default_cpu_generator().get_state(), oars.rand([2])
+    oars.base.libpaddle.default_cpu_generator().set_state(state)
+    assert oars.rand([2]).tolist() == first.tolist()
