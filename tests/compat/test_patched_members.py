@@ -16,3 +16,12 @@ def test_the_generator_by_its_private_path():
     state, first = oars.core.default_cpu_generator().get_state(), oars.rand([2])
     oars.base.libpaddle.default_cpu_generator().set_state(state)
     assert oars.rand([2]).tolist() == first.tolist()
+
+
+def test_a_cleared_tensor_holds_nothing_and_its_views_keep_theirs():
+    x = oars.ones([2])
+    view, digest = x[:], x._md5sum()
+    assert x._is_initialized()
+    x._clear_data()
+    assert not x._is_initialized()
+    assert (view._numel(), view._md5sum()) == (2, digest)

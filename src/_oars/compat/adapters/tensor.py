@@ -1,5 +1,6 @@
 """The members that Paddle's Tensor has from outside the tensor API, and those that oars lacks."""
 
+import hashlib
 from typing import Any, NoReturn
 
 from _oars.compat.modules import lacking, resolve
@@ -39,8 +40,33 @@ def block(x: Tensor) -> Program:
     return Mode.main.global_block()
 
 
+class _PrivateMembers(Tensor):
+    def _is_initialized(self) -> bool:
+        """Whether it holds memory."""
+        return 0 not in self.dims
+
+    def _clear_data(self) -> None:
+        self.get_tensor()._clear()
+
+    def _numel(self) -> int:
+        return self.size
+
+    def _grad_ivar(self) -> Tensor | None:
+        return self.grad
+
+    def _md5sum(self) -> str:
+        return hashlib.md5(self.numpy().tobytes(), usedforsecurity=False).hexdigest()
+
+    def _use_gpudnn(self, use_gpudnn: bool) -> Tensor:
+        """Paddle's choice between kernels, of which oars has one."""
+        return self
+
+    _clear = _clear_data
+
+
 def attach() -> None:
     absent = {name: _AbsentMember(name) for name in _ABSENT.split()}
     present = {"block": property(block), "create_parameter": create_parameter}
-    for name, member in (absent | present).items():
+    private = {k: v for k, v in vars(_PrivateMembers).items() if callable(v)}
+    for name, member in (absent | present | private).items():
         setattr(Tensor, name, member)
