@@ -8,6 +8,7 @@ LIBRARY.toml, beside this file, has a table for each model. Its settings lie ove
     model, config   their classes in `LIBRARY.transformers`, or dotted paths below that
     settings        for the config; they keep the model tiny
     inputs          which of `INPUTS` it takes
+    tensors         inputs of its own, as lists; `images` gives the shapes of random ones
     options         further arguments of its call
 """
 
@@ -52,7 +53,9 @@ def run(library: str, case: dict[str, Any]) -> Arrays:
         is_scale = parameter.ndim == 1 and "bias" not in name
         values = paddle.to_tensor(0.1 * noise(name, list(parameter.shape)) + is_scale)
         parameter.set_value(values.astype(parameter.dtype))
-    inputs = {name: paddle.to_tensor(INPUTS[name]) for name in case["inputs"]}
+    given = {name: INPUTS[name] for name in case["inputs"]} | case.get("tensors", {})
+    given |= {name: noise(name, shape) for name, shape in case.get("images", {}).items()}
+    inputs = {name: paddle.to_tensor(value) for name, value in given.items()}
     output = model(**inputs, **case.get("options", {}))
     output = output if isinstance(output, paddle.Tensor) else output[0]
     (output * paddle.to_tensor(noise("seed", list(output.shape)))).sum().backward()

@@ -1,7 +1,8 @@
-"""Blocks that annotate ops for Paddle's graph passes. None changes what a model computes."""
+"""Hints for Paddle's graph passes and its allocator. None changes what a model computes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 @contextmanager
@@ -28,3 +29,13 @@ def fp16_guard() -> Iterator[None]:
 def no_check_dy2st_diff() -> Iterator[None]:
     """Turns off Paddle's refusal of writes to views under `to_static`. oars allows them anyway."""
     yield
+
+
+def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:
+    """Marks a function that `to_static` need not rewrite. Rewriting it here changes nothing."""
+    return unified if fn is None else fn
+
+
+def use_pinned_memory(*setting: bool) -> bool:
+    """False, whatever is asked for: a loader's batches are in ordinary memory."""
+    return False
