@@ -14,8 +14,10 @@ from _oars.engine.core.devices import Devices
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.tensor import EagerTensor, Tensor, from_array
+from _oars.engine.runtime.deferred import defer, is_worth_deferring
 from _oars.engine.runtime.placing import on_device
 from _oars.engine.runtime.program import Value
+from _oars.engine.runtime.recipes import Zeros
 from _oars.layers import initializers as initializer
 from _oars.ops.arguments import IntsLike, as_shape
 from _oars.utils import unique_name
@@ -40,7 +42,7 @@ class Parameter(EagerTensor):
             raise Untraceable("it creates a parameter")
         if not isinstance(requires_grad, bool | int):
             attributes["dtype"], requires_grad = requires_grad, True
-        if "dtype" in attributes:
+        if is_blank := "dtype" in attributes:
             shape = as_shape(attributes.pop("shape", data))
             zeros = from_array(np.zeros(shape, as_dtype(attributes.pop("dtype")).numpy))
             data = prims.moved(zeros, Devices.default)
@@ -52,6 +54,8 @@ class Parameter(EagerTensor):
             raise TypeError("Parameter: a Program's value has no memory; use create_parameter")
         self.array, self.dtype, self._storage = data.array, data.dtype, data.storage
         self._node = self._link = self._signatures = None
+        if is_blank and type(self) is Parameter and is_worth_deferring(self.dims):
+            defer(self, Zeros(self.dims, self.dtype))
         self.stop_gradient = not requires_grad
         self.optimize_attr = {"learning_rate": 1.0}
         for name, value in attributes.items():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from _oars.engine.core.tensor import Tensor
+from _oars.layers.initializing import deferring_draws
 from _oars.layers.parameter import Parameter
 
 # The attribute that holds each kind of member.
@@ -221,7 +222,8 @@ class Tree:
 
     def apply(self, fn: Callable[[Any], Any]) -> Self:
         """Call `fn` on each sublayer, and then on this layer."""
-        for child in self.children():
-            child.apply(fn)
-        fn(self)
+        with deferring_draws(x for layer in self.modules() for x in layer.parameters(False)):
+            for child in self.children():
+                child.apply(fn)
+            fn(self)
         return self

@@ -16,7 +16,7 @@ from _oars.engine.core.numpy_versions import byte_bounds
 from _oars.engine.core.places import Device, PlaceLike, as_place
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.storage import unversioned
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import members, op
 from _oars.engine.runtime.program import Value, deferrable
@@ -32,7 +32,8 @@ def _require_tensor(value: Any, caller: str) -> Tensor:
 
 def _take_memory(x: Tensor, source: Tensor, caller: str) -> None:
     """`x` keeps its history and gradient if they still fit, and otherwise starts anew."""
-    real_memory(x, caller)
+    if not x._is_deferred:
+        real_memory(x, caller)
     array = real_memory(_require_tensor(source, caller), caller)
     stop, fits = x.stop_gradient, (x.dims, x.dtype) == (source.dims, source.dtype)
     x.array, x.dtype, x._storage = array, source.dtype, source.storage
@@ -81,7 +82,9 @@ class DenseTensor:
 
     def _clear(self) -> None:
         """Let go of the memory, and keep no elements."""
-        _take_memory(self._tensor, self._tensor.new_empty([0]), "_clear")
+        x = self._tensor
+        nothing = from_array(np.empty(0, x.dtype.numpy))
+        _take_memory(x, prims.moved(nothing, x.place.device), "_clear")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self._tensor.__array__(dtype, copy)
@@ -149,7 +152,7 @@ class Layout(Tensor):
     def data_ptr(self) -> int:
         """The address of the first element."""
         array = real_memory(self, "data_ptr")
-        self.storage.is_exposed = True
+        self.storage.expose()
         return array.device.address(array) if type(array) is DeviceArray else array.ctypes.data
 
     @property

@@ -51,16 +51,23 @@ def overwrite(target: Tensor, value: Tensor) -> None:
     source = value.history  # read first: `value` may be a view of what is about to change
     if context.interpreter is not None:
         context.interpreter.write(target, value)
-    elif type(target.array) is np.ndarray and not target.array.flags.writeable:
+        if target._storage is not None:
+            target._storage.begin_write()
+    elif not (target._is_deferred and target._replace_recipe(value)):  # type: ignore[attr-defined]
+        _copy_elements(target, value)
+    if context.grad_enabled and (source is not None or target.history is not None):
+        _rewrite_history(target, source)
+
+
+def _copy_elements(target: Tensor, value: Tensor) -> None:
+    if type(target.array) is np.ndarray and not target.array.flags.writeable:
         raise ValueError("the tensor's memory is read-only")
     if target._storage is not None:
         target._storage.begin_write()
-    if context.interpreter is None and type(target.array) is DeviceArray:
+    if type(target.array) is DeviceArray:
         target.array.device.copy(target.array, target.array.device.fetched(value.array))
-    elif context.interpreter is None:
+    else:
         np.copyto(target.array, np.asarray(value.array))
-    if context.grad_enabled and (source is not None or target.history is not None):
-        _rewrite_history(target, source)
 
 
 def is_plain(target: Tensor, *others: Any) -> bool:

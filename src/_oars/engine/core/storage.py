@@ -46,17 +46,25 @@ class Storage:
         if RECORDING:
             self.settle()
         self.writes += 1
-        before = self.version
-        self.version += is_versioned
         self.derived = None
         if self.borrowers:
-            for borrower in [loan() for loan in list(self.borrowers)]:
-                if borrower is not None:
-                    borrower.array = borrower.array.copy()
-                    borrower._storage = borrower._signatures = None
-                    borrower.storage.version = before
-            self.borrowers.clear()
-            self.borrowers = None
+            self._end_loans(self.borrowers)
+        self.version += is_versioned
+
+    def expose(self) -> None:
+        """From now on, another library may write to this memory at any time."""
+        self.is_exposed = True
+        if self.borrowers:
+            self._end_loans(self.borrowers)
+
+    def _end_loans(self, loans: set[weakref.ref[Tensor]]) -> None:
+        for borrower in [loan() for loan in list(loans)]:
+            if borrower is not None:
+                borrower.array = borrower.array.copy()
+                borrower._storage = borrower._signatures = None
+                borrower.storage.version = self.version
+        loans.clear()
+        self.borrowers = None
 
 
 @contextmanager

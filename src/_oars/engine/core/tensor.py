@@ -37,6 +37,7 @@ class Tensor(TensorMethods):
     _grad: Tensor | None = None
     _grad_is_zero = False  # a `_grad` of None stands for zeros that nobody has looked at yet
     _paused: TapeNode | None = None  # the history to resume when stop_gradient is cleared
+    _is_deferred = False  # whether `array` is yet to be made; see runtime/deferred.py
 
     __array_priority__ = 100  # makes `ndarray * tensor` ask the tensor
     __hash__ = object.__hash__

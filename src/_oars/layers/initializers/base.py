@@ -11,6 +11,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.deferred import from_recipe, recipe_for
 
 
 class Initializer:
@@ -20,7 +21,11 @@ class Initializer:
         raise NotImplementedError(f"{type(self).__name__} defines neither values nor forward")
 
     def forward(self, param: Tensor, block: Any = None) -> None:
-        overwrite(param, prims.cast(self.values(param.dims, param.dtype), param.dtype))
+        def draw() -> Tensor:
+            return prims.cast(self.values(param.dims, param.dtype), param.dtype)
+
+        recipe = recipe_for(draw) if param._is_deferred else None
+        overwrite(param, from_recipe(recipe) if recipe else draw())
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         with switched(recording=False, grad_enabled=False), unversioned([param]):

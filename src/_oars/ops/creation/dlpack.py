@@ -45,7 +45,7 @@ def capsule_of(x: Tensor, copy: bool | None = None, **options: Any) -> Any:
     array = host_memory(x, "DLPack")
     if copy is None and any(stride < 0 for stride in array.strides):
         array = array.copy()  # PyTorch aborts on negative strides
-    x.storage.is_exposed = True
+    x.storage.expose()
     known = array.view(f"u{array.itemsize}") if x.dtype in _CODES else array
     capsule = dlpack_capsule(known, copy=copy, **options)
     if x.dtype in _CODES:
@@ -73,7 +73,7 @@ def sharing(array: np.ndarray, caller: str) -> Tensor:
     if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
         raise ValueError(f"{caller}: the elements are not aligned, so they must be copied")
     shared = wrap(np.asarray(array), dtypes.BY_NUMPY[array.dtype])
-    shared.storage.is_exposed = True
+    shared.storage.expose()
     return shared
 
 

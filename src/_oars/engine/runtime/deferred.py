@@ -1,0 +1,170 @@
+"""Large tensors whose elements are made only when they are first needed.
+
+A deferred tensor has a Recipe in its array's slot, and is of a subclass in which reading `array`
+follows that. Then it is an ordinary tensor, so ops neither know of this nor pay for it. If it is
+overwritten first, as a parameter is by a checkpoint, the Recipe is never followed.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from _oars.engine.autograd.writes import overwrite
+from _oars.engine.core.context import COMPILE_FROM, local
+from _oars.engine.core.devices import Devices
+from _oars.engine.core.shapes import Shape
+from _oars.engine.core.storage import Storage
+from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
+from _oars.engine.runtime.program import is_recording
+from _oars.engine.runtime.recipes import Copy, Recipe, formula_of
+
+LARGE = 1 << 16  # elements; fewer are drawn sooner than traced
+# The members that need no elements, and the methods that models are initialised with.
+_DESCRIPTIONS = "dims ndim shape size place numel"
+_CHANGES = "__setitem__ clip_ fill_ normal_ scale_ uniform_ zero_"
+
+_ARRAY, _CLASS = vars(Tensor)["array"], vars(object)["__class__"]
+_lock = threading.RLock()  # for changing a tensor's class and slot together; nothing runs under it
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def is_worth_deferring(dims: Shape) -> bool:
+    return math.prod(dims) >= LARGE and not (Devices.default or local.context.device)
+
+
+def defer(x: Tensor, recipe: Recipe) -> Tensor:
+    """Give a Recipe to `x`, whose memory nothing else shows."""
+    with _lock:
+        x.dtype, x._link, x._storage, x._signatures = recipe.dtype, None, None, None
+        _CLASS.__set__(x, _deferred_class(x.__class__))
+        _ARRAY.__set__(x, recipe)
+    return x
+
+
+def recipe_for(function: Callable[..., Any], *operands: Tensor) -> Recipe | None:
+    """For `function(*operands)`, if they are deferred and it can wait too."""
+    context, recipes = local.context, list(map(_ARRAY.__get__, operands))
+    is_traced = context.interpreter is not None or context.keys is not None or is_recording()
+    if is_traced or context.compile_from == COMPILE_FROM["0"] or Devices.default or context.device:
+        return None
+    if not all(isinstance(each, Recipe) for each in recipes):
+        return None
+    return formula_of(function, *recipes)
+
+
+def from_recipe(recipe: Recipe) -> Tensor:
+    return defer(wrap(None, recipe.dtype), recipe)
+
+
+def _set_array(x: Tensor, array: Any) -> None:
+    with _lock:
+        _ARRAY.__set__(x, array)
+        _CLASS.__set__(x, x.__class__)
+
+
+def _get_array(x: Tensor) -> Any:
+    while isinstance(recipe := _ARRAY.__get__(x), Recipe):
+        array = recipe.compute()
+        with _lock:
+            if _ARRAY.__get__(x) is recipe:  # or another thread was quicker
+                _set_array(x, array)
+    return recipe
+
+
+def _set_class(x: Tensor, kind: type) -> None:
+    _get_array(x)
+    _CLASS.__set__(x, kind)
+
+
+def _is_private(x: Tensor) -> bool:
+    """Whether `x` is plain data in a whole buffer of the host, which no other tensor shows."""
+    if type(x) is not EagerTensor or type(x.array) is not np.ndarray or not x.array.flags.carray:
+        return False
+    if x._storage is None or x.history is not None:
+        return x.history is None
+    if x._storage.is_exposed or x._storage.writes or x._storage.root.nbytes != x.array.nbytes:
+        return False
+    # The references are those of `x`, of the argument here, and of a view's Origin.
+    return getrefcount(x._storage) == 2 + (x._link is not None)
+
+
+def _hand_over(source: Tensor, target: Tensor) -> bool:
+    """Give `target` the memory of `source`, which keeps its elements as a deferred copy."""
+    borrower = wrap(source.array, source.dtype)
+    defer(source, Copy(borrower))
+    if getrefcount(borrower.array) > 2:  # someone is reading it, as another thread's op may be
+        _set_array(source, borrower.array)
+        return False
+    target._storage = borrower._storage = Storage(borrower.array)
+    target._storage.lend(borrower)
+    _set_array(target, borrower.array)
+    return True
+
+
+def _replace(x: Tensor, value: Tensor) -> bool:
+    """Take the elements of `value`, with no copy if it can be helped. False if `x` has its own."""
+    with _lock:
+        if not x._is_deferred:
+            return False
+        if value._is_deferred:
+            defer(x, _ARRAY.__get__(value))
+            return True
+        if _is_private(value) and _hand_over(value, x):
+            return True
+    copy = np.empty(x.dims, x.dtype.numpy)
+    np.copyto(copy, np.asarray(value.array))
+    with _lock:
+        if is_deferred := x._is_deferred:
+            _set_array(x, copy)
+    return is_deferred
+
+
+def _described(name: str) -> property:
+    def get(x: Tensor) -> Any:
+        blank = np.broadcast_to(np.zeros((), x.dtype.numpy), _ARRAY.__get__(x).shape)
+        return getattr(wrap(blank, x.dtype), name)
+
+    return property(get)
+
+
+def _changing(name: str) -> Callable[..., Any]:
+    def method(x: Tensor, *args: Any, **kwargs: Any) -> Any:
+        def changed(stand_in: Tensor) -> Tensor:
+            getattr(stand_in, name)(*args, **kwargs)
+            return stand_in
+
+        is_taped = local.context.grad_enabled and x.history is not None
+        if is_taped or (recipe := recipe_for(changed, x)) is None:
+            return getattr(Tensor, name)(x, *args, **kwargs)
+        overwrite(x, from_recipe(recipe))
+        return x
+
+    return method
+
+
+@functools.cache
+def _deferred_class(kind: type[Tensor]) -> type:
+    members: dict[str, Any] = {
+        "__slots__": (),
+        "__module__": kind.__module__,
+        "__new__": lambda _, *args, **kwargs: kind(*args, **kwargs),  # as `type(x)(...)` calls it
+        "__class__": property(lambda _: kind, _set_class),
+        "array": property(_get_array, _set_array),
+        "is_row_major": True,
+        "_is_deferred": True,
+        "_replace_recipe": _replace,
+    }
+    members |= {name: _described(name) for name in _DESCRIPTIONS.split()}
+    members |= {name: _changing(name) for name in _CHANGES.split()}
+    return type(kind.__name__, (kind,), members)
