@@ -25,6 +25,7 @@ from _oars.formats.model_files import PathLike, write_model
 from _oars.layers.base import Layer
 from _oars.rewriting.runtime import call_rewritten
 from _oars.rewriting.snapshot import leaving_no_stand_ins
+from _oars.utils.files import together
 
 # They steer Paddle's own exporter, and make no difference to what the model computes.
 WITHOUT_EFFECT = {
@@ -159,5 +160,6 @@ def save(
         if input_names_after_prune is not None and not ending:
             kept = kept & set(input_names_after_prune)
         _keep_inputs(model, kept)
-    for ending, model in models.items():
-        write_model(model, os.fspath(path) + ending)
+    with together():
+        for ending, model in models.items():
+            write_model(model, os.fspath(path) + ending)

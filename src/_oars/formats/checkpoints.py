@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import os
 from contextlib import nullcontext
@@ -88,9 +89,9 @@ def load(path: Location, **configs: Any) -> Any:
         raise ValueError(f"load: there is no file at {label}")
     with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
         try:
-            stored = _read(file, bool(configs.get("trusted")))
+            read = functools.partial(_read, file, bool(configs.get("trusted")))
             as_arrays, with_names = configs.get("return_numpy"), configs.get("keep_name_table")
-            return restored(stored, bool(as_arrays), bool(with_names))
+            return restored(read, bool(as_arrays), bool(with_names))
         except Untrusted as refusal:
             raise ValueError(
                 f"load: {label} holds {refusal}, which is not plain data and could run code; "

@@ -2,14 +2,13 @@
 
 import io
 import os
-from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from _oars.formats import records
 from _oars.formats.model import Model
 from _oars.formats.pir import read_pir, write_pir
-from _oars.utils.files import replacing
+from _oars.utils.files import replacing, together
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | bytearray | memoryview
@@ -129,10 +128,10 @@ def write_model(model: Model, prefix: PathLike) -> None:
     prefix = os.fspath(prefix)
     if not os.path.basename(prefix):
         raise ValueError(f"the path must end in a prefix for the files' names, got {prefix!r}")
-    text = write_pir(model)
-    weights = replacing(f"{prefix}.pdiparams") if model.weights else nullcontext(io.BytesIO())
-    with replacing(f"{prefix}.json") as program, weights as file:
-        program.write(text)
-        program.flush()
-        for name in sorted(model.weights):
-            records.write_record(file, model.weights[name])
+    with together():
+        with replacing(f"{prefix}.json") as file:
+            file.write(write_pir(model))
+        if model.weights:
+            with replacing(f"{prefix}.pdiparams") as file:
+                for name in sorted(model.weights):
+                    records.write_record(file, model.weights[name])

@@ -13,9 +13,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from _oars.engine.core import dtypes
+from _oars.engine.core.context import local
 from _oars.engine.core.devices import Devices
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.prims import GeneratorState, moved
+from _oars.engine.runtime.ownership import is_held_elsewhere
 from _oars.engine.runtime.program import Program
 from _oars.formats.tags import tag_of, tagged
 from _oars.layers.base import Layer
@@ -25,6 +27,7 @@ from _oars.ops.creation.conversion import as_tensor, tensor_if_numeric
 NAME_TABLE = "StructuredToParameterName@@"
 PIECE_TABLE = "UnpackBigParamInfor@@"
 PIECE_BYTES = 2**30 - 1  # Paddle cuts larger arrays up under protocols 2 and 3
+_NUMERIC = {dtype.numpy: dtype for dtype in dtypes.ALL}
 
 
 def _stored(x: Tensor) -> np.ndarray:
@@ -98,25 +101,38 @@ def _with_arrays(
     return done.setdefault(id(item), mapped)
 
 
-def restored(stored: Any, return_numpy: bool = False, keep_name_table: bool = False) -> Any:
-    """What was saved, from what a file holds."""
+def restored(read: Callable[[], Any], return_numpy: bool, keep_name_table: bool) -> Any:
+    """What was saved, from what `read` finds in a file. Tensors take its arrays over."""
+    takers: list[Tensor] = []
 
     def revived(item: Any, name: str | None = None) -> Any:
         if not isinstance(item, np.ndarray):
             return item
-        dtype = tag_of(item)
+        tag = tag_of(item)
         if return_numpy:
             if item.dtype == dtypes.bfloat16.numpy:
                 return item.view(np.uint16)
-            return item.view(item.dtype.str) if dtype else item
-        if dtype:
-            tensor = moved(as_tensor(item.view(dtype.numpy), dtype), Devices.default)
+            return item.view(item.dtype.str) if tag else item
+        dtype = tag or (dtypes.bfloat16 if item.dtype == np.uint16 else _NUMERIC.get(item.dtype))
+        is_ready = type(item) is np.ndarray and item.flags.carray
+        if dtype and is_ready and not (Devices.default or local.context.interpreter):
+            takers.append(tensor := from_array(item.view(dtype.numpy)))
+        elif tag:
+            tensor = moved(as_tensor(item.view(tag.numpy), tag), Devices.default)
         else:
             tensor = tensor_if_numeric(item, Devices.default)
-        if name and tensor is not item:
+        if name and isinstance(tensor, Tensor):
             tensor.name = name
         return tensor
 
+    result = _revived_in(read(), revived, keep_name_table)
+    # The unpickler is gone by now, so only the program could see any other reference.
+    for x in filter(is_held_elsewhere, takers):
+        x.array = x.array.copy()
+    return result
+
+
+def _revived_in(stored: Any, revived: Callable[..., Any], keep_name_table: bool) -> Any:
     if isinstance(stored, dict):
         for key, entry in stored.pop(PIECE_TABLE, {}).items():
             pieces = [stored.pop(name) for name in entry["slices"]]

@@ -14,6 +14,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Program
 from _oars.formats import checkpoints
 from _oars.formats.model_files import PathLike
+from _oars.utils.files import together
 
 
 def _parameters(caller: str, program: Program) -> dict[str, Tensor]:
@@ -41,7 +42,7 @@ def save(program: Program, model_path: PathLike, protocol: int = 4) -> None:
     """Write `model_path.pdparams` and `model_path.pdopt`. `save_inference_model` stores the ops."""
     if not os.path.basename(model_path):
         raise ValueError(f"save: the path must end in a file name, got {model_path!r}")
-    with switched(recording=False):
+    with switched(recording=False), together():
         checkpoints.save(_arrays(_parameters("save", program)), f"{model_path}.pdparams", protocol)
         checkpoints.save(_accumulators(program), f"{model_path}.pdopt", protocol)
 

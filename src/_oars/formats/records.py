@@ -1,7 +1,5 @@
 """Paddle's binary tensor record: a fixed header, a small protobuf description, and the elements."""
 
-import io
-import math
 import struct
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -9,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from _oars.engine.core import dtypes
+from _oars.formats.reading import read_array
 
 HEADER = bytes(16)  # two version numbers and a count of LoD levels, all zero
 DTYPE_CODES = {
@@ -49,12 +48,9 @@ def _decoded(data: bytes) -> Iterator[int]:
 
 
 def _exactly(file: BinaryIO, count: int) -> bytes:
-    start = file.tell()
-    left = file.seek(0, io.SEEK_END) - start
-    if left < count:
-        raise EOFError(f"a tensor record lacks {count - left} bytes")
-    file.seek(start)
-    return file.read(count)
+    if len(data := file.read(count)) < count:
+        raise EOFError(f"a tensor record lacks {count - len(data)} bytes")
+    return data
 
 
 def write_record(file: BinaryIO, array: np.ndarray) -> None:
@@ -74,6 +70,4 @@ def read_record(file: BinaryIO) -> np.ndarray:
     code, *shape = list(_decoded(_exactly(file, length)))[1::2]
     if code not in DTYPE_CODES:
         raise ValueError(f"a tensor record has the unsupported dtype code {code}")
-    dtype = DTYPE_CODES[code].numpy
-    data = _exactly(file, math.prod(shape) * dtype.itemsize)
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    return read_array(file, shape, DTYPE_CODES[code].numpy)

@@ -1,5 +1,6 @@
 """The safetensors format: a flat dict of arrays under a JSON header."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
@@ -7,12 +8,15 @@ import numpy as np
 
 from _oars.engine.core import dtypes
 from _oars.engine.core.tensor import Tensor
+from _oars.formats.reading import bytes_left, read_array
 from _oars.formats.tags import tagged
 
 _DTYPES: dict[str, Any] = {"BOOL": np.bool_, "BF16": dtypes.bfloat16.numpy, "C64": np.complex64}
 _DTYPES |= {f"{kind.upper()}{8 * size}": f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)}
 _DTYPES |= {f"F{8 * size}": f"f{size}" for size in (2, 4, 8)}
 _DTYPES |= {"F8_E4M3": dtypes.float8_e4m3fn.numpy, "F8_E5M2": dtypes.float8_e5m2.numpy}
+_LONGEST_HEADER = 100_000_000  # bytes, by the format's own rule
+_MOST_AXES = 64
 
 
 def is_safetensors(head: bytes) -> bool:
@@ -36,12 +40,22 @@ def write_safetensors(file: BinaryIO, state: Any) -> None:
 
 
 def read_safetensors(file: BinaryIO) -> dict[str, np.ndarray]:
-    import safetensors
-
-    arrays = {}
-    for key, entry in sorted(safetensors.deserialize(file.read())):
+    """The library would hold all of the file, and a copy."""
+    length = int.from_bytes(file.read(8), "little")
+    if length > min(_LONGEST_HEADER, bytes_left(file)):
+        raise ValueError(f"it claims a header of {length} bytes")
+    entries = json.loads(file.read(length))
+    entries.pop("__metadata__", None)
+    arrays, position = {}, 0
+    for key, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
         if entry["dtype"] not in _DTYPES:
             raise ValueError(f"{key} has the unsupported dtype {entry['dtype']}")
-        array = np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
-        arrays[key] = tagged(array)
-    return arrays
+        shape = entry["shape"]
+        if len(shape) > _MOST_AXES or not all(type(size) is int for size in shape):
+            raise ValueError(f"{key} has no valid shape")
+        arrays[key] = array = read_array(file, shape, np.dtype(_DTYPES[entry["dtype"]]))
+        if entry["data_offsets"] != [position, position := position + array.nbytes]:
+            raise ValueError(f"{key} does not lie where its size and the others' put it")
+    if file.read(1):
+        raise ValueError("it goes on after its last tensor")
+    return {key: tagged(arrays[key]) for key in sorted(arrays)}

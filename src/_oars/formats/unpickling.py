@@ -1,10 +1,13 @@
 """Reads pickles. Unless the file is trusted, it runs no code that the file chooses."""
 
 import contextlib
+import os
 import pickle
 from argparse import Namespace
 from collections import OrderedDict, UserDict, UserList
 from collections.abc import Callable
+from itertools import islice
+from pathlib import PureWindowsPath, WindowsPath
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
@@ -12,6 +15,8 @@ import numpy as np
 
 from _oars.engine.core.dtypes import as_dtype, bfloat16
 from _oars.engine.prims import GeneratorState
+from _oars.formats.random_states import RANDOM_STAND_INS, is_random, set_random_state
+from _oars.formats.shard_index import INDEX_RECORDS
 
 
 class Untrusted(pickle.UnpicklingError):
@@ -66,6 +71,7 @@ _RECORDS = {
     "collections.UserList": UserList,
     "UserDict.IterableUserDict": UserDict,  # as protocol 2 spells them
     "UserList.UserList": UserList,
+    **INDEX_RECORDS,
 }
 _STAND_INS = {
     "numpy._core.multiarray._reconstruct": _empty_array,
@@ -78,11 +84,14 @@ _STAND_INS = {
     "builtins.eval": _named_array,
     "oars.engine.core.dtypes.as_dtype": lambda label: as_dtype(label),
     "oars.engine.prims.randomness.GeneratorState": lambda *fields: GeneratorState(*fields),
+    "pathlib.WindowsPath": WindowsPath if os.name == "nt" else PureWindowsPath,
+    **RANDOM_STAND_INS,
 }
 _RENAMED = {"xrange": "range", "unicode": "str", "long": "int"}
 _CONSTRUCTORS = (bytearray, bytes, str)
 _LARGEST_TUPLE = 1 << 24  # counting its nested tuples, each as often as it appears
 _DEEPEST_TUPLE = 1000
+_SHARED_TEXT = 1  # a longer one is made for its array, and never referred to again
 
 
 def _dtype_from(blank: np.dtype, state: tuple) -> np.dtype:
@@ -106,6 +115,7 @@ class PlainUnpickler(pickle._Unpickler):
     """The unpickler in Python, whose steps can be checked, and whose memo a file cannot inflate."""
 
     stack: list[Any]
+    memo: dict[int, Any]
     read: Callable[[int], bytes]
 
     def __init__(self, file: BinaryIO) -> None:
@@ -138,6 +148,16 @@ class PlainUnpickler(pickle._Unpickler):
         if range in kinds or (function in _CONSTRUCTORS and not kinds <= {bytes, str}):
             raise ValueError("it makes a call that no pickler writes")
         self.stack[-2:] = [function(*arguments)]
+        if function is _latin1:
+            self._forget(arguments, arguments[0])
+
+    def _forget(self, holder: tuple, text: Any) -> None:
+        """Protocol 2 spells an array's bytes as text, which the memo would keep beside them."""
+        if type(text) is str and len(text) > _SHARED_TEXT:
+            self._tuples.pop(id(holder), None)
+            for number, each in list(islice(reversed(self.memo.items()), 3)):
+                if each is holder or each is text:
+                    self.memo[number] = None
 
     def _set_state(self) -> None:
         state, target = self.stack[-1], self.stack[-2]
@@ -148,6 +168,9 @@ class PlainUnpickler(pickle._Unpickler):
             target.__setstate__(checked.__reduce__()[2])  # type: ignore[attr-defined]
         elif isinstance(target, np.ndarray) and not target.size:
             target.__setstate__(self.stack.pop())
+            self._forget(state, state[-1])
+        elif is_random(target):
+            set_random_state(target, self.stack.pop())
         elif type(target) in (OrderedDict, SimpleNamespace, *_RECORDS.values()):
             vars(target).update(self.stack.pop())
         elif state is None:

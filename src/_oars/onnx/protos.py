@@ -14,7 +14,7 @@ from onnx import helper
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.dtypes import DType
 from _oars.onnx.terms import Block, Operator, Term
-from _oars.utils.files import replacing
+from _oars.utils.files import replacing, together
 from _oars.utils.version import full_version
 
 MESSAGE_LIMIT = 2**31 - 1  # protobuf's, in bytes
@@ -143,16 +143,13 @@ def write(block: Block, constants: Sequence[Term], opset: int, path: str) -> Non
             tensor.raw_data = _bytes(array).tobytes()
         else:
             large.append((tensor, array))
-    with replacing(path) as file:
-        if not large:
+    with together():
+        if large:
+            with replacing(f"{path}.data") as data:
+                for tensor, array in large:
+                    _put_outside(tensor, _bytes(array), data, f"{os.path.basename(path)}.data")
+        with replacing(path) as file:
             file.write(model.SerializeToString())
-            return
-        # Both files are whole before either takes its place.
-        with replacing(f"{path}.data") as data:
-            for tensor, array in large:
-                _put_outside(tensor, _bytes(array), data, f"{os.path.basename(path)}.data")
-            file.write(model.SerializeToString())
-            file.flush()
 
 
 def check(path: str) -> None:

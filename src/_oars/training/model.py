@@ -34,6 +34,7 @@ from _oars.training.callbacks import Callback, EarlyStopping, LRScheduler, Model
 from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
 from _oars.training.summary import summary
+from _oars.utils.files import together
 
 Logs = dict[str, Any]
 
@@ -365,9 +366,10 @@ class Model:
                 raise RuntimeError("save: give the Model its inputs, or run a batch, first")
             saving.save(self.network, path, input_spec=specs)
             return
-        checkpoints.save(self.network.state_dict(), f"{path}.pdparams")
-        if self._optimizer is not None and (state := self._optimizer.state_dict()):
-            checkpoints.save(state, f"{path}.pdopt")
+        with together():
+            checkpoints.save(self.network.state_dict(), f"{path}.pdparams")
+            if self._optimizer is not None and (state := self._optimizer.state_dict()):
+                checkpoints.save(state, f"{path}.pdopt")
 
     def load(
         self,

@@ -20,7 +20,7 @@ class _Write(threading.Thread):
         if earlier is not None:
             earlier.join()
         try:
-            with replacing(path) as file:
+            with data, replacing(path) as file:  # the error's traceback must not keep the data
                 file.write(data)
         except Exception as error:
             self.error = error
@@ -29,6 +29,7 @@ class _Write(threading.Thread):
 
 
 _writes: list[_Write] = []
+_STARTED_IN = os.getpid()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_writes.clear)
 
@@ -38,6 +39,8 @@ def write_later(path: str, data: memoryview) -> None:
     write = _Write(path, data, _writes[-1] if _writes else None)
     write.start()
     _writes.append(write)
+    if os.getpid() != _STARTED_IN:  # a forked child may end by `os._exit`, which waits for nothing
+        write.join()
 
 
 def finish_writes() -> None:

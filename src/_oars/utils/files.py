@@ -1,12 +1,54 @@
-"""Writing a file so that a reader finds either all of the old one or all of the new one."""
+"""Writing files so that a reader finds either all of the old ones or all of the new ones."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
+
+from _oars.utils.drafts import new_draft, unused_name
+
+
+class _Replacement(ExitStack):
+    """Whole drafts that wait to take their targets' places. Leaving it deletes what is left."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.drafts: dict[Path, Path] = {}  # by target
+
+    def commit(self) -> None:
+        with ExitStack() as undo:
+            for target, draft in self.drafts.items():
+                if len(self.drafts) > 1:
+                    self._prepare_undo(target, undo)
+                draft.replace(target)
+            undo.pop_all()
+
+    def _prepare_undo(self, target: Path, undo: ExitStack) -> None:
+        if not target.exists():
+            undo.callback(target.unlink, missing_ok=True)
+            return
+        self.callback((old := unused_name(target.parent)).unlink, missing_ok=True)
+        with suppress(OSError):  # not every file system has links
+            os.link(target, old)
+            undo.callback(old.replace, target)
+
+
+_current: ContextVar[_Replacement | None] = ContextVar("replacement", default=None)
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """The files that `replacing` writes in here take their places at the end, all or none."""
+    if _current.get() is not None:
+        yield
+        return
+    with _Replacement() as replacement:
+        replacement.callback(_current.reset, _current.set(replacement))
+        yield
+        replacement.commit()
 
 
 @contextmanager
@@ -18,16 +60,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".oars-{secrets.token_hex(8)}.tmp")
     try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        with _Replacement() as alone:
+            replacement = _current.get() or alone
+            draft = replacement.enter_context(new_draft(target.parent))
+            with open(draft, "wb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            replacement.drafts[target] = draft
+            alone.commit()
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

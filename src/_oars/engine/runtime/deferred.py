@@ -12,7 +12,6 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,8 @@ from _oars.engine.core.context import COMPILE_FROM, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import Storage
-from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
+from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.runtime.ownership import is_held_elsewhere, is_private
 from _oars.engine.runtime.program import is_recording
 from _oars.engine.runtime.recipes import Copy, Recipe, formula_of
 
@@ -87,23 +87,11 @@ def _set_class(x: Tensor, kind: type) -> None:
     _CLASS.__set__(x, kind)
 
 
-def _is_private(x: Tensor) -> bool:
-    """Whether `x` is plain data in a whole buffer of the host, which no other tensor shows."""
-    if type(x) is not EagerTensor or type(x.array) is not np.ndarray or not x.array.flags.carray:
-        return False
-    if x._storage is None or x.history is not None:
-        return x.history is None
-    if x._storage.is_exposed or x._storage.writes or x._storage.root.nbytes != x.array.nbytes:
-        return False
-    # The references are those of `x`, of the argument here, and of a view's Origin.
-    return getrefcount(x._storage) == 2 + (x._link is not None)
-
-
 def _hand_over(source: Tensor, target: Tensor) -> bool:
     """Give `target` the memory of `source`, which keeps its elements as a deferred copy."""
     borrower = wrap(source.array, source.dtype)
     defer(source, Copy(borrower))
-    if getrefcount(borrower.array) > 2:  # someone is reading it, as another thread's op may be
+    if is_held_elsewhere(borrower):  # asked only now, since another thread may be starting an op
         _set_array(source, borrower.array)
         return False
     target._storage = borrower._storage = Storage(borrower.array)
@@ -120,7 +108,7 @@ def _replace(x: Tensor, value: Tensor) -> bool:
         if value._is_deferred:
             defer(x, _ARRAY.__get__(value))
             return True
-        if _is_private(value) and _hand_over(value, x):
+        if is_private(value) and _hand_over(value, x):
             return True
     copy = np.empty(x.dims, x.dtype.numpy)
     np.copyto(copy, np.asarray(value.array))

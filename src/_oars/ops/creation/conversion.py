@@ -17,6 +17,7 @@ from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.promotion import join
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.dispatch import dispatched
+from _oars.engine.runtime.mutation import into
 from _oars.engine.runtime.ops import op, register
 from _oars.engine.runtime.program import deferrable
 from _oars.engine.runtime.trees import leaves
@@ -209,4 +210,6 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     >>> oars.assign([1, 2], oars.zeros([2], "int64")).tolist()
     [1, 2]
     """
+    if isinstance(output, Tensor) and output._is_deferred:  # an op would read it, and so draw it
+        return into(output, copy_of, (x,), {})
     return copy_of(x, out=output)  # type: ignore[call-arg]
