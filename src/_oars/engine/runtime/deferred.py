@@ -47,7 +47,8 @@ def defer(x: Tensor, recipe: Recipe) -> Tensor:
     """Give a Recipe to `x`, whose memory nothing else shows."""
     with _lock:
         x.dtype, x._link, x._storage, x._signatures = recipe.dtype, None, None, None
-        _CLASS.__set__(x, _deferred_class(x.__class__))
+        kind: type = x.__class__
+        _CLASS.__set__(x, _deferred_class(kind))
         _ARRAY.__set__(x, recipe)
     return x
 
@@ -142,7 +143,7 @@ def _changing(name: str) -> Callable[..., Any]:
 
 
 @functools.cache
-def _deferred_class(kind: type[Tensor]) -> type:
+def _deferred_class(kind: type) -> type:
     members: dict[str, Any] = {
         "__slots__": (),
         "__module__": kind.__module__,
