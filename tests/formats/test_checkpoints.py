@@ -187,3 +187,15 @@ child.start(), child.join()
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
     assert "could not write" in done.stderr
     assert (tmp_path / "b").exists()
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("name", ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"])
+def test_numpys_generators_go_on_where_they_were(name, protocol):
+    new, old = np.random.Generator(getattr(np.random, name)(1)), np.random.RandomState(2)
+    new.random(), old.randn()
+    state = {"new": new, "old": old, "state": old.get_state(), "w": oars.ones([1])}
+    found = oars.load(io.BytesIO(saved(state, protocol=protocol)))
+    (third := np.random.RandomState()).set_state(found["state"])
+    assert found["new"].random() == new.random()
+    assert found["old"].randn() == third.randn() == old.randn()

@@ -105,3 +105,10 @@ def test_paths_with_spaces_accents_and_cjk(tmp_path):
     oars.jit.explain(layer, x).save(page := prefix.parent / "rapport é.html")
     text = page.read_text("utf-8")
     assert "&lt;script&gt;名" in text and "<script>" not in text and "<b>" not in text
+
+
+def test_a_random_generator_cannot_point_outside_its_state():
+    make, arguments, state = np.random.RandomState(1).__reduce__()
+    state["state"]["pos"] = -(1 << 30)
+    with pytest.raises(ValueError, match="position is out of range"):
+        loaded(pickle.dumps(Call(make, arguments, state)))

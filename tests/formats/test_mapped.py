@@ -15,6 +15,8 @@ def test_slices_start_at_a_byte_and_outlive_the_file(tmp_path):
     assert storage.get_slice(start=9, stop=9).tolist() == []
     path.write_bytes(b"")
     assert x.tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match=r"get_slice: .* was cut short"):
+        storage.get_slice()
     with pytest.raises(ValueError, match="MmapStorage: cannot map 9 bytes"):
         oars.MmapStorage(str(path), 9)
 

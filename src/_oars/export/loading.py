@@ -64,6 +64,9 @@ def load_program(
         loader.define(value, parameters[-1])
     for name, value in model.inputs.items():
         loader.program.feeds.append(loader.variable(model.type_of(value), name))
+        if (stored := model.weights.get(name)) is not None and name in model.persistable:
+            default = prims.moved(wrap(stored, BY_NUMPY[stored.dtype]), device)
+            loader.program.feeds[-1].default = default
         if value in model.sequences:
             lods[name] = loader.variable(OFFSETS, f"{name}.lod")
         loader.define(value, loader.program.feeds[-1], lods.get(name))

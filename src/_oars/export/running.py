@@ -43,6 +43,7 @@ class LoadedFunction:
         `with_lods`, the outputs' LoDs follow the outputs."""
         self._accepts = _is_as_declared if is_strict else _may_do
         self.feeds, self.fetches = loaded.program.feeds, list(loaded.outputs.values())
+        self.required = [feed for feed in self.feeds if feed.default is None]
         self.fetches += loaded.output_lods.values() if with_lods else ()
         self._calls = loaded.program.calls_for(self.fetches)
         self._runners = {
@@ -51,6 +52,9 @@ class LoadedFunction:
         }
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        if len(inputs) == len(self.required) < len(self.feeds):
+            rest = iter(inputs)
+            inputs = tuple(next(rest) if x.default is None else x.default for x in self.feeds)
         if len(inputs) != len(self.feeds):
             names = [feed.name for feed in self.feeds]
             raise ValueError(f"the model takes the inputs {names}, but got {len(inputs)}")

@@ -76,6 +76,7 @@ class Model:
     outputs: list[tuple[str, Id]] = field(default_factory=list)
     parameters: dict[str, Id] = field(default_factory=dict)
     frozen: set[str] = field(default_factory=set)  # parameters that are not trained
+    persistable: set[str] = field(default_factory=set)  # inputs that may be among the weights
     weights: dict[str, np.ndarray] = field(default_factory=dict)
 
     def type_of(self, value: Id) -> Type:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -81,7 +82,7 @@ def read_program(source: Source) -> Model:
 
 
 def _read_weight(model: Model, name: str, file: BinaryIO, label: str) -> None:
-    expected = model.type_of(model.parameters[name])
+    expected = model.type_of((model.parameters if name in model.parameters else model.inputs)[name])
     try:
         array = records.read_record(file)
     except (EOFError, ValueError) as error:
@@ -113,7 +114,15 @@ def read_weights(model: Model, source: Source) -> None:
             if Path(name).anchor or ".." in Path(name).parts:
                 raise ValueError(f"the model's weight {name!r} would lie outside {source}")
             _read_records(model, [name], Path(source, name), f"weight {name!r}")
-    elif model.parameters:
+        return
+    if model.persistable:
+        # Paddle's static loader wants these among the records, and its Predictor does not.
+        with suppress(ValueError):
+            return _read_records(
+                model, sorted({*model.parameters, *model.persistable}), source, "weights"
+            )
+        model.weights.clear()
+    if model.parameters:
         _read_records(model, sorted(model.parameters), source, "weights")
 
 

@@ -86,6 +86,9 @@ def _block(model: Model, region: dict[str, Any], depth: int) -> Block:
         attributes = {str(one["N"]): _attribute(one["AT"]) for one in each["A"]}
         if name in ("data", "feed"):
             model.inputs[str(attributes["name"])] = results[0]
+            flags = {one["N"]: _attribute(one["AT"]) for one in each.get("OA", ())}
+            if name == "data" and any(flags.get("persistable", ())):
+                model.persistable.add(str(attributes["name"]))
         elif name in ("fetch", "shadow_output"):
             label = attributes["name" if name == "fetch" else "output_name"]
             outputs.append((attributes.get("col", len(outputs)), str(label), inputs[0]))

@@ -53,6 +53,8 @@ def is_random(thing: Any) -> bool:
 def set_random_state(target: Any, state: Any) -> None:
     if not isinstance(target, np.random.SeedSequence):
         fields = state[0] if type(state) is tuple else state
+        if type(fields) is not dict or type(fields["state"]) is not dict:
+            raise ValueError("a random generator's state is no dict")
         positions = fields["state"].get("pos", 0), fields.get("buffer_pos", 0)
         if not all(type(n) is int and 0 <= n <= 624 for n in positions):
             raise ValueError("a random generator's position is out of range")

@@ -63,7 +63,7 @@ class Predictor:
             _name_caller(error, "create_predictor")
             raise
         self._input_lods, self._output_lods = list(loaded.input_lods), list(loaded.output_lods)
-        self._feeds = loaded.program.feeds[: len(model.inputs)]
+        self._feeds = [x for x in loaded.program.feeds[: len(model.inputs)] if x.default is None]
         self._fetches = list(loaded.outputs.values())
         self._make_handles()
 
@@ -125,7 +125,7 @@ class Predictor:
             raise ValueError(f"the inputs {empty} have no value; call copy_from_cpu first")
         given = {name: fed[name].shaped() for name in self._inputs}
         offsets = [offsets_for(x, given[x], fed[lod_key(x)] or ()) for x in self._input_lods]
-        arguments = map(self._prepared, self._function.feeds, [*given.values(), *offsets])
+        arguments = map(self._prepared, self._function.required, [*given.values(), *offsets])
         results = self._function(*arguments)
         if self._ranges:
             self._ranges.add((name, x.dims) for name, x in given.items())

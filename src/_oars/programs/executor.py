@@ -89,9 +89,9 @@ def _fed(program: Program, variable: Variable, feed: Mapping[str, Any]) -> Tenso
     name, dtype = variable.name, dtypes.BY_NUMPY[variable.dtype]
     if variable not in program.feeds:
         raise ValueError(f"run: {variable} belongs to another Program")
-    if name not in feed:
+    if name not in feed and variable.default is None:
         raise ValueError(f"run: {name!r} is needed, but the feed has only {list(feed)}")
-    given = feed[name]
+    given = feed.get(name, variable.default)
     if given is None:
         raise TypeError(f"run: the feed for {name!r} is None")
     if type(given) is np.ndarray and given.dtype == dtype.numpy and given.flags.carray:

@@ -135,7 +135,7 @@ def _changing(name: str) -> Callable[..., Any]:
 
         is_taped = local.context.grad_enabled and x.history is not None
         if is_taped or (recipe := recipe_for(changed, x)) is None:
-            return getattr(Tensor, name)(x, *args, **kwargs)
+            return getattr(x.__class__, name)(x, *args, **kwargs)
         overwrite(x, from_recipe(recipe))
         return x
 

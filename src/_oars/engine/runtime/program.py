@@ -31,6 +31,7 @@ class Variable:
     """Stands in for an array while a Program is built. `value` is known for constants only."""
 
     is_row_major = True
+    default: Tensor | None = None  # for a feed whose value was stored with its model
 
     def __init__(self, shape: Shape, dtype: DType, value: np.ndarray | None = None) -> None:
         self.shape, self.dtype, self.value = shape, dtype.numpy, value
