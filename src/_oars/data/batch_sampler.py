@@ -29,6 +29,8 @@ class BatchSampler(Sampler[list[int]]):
     [[0, 1], [2]]
     """
 
+    _acc_steps = 1  # subclasses in libraries multiply their batch size by it
+
     def __init__(
         self,
         dataset: Any = None,

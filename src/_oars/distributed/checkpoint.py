@@ -19,7 +19,7 @@ from _oars.formats.shard_index import LocalTensorIndex, LocalTensorMetadata, Met
 from _oars.ops import zeros
 from _oars.sharding.conversion import Deferred, converted
 from _oars.sharding.weights import ShardedWeight
-from _oars.utils.files import replacing
+from _oars.utils.files import replacing, together
 
 _STATE_SUFFIX = re.compile(r"(.*?)(\.(?:w|moment[12](?:_max)?|beta[12]_pow_acc)_0|)$")
 
@@ -76,10 +76,10 @@ def save_state_dict(
                 index.flat_mapping[key] = keys
                 mine |= {key: leaves[keys]} if file == files[group.rank] else {}
             copies[key] += 1
-    save(mine, folder / files[group.rank], safetensors=safetensors)
-    barrier(group)  # the index comes last, so that it never names a file that is not there
-    with replacing(folder / f"{version}.metadata") as output:
-        write_index(output, index)
+    with together():
+        save(mine, folder / files[group.rank], safetensors=safetensors)
+        with replacing(folder / f"{version}.metadata") as output:
+            write_index(output, index)
     barrier(group)
 
 
@@ -101,7 +101,9 @@ def _assembled(dims: tuple[int, ...], blocks: list[tuple[LocalTensorIndex, Tenso
 def _sources(folder: Path, version: int, safetensors: bool) -> dict[str, Deferred]:
     index_file = folder / f"{version}.metadata"
     if safetensors and not index_file.exists() and (files := sorted(folder.glob("*.safetensors"))):
-        return {key: Deferred(x.detach) for file in files for key, x in load(file).items()}
+        # Each is let go once it is used, so that its converted copy takes its room.
+        loaded = {key: x for file in files for key, x in load(file).items()}
+        return {key: Deferred(functools.partial(loaded.pop, key)) for key in loaded}
     if not index_file.exists():
         raise FileNotFoundError(f"load_state_dict: there is no checkpoint in {folder}")
     index, read, blocks = load(index_file), functools.cache(load), defaultdict(list)
@@ -160,8 +162,10 @@ def load_state_dict(
         if aoa_config is not None:
             raise ValueError(problem)
         warnings.warn(problem, stacklevel=2)
-    for key, target in targets.items():
-        if key in values and (value := values[key].take()) is not None:
+    readers = {key: Deferred(lambda x: x, values[key]) for key in targets if key in values}
+    for key, reader in readers.items():
+        if (value := reader.take()) is not None:
+            target = targets[key]
             if value.dims != target.dims:
                 shapes = f"{list(target.dims)}, but {folder} gives {list(value.dims)}"
                 raise ValueError(f"load_state_dict: {key} has shape {shapes}")

@@ -74,14 +74,16 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
 
 
 def _typed(name: str, dtype: str) -> Op:
-    def construct(*args: Any, device: PlaceLike | None = None) -> Tensor:
+    def construct(cls: type, /, *args: Any, device: PlaceLike | None = None) -> Tensor:
         if args and not are_sizes(args):
             return as_tensor(args[0] if len(args) == 1 else list(args), dtype, device)
         return zeros(list(args or [0]), dtype, device=device)
 
-    construct.__name__ = construct.__qualname__ = name
-    construct.__doc__ = f"A {dtype} tensor from data, or of zeros if it is given sizes."
-    return Op(name, construct, public=True, method=False)
+    # A class, since annotations join it with `|`.
+    doc = f"A {dtype} tensor from data, or of zeros if it is given sizes."
+    return Op(
+        name, type(name, (), {"__new__": construct, "__doc__": doc}), public=True, method=False
+    )
 
 
 _TYPED = {
