@@ -64,7 +64,7 @@ def run(library: str, case: dict[str, Any]) -> Arrays:
 
 
 def worst_error(got: Arrays, want: Arrays) -> tuple[float, str]:
-    """A missing gradient is zeros. One that is zero but for rounding is held to the others' scale."""
+    """A missing gradient is zeros. One that is mere rounding is held to the others' scale."""
     floor = 1e-3 * np.median([np.abs(each).max() for each in want.values()])
     errors = []
     for name in got.keys() | want.keys():
