@@ -24,7 +24,6 @@ def output_of(code, **variables):
     return done.stdout.strip()
 
 
-@pytest.mark.filterwarnings("ignore:auto_cast")
 def test_eight_threads_have_their_own_modes_and_share_a_compiled_layer():
     shared = nn.Sequential(nn.Linear(40, 300), nn.LayerNorm(300), nn.GELU(), nn.Linear(300, 5))
     compiled = oars.jit.to_static(lambda x: shared(x))
@@ -36,7 +35,8 @@ def test_eight_threads_have_their_own_modes_and_share_a_compiled_layer():
             x = oars.to_tensor(data, stop_gradient=False)
             with oars.set_grad_enabled(number % 2 == 0), oars.amp.auto_cast(number % 3 == 0):
                 y = run(x)
-                assert y.stop_gradient == (number % 2 == 1) and y.dtype is oars.float32
+                assert y.stop_gradient == (number % 2 == 1)
+                assert y.dtype is (oars.float16 if number % 3 == 0 else oars.float32)
             found.append(y if y.stop_gradient else oars.grad(y.square().sum(), x)[0])
         return np.concatenate(found)
 

@@ -1,1 +1,1 @@
-"""Mixed precision. Paddle applies it only on accelerators: on the CPU nothing is cast or scaled."""
+"""Mixed precision, as in the GPU build of Paddle, on every device."""

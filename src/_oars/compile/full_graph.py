@@ -14,7 +14,7 @@ from _oars.compile.recorder import ENDED, Flush
 from _oars.compile.shortcuts import Shortcut, SymbolicShortcut, placed_state
 from _oars.compile.snapshots import PLAIN
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import local
+from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.places import Place
@@ -95,16 +95,24 @@ class Shortcuts:
             own = self if holder is None else _kept_by(holder, self)
             key, tensors = _outline(args, kwargs, objects)
         states = list(map(placed_state if Devices.in_use else state_of, tensors))
-        modes = local.context.grad_enabled, dtypes.default_float, Devices.default
+        context = local.context
+        modes = context.grad_enabled, context.autocast, dtypes.default_float, Devices.default
         variants = own.variants.get((key, modes, *states), list)
         for guards, shortcut in variants:
             if guards.hold() and (shortcut is None or shortcut.is_current()):
-                return record(args, kwargs) if shortcut is None else shortcut(tensors)
+                if shortcut is None:
+                    return record(args, kwargs)
+                if context.autocast is None:
+                    return shortcut(tensors)
+                with switched(autocast=None):  # the recording holds its casts
+                    return shortcut(tensors)
         kinds = [(len(state[0]), *state[2:]) for state in states]
         family = own.families.get((key, modes, *kinds), _Family)
         for guards, symbolic in family.variants:
-            if guards.hold() and symbolic.is_current() and (captured := symbolic.bind(tensors)):
-                return symbolic.run(captured, tensors)
+            if guards.hold() and symbolic.is_current():
+                with switched(autocast=None):
+                    if captured := symbolic.bind(tensors):
+                        return symbolic.run(captured, tensors)
         call = _Call(args, kwargs, tensors, states, objects)
         return own._learn(function, call, record, variants, family)
 

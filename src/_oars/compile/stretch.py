@@ -108,14 +108,14 @@ class Stretch:
         # A flush can come in the middle of anything. `switched` would double a small call's cost.
         c = local.context
         before = c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed
-        ran_eagerly = c.ran_eagerly
+        ran_eagerly, autocast = c.ran_eagerly, c.autocast
         try:
             c.recording, c.interpreter, c.grad_enabled, c.keys = False, None, self._tapes, None
-            c.device, c.is_placed = device, Devices.in_use
+            c.device, c.is_placed, c.autocast = device, Devices.in_use, None
             self._run(values, keys, visitors)
         finally:
             c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed = before
-            c.ran_eagerly = ran_eagerly
+            c.ran_eagerly, c.autocast = ran_eagerly, autocast
 
     def only_trace(self) -> Captured | None:
         """If it is one plan that takes any tensors of its signatures, and writes to none."""

@@ -7,6 +7,7 @@ import numpy as np
 from _oars.communication.channel import Channel
 from _oars.communication.reductions import carrier
 from _oars.engine import prims
+from _oars.engine.autograd.backward import grad_dtype
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import float32
@@ -33,7 +34,7 @@ def _home(parameter: Tensor) -> str:
 
 def _gradient(parameter: Tensor) -> Tensor:
     if getattr(parameter, home := _home(parameter)) is None:
-        dtype = parameter.dtype if home == "_grad" else float32
+        dtype = grad_dtype(parameter) if home == "_grad" else float32
         zeros = wrap(np.zeros(parameter.dims, dtype.numpy), dtype)
         setattr(parameter, home, prims.beside(zeros, parameter))
     return getattr(parameter, home)

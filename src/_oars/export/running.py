@@ -58,6 +58,8 @@ class LoadedFunction:
         if len(inputs) != len(self.feeds):
             names = [feed.name for feed in self.feeds]
             raise ValueError(f"the model takes the inputs {names}, but got {len(inputs)}")
+        if local.context.autocast is not None:  # the model is not cast, but earlier ops were
+            inputs = tuple(map(_widened, self.feeds, inputs))
         others = [pair for pair in zip(self.feeds, inputs) if not _is_as_declared(*pair)]
         for feed, given in others:
             if not self._accepts(feed, given):
@@ -85,3 +87,7 @@ class LoadedFunction:
                 raise
             raise ValueError(f"an operator of the model is amiss: {error!r}") from error
         return [values[each] for each in self.fetches]
+
+
+def _widened(feed: Variable, x: Tensor) -> Tensor:
+    return x.astype("float32") if x.dtype.is_half and feed.dtype == "float32" else x

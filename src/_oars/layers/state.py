@@ -164,11 +164,14 @@ class Stateful(Tree):
         kinds = (excluded,) if isinstance(excluded, type) else tuple(excluded or ())
         for layer in self.modules():
             if not isinstance(layer, kinds):
-                layer._dtype = dtype.label
-                for tensor in layer.parameters(False) + layer.buffers(False):
-                    if tensor.dtype in dtypes.FLOATS or not floats_only:
-                        _convert(tensor, dtype)
+                layer._cast_own(dtype, floats_only)
         return self
+
+    def _cast_own(self, dtype: DType, floats_only: bool) -> None:
+        self._dtype = dtype.label
+        for tensor in self.parameters(False) + self.buffers(False):
+            if tensor.dtype in dtypes.FLOATS or not floats_only:
+                _convert(tensor, dtype)
 
     def to(
         self,

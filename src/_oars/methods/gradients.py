@@ -12,6 +12,7 @@ import numpy as np
 
 from _oars.autograd.gradients import backward
 from _oars.engine import prims
+from _oars.engine.autograd.backward import grad_dtype
 from _oars.engine.autograd.sparse import RowGradient
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import switched
@@ -58,13 +59,16 @@ class Gradients(Tensor):
         """What `backward` has added up, for a leaf or a tensor that retains its gradient."""
         not_while_tracing("it uses .grad")
         if self._grad is None and self._grad_is_zero:
-            self._grad = prims.beside(wrap(np.zeros(self.dims, self.dtype.numpy), self.dtype), self)
+            dtype = grad_dtype(self)
+            self._grad = prims.beside(wrap(np.zeros(self.dims, dtype.numpy), dtype), self)
         return self._grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
         not_while_tracing("it uses .grad")
-        if grad is not None and (grad.dims, grad.dtype) != (self.dims, self.dtype):
+        if grad is not None and (
+            grad.dims != self.dims or grad.dtype not in (self.dtype, grad_dtype(self))
+        ):
             raise ValueError(
                 f"grad: expected {self.dtype.label} of shape {list(self.dims)}, "
                 f"got {grad.dtype.label} of shape {list(grad.dims)}"
@@ -141,7 +145,7 @@ class Gradients(Tensor):
         if self._grad is not None:
             with switched(grad_enabled=False):
                 self._grad = prims.detach(self._grad) if self._grad.history else self._grad
-                overwrite(self._grad, prims.filled(self, 0))
+                overwrite(self._grad, prims.filled(self._grad, 0))
 
     clear_grad = clear_gradient
 

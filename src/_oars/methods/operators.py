@@ -36,6 +36,8 @@ def _operator(
                 other = to_tensor(other, place=self.place) if other.ndim else other.item()
             elif not isinstance(other, NUMBERS):
                 return NotImplemented
+        elif context.autocast is not None:
+            pass  # the op itself finds its twin
         elif RECORDING and context.recorder and context.recording and not Mode.static:
             args = (other, self) if reflected else (self, other)
             return context.recorder.call(function, args, _NO_KEYWORDS)

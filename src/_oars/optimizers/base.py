@@ -245,11 +245,12 @@ class Optimizer(Stateful):
             ]
             if pending or not work:
                 work.append(({}, list(pending.items()), param_group_idx))
-        for group, pairs, number in work:
-            if is_hooked:
-                self._step_through_hooks(group, pairs, number)
-            elif not self._get_auxiliary_var("found_inf"):
-                self._step_group(group, pairs)
+        with switched(autocast=None):
+            for group, pairs, number in work:
+                if is_hooked:
+                    self._step_through_hooks(group, pairs, number)
+                elif not self._get_auxiliary_var("found_inf"):
+                    self._step_group(group, pairs)
         return []
 
     def _step_through_hooks(self, group: Group, pairs: Pairs, number: int) -> None:

@@ -51,9 +51,19 @@ class Stateful(Hooks):
         weight = working(parameter)
         with on_device(parameter.place.device):
             state = self._initial_state(weight, parameter, group)
-        return (
-            state | {MASTER: weight} if self._multi_precision and parameter.dtype.is_half else state
-        )
+        return state | {MASTER: weight} if self._needs_master(parameter) else state
+
+    def _needs_master(self, parameter: Tensor) -> bool:
+        return self._multi_precision and parameter.dtype.is_half
+
+    def _add_master(self, parameter: Tensor) -> None:
+        """To a state from before `amp.decorate`, or from a checkpoint that has no master."""
+        state = self._rule_states[parameter]
+        for name, table, key in self._listings(parameter, state):  # under keys that now change
+            state[name] = table.pop(key, state[name])
+        with switched(recording=False, grad_enabled=False):
+            master = self._loaded.claim_master(parameter.name, working(parameter))
+        self._keep(parameter, state | {MASTER: master})
 
     def _claim(self, loaded: Loaded, parameter: Tensor, fresh: State) -> State | None:
         return loaded.claim(parameter.name, fresh, self._saved_shapes(parameter.dims))
@@ -66,6 +76,11 @@ class Stateful(Hooks):
             if state is None and fresh.keys() - {MASTER}:
                 self._loaded.require_all_claimed(parameter.name)
             self._keep(parameter, state or fresh)
+        elif self._needs_master(parameter) and MASTER not in self._rule_states[parameter]:
+            self._add_master(parameter)
+        return self._current_state(parameter)
+
+    def _current_state(self, parameter: Tensor) -> State:
         state = self._rule_states[parameter]
         for name, table, key in self._listings(parameter, state):  # a user may have replaced one
             state[name] = table.get(key, state[name])
@@ -102,7 +117,7 @@ class Stateful(Hooks):
         entries, masters = dict(self._loaded.entries), dict(self._loaded.masters)
         with switched(recording=False, grad_enabled=False):
             for parameter in self._rule_states:
-                state = self._state_of(parameter, {})
+                state = self._current_state(parameter)
                 entries |= saved(parameter.name, state, self._saved_shapes(parameter.dims))
                 if MASTER in state:
                     masters[parameter.name] = entries.pop(state[MASTER].name)
@@ -124,6 +139,9 @@ class Stateful(Hooks):
         with switched(recording=False, grad_enabled=False):
             for parameter, group in owners.items():
                 fresh = self._fresh_state(parameter, group)
+                has_master = MASTER in self._rule_states.get(parameter, ())
+                if not has_master:  # the first step makes it, when the weights are loaded too
+                    fresh.pop(MASTER, None)
                 state = self._claim(loaded, parameter, fresh) if fresh else None
                 if state is not None or parameter in self._rule_states:
                     resumed.append((parameter, state or fresh, state is None))
@@ -144,7 +162,7 @@ class Stateful(Hooks):
             for parameter, state, _ in resumed:
                 if parameter not in self._rule_states:
                     self._keep(parameter, state)
-                current = self._state_of(parameter, {})
+                current = self._current_state(parameter)
                 writes += [(current[name], value) for name, value in state.items()]
             for kept, value in writes:
                 overwrite(kept, value)  # in place, since Programs hold the accumulators

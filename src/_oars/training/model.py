@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from _oars import ops
+from _oars.amp.decorate import decorate
 from _oars.communication import environment
 from _oars.communication.groups import init_parallel_env, is_initialized
 from _oars.data.batch_sampler import DistributedBatchSampler
@@ -28,11 +29,11 @@ from _oars.export import saving
 from _oars.formats import checkpoints
 from _oars.layers.base import Layer
 from _oars.layers.parameter import Parameter
-from _oars.ops.linalg.arguments import check_choice
 from _oars.programs.input_spec import InputSpec
 from _oars.training.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
+from _oars.training.precision import Precision
 from _oars.training.summary import summary
 from _oars.utils.files import together
 
@@ -106,16 +107,17 @@ class Model:
         metrics: Any = None,
         amp_configs: str | dict[str, Any] | None = None,
     ) -> None:
-        """`loss` and each metric's `compute` get the network's outputs, and then the labels."""
+        """`loss` and each metric's `compute` get the network's outputs, and then the labels.
+
+        `amp_configs` trains in float16. It is a level, "O1" or "O2", or a dict of "level", the
+        custom lists of `amp.auto_cast` and the settings of `amp.GradScaler`.
+        """
         if loss is not None and not callable(loss):
             raise TypeError(f"prepare: loss must be callable, got {type(loss).__name__}")
         if strangers := [each for each in _listed(metrics) if not isinstance(each, Metric)]:
             raise TypeError(f"prepare: metrics must be Metrics, got {strangers[0]!r}")
-        if amp_configs:
-            level = amp_configs if isinstance(amp_configs, str) else amp_configs.get("level", "O1")
-            check_choice(level, ("O0", "O1", "O2"), "prepare: the level of amp_configs")
-            if level != "O0":
-                warnings.warn("prepare: on a CPU, amp_configs keeps full precision", stacklevel=2)
+        self._precision = Precision(amp_configs)
+        decorate(self.network, optimizer, self._precision.level)
         self._optimizer, self._loss, self._metrics = optimizer, loss, _listed(metrics)
 
     def parameters(self, *args: Any, **kwargs: Any) -> list[Parameter]:
@@ -129,7 +131,9 @@ class Model:
         self.mode, inputs = mode, _tensors(inputs)
         self.network.train() if mode == "train" else self.network.eval()
         self._seen_inputs = [InputSpec([None, *x.dims[1:]][: x.ndim], x.dtype) for x in inputs]
-        return _listed(self.network(*inputs))
+        with self._precision.casting(mode == "train"):
+            outputs = _listed(self.network(*inputs))
+        return [self._precision.widened(each, mode == "train") for each in outputs]
 
     def _report(self, losses: list[Tensor], outputs_and_labels: list[Tensor]) -> Any:
         measured = [
@@ -146,9 +150,11 @@ class Model:
         with switched(recording=False):
             results = self._forward("train", inputs) + _tensors(labels)
             losses = _listed(self._loss(*results))
-            sum(losses[1:], losses[0]).backward()
+            scaler = self._precision.scaler
+            scaler.scale(sum(losses[1:], losses[0])).backward()
             if update:
-                self._optimizer.step()
+                scaler.step(self._optimizer)
+                scaler.update()
                 self._optimizer.clear_grad()
                 self.network.clear_gradients()
             return self._report(losses, results)
@@ -364,12 +370,15 @@ class Model:
         if not training:
             if not (specs := self._inputs or self._seen_inputs):
                 raise RuntimeError("save: give the Model its inputs, or run a batch, first")
-            saving.save(self.network, path, input_spec=specs)
+            with self._precision.casting(training=False):
+                saving.save(self.network, path, input_spec=specs)
             return
         with together():
             checkpoints.save(self.network.state_dict(), f"{path}.pdparams")
             if self._optimizer is not None and (state := self._optimizer.state_dict()):
                 checkpoints.save(state, f"{path}.pdopt")
+            if state := self._precision.scaler.state_dict():
+                checkpoints.save(state, f"{path}.pdscaler")
 
     def load(
         self,
@@ -393,6 +402,8 @@ class Model:
             resumes = self._optimizer is not None and not (reset_optimizer or misfits)
             if resumes and os.path.exists(f"{path}.pdopt"):
                 self._optimizer.set_state_dict(checkpoints.load(f"{path}.pdopt"))
+            if resumes and os.path.exists(f"{path}.pdscaler"):
+                self._precision.scaler.load_state_dict(checkpoints.load(f"{path}.pdscaler"))
             self.network.set_state_dict(state)
 
 

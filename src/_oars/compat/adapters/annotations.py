@@ -20,12 +20,6 @@ def device_guard(device: str | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def fp16_guard() -> Iterator[None]:
-    """Marks ops for `static.amp.decorate`, which oars refuses. Models use it in eager mode too."""
-    yield
-
-
-@contextmanager
 def no_check_dy2st_diff() -> Iterator[None]:
     """Turns off Paddle's refusal of writes to views under `to_static`. oars allows them anyway."""
     yield

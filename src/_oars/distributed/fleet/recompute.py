@@ -53,11 +53,12 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     kwargs.pop("offload_indices", None)
     if local.context.interpreter is not None or is_recording() or not local.context.grad_enabled:
         return function(*args, **kwargs)  # a plan chooses for itself what to keep
-    start = random_states()
+    start, autocast = random_states(), local.context.autocast
 
     def run_again(tensors: Sequence[Tensor]) -> Any:
         positional, named = with_leaves((args, kwargs), Tensor, tensors)
-        with switch_rng_state_tracker(*(start if repeats else random_states())):
+        states = start if repeats else random_states()
+        with switch_rng_state_tracker(*states), switched(autocast=autocast):
             return function(*positional, **named)
 
     with switched(grad_enabled=False):

@@ -14,6 +14,7 @@ from _oars.engine.autograd.sparse import RowGradient
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.devices import Devices, device_among
+from _oars.engine.core.dtypes import DType, float32
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Application
 from _oars.engine.core.shapes import Shape
@@ -44,6 +45,11 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
             listener(changed)
 
 
+def grad_dtype(x: Tensor) -> DType:
+    """Its own, unless `amp.decorate` has given a half-precision tensor a master gradient."""
+    return float32 if x.dtype.is_half and getattr(x, "_has_master_grad", False) else x.dtype
+
+
 def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[int] | None) -> None:
     with _walking(seeds, create_graph):
         nodes = _ancestors(seeds, ())
@@ -69,6 +75,10 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
             elif type(tensor._grad) is RowGradient:  # it is dense from now on
                 tensor._grad = tensor._grad.alias()
             grad = prims.beside(grad, tensor) if Devices.in_use else grad
+            if tensor.dtype.is_half:
+                grad = prims.cast(grad, grad_dtype(tensor))
+                if tensor._grad is not None:
+                    tensor._grad = prims.cast(tensor._grad, grad.dtype)
             if tensor._grad is None or node.inputs:  # only leaves add up over passes
                 tensor._grad = _owned(grad, taken)
             elif create_graph or tensor._grad._node is not None:
@@ -114,9 +124,9 @@ def gradients(
 
 def _walking(seeds: Seeds, create_graph: bool) -> AbstractContextManager[None]:
     if not Devices.in_use or local.context.interpreter is not None:
-        return switched(grad_enabled=create_graph)
+        return switched(grad_enabled=create_graph, autocast=None)
     device = device_among([output for output, _ in seeds])
-    return switched(grad_enabled=create_graph, device=device, is_placed=True)
+    return switched(grad_enabled=create_graph, autocast=None, device=device, is_placed=True)
 
 
 def _ancestors(seeds: Seeds, blocked: Collection[TapeNode | None]) -> list[TapeNode]:

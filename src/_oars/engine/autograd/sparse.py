@@ -56,6 +56,10 @@ class RowGradient(EagerTensor):
                 scatter_into(self, value, indices, accumulate=True)
         self._parts += parts
 
+    def holders(self) -> list[Tensor]:
+        """The tensors that hold its elements, for whoever scales them all in place."""
+        return [*(part.value for part in self._parts), *[self] * self._is_whole]
+
     def selected(self) -> tuple[Tensor, Tensor]:
         """The distinct rows in ascending order, and their gradients."""
         if not self._parts:

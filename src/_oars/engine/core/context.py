@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -98,6 +98,7 @@ def compile_from(mode: str) -> int:
 
 class Context:
     __slots__ = (
+        "autocast",
         "compile_from",
         "device",
         "grad_enabled",
@@ -114,6 +115,8 @@ class Context:
     def __init__(self) -> None:
         self.interpreter: Interpreter | None = None
         self.grad_enabled = True
+        # Under `auto_cast`, what is called in each op's place: a twin that casts its arguments.
+        self.autocast: Mapping[Callable[..., Any], Callable[..., Any]] | None = None
         # Ops go to the Program in static mode, and else to any `recorder`. Never while tracing.
         self.recording = True
         self.recorder: Recorder | None = None
@@ -136,6 +139,18 @@ local = _Local()
 def switched(**switches: Any) -> Override:
     """Set some of this thread's switches for a while."""
     return Override(local.context, **switches)
+
+
+def call_twin(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
+    """Make a call under `auto_cast`, which is off within it. A twin is an op of its own, so keys,
+    recordings and Programs hold the casts without knowing of them."""
+    context = local.context
+    twins: Any = context.autocast
+    try:  # `switched` would double a small call's cost
+        context.autocast = None
+        return twins[function](*args, **kwargs)
+    finally:
+        context.autocast = twins
 
 
 def sizes_are_known() -> bool:

@@ -112,7 +112,7 @@ class Captured:
         result that is the only view of its memory comes as a row-major tensor."""
         tracer, self._keeps_views = tracer or Capturer(), keeps_views
         try:
-            with switched(interpreter=tracer, recording=False):
+            with switched(interpreter=tracer, recording=False, autocast=None):
                 stand_ins = [tracer.input(x) for x in arguments]
                 arrays = [x.array for x in stand_ins]
                 self._describe_results(tracer, function(*stand_ins))

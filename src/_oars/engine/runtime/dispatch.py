@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from _oars.engine.core import dtypes
-from _oars.engine.core.context import COMPILE_FROM, RECORDING, local
+from _oars.engine.core.context import COMPILE_FROM, RECORDING, call_twin, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import Untraceable, name_op
 from _oars.engine.core.symbols import Binding
@@ -68,6 +68,8 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
     @functools.wraps(plain)
     def call(*args: Any, **kwargs: Any) -> Any:
         context = local.context
+        if context.autocast is not None:
+            return call_twin(call, args, kwargs)
         if RECORDING and is_op and context.recorder and context.recording and not Mode.static:
             return context.recorder.call(call, args, kwargs)
         if context.interpreter is not None or context.compile_from == OFF:

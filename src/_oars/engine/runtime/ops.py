@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from _oars.engine.autograd.writes import check_writable
-from _oars.engine.core.context import local
+from _oars.engine.core.context import call_twin, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.tensor import Tensor
@@ -39,6 +39,8 @@ class Op:
 
 OPS: list[Op] = []
 MEMBERS: dict[str, Any] = {}
+# For each op and in-place form: the op, and what declares another body in the same way.
+DECLARATIONS: dict[Callable[..., Any], tuple[Callable[..., Any], Callable[[Any], Any]]] = {}
 
 
 def op(
@@ -65,12 +67,17 @@ def op(
     """
 
     def declare(function: F) -> F:
-        wrapper = _wrapped(function, fuse, SPELLINGS | dict(spellings or {}), gathers)
+        def wrap(body: Callable[..., Any]) -> Any:
+            return _wrapped(body, fuse, SPELLINGS | dict(spellings or {}), gathers)
+
+        wrapper = wrap(function)
+        DECLARATIONS[wrapper] = wrapper, wrap
         names = [function.__name__, *also.split()]
         OPS.extend(Op(name, wrapper, public, method, True) for name in names)
         OPS.extend(Op(name, wrapper, False, True) for name in operators.split())
         if inplace:
             changer = in_place(wrapper, inplace)
+            DECLARATIONS[changer] = wrapper, lambda body: in_place(wrap(body), inplace)
             OPS.extend(Op(f"{name}_", changer, public, True) for name in names)
         return wrapper
 
@@ -106,7 +113,7 @@ def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = 
 def _wrapped(
     function: Callable[..., Any], fuse: bool, spellings: dict[str, str], gathers: str | None
 ) -> Any:
-    name, code = function.__name__, function.__code__
+    name, code = function.__name__, inspect.unwrap(function).__code__
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     spellings = {k: v for k, v in spellings.items() if v in parameters and k not in parameters}
     strict = [function.__annotations__.get(each) in (Tensor, "Tensor") for each in parameters]
@@ -187,6 +194,8 @@ def _wrapped(
 def _recorded(plain: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(plain)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if local.context.autocast is not None:
+            return call_twin(call, args, kwargs)
         recorder = current_recorder()
         return recorder.call(call, args, kwargs) if recorder else plain(*args, **kwargs)
 

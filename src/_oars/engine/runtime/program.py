@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from _oars.engine.core.context import RECORDING, Recorder, local, switched
+from _oars.engine.core.context import RECORDING, Recorder, call_twin, local, switched
 from _oars.engine.core.dim import Dim, is_known, unknown
 from _oars.engine.core.dtypes import BY_NUMPY, DType
 from _oars.engine.core.errors import Untraceable
@@ -169,7 +169,7 @@ class Program:
             probe.stop_gradient = leaf.stop_gradient
             return probe
 
-        with switched(interpreter=tracer, recording=False):
+        with switched(interpreter=tracer, recording=False, autocast=None):
             probes = map_leaves(stand_in, (args, kwargs))
             try:
                 result = function(*probes[0], **probes[1])
@@ -306,6 +306,8 @@ def deferrable(function: F) -> F:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if local.context.autocast is not None:
+            return call_twin(call, args, kwargs)
         if RECORDING and (recorder := current_recorder()):
             return recorder.call(call, args, kwargs)
         return function(*args, **kwargs)

@@ -35,7 +35,7 @@ def _resolved(values: Values, leaf: Any) -> Any:
 def replay(calls: Iterable[Call], values: Values, taping: bool) -> None:
     """Make the calls on the tensors in `values`, and add their results to it."""
     context, resolved = local.context, functools.partial(_resolved, values)
-    with switched(recording=False, grad_enabled=False):
+    with switched(recording=False, grad_enabled=False, autocast=None):
         for call in calls:
             context.grad_enabled = taping and call.grad_enabled
             kwargs = call.kwargs and map_leaves(resolved, call.kwargs)
@@ -108,6 +108,9 @@ class Runner:
         self._stretches = [_Stretch(calls, set(fetches), plans)] if calls else []
 
     def __call__(self, values: Values) -> None:
+        if local.context.autocast is not None:  # a plan may yet trace its gradient rules
+            with switched(autocast=None):
+                return self(values)
         for prelude in self._preludes:
             prelude()
         compiling = local.context.compile_from != COMPILE_FROM["0"]
