@@ -32,12 +32,12 @@ _BLACK_AT_O1 = names("""
 """)
 # Paddle has no half-precision kernel for these, so they run in float32 whatever the lists say.
 FLOAT32_ONLY = names("""
-    affine_grid bilinear_tensor_product bincount box_coder cholesky cholesky_solve cummax cummin
-    deformable_conv distribute_fpn_proposals eig eigh eigvals eigvalsh fft fold generate_proposals_v2
-    grid_sampler histogram hsigmoid_loss inverse kldiv_loss log_loss lstsq lu lu_solve lu_unpack
-    matrix_nms matrix_power matrix_rank multiclass_nms3 mv nll_loss nms prior_box psroi_pool qr rnn
-    roi_align roi_pool sigmoid_cross_entropy_with_logits slogdeterminant solve svd svdvals
-    triangular_solve unpool unpool3d warpctc warprnnt yolo_box yolov3_loss
+    affine_grid as_complex bilinear_tensor_product bincount box_coder cholesky cholesky_solve
+    complex cummax cummin deformable_conv distribute_fpn_proposals eig eigh eigvals eigvalsh fft_c2c
+    fold generate_proposals_v2 grid_sampler histogram hsigmoid_loss inverse kldiv_loss log_loss
+    lstsq lu lu_solve lu_unpack matrix_nms matrix_power matrix_rank multiclass_nms3 mv nll_loss nms
+    prior_box psroi_pool qr rnn roi_align roi_pool sigmoid_cross_entropy_with_logits slogdeterminant
+    solve svd svdvals triangular_solve unpool unpool3d warpctc warprnnt yolo_box yolov3_loss
 """)
 
 

@@ -18,12 +18,12 @@ def _by_op(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
     return {op: names(value) for ops, value in table.items() for op in ops.split()}
 
 
-# They choose a dtype, take only a tensor's shape, or give its memory another face.
+# They choose a dtype, keep that of each tensor, or take only its shape.
 UNCAST = names("""
-    as_complex as_real as_strided astype cast clone copy_of dense detach embedding_renorm_
-    empty_like full full_like getitem is_empty new_empty new_full new_ones new_zeros numel ones_like
-    rand_like randint_like randn_like rank resize set shape to_tensor view view_as view_as_complex
-    view_as_real zeros_like arange range linspace logspace
+    arange as_real as_strided astype atleast_1d atleast_2d atleast_3d cast clone copy_of dense
+    detach embedding_renorm_ empty_like full full_like getitem is_empty linspace logspace new_empty
+    new_full new_ones new_zeros numel ones_like rand_like randint_like randn_like range rank resize
+    select_scatter set shape slice_scatter to_tensor view view_as view_as_real with_item zeros_like
 """)
 
 _OPERATORS = _by_op(
@@ -57,7 +57,7 @@ _OPERATORS = _by_op(
         "tanhshrink": "tanh_shrink",
         # Reductions
         "sum nansum nanmean trapezoid vecdot": "reduce_sum",
-        "mean var std": "reduce_mean",
+        "mean": "reduce_mean",
         "prod": "reduce_prod",
         "max": "reduce_max",
         "min": "reduce_min",
@@ -109,7 +109,9 @@ _OPERATORS = _by_op(
         "householder_product ormqr": "qr",
         "slogdet": "slogdeterminant",
         """fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 hfft2 ihfft2 fftn ifftn rfftn
-        irfftn hfftn ihfftn stft istft complex polar""": "fft",
+        irfftn hfftn ihfftn stft istft""": "fft_c2c",
+        "polar": "complex",
+        "view_as_complex": "as_complex",
         "histogramdd histogram_bin_edges": "histogram",
         "generate_proposals": "generate_proposals_v2",
         "multiclass_nms": "multiclass_nms3",
@@ -163,7 +165,7 @@ KEPT = _by_op(
         "clip": "min max",
         "scale": "scale bias",
         "dropout dropout1d dropout2d dropout3d": "p",
-        "masked_fill index_fill pad": "value",
+        "index_fill pad": "value",
         "interpolate upsample": "size scale_factor",
         "expand_as": "y",
         "reduce_as": "target",

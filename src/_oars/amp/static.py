@@ -125,8 +125,8 @@ def decorate(
     """An optimizer whose `minimize` casts the Program's ops as `auto_cast` would, and in float16
     scales the loss as `GradScaler` does. Their arguments mean the same here.
 
-    With `use_amp_guard`, "O2" casts only the ops within `fp16_guard`. Parameters and their gradients
-    stay float32, so `master_weight` and `master_grad` always hold. The last three arguments are the
+    With `use_amp_guard`, "O2" casts only the ops within `fp16_guard`. Parameters and gradients stay
+    float32, so `master_weight` and `master_grad` always hold. The last three arguments are the
     older spellings of `level="O2"`, `use_amp_guard` and `dtype="bfloat16"`.
     """
     caller, lists = "static.amp.decorate", amp_lists or AutoMixedPrecisionLists()
