@@ -125,6 +125,12 @@ def test_a_cast_is_no_kernel_of_its_own():
     assert len(report.kernels) == 1
 
 
+def test_a_lookup_does_not_cast_its_whole_table():
+    with cast():
+        report = oars.jit.explain(F.embedding, oars.arange(2), oars.ones([4096, 8], HALF))
+    assert not any("4096" in str(kernel.results) for kernel in report.kernels)
+
+
 def test_recompute_casts_again_as_it_did():
     layer, x = nn.Linear(3, 3), oars.rand([2, 3]).requires_grad_()
     grads = []

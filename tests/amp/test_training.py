@@ -103,6 +103,20 @@ def test_each_optimizer_is_unscaled_once_and_skipped_by_itself():
     assert scaler.state_dict()["scale"] == 2
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_large_gradients_are_unscaled_and_checked_to_their_ends(dtype):
+    weights = [oars.create_parameter(shape, dtype) for shape in ([301, 257], [5], [])]
+    optimizer = oars.optimizer.SGD(0.0, weights)
+    scaler = amp.GradScaler(init_loss_scaling=4, use_dynamic_loss_scaling=False)
+    for last in (8, np.nan):
+        for each in weights:
+            each.grad = oars.full_like(each, 8)
+        weights[0].grad[-1, -1] = last
+        scaler.step(optimizer)
+        assert scaler._cache_found_inf == (last != 8)
+        assert all((each.grad[~each.grad.isnan()] == 2).all() for each in weights)
+
+
 def test_a_sparse_gradient_is_unscaled():
     table = nn.Embedding(3, 1, sparse=True, weight_attr=nn.initializer.Constant(0.0))
     optimizer, scaler = oars.optimizer.SGD(1, table.parameters()), amp.GradScaler()

@@ -59,7 +59,8 @@ def _accessors(setting: str) -> tuple[Callable[..., Any], Callable[..., None]]:
 def _gradients_of(optimizer: Any) -> list[Tensor]:
     given = getattr(optimizer, "_param_groups", None) or optimizer._parameter_list
     parameters = [x for each in given for x in (each["params"] if type(each) is dict else [each])]
-    return [x._grad for x in parameters if x._grad is not None]
+    grads = [getattr(x, "main_grad", x._grad) for x in parameters]  # fleet may keep them there
+    return [grad for grad in grads if grad is not None]
 
 
 class GradScaler:

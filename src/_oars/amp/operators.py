@@ -30,9 +30,7 @@ _OPERATORS = _by_op(
     {
         # Products
         "matmul mm inner tensordot": "matmul_v2",
-        "fused_linear fused_linear_activation fused_matmul_bias": "fused_gemm_epilogue",
-        "attention scaled_dot_product_attention flash_attention": "flash_attn",
-        "fused_multi_head_attention": "fused_attention",
+        "attention scaled_dot_product_attention": "flash_attn",
         "conv1d_transpose": "conv2d_transpose",
         "deform_conv2d": "deformable_conv",
         "bilinear": "bilinear_tensor_product",
@@ -63,8 +61,7 @@ _OPERATORS = _by_op(
         "min": "reduce_min",
         "cumulative_trapezoid": "cumsum",
         "cov corrcoef cosine_similarity cdist": "reduce_sum",
-        "vector_norm normalize pairwise_distance pdist": "p_norm",
-        "norm": "p_norm",
+        "vector_norm norm normalize pairwise_distance pdist": "p_norm",
         "matrix_norm": "frobenius_norm",
         "attention_weights": "softmax",
         "topk": "top_k_v2",
@@ -158,8 +155,6 @@ KEPT = _by_op(
         "instance_norm": "running_mean running_var",
         "layer_norm": "weight bias",
         "weight_only_linear": "weight bias weight_scale",
-        "fused_multi_head_attention": "pre_ln_scale pre_ln_bias ln_scale ln_bias",
-        "fused_feedforward": "ln1_scale ln1_bias ln2_scale ln2_bias",
         "attention": "mask",
         "scaled_dot_product_attention": "attn_mask",
         "clip": "min max",
@@ -171,6 +166,9 @@ KEPT = _by_op(
         "reduce_as": "target",
     }
 )
+
+# They copy a few elements of a large tensor, so casting their result is the same and far cheaper.
+LOOKUPS = names("embedding")
 
 # Where a second operator combines the first one's result with a parameter.
 FOLLOWED_BY = dict.fromkeys(

@@ -10,7 +10,8 @@ from _oars.amp.policy import Policy, checked_dtype, make_policy
 from _oars.amp.programs import cast_program
 from _oars.amp.twins import twins_for
 from _oars.engine.core.context import switched
-from _oars.engine.core.dtypes import DTypeLike, float16
+from _oars.engine.core.dtypes import DTypeLike, float16, float32
+from _oars.engine.core.promotion import join
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Program, is_recording
 
@@ -36,7 +37,8 @@ class OptimizerWithMixedPrecision:
 
     def __init__(self, optimizer: Any, policy: Policy, scaler: GradScaler, **choices: Any) -> None:
         self._optimizer, self._scaler, self._choices = optimizer, scaler, choices
-        self._twins, self._scaled_loss = twins_for(policy), None
+        self._twins = twins_for(policy)
+        self._scaled_loss: Tensor | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_optimizer"), name)
@@ -64,10 +66,9 @@ class OptimizerWithMixedPrecision:
             raise AssertionError("static.amp.decorate: needs static mode; use amp.GradScaler")
         self._cast(Mode.main)
         with switched(autocast=None):
-            scaled = self._scaler._scaled(
-                loss.astype("float64" if loss.dtype.itemsize > 4 else "float32")
+            scaled = self._scaled_loss = self._scaler._scaled(
+                loss.astype(join(loss.dtype, float32))
             )
-            self._scaled_loss = scaled  # type: ignore[assignment]
             return self._optimizer.backward(
                 scaled, startup_program, parameter_list, no_grad_set, callbacks
             )

@@ -11,9 +11,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from _oars.amp.operators import FOLLOWED_BY, KEPT, UNCAST, operators_of
+from _oars.amp.operators import FOLLOWED_BY, KEPT, LOOKUPS, UNCAST, operators_of
 from _oars.amp.policy import Policy
 from _oars.engine import prims
+from _oars.engine.core.context import local
 from _oars.engine.core.dtypes import DType, bfloat16, float16, float32
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import DECLARATIONS
@@ -38,6 +39,10 @@ def _dtypes_in(tree: Any) -> set[DType]:
     return {x.dtype for x in leaves(tree) if _is_castable(x)}
 
 
+def _needs_gradient(tree: Any) -> bool:
+    return local.context.grad_enabled and any(x.history for x in leaves(tree) if _is_castable(x))
+
+
 def _casting(op: Function, policy: Policy) -> Function:
     name, code = op.__name__, inspect.unwrap(op).__code__
     parameters = code.co_varnames[: code.co_argcount]
@@ -52,6 +57,8 @@ def _casting(op: Function, policy: Policy) -> Function:
         if not found:
             return op(*args, **kwargs)
         dtype = policy.dtype_for(operators_of(name, given), found)
+        if name in LOOKUPS and not _needs_gradient(given):  # which must add up in `dtype`
+            return _cast(op(*args, **kwargs), dtype)
         result = op(
             *[x if key in kept else _cast(x, dtype) for key, x in positional.items()],
             **{key: x if key in kept else _cast(x, dtype) for key, x in kwargs.items()},

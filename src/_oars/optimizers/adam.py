@@ -13,6 +13,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.ops import full, maximum, where, zeros_like
 from _oars.optimizers.base import Clip, Decay, Group, Optimizer, Parameters, Rate
 from _oars.optimizers.update import Settings, State, running_mean
+from _oars.sharding.weights import ShardedStateDict, sharded_optimizer_state
 
 _POWERS = ("beta1_pow_acc", "beta2_pow_acc")  # each beta, to the power of the coming step's number
 
@@ -161,6 +162,10 @@ class AdamW(_WithBetas):
         decays = self._apply_decay_param_fun is None or self._apply_decay_param_fun(parameter.name)
         ratio = 1.0 if self._lr_ratio is None else self._lr_ratio(parameter)
         return rate * ratio, float(self._setting(group, "weight_decay")) if decays else 0.0
+
+    def sharded_state_dict(self, model_sharded_state_dict: ShardedStateDict) -> ShardedStateDict:
+        """The state, as `distributed.save_state_dict` takes it, by the paths in the model's."""
+        return sharded_optimizer_state(self.state_dict(), model_sharded_state_dict)
 
     @staticmethod
     def _rule(weight: Tensor, grad: Tensor, state: State, s: Settings) -> tuple[Tensor, State]:

@@ -140,8 +140,8 @@ class Stateful(Hooks):
             for parameter, group in owners.items():
                 fresh = self._fresh_state(parameter, group)
                 has_master = MASTER in self._rule_states.get(parameter, ())
-                if not has_master:  # the first step makes it, when the weights are loaded too
-                    fresh.pop(MASTER, None)
+                if not (has_master or parameter.name in loaded.masters):
+                    fresh.pop(MASTER, None)  # the first step makes it, from the loaded weight
                 state = self._claim(loaded, parameter, fresh) if fresh else None
                 if state is not None or parameter in self._rule_states:
                     resumed.append((parameter, state or fresh, state is None))

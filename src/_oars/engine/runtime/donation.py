@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from _oars.engine.compiler.body import Role
-from _oars.engine.compiler.fusion import is_product
+from _oars.engine.compiler.fusion import is_product, is_reduction
 from _oars.engine.core.shapes import is_dense
 from _oars.engine.graph.graph import Node
 
@@ -38,8 +38,10 @@ def direct_writes(plan: Plan, writes: Mapping[int, int]) -> dict[int, int]:
 def _replaces_each_element_in_turn(
     step: Step, nodes: list[Node], result: Node, target: Node
 ) -> bool:
-    if step.body is None or step.reduced or is_product(nodes[step.first]):
+    if step.body is None or is_product(nodes[step.first]) or is_reduction(result):
         return False
+    if step.reduced and any(each.stage or each.per_row for each in step.body.members):
+        return False  # a later pass over the row would read what has been written
     # A kernel that gives up is redone from its inputs. One of real floats does that only for a
     # primitive that has a precondition.
     operands = [source for id in step.fused for source in nodes[id].inputs]
