@@ -94,7 +94,7 @@ class Twins(dict[Function, Function]):
     def __missing__(self, function: Function) -> Function:
         op, declare = DECLARATIONS.get(function, (function, None))
         if declare is None or op.__name__ in UNCAST:
-            return self.setdefault(function, function)
+            return function
         body = _casting(op, self.policy) if function is op else _widening(op)
         return self.setdefault(function, declare(body))
 
