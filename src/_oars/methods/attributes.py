@@ -99,8 +99,13 @@ class Description(Tensor):
         name: str | None = None,
         persistable: bool = False,
         stop_gradient: bool = True,
+        zero_copy: bool = False,
     ) -> None:
-        """A tensor's memory; a copy of an array; float32 from a list; or zeros, given sizes."""
+        """A tensor's memory; a copy of an array; float32 from a list; or zeros, given sizes.
+
+        An array is copied even with `zero_copy`. Loaders pass that for weights, and a weight that
+        NumPy could write to would be packed anew for every product.
+        """
         if are_sizes(args):
             value = np.zeros(as_shape(args), np.float32)
         elif len(args) > 2:
