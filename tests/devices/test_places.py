@@ -147,3 +147,13 @@ def test_workers_stay_on_the_host(place):
 def test_memory_that_only_the_host_has_is_refused(place):
     with pytest.raises(TypeError, match="needs memory on the host"):
         np.from_dlpack(oars.ones([2]))
+
+
+def test_a_parameter_that_is_not_drawn_yet_moves_and_is_set_from_a_device(place):
+    oars.seed(1)
+    moved = oars.nn.Linear(256, 256).to(place).weight
+    oars.seed(1)
+    here, other = oars.nn.Linear(256, 256).weight, oars.nn.Linear(256, 256).weight
+    other.set_value(moved)
+    assert moved.place == place and other.place == here.place
+    assert np.array_equal(moved, here) and np.array_equal(other, here)

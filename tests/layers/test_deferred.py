@@ -93,6 +93,10 @@ def test_what_cannot_wait_runs_at_its_line():
         made_with(init.TruncatedNormal(a=1, b=0))()
     with pytest.raises(ValueError, match="leaf"):
         linear().weight.scale_(2)
+    with oars.no_grad():
+        (weight := linear().weight)[0] = oars.ones(SHAPE[1:])
+    linear().weight.set_value(loaded := oars.ones(SHAPE))
+    assert weight[0].sum().item() == SHAPE[1] and loaded.scale_(2).min().item() == 2
 
 
 @pytest.mark.parametrize(

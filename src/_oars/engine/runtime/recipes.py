@@ -106,7 +106,7 @@ def formula_of(function: Callable[..., Any], *operands: Recipe) -> Formula | Non
             if not isinstance(result, Tensor) or result.history or vars(result):
                 return None
             tracer.graph.outputs = [tracer.read(result)]
-    except Exception:  # the caller runs it at once, which raises any real error at its line
+    except (Exception, Untraceable):  # the caller runs it at once, and so meets any real error
         return None
     nodes = ancestors(tracer.graph.outputs)
     if len(tracer.graph.nodes) > _LONGEST or not all(map(_can_wait, nodes)):
