@@ -25,3 +25,14 @@ def test_a_cleared_tensor_holds_nothing_and_its_views_keep_theirs():
     x._clear_data()
     assert not x._is_initialized()
     assert (view._numel(), view._md5sum()) == (2, digest)
+
+
+def test_a_transformer_finds_an_activation_that_was_added(monkeypatch):
+    monkeypatch.setattr(oars.nn.functional, "cube", cube := lambda x: x**3, raising=False)
+    assert oars.nn.TransformerEncoderLayer(2, 1, 2, activation="cube").activation is cube
+
+
+def test_an_embedding_takes_its_padding_later():
+    layer = oars.nn.Embedding(2, 1)
+    layer.padding_idx = 1
+    assert layer(oars.to_tensor([1])).item() == 0

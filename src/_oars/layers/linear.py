@@ -126,6 +126,10 @@ class Embedding(Layer):
     def padding_idx(self) -> int | None:
         return self._padding_idx
 
+    @padding_idx.setter
+    def padding_idx(self, value: int | None) -> None:
+        self._padding_idx = value
+
     @spelled(input="x")
     def forward(self, x: Tensor) -> Tensor:
         options = self._max_norm, self._norm_type, self._sparse, self._scale_grad_by_freq

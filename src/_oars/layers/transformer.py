@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from typing import Any
 
@@ -13,7 +14,6 @@ from _oars.layers.dropout import Dropout
 from _oars.layers.linear import Linear
 from _oars.layers.norm import LayerNorm
 from _oars.ops import full
-from _oars.ops import nn as F
 
 __all__ = [
     "Transformer",
@@ -71,7 +71,9 @@ class _Block(Layer):
             setattr(self, f"norm{number}", LayerNorm(d_model, layer_norm_eps))
         for number in range(1, count + 1):
             setattr(self, f"dropout{number}", Dropout(dropout))
-        self.activation, self.normalize_before = getattr(F, activation), normalize_before
+        # From the public module, to which libraries add activations of their own.
+        self.activation = getattr(importlib.import_module("oars.nn.functional"), activation)
+        self.normalize_before = normalize_before
 
     def _feed_forward(self, x: Tensor) -> Tensor:
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
