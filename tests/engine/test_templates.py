@@ -166,6 +166,71 @@ def test_masked_attention_with_dropout(dims, hidden):
     check("attention", attention, *arrays, order=1, tolerance=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
+def test_a_few_queries_against_a_cache(dtype):
+    def attention(*xs, **options):
+        qkv = [x.astype(dtype) for x in xs[:3]]
+        return F.scaled_dot_product_attention(*qkv, *xs[3:], **options).astype("float64")
+
+    tolerance = 2e-2 if dtype == "bfloat16" else 1e-5
+    for queries, heads, keys, size, width in (1, 6, 203, 64, 64), (2, 4, 9, 5, 43), (5, 2, 1, 8, 1):
+        qkv = normal(2, queries, heads, size), normal(2, keys, 2, size), normal(2, keys, 2, width)
+        seen = normal(2, 1, queries, keys) > 0
+        seen[0, 0, 0] = False
+        check("decoding", attention, *qkv, seen, order=dtype == "float32", tolerance=tolerance)
+    check("decoding", partial(attention, is_causal=True), *qkv, tolerance=tolerance)
+    qkv = [normal(2, length, 2, 8) for length in (3, 20, 20)]
+    check("decoding", partial(attention, is_causal=True), *qkv, normal(3, 1), tolerance=tolerance)
+
+
+def weights_by_hand(q, k, mask, masking):
+    scores = oars.matmul(q, k, transpose_y=True) * 0.5 / 3**0.5
+    if masking == "added":
+        scores = scores + oars.where(mask, 0.0, -oars.inf)
+    elif masking == "filled":
+        scores = scores.masked_fill(~mask, -2.0)
+    elif masking == "chosen":
+        scores = oars.where(mask, scores, oars.full_like(scores, -1e9))
+    return F.softmax(scores, -1)
+
+
+@pytest.mark.parametrize("masking", [None, "added", "filled", "chosen"])
+@pytest.mark.parametrize("dims", [(2, 3, 20), (3, 1)])
+def test_attention_is_found_where_it_is_written_out(masking, dims):
+    @oars.jit.to_static
+    def attention(q, k, v, mask):
+        return F.dropout(weights_by_hand(q, k, mask, masking), 0.2 * (dims[-1] > 1)) @ v
+
+    qkv = normal(*dims, 8), normal(*dims[:-1], 30, 8), normal(*dims[:-1], 30, 5)
+    mask = normal(*dims, 30) > 0
+    mask[0, 0] = False
+    kernel = "attention" if dims[-1] > 1 else "decoding"
+    check(kernel, attention, *qkv, mask, order=masking != "added", tolerance=1e-5)
+
+
+def test_attention_whose_weights_are_used_again_is_left_as_it_is():
+    def attention(x, keeps):
+        weights = weights_by_hand(x, x, None, None)
+        return weights @ x, weights.max() if keeps else None
+
+    for keeps in False, True:
+        kernels = oars.jit.explain(attention, oars.randn([2, 20, 8]), keeps).kernels
+        assert any("attention" in kernel.ops for kernel in kernels) != keeps
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+@pytest.mark.parametrize("group_size", [-1, 64, 128])
+def test_a_few_rows_times_a_quantized_weight(bits, group_size):
+    algo, weight = f"weight_only_int{bits}", oars.to_tensor(normal(192, 24), "bfloat16")
+    weight, scale = oars.nn.quant.weight_quantize(weight, algo, group_size=group_size)
+
+    def linear(x):
+        return oars.nn.quant.weight_only_linear(x, weight, None, scale, algo[-4:], None, group_size)
+
+    for rows in 1, 6:
+        check("quantized_product", linear, normal(rows, 192), order=1, tolerance=1e-6)
+
+
 def test_attention_has_higher_derivatives_and_one_for_its_mask():
     arrays = [normal(1, 9, heads, 4, dtype="float64") for heads in (2, 1, 1)]
     check("attention", F.scaled_dot_product_attention, *arrays, order=2, tolerance=1e-12)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from _oars.engine import prims
 from _oars.engine.core.context import COMPILE_FROM, local, switched
 from _oars.engine.core.dtypes import BY_NUMPY
 from _oars.engine.core.primitive import Primitive, always
 from _oars.engine.core.shapes import dense_strides
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.graph.derivatives import Derivative
+from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.tracing import Tracer, inlined
 
 _OFF = COMPILE_FROM["0"]
@@ -78,6 +80,9 @@ class Composite(Primitive):
         )
         self.definition = definition
 
+    def run_reference(self, arrays: Sequence[np.ndarray], params: dict[str, Any]) -> Any:
+        return self.reference(*arrays, **params)  # not `quietly`, which its primitives enter
+
     def _by_definition(self, *arrays: np.ndarray, options: Any) -> Any:
         with switched(interpreter=None, recording=False, device=None, compile_from=_OFF):
             results = self.definition(
@@ -89,3 +94,70 @@ class Composite(Primitive):
         if composites_stay_whole():
             return super().__call__(*operands, options=options)
         return self.definition(*operands, options=options)
+
+
+class Match(NamedTuple):
+    """A node can be `computed` another way, which skips the `inner` nodes. That function is given
+    one that turns nodes into tensors, and may yet decline with None."""
+
+    inner: Sequence[Node]
+    computed: Callable[[Callable[[Node], Tensor]], Any]
+
+
+# By the primitive that each ends with: finds where a program has written a Composite out.
+PATTERNS: dict[Primitive | None, Callable[[Graph, Node], Match | None]] = {}
+
+
+def _rebuilt(graph: Graph, matches: dict[Node, Match]) -> Graph:
+    if not matches:
+        return graph
+    tracer = Tracer()
+    new = tracer.graph
+    copies: dict[Node, Any] = {x: new.input(x.dims, x.dtype, x.strides) for x in graph.inputs}
+
+    def laid_out(x: Tensor) -> Node:  # as a primitive's result is, which its views count on
+        return tracer.read(prims.copy(x))
+
+    for node in ancestors(graph.outputs, copies):
+        inputs, result = [copies[x] for x in node.inputs], None
+        if node in matches:
+            with tracer.literally():
+                result = matches[node].computed(lambda x: tracer.tensor(copies[x]))
+                if result is not None:
+                    result = list(map(laid_out, result)) if node.specs else laid_out(result)
+        elif node.primitive is pick and type(inputs[0]) is list:
+            result = inputs[0][node.params["position"]]
+        copies[node] = new.add_like(node, inputs) if result is None else result
+    new.outputs, new.residuals = [copies[node] for node in graph.outputs], graph.residuals
+    return new
+
+
+def with_composites(graph: Graph) -> Graph:
+    """With each pattern replaced, unless something else reads a value that it would skip."""
+    context = local.context
+    if context.compile_from == _OFF or context.device:
+        return graph
+    nodes = ancestors(graph.outputs)
+    readers: dict[Node, set[Node | None]] = {node: set() for node in nodes}
+    for reader, sources in [(None, graph.outputs), *((node, node.inputs) for node in nodes)]:
+        for source in sources:
+            readers[source].add(reader)
+    matches = {}
+    for node in nodes:
+        match = PATTERNS[node.primitive](graph, node) if node.primitive in PATTERNS else None
+        if match and set().union(*(readers[x] for x in match.inner)) <= {node, *match.inner}:
+            matches[node] = match
+    return _rebuilt(graph, matches)
+
+
+def without_composites(graph: Graph) -> Graph:
+    """With each one's definition in its place, for a device that has no kernel for it."""
+
+    def defined(node: Any) -> Match:
+        definition = functools.partial(node.primitive.definition, **node.params)
+        return Match((), lambda tensor: definition(*map(tensor, node.inputs)))
+
+    with switched(compile_from=_OFF):
+        return _rebuilt(
+            graph, {x: defined(x) for x in graph.nodes if isinstance(x.primitive, Composite)}
+        )

@@ -11,6 +11,7 @@ from _oars.engine.graph.graph import Graph, Node
 from _oars.engine.prims.families import same
 
 _CACHE_LINE = 64
+_FEW = 1 << 14  # elements
 _WIDEST_PANEL = 64  # columns that a single one may be padded to
 
 # A copy whose axes lie in `order`, outermost first. If `spaced`, a cache line is left after each
@@ -177,6 +178,9 @@ class ArrangedGraph(Graph):
             if x not in self.frozen and x.root.value is None:
                 return False
         room = max(x.root.size for x in node.inputs)
+        # A weight is kept narrow so that it takes less memory, and streams faster.
+        if room > _FEW and node.dtype.itemsize > max(x.dtype.itemsize for x in node.inputs):
+            return False
         room *= _WIDEST_PANEL if node.primitive is prims.place else 1
         kind = node.primitive.kind
         return kind is Kind.VIEW or (kind in _FOLLOWERS and node.size <= room)

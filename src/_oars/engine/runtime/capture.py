@@ -17,6 +17,7 @@ from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.symbols import Binding, substitution
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.core.views import ViewStep, unrolled, view_of
+from _oars.engine.graph.composites import with_composites
 from _oars.engine.graph.tracing import Memory, TracedArray, Tracer
 from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.compiled_graph import CompiledGraph
@@ -148,7 +149,8 @@ class Captured:
         self._direct: dict[int, int] | None = None
         self._walked_tape = tracer.walked_tape
         weights = (n for n, x in enumerate(self.captures, len(arguments)) if is_frozen(x))
-        self.function = CompiledGraph(graph, {*frozen, *weights} - written)
+        self.is_taped = not tracer.differentiable.isdisjoint(graph.outputs)
+        self.function = CompiledGraph(with_composites(graph), {*frozen, *weights} - written)
 
     @cached_property
     def _symbolic(self) -> tuple[SymbolicGraph, Callable[..., Any]]:

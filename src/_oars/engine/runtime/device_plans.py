@@ -9,6 +9,7 @@ from _oars.engine.compiler.target import Target
 from _oars.engine.core.devices import Device
 from _oars.engine.core.primitive import Kind
 from _oars.engine.devices.cuda.kernels import CudaKernel
+from _oars.engine.graph.composites import without_composites
 from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.passes import simplify
 from _oars.engine.graph.products import plain_product
@@ -70,7 +71,7 @@ class CudaPlan(Plan):
 
     def __init__(self, graph: Graph, device: Any = None) -> None:
         self.device = device
-        super().__init__(simplify(graph, None))
+        super().__init__(simplify(without_composites(graph), None))
 
     def _bind(self, step: Step) -> Any:
         if step.body is None:
@@ -114,4 +115,8 @@ class CudaPlan(Plan):
 
 
 def plan_on(graph: Graph, device: Device) -> Any:
-    return CudaPlan(graph, device) if device.generates_code else NodeByNode(graph, device)
+    return (
+        CudaPlan(graph, device)
+        if device.generates_code
+        else NodeByNode(without_composites(graph), device)
+    )

@@ -106,7 +106,7 @@ class Trace:
         captured.function.name = function.__name__
         self._keys, self.waited = tracer.keys, 0
         self._needs = (*needs, *[False] * tracer.keys)
-        self._is_taped = not tracer.differentiable.isdisjoint(graph.outputs)
+        self._is_taped = captured.is_taped
         self.needs_plan = bool(graph.outputs)
         nodes = [x for x in ancestors(graph.outputs) if x.primitive and x.root is x]
         self.cost = len(graph.nodes) + 2  # of a call on NumPy, in primitives

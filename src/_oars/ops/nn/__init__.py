@@ -1,5 +1,6 @@
 """The ops of neural networks, which the layers call."""
 
+from _oars.ops.nn import attention_pattern as attention_pattern
 from _oars.ops.nn.activation import *
 from _oars.ops.nn.adaptive_pooling import *
 from _oars.ops.nn.attention import *

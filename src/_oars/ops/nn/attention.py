@@ -21,8 +21,6 @@ from _oars.ops.nn.dropout import as_chance, dropped
 
 __all__ = ["scaled_dot_product_attention"]
 
-_FEWEST_QUERIES = 8  # that fill enough of the kernel's lanes
-
 
 def heads_first(x: Tensor) -> Tensor:
     """Between [..., length, heads, features] and [..., heads, length, features]."""
@@ -63,12 +61,16 @@ def attention_weights(scores: Tensor) -> Tensor:
     >>> attention_weights(oars.to_tensor([[1.0, 1.0], [-oars.inf, -oars.inf]])).tolist()
     [[0.5, 0.5], [0.0, 0.0]]
     """
+    return _weights(scores, is_plain=False)
+
+
+def _weights(scores: Tensor, is_plain: bool) -> Tensor:
     if scores.dims[-1] == 0:
         return prims.copy(scores)
     peak = prims.detach(scores).max(-1, keepdim=True)
     weights = prims.exp(scores - where(peak == -math.inf, 0, peak))
     total = weights.sum(-1, keepdim=True)
-    return weights * (1 / where(total == 0, 1, total))
+    return weights * (1 / (total if is_plain else where(total == 0, 1, total)))
 
 
 def attend(scores: Tensor, value: Tensor, dropout: float, training: bool) -> tuple[Tensor, Tensor]:
@@ -85,13 +87,15 @@ def offsets(queries: int, keys: int) -> Tensor:
     return arange(keys) - arange(queries).unsqueeze(-1)
 
 
-class _Options(NamedTuple):
+class Options(NamedTuple):
     """The operands are queries, keys, values and the scale; then, if it `drops`, a random key and
-    the chance; then the mask, if it has one."""
+    the chance; then the mask, if it has one. If it `is_plain` softmax, a query that may see no key
+    gives NaN, and before a mask of bools comes the score of what that hides."""
 
     is_causal: bool
     drops: bool
     has_mask: bool
+    is_plain: bool = False
 
 
 def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scale: Any, is_causal: bool) -> Tensor:
@@ -101,25 +105,29 @@ def _scores(query: Tensor, key: Tensor, mask: Tensor | None, scale: Any, is_caus
     return where(offsets(query.dims[-2], key.dims[-2]) <= 0, scores, -math.inf)
 
 
-def _attended(*operands: Tensor, options: _Options) -> tuple[Tensor, Tensor]:
+def _attended(*operands: Tensor, options: Options) -> tuple[Tensor, Tensor]:
     """The result, and in place of what only the kernels need, zeros."""
     query, key, value, scale, *rest = operands
     mask = rest.pop() if options.has_mask else None
-    weights = attention_weights(_scores(query, key, mask, scale, options.is_causal))
+    if options.is_plain and mask is not None and mask.dtype is dtypes.bool:
+        scores = prims.where(mask, _scores(query, key, None, scale, False), rest.pop())
+    else:
+        scores = _scores(query, key, mask, scale, options.is_causal)
+    weights = _weights(scores, options.is_plain)
     if options.drops:
         weights = dropped(weights, prims.broadcast(rest[0], dims=weights.dims), rest[1], True)
     mixed = heads_first(matmul(weights, _shared_out(value, query.dims[1]))).contiguous()
     return mixed, prims.copy(prims.filled(_results(*operands, options=options)[1], 0))
 
 
-def _results(query: Any, key: Any, value: Any, *_: Any, options: _Options) -> list[Spec]:
+def _results(query: Any, key: Any, value: Any, *_: Any, options: Options) -> list[Spec]:
     batch, heads, length, _ = query.dims
     shapes = (batch, length, heads, value.dims[3]), (batch, heads, 2, length)
     return [Spec(dims, query.dtype) for dims in shapes]
 
 
 def _head_gradients(
-    g: Tensor, out: Tensor, moments: Tensor, *operands: Tensor, options: _Options
+    g: Tensor, out: Tensor, moments: Tensor, *operands: Tensor, options: Options
 ) -> Any:
     """As the result lies, and for keys and values of each head's own."""
     query, key, value, *rest = operands
@@ -130,12 +138,12 @@ def _head_gradients(
     return tuple(heads_first(each).contiguous() for each in grads[:3])
 
 
-def _head_specs(g: Any, out: Any, moments: Any, *operands: Any, options: _Options) -> list[Spec]:
+def _head_specs(g: Any, out: Any, moments: Any, *operands: Any, options: Options) -> list[Spec]:
     batch, _, heads, _ = g.dims
     return [Spec((batch, x.dims[2], heads, x.dims[3]), g.dtype) for x in operands[:3]]
 
 
-def _gradients(g: Any, operands: Any, out: Any, wanted: Any, options: _Options) -> list[Any]:
+def _gradients(g: Any, operands: Any, out: Any, wanted: Any, options: Options) -> list[Any]:
     if g[0] is None or any(wanted[3:]):  # a mask's is as large as the scores anyway
         return pulled_back(partial(_attended, options=options), operands, g[:1], wanted)
     grads: list[Any] = [None] * len(operands)
@@ -152,16 +160,24 @@ _attention = Composite("attention", _attended, _results, _gradients)
 _attention_gradients = Composite("attention_gradients", _head_gradients, _head_specs)
 
 
-def _suits_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
-    """Anything else broadcasts, or raises. With few queries, memory is the limit in any case."""
+def by_kernel(*operands: Tensor, options: Options) -> Tensor:
+    """A mask, which comes last, may have any dtype and fewer axes."""
+    *rest, last = operands
+    if options.has_mask:
+        last = last if last.dtype is dtypes.bool else prims.cast(last, rest[0].dtype)
+        last = prims.reshape(last, dims=(1,) * (4 - last.ndim) + last.dims)
+    return _attention(*rest, last, options=options)[0]
+
+
+def suits_kernel(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    """Anything else broadcasts, or raises."""
     if not (sizes_are_known() and query.ndim == key.ndim == value.ndim == 4):
         return False
     batch, heads, length, size = query.dims
     scores = batch, heads, length, key.dims[2]
     pairs = zip(mask.dims[::-1], scores[::-1]) if mask is not None else ()
     return (
-        length >= _FEWEST_QUERIES
-        and query.dtype is key.dtype is value.dtype
+        query.dtype is key.dtype is value.dtype
         and key.dims == (batch, *value.dims[1:3], size)
         and value.dims[0] == batch
         and key.dims[1] > 0
@@ -186,18 +202,16 @@ def attention(
     >>> attention(*[oars.ones([1, 2, 3, 4])] * 3).shape
     paddle.Size([1, 3, 2, 4])
     """
-    if not _suits_kernel(query, key, value, mask):
+    if not suits_kernel(query, key, value, mask):
         return attend(_scores(query, key, mask, scale, is_causal), value, dropout, True)[0]
     operands = [as_working(each) for each in (query, key, value)]
     dtype = operands[0].dtype
     operands.append(as_scalar(query.dims[-1] ** -0.5 if scale is None else scale, dtype, "scale"))
     if dropout:
         operands += prims.next_key(), as_chance(dropout, operands[0])
-    if mask is not None:
-        mask = mask if mask.dtype is dtypes.bool else prims.cast(mask, dtype)
-        operands.append(prims.reshape(mask, dims=(1,) * (4 - mask.ndim) + mask.dims))
-    options = _Options(bool(is_causal), bool(dropout), mask is not None)
-    return prims.cast(_attention(*operands, options=options)[0], value.dtype)
+    operands += [] if mask is None else [mask]
+    options = Options(bool(is_causal), bool(dropout), mask is not None)
+    return prims.cast(by_kernel(*operands, options=options), value.dtype)
 
 
 @op(public=False)

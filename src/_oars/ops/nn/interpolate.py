@@ -166,8 +166,8 @@ def resampled(
         )
     cubic = mode == "bicubic"
     # The last axis is the dearest to resize, so its turn comes when the others are smallest.
-    shrinking = [axis for axis in range(2, rank + 1) if surely(counts[axis - 2] < x.dims[axis])]
-    for axis in [*shrinking, *(each for each in range(rank + 1, 1, -1) if each not in shrinking)]:
+    shrinks = all(surely(count < size) for count, size in zip(counts, x.dims[2:]))
+    for axis in sorted(range(2, rank + 2), reverse=not shrinks):
         count, ratio = counts[axis - 2], ratios[axis - 2]
         if align_corners:
             ratio = (y.dims[axis] - 1) / largest(count - 1, 1)

@@ -5,6 +5,7 @@ from _oars.engine.compiler.templates import (
     attention,
     concatenation,
     mixing,
+    quantized,
     regions,
     scans,
     scatter,

@@ -13,6 +13,7 @@ from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.compiler.templates.base import Template, Work
+from _oars.engine.compiler.templates.decoding import MOST_FEATURES, decoding
 from _oars.engine.compiler.templates.writer import Array, Index, Int, Writer
 from _oars.engine.core import dtypes
 from _oars.engine.core.lanes import I32, I64, Lanes
@@ -20,6 +21,7 @@ from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.vector_math.exponential import exp_of_negative
 
+_FEWEST_QUERIES = 8  # that fill enough lanes
 ROWS = 6  # of a register tile, which has two vectors of columns
 QUERIES, KEYS = 64, 16 * ROWS  # of a tile of scores
 
@@ -28,11 +30,12 @@ class _Tiles:
     """What both passes do, for one head."""
 
     def __init__(self, k: Writer, variant: Any, arrays: tuple[Array, ...]) -> None:
-        self.k, (self.is_causal, self.mask_varies, self.drops) = k, variant
+        self.k, (self.is_causal, self.mask_varies, self.drops, self.is_plain) = k, variant
         self.q, self.keys, self.values, self.scale, *rest = arrays
         self.key, self.chance = (rest.pop(0), rest.pop(0)) if self.drops else (self.q, self.q)
-        self.mask = None if self.mask_varies is None else rest.pop(0)
-        self.dtype, self.width = self.q.dtype, k.width(self.q.dtype)
+        self.mask = None if self.mask_varies is None else rest.pop()
+        self.filling = rest.pop() if rest else None
+        self.dtype, self.width = self.scale.dtype, k.width(self.scale.dtype)
         _, self.heads, self.queries, self.features = self.q.dims
         self.length, self.outputs = self.values.dims[2:]
 
@@ -95,13 +98,20 @@ class _Tiles:
         with self.k.b.lanes(self.width, str(self.count - column)):
             return row.ahead(self.first + column).load()
 
+    def mask_at(self, key: Int, column: Int) -> Lanes:
+        assert self.mask is not None
+        row = self.mask[self.at].T[key]
+        return self.real(row, column) if self.mask_varies else row.splat()
+
     def masked(self, scores: Lanes, key: Int, column: Int) -> Lanes:
         b = self.k.b
         if self.mask is not None:
-            row = self.mask[self.at].T[key]
-            mask = self.real(row, column) if self.mask_varies else row.splat()
+            mask, hidden = (
+                self.mask_at(key, column),
+                self.filling.splat() if self.filling else -math.inf,
+            )
             is_bool = self.mask.dtype is dtypes.bool
-            scores = b.select(mask, scores, -math.inf) if is_bool else scores + mask
+            scores = b.select(mask, scores, hidden) if is_bool else scores + mask
         if self.is_causal:
             is_seen = self._query_numbers(column, I32) >= self.k.spread(key).to(I32)
             scores = b.select(is_seen, scores, -math.inf)
@@ -122,20 +132,32 @@ class _Tiles:
 
 
 class _Attention(Template):
+    first = 0  # the position of the queries among its inputs
+
     def prepare(self, graph: ArrangedGraph, node: Node, *inputs: Node) -> Any:
         options, arrays = node.params["options"], list(inputs)
+        q, keys, values = inputs[self.first : self.first + 3]
+        is_thin = not self.first and q.dims[2] < _FEWEST_QUERIES and not options.drops
+        is_thin = is_thin and max(q.dims[3], values.dims[3]) <= MOST_FEATURES
         for position, x in enumerate(inputs):
-            if options.has_mask and position == len(inputs) - 1:
-                arrays[position] = x if x.dims[2] == 1 else graph.arranged(x, (0, 1, 3, 2))
+            if 0 <= position - self.first < 3 and x.primitive is prims.convert:
+                x = x.inputs[0] if x.inputs[0].dtype.is_half and x.dtype is dtypes.float32 else x
+            is_mask = options.has_mask and position == len(inputs) - 1
+            if is_mask and is_thin and x.dims[3] != keys.dims[2]:
+                x = graph.call(prims.broadcast, [x], {"dims": (*x.dims[:3], keys.dims[2])})
+            if is_mask and not is_thin:
+                x = x if x.dims[2] == 1 else graph.arranged(x, (0, 1, 3, 2))
             elif x.dims and x.dims[-1] != 1 and x.strides[-1] != 1:
-                arrays[position] = graph.row_major(x)
-        return self.call(graph, list(node.specs or ()), *arrays, options=options)
+                x = graph.row_major(x)
+            arrays[position] = x
+        template = decoding if is_thin else self
+        return template.call(graph, list(node.specs or ()), *arrays, options=options)
 
     @staticmethod
     def _variant(node: Node) -> Any:
         options = node.params["options"]
         varies = node.inputs[-1].dims[2] != 1 if options.has_mask else None
-        return options.is_causal, varies, options.drops
+        return options.is_causal, varies, options.drops, options.is_plain
 
 
 class Forward(_Attention):
@@ -196,7 +218,8 @@ class Forward(_Attention):
                 """Apart, since the log of a total would be lost beside a peak of -1e9."""
                 top, sum = peaks[i].load(), totals[i].load()
                 moments[(*t.at, 0, t.first + i)].store(b.select(top == -math.inf, 0.0, top))
-                moments[(*t.at, 1, t.first + i)].store(share := 1.0 / b.select(sum == 0, 1.0, sum))
+                share = 1.0 / (sum if t.is_plain else b.select(sum == 0, 1.0, sum))
+                moments[(*t.at, 1, t.first + i)].store(share)
                 return share
 
             t.turn(_of_head(out, t, t.first), mixed.T, t.count, t.outputs, finished)
@@ -211,6 +234,8 @@ def _of_head(x: Array, t: _Tiles, first: Index) -> Array:
 
 class Backward(_Attention):
     """An item is a head, whose keys and values get gradients of their own."""
+
+    first = 3
 
     def work_of(self, node: Node, threads: int) -> Work:
         (batch, heads, queries, features), length = node.inputs[3].dims, node.inputs[4].dims[2]
@@ -266,7 +291,10 @@ class Backward(_Attention):
                             weight = exp_of_negative(b, score - peak) * share
                             kept, slope = t.dropped(start + n, j, weight, slopes[n, j].load())
                             weights[n, j].store(kept)
-                            slopes[n, j].store(weight * (slope - means[0, j].load()))
+                            slope = weight * (slope - means[0, j].load())
+                            if t.filling:
+                                slope = b.select(t.mask_at(start + n, j), slope, 0.0)
+                            slopes[n, j].store(slope)
                     for to, left, right, size in (
                         (value_grads, weights, g_rows, outputs),
                         (key_grads, slopes, q_rows, features),

@@ -269,6 +269,15 @@ class Writer:
         """Of one lane of integers."""
         return Int(self.f, self.b.first(value.to(I64)))
 
+    def across(self, value: Lanes, combine: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
+        """All the lanes, folded by halves into one."""
+        b, width = self.b, self.b.width
+        while width > 1:
+            with b.lanes(half := width // 2):
+                value = combine(*(b.shuffle(width, range(n, n + half), value) for n in (0, half)))
+            width = half
+        return value
+
     def bits(self, condition: Lanes) -> Int:
         """One for each active lane in which it holds."""
         b = self.b
