@@ -157,6 +157,17 @@ def test_a_model_trains_in_half_precision(level, tmp_path):
     assert served.item() == model.predict_batch(x)[0].item()
 
 
+def test_a_model_trains_on_from_the_weights_that_it_loads(tmp_path):
+    model, x = oars.Model(layer := unit()), np.ones([1, 1], "float32")
+    model.save(tmp_path / "start")
+    optimizer = oars.optimizer.SGD(0.25, layer.parameters())
+    model.prepare(optimizer, nn.L1Loss(), amp_configs={"level": "O2", "init_loss_scaling": 8})
+    for _ in range(2):
+        model.load(tmp_path / "start")
+        model.train_batch(x, 0 * x)
+        assert layer.weight.item() == 0.75
+
+
 @pytest.mark.parametrize("way", ["auto_cast", "decorate"])
 def test_a_program_is_cast_and_scaled(way):
     oars.enable_static()

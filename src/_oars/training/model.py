@@ -33,7 +33,7 @@ from _oars.programs.input_spec import InputSpec
 from _oars.training.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
-from _oars.training.precision import Precision
+from _oars.training.precision import Precision, refresh_masters
 from _oars.training.summary import summary
 from _oars.utils.files import together
 
@@ -405,6 +405,7 @@ class Model:
             if resumes and os.path.exists(f"{path}.pdscaler"):
                 self._precision.scaler.load_state_dict(checkpoints.load(f"{path}.pdscaler"))
             self.network.set_state_dict(state)
+            refresh_masters(self._optimizer, self.network.parameters())
 
 
 def _call(hooks: list[Callback], event: str, *args: Any) -> None:
