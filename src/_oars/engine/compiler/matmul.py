@@ -66,6 +66,7 @@ class Variant(NamedTuple):
     tile: Tile
     right_step: int  # from one k to the next, in a panel or in a right matrix that is not packed
     streams: bool = False  # the right matrix is panels already, and is fetched ahead
+    in_pairs: bool = False  # each element is two bfloat16s
 
 
 class Table(NamedTuple):
@@ -99,6 +100,7 @@ class Tiling(Block):
         `starts`, `left_offsets` has their elements, and those of the row `coming` are fetched."""
         f, b, scalar, columns = self.function, self.b, self.scalar, self.tile.columns
         offsets = range(0, columns, self.width)
+        multiply_add = b.multiply_pairs if self.variant.in_pairs else b.multiply_add
         with b.lanes(self.width):
             totals = [[Variable(b, b.constant(0, self.type)) for _ in offsets] for _ in starts]
 
@@ -112,7 +114,7 @@ class Tiling(Block):
                 for start, sums in zip(starts, totals):
                     left = b.spread(f.load(scalar, f.element(scalar, start, at)), self.type)
                     for total, vector in zip(sums, right):
-                        total.set(b.multiply_add(left, vector, total.get()))
+                        total.set(multiply_add(left, vector, total.get()))
                     b.settle(*(total.get() for total in sums))
 
             whole = f.integer("and", depth, -UNROLL)

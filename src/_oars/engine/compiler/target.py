@@ -14,6 +14,7 @@ class Target:
     registers: int
     converts_float16: bool
     register_class: str  # of vectors, in inline assembly; empty if no register is that wide
+    multiplies_pairs: bool = False  # of bfloat16
 
     @property
     def is_gpu(self) -> bool:
@@ -34,6 +35,7 @@ TARGETS = {
     "x86-64": Target(_X86, "x86-64", "", 16, 16, False, "x"),
     "avx2": Target(_X86, "x86-64-v3", "", 32, 16, True, "x"),
     "avx512": Target(_X86, "x86-64-v4", "", 64, 32, True, "v"),
+    "avx512-bf16": Target(_X86, "x86-64-v4", "+avx512bf16", 64, 32, True, "v", True),
     "aarch64": Target(_ARM, "generic", "+neon", 16, 32, True, "w"),
 }
 _GPUS = (70, 75, 80, 86, 89, 90)  # a later one's driver takes the PTX of these
@@ -60,7 +62,7 @@ def best_for(triple: str, features: set[str]) -> Target:
             f"oars generates code for x86-64 and AArch64, not {triple}; set OARS_JIT=0"
         )
     if features >= {"avx512vl", "avx512bw", "avx512dq"}:
-        return TARGETS["avx512"]
+        return TARGETS["avx512-bf16" if "avx512bf16" in features else "avx512"]
     return TARGETS["avx2" if features >= {"avx2", "fma", "f16c"} else "x86-64"]
 
 
@@ -79,7 +81,8 @@ def host() -> Target:
     if name := os.environ.get("OARS_TARGET"):
         if (chosen := named(name)).is_gpu:
             raise ValueError(f"OARS_TARGET is for the host's code, got {name!r}; use set_device")
-        if chosen.triple == best.triple and chosen.vector_bytes <= best.vector_bytes:
+        fits = chosen.triple == best.triple and chosen.vector_bytes <= best.vector_bytes
+        if fits and (features.get("avx512bf16") or not chosen.multiplies_pairs):
             best, cpu, listed = chosen, chosen.cpu, chosen.features
         else:
             best = replace(chosen, converts_float16=best.converts_float16, register_class="")

@@ -147,6 +147,21 @@ class VectorBuilder:
     def multiply_add(self, x: Lanes, y: Lanes | float, z: Lanes | float) -> Lanes:
         return self.call("fmuladd", x, x.like(y), x.like(z))
 
+    def multiply_pairs(self, x: Lanes, y: Lanes, total: Lanes) -> Lanes:
+        """Each lane of `x` and `y` holds two bfloat16s, and both products are added to `total`.
+
+        The instruction takes subnormals for zeros.
+        """
+        if "+avx512bf16" not in self.function.target.features.split(","):
+            total = self.multiply_add(
+                (x.bits >> 16 << 16).view(F32), (y.bits >> 16 << 16).view(F32), total
+            )
+            return self.multiply_add((x.bits << 16).view(F32), (y.bits << 16).view(F32), total)
+        f, floats, halves = self.function, self.vector_type(F32), f"<{2 * self.width} x bfloat>"
+        factors = [(halves, f.value(f"bitcast {self.typed(z)} to {halves}")) for z in (y, x)]
+        intrinsic = f"llvm.x86.avx512bf16.dpbf16ps.{32 * self.width}"
+        return Lanes(self, F32, f.call(floats, intrinsic, (floats, total.name), *factors))
+
     def settle(self, *values: Lanes) -> None:
         """Have these computed before any later load. It takes no instruction.
 

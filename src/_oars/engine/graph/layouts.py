@@ -178,12 +178,16 @@ class ArrangedGraph(Graph):
             if x not in self.frozen and x.root.value is None:
                 return False
         room = max(x.root.size for x in node.inputs)
-        # A weight is kept narrow so that it takes less memory, and streams faster.
-        if room > _FEW and node.dtype.itemsize > max(x.dtype.itemsize for x in node.inputs):
+        if node.primitive is prims.convert and _is_kept_narrow(node.inputs[0].root):
             return False
         room *= _WIDEST_PANEL if node.primitive is prims.place else 1
         kind = node.primitive.kind
         return kind is Kind.VIEW or (kind in _FOLLOWERS and node.size <= room)
+
+
+def _is_kept_narrow(x: Node) -> bool:
+    """Whether it is a matrix that takes less memory, and streams faster, than float32 would."""
+    return x.primitive is None and len(x.dims) == 2 and x.dtype.itemsize < 4 and x.size > _FEW
 
 
 def _stored(node: Node) -> int:

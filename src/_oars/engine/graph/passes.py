@@ -10,7 +10,7 @@ from _oars.engine.core.shapes import is_dense, replaced
 from _oars.engine.core.symbols import is_symbolic
 from _oars.engine.graph.graph import Graph, Node, ancestors, pick
 from _oars.engine.graph.layouts import ArrangedGraph
-from _oars.engine.graph.products import PanelWidth, Products
+from _oars.engine.graph.products import Products, Tiles
 from _oars.engine.graph.spacing import Spacing
 
 _FOLD_LIMIT = 4096  # elements; a larger constant is cheaper to compute than to load
@@ -21,7 +21,7 @@ _FEW_PARTS = 4  # a kernel tests every element against each part of a concatenat
 
 def simplify(
     graph: Graph,
-    panel_width: PanelWidth | None,
+    tiles: Tiles | None,
     frozen: Collection[int] = (),
     templates: Callable[[ArrangedGraph, Node, list[Node]], Any] | None = None,
 ) -> ArrangedGraph:
@@ -29,7 +29,7 @@ def simplify(
     added. `frozen` has the positions of the inputs that are weights, and seldom change.
     `templates` adds a node that has a kernel of its own."""
     simple = ArrangedGraph(graph.inputs, frozen)
-    products, spacing = Products(simple, panel_width), Spacing(simple)
+    products, spacing = Products(simple, tiles), Spacing(simple)
     copies: dict[Node, Any] = dict(zip(graph.inputs, simple.inputs))
     for node in ancestors(graph.outputs, copies):
         inputs = [copies[each] for each in node.inputs]

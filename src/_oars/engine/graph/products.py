@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Kind, Primitive, Spec, View
 from _oars.engine.core.shapes import Shape
-from _oars.engine.graph import winograd
+from _oars.engine.graph import pairs, winograd
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph, arrange, lies_in, moved_last, row_major
 from _oars.engine.prims.convolution import Padding
-
-PanelWidth: TypeAlias = Callable[[int, DType], int]  # for a number of columns
 
 MOST_TAPS = 2048  # that the depthwise kernel keeps a table for, on its stack
 _PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
@@ -26,20 +24,30 @@ _FEW_COLUMNS = 16
 _ALIASING_BYTES = 512  # pixels a multiple of this apart fall in few sets of the cache
 
 
+class Tiles(NamedTuple):
+    """What the processor's register tile is like."""
+
+    panel_width: Callable[[int, DType], int]  # for a number of columns
+    multiplies_pairs: bool  # of bfloat16
+
+
 class _Twin(Primitive):
     """A product in another form: left to a device's library, or with a third input, which is its
     second again as the panels that the kernel reads."""
 
-    def __init__(self, plain: Primitive, kind: Kind, form: str = "") -> None:
+    def __init__(
+        self, plain: Primitive, kind: Kind, form: str = "", in_pairs: bool = False
+    ) -> None:
+        reference = pairs.of_pairs(plain.reference) if in_pairs else plain.reference
         super().__init__(
             f"{plain.name} as {form or kind.name}",
             "x w *panels",
             kind,
             rule=lambda x, w, *panels, **params: plain.rule(x, w, **params),
-            reference=lambda x, w, *panels, **params: plain.reference(x, w, **params),
+            reference=lambda x, w, *panels, **params: reference(x, w, **params),
             lower=plain.lower if kind is Kind.CONTRACTION else None,
         )
-        self.plain = plain
+        self.plain, self.in_pairs = plain, in_pairs
 
     def __repr__(self) -> str:
         return self.plain.name
@@ -49,6 +57,8 @@ _PRODUCTS = (prims.matmul, prims.convolve, prims.convolve_input, prims.convolve_
 _packed_matmul, _packed_convolve = (_Twin(each, Kind.CONTRACTION) for each in _PRODUCTS[:2])
 by_winograd = _Twin(prims.convolve, Kind.CONTRACTION, "Winograd has it")
 _BY_LIBRARY = {each: _Twin(each, Kind.LIBRARY) for each in _PRODUCTS}
+_IN_PAIRS = {each: _Twin(each, Kind.CONTRACTION, "pairs", True) for each in _PRODUCTS[:3]}
+_IN_PAIRS |= {each: _IN_PAIRS[each.plain] for each in (_packed_matmul, _packed_convolve)}
 
 
 def _window_dims(dims: Shape, kernel: Shape, strides: Shape, dilations: Shape) -> Shape:
@@ -76,9 +86,13 @@ def plain_product(node: Node) -> Primitive | None:
     return node.primitive.plain if isinstance(node.primitive, _Twin) else node.primitive
 
 
+def is_in_pairs(node: Node) -> bool:
+    return isinstance(node.primitive, _Twin) and node.primitive.in_pairs
+
+
 def is_depthwise(node: Node) -> bool:
     """Whether it is a convolution, or an adjoint of one, with a single channel in each group."""
-    if node.params.get("groups", 1) == 1:
+    if node.params.get("groups", 1) == 1 or is_in_pairs(node):
         return False
     w = node if node.primitive is prims.convolve_weight else node.inputs[1]
     return w.dims[:2] == (node.params["groups"], 1) and math.prod(w.dims[2:]) <= MOST_TAPS
@@ -87,9 +101,9 @@ def is_depthwise(node: Node) -> bool:
 class Products:
     """Adds the products of one Graph to another."""
 
-    def __init__(self, graph: ArrangedGraph, panel_width: PanelWidth | None) -> None:
-        """With no `panel_width` there are no tiles, and a library is to do the work."""
-        self.graph, self.panel_width = graph, panel_width
+    def __init__(self, graph: ArrangedGraph, tiles: Tiles | None) -> None:
+        """With no `tiles`, a library is to do the work."""
+        self.graph, self.tiles = graph, tiles
 
     def call(self, primitive: Primitive, *inputs: Node, **params: Any) -> Node:
         return self.graph.call(primitive, inputs, params)
@@ -100,10 +114,13 @@ class Products:
         assert primitive is not None
         if primitive is prims.matmul and self._is_skinny(node, y):
             return self._product_as_sum(x, y)
-        if self.panel_width is None:
+        if self.tiles is None:
             return self._by_library(primitive, x, y, params)
         if not node.is_lowered:
             return self.call(primitive, x, y, **params)
+        if self.tiles.multiplies_pairs and (operands := pairs.paired(self.graph, node, x, y)):
+            total = _InPairs(self.graph, self.tiles).add(node, *operands)
+            return self._converted(total, node.dtype)
         if primitive is prims.matmul:
             return self._matmul(x, y)
         if primitive is prims.convolve_weight:
@@ -113,6 +130,12 @@ class Products:
             y = self.graph.arranged(y, moved_last(0, len(y.dims)))
             return self.call(primitive, x, y, **params)
         return (self._convolve if primitive is prims.convolve else self._transposed)(node, x, y)
+
+    def _converted(self, x: Node, dtype: DType) -> Node:
+        return x if x.dtype is dtype else self.call(prims.convert, x, dtype=dtype)
+
+    def _takes_winograd(self, node: Node, filters: Any, w: Node) -> bool:
+        return winograd.suits(node, filters, node.params, self._packs(w))
 
     def _is_skinny(self, product: Node, w: Node) -> bool:
         """Too thin to fill a register tile, so that memory limits it and a reduction is best. But
@@ -124,7 +147,7 @@ class Products:
             return True
         if len(w.dims) > 2:
             return rows <= 2
-        is_cached = self.panel_width is not None and self._packs(w) and w.bytes <= _CACHED_BYTES
+        is_cached = self.tiles is not None and self._packs(w) and w.bytes <= _CACHED_BYTES
         return not is_cached and math.prod(stack) * rows <= 2
 
     def _by_library(self, primitive: Primitive, x: Node, y: Node, params: dict[str, Any]) -> Node:
@@ -136,13 +159,17 @@ class Products:
         )
 
     def _matmul(self, x: Node, w: Node) -> Node:
+        if w.dtype.is_half and w.primitive is prims.convert and self._packs(w.inputs[0]):
+            # The rounded weight's panels take no more room than its own would.
+            wide = (self._converted(each, dtypes.float32) for each in (x, w))
+            return self._converted(self._matmul(*wide), w.dtype)
         if len(w.dims) != 2 or not self._packs(w):
             return self.call(prims.matmul, x, w)
         rows = self.call(prims.transpose, w, perm=(1, 0))
         return self.call(_packed_matmul, x, w, self._panels(rows, 1))
 
     def _convolve(self, node: Node, x: Node, w: Node) -> Node:
-        if winograd.suits(node, w, node.params, self._packs(w)):
+        if self._takes_winograd(node, w, w):
             return self._by_winograd(x, w, node.params)
         return self._direct(x, w, node.params)
 
@@ -164,10 +191,7 @@ class Products:
         if _is_thin_shuffle(node, y, w):
             return self._shuffled(node, y, w)
         turned = Spec((w.dims[1], w.dims[0], *w.dims[2:]), w.dtype)
-        if (
-            winograd.suits(node, turned, params, self._packs(w))
-            and max(map(max, params["padding"])) <= 2
-        ):
+        if self._takes_winograd(node, turned, w) and max(map(max, params["padding"])) <= 2:
             w = self.call(prims.window, w, starts=(0, 0, 2, 2), dims=w.dims, steps=(1, 1, -1, -1))
             params = {key: params[key] for key in ("strides", "dilations", "groups")}
             params["padding"] = tuple((2 - low, 2 - high) for low, high in node.params["padding"])
@@ -243,8 +267,8 @@ class Products:
     def _panels(self, w: Node, groups: int) -> Node:
         """[groups, panels, depth, width], from a weight whose first axis gives the columns."""
         columns, depth = w.dims[0] // groups, math.prod(w.dims[1:])
-        assert self.panel_width is not None
-        width = self.panel_width(columns, w.dtype)
+        assert self.tiles is not None
+        width = self.tiles.panel_width(columns, w.dtype)
         w = self.call(prims.reshape, w, dims=(groups, columns, depth))
         w = self._padded(w, ((0, -columns % width), (0, 0)))
         w = self.call(prims.reshape, w, dims=(groups, w.dims[1] // width, width, depth))
@@ -261,12 +285,30 @@ class Products:
         call, dtype = self.call, x.dtype
         if dtype.is_half:
             x, y = (call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
+            self.graph.frozen -= {x, y}  # it is widened as it streams
         x = call(prims.reshape, x, dims=(*x.dims, 1))
         y = call(prims.reshape, y, dims=(*y.dims[:-2], 1, *y.dims[-2:]))
         terms = call(prims.multiply, x, y)
         total = self._summed(terms, (len(terms.dims) - 2,))
-        total = call(prims.convert, total, dtype=dtype) if dtype.is_half else total
+        total = self._converted(total, dtype)
         return call(prims.reshape, total, dims=(*total.dims[:-2], total.dims[-1]))
+
+
+class _InPairs(Products):
+    """The same, of operands that hold pairs, with a result in float32."""
+
+    def call(self, primitive: Primitive, *inputs: Node, **params: Any) -> Node:
+        return self.graph.call(_IN_PAIRS.get(primitive, primitive), inputs, params)
+
+    def add(self, node: Node, x: Node, y: Node) -> Node:
+        if node.primitive is prims.matmul:
+            return self._matmul(x, y)
+        return (self._convolve if node.primitive is prims.convolve else self._transposed)(
+            node, x, y
+        )
+
+    def _takes_winograd(self, node: Node, filters: Any, w: Node) -> bool:
+        return False
 
 
 def _is_thin_shuffle(node: Node, y: Node, w: Node) -> bool:

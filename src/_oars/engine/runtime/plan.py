@@ -39,7 +39,7 @@ from _oars.engine.graph.folding import fold
 from _oars.engine.graph.graph import Graph, Node, evaluate, pick
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.graph.passes import simplify
-from _oars.engine.graph.products import plain_product
+from _oars.engine.graph.products import Tiles, plain_product
 from _oars.engine.prims.contraction import Contraction
 from _oars.engine.runtime.batches import Batch, batches_of, launch_count
 from _oars.engine.runtime.bounded import BoundedCache
@@ -185,7 +185,7 @@ class Plan:
     def __init__(self, graph: Graph, frozen: Collection[int] = ()) -> None:
         """What depends only on the `frozen` inputs is `folded`: left for the caller to supply."""
         if not isinstance(graph, ArrangedGraph):
-            graph = simplify(graph, _panel_width, frozen, prepared)
+            graph = simplify(graph, Tiles(_panel_width, host().multiplies_pairs), frozen, prepared)
         self.graph, self.folded = graph, fold(graph)
         self.steps, self.outputs = self._structure(), graph.outputs
         self.calls = [self._bind(step) for step in self.steps]

@@ -14,6 +14,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import sizes_are_known
+from _oars.engine.core.dim import surely
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.tensor import Tensor
@@ -61,7 +62,7 @@ def _sizes(weight: Tensor, bits: int) -> tuple[int, int]:
 
 def _as_scales(scale: Any, depth: int, columns: int, group_size: int) -> Tensor:
     """With a row for each tile, or one for all."""
-    groups = -(-depth // max(_group_of(group_size, depth), 1))
+    groups = 1 if group_size == -1 else -(-depth // _group_of(group_size, depth))
     if not isinstance(scale, Tensor) or math.prod(scale.dims) != groups * columns:
         found = list(scale.dims) if isinstance(scale, Tensor) else scale
         raise ValueError(f"the scale must have {groups} by {columns} elements, got {found}")
@@ -149,7 +150,9 @@ def weight_quantize(
 
 def _scaled(levels: Tensor, scales: Tensor) -> Tensor:
     """Of [depth, columns]."""
-    groups = levels.reshape([scales.dims[0], -1, levels.dims[1]])
+    if surely(scales.dims[0] == 1):
+        return levels * as_working(scales)
+    groups = levels.reshape([scales.dims[0], TILE, levels.dims[1]])
     return (groups * as_working(scales).unsqueeze(1)).flatten(0, 1)
 
 

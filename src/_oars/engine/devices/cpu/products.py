@@ -17,7 +17,7 @@ from _oars.engine.core.symbols import unbranched
 from _oars.engine.core.threads import thread_count
 from _oars.engine.devices.cpu.kernels import Kernel, compiled_loops, layout_of
 from _oars.engine.graph.graph import Node
-from _oars.engine.graph.products import by_winograd, is_depthwise
+from _oars.engine.graph.products import by_winograd, is_depthwise, is_in_pairs
 from _oars.engine.graph.winograd import TERMS
 from _oars.engine.vector_math.conversion import lane_type
 
@@ -135,9 +135,8 @@ def _matrix_product(part: Part, product: Node) -> _Main:
     table = [*head, *(n for each in _fixed_rank(axes) for n in each)]
     table += [n for axis in reversed(batch) for n in axis[:3]]
     widest = matmul.PANEL_BYTES // slab // (2 if streams and depth > slab else 1)
-    variant = matmul.Variant(
-        dtype, left, right, tile, tile.columns if right else int(depth_stride), streams
-    )
+    step = tile.columns if right else int(depth_stride)
+    variant = matmul.Variant(dtype, left, right, tile, step, streams, is_in_pairs(product))
     return _Main(
         matmul.matmul_ir,
         variant,
