@@ -53,7 +53,7 @@ def test_matrix_products_and_their_gradients(products):
 
 @pytest.mark.parametrize(("stride", "groups"), [(1, 1), (2, 2), (1, 16)])
 def test_convolutions_and_their_gradients(products, stride, groups):
-    x, w = integers(2, 32, 17, 16), integers(32, 32 // groups, 3, 3)
+    x, w = integers(4, 32, 17, 16), integers(32, 32 // groups, 3, 3)
     assert agrees(lambda x, w: F.conv2d(x, w, None, stride, 1, groups=groups), x, w)
     assert len(products) == 2
 
