@@ -1,6 +1,7 @@
 """The `.metadata` file of a distributed checkpoint, which says what block is in which file."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -50,10 +51,15 @@ INDEX_RECORDS = {
 
 
 class _Pickler(pickle._Pickler):
-    def save_global(self, kind: Any, name: str | None = None) -> None:
-        """Under Paddle's path, without importing that."""
-        self.write(pickle.GLOBAL + f"{_PADDLES_MODULE}\n{kind.__name__}\n".encode())  # type: ignore[attr-defined]
-        self.memoize(kind)  # type: ignore[attr-defined]
+    write: Callable[[bytes], Any]
+
+    # Not `save_global`, which is passed by once dill has been imported.
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        """Names the classes by Paddle's path, without importing that."""
+        if isinstance(obj, type):
+            self.write(pickle.GLOBAL + f"{_PADDLES_MODULE}\n{obj.__name__}\n".encode())
+        else:
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
 
 
 def write_index(file: BinaryIO, index: Metadata) -> None:
