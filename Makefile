@@ -5,8 +5,8 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr gpu onnx lint stubs surface \
-	sweep exports
+.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr \
+	clients-language gpu onnx lint stubs surface sweep exports
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -32,7 +32,7 @@ test-numpy1: .envs/numpy1/.installed
 		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/ops/test_random.py tests/methods \
 		tests/engine/test_storage_dtypes.py tests/formats/test_checkpoints.py
 
-clients: clients-science clients-vision clients-ocr
+clients: clients-science clients-vision clients-ocr clients-language
 
 # Its requirements are complete, and override some libraries' caps.
 .envs/science/.installed: pyproject.toml $(CLIENTS)/requirements-science.txt
@@ -87,6 +87,27 @@ clients-vision: .envs/vision/.installed
 clients-ocr: .envs/ocr/models/.recorded
 	.envs/ocr/bin/python -B -m oars $(CLIENTS)/check_paddleocr.py
 	.envs/ocr/bin/python -B -m oars tools/pipelines/check_pipelines.py $(<D)
+
+# PaddleNLP and PaddleFormers each get an environment, with real Paddle for the records.
+LANGUAGE := paddlenlp paddleformers
+
+$(LANGUAGE:%=.envs/%/.installed): .envs/%/.installed: pyproject.toml $(CLIENTS)/requirements-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-deps -r $(CLIENTS)/requirements-$*.txt
+	$(@D)/bin/pip install --quiet --editable . paddlepaddle==3.3.1
+	touch $@
+
+.envs/%/records/.recorded: .envs/%/.installed tools/architectures/compare.py tools/architectures/%.toml
+	$(<D)/bin/python -B tools/architectures/compare.py $* $(@D) --record
+	touch $@
+
+# The checks download two small models from Hugging Face.
+clients-language: $(LANGUAGE:%=.envs/%/records/.recorded)
+	for library in $(LANGUAGE); do \
+		python=.envs/$$library/bin/python; \
+		$$python -B -m oars $(CLIENTS)/check_$$library.py || exit; \
+		$$python -B -m oars tools/architectures/compare.py $$library .envs/$$library/records || exit; \
+	done
 
 .envs/paddle2onnx/.installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)

@@ -23,7 +23,8 @@ def _parts(name: str, parts: Parts, group: Group | None) -> list[Tensor]:
     count = max(get_world_size(group), 1)
     if not parts.ndim or parts.dims[0] % count:
         raise ValueError(f"stream.{name}: shape {list(parts.dims)} has no {count} equal parts")
-    return list(parts.detach().chunk(count))
+    whole, rows = parts.detach(), parts.dims[0] // count
+    return [whole[n * rows : (n + 1) * rows] for n in range(count)]
 
 
 def all_gather(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 import warnings
 from collections import Counter, defaultdict
@@ -17,7 +18,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.formats.checkpoints import load, save
 from _oars.formats.shard_index import LocalTensorIndex, LocalTensorMetadata, Metadata, write_index
 from _oars.ops import zeros
-from _oars.sharding.conversion import Deferred, converted
+from _oars.sharding.conversion import Deferred, converted, taken
 from _oars.sharding.weights import ShardedWeight
 from _oars.utils.files import replacing, together
 
@@ -116,7 +117,10 @@ def _sources(folder: Path, version: int, safetensors: bool) -> dict[str, Deferre
     for key, found in blocks.items():
         described = index.state_dict_metadata[key]
         ends = [map(sum, zip(each.global_offset, each.local_shape)) for each in described]
-        assemble = functools.partial(_assembled, tuple(map(max, zip(*ends))), found)
+        dims = tuple(described[0].global_shape or map(max, zip(*ends)))  # older files omit it
+        if (count := sum(math.prod(block.dims) for _, block in found)) < math.prod(dims):
+            raise ValueError(f"the files hold {count} of the {math.prod(dims)} elements of {key}")
+        assemble = functools.partial(_assembled, dims, found)
         sources[key] = Deferred(assemble, shards=len({each.global_offset for each in described}))
     return sources
 
@@ -128,6 +132,26 @@ def _by_suffix(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         name, suffix = _STATE_SUFFIX.findall(key)[0]
         groups[suffix][name] = value
     return groups
+
+
+def _fill(
+    targets: Mapping[str, Tensor], values: dict[str, Deferred], config: Mapping[str, Any] | None
+) -> None:
+    if config is not None:
+        sources = _by_suffix(values)
+        for suffix, wanted in _by_suffix(targets).items():
+            made = converted(sources[suffix], config, wanted, suffix)
+            values |= {name + suffix: value for name, value in made.items()}
+    if missing := [key for key in targets if key not in values]:
+        problem = f"the checkpoint has nothing for {', '.join(missing)}"
+        if config is not None:
+            raise ValueError(problem)
+        warnings.warn(f"load_state_dict: {problem}", stacklevel=3)
+    for key, value in taken({key: values[key] for key in targets if key in values}):
+        if value.dims != (target := targets[key]).dims:
+            shapes = f"{list(target.dims)}, but the checkpoint gives {list(value.dims)}"
+            raise ValueError(f"{key} has shape {shapes}")
+        target.set_value(value.astype(target.dtype))
 
 
 def load_state_dict(
@@ -151,22 +175,8 @@ def load_state_dict(
     """
     folder = Path(path)
     targets = {".".join(keys): x for keys, x in _leaves("load_state_dict", state_dict)}
-    values = _sources(folder, _latest(folder) if unique_id is None else unique_id, safetensors)
-    if aoa_config is not None:
-        sources = _by_suffix(values)
-        for suffix, wanted in _by_suffix(targets).items():
-            made = converted(sources[suffix], aoa_config, wanted, suffix)
-            values |= {name + suffix: value for name, value in made.items()}
-    if missing := [key for key in targets if key not in values]:
-        problem = f"load_state_dict: {folder} has nothing for {', '.join(missing)}"
-        if aoa_config is not None:
-            raise ValueError(problem)
-        warnings.warn(problem, stacklevel=2)
-    readers = {key: Deferred(lambda x: x, values[key]) for key in targets if key in values}
-    for key, reader in readers.items():
-        if (value := reader.take()) is not None:
-            target = targets[key]
-            if value.dims != target.dims:
-                shapes = f"{list(target.dims)}, but {folder} gives {list(value.dims)}"
-                raise ValueError(f"load_state_dict: {key} has shape {shapes}")
-            target.set_value(value.astype(target.dtype))
+    version = _latest(folder) if unique_id is None else unique_id
+    try:
+        _fill(targets, _sources(folder, version, safetensors), aoa_config)
+    except ValueError as error:
+        raise ValueError(f"load_state_dict: from {folder}: {error}") from error

@@ -18,12 +18,16 @@ from _oars.sharding.weights import ShardedStateDict
 class Deferred:
     """A value that is computed when it is first taken, and kept until its last reader has it.
 
-    `shards` counts the ranks among which it was split when it was saved.
+    `shards` counts the ranks among which it was split when it was saved. `lacks` names a
+    source that it needs and that is not there.
     """
 
-    def __init__(self, compute: Callable[..., Any], *inputs: Deferred, shards: int = 1) -> None:
+    def __init__(
+        self, compute: Callable[..., Any], *inputs: Deferred, shards: int = 1, lacks: str = ""
+    ) -> None:
         self._compute, self._inputs, self._value, self.readers = compute, inputs, None, 0
         self.shards = inputs[0].shards if inputs else shards
+        self.lacks: str = next((each.lacks for each in inputs if each.lacks), lacks)
         for each in inputs:
             each.readers += 1
 
@@ -92,10 +96,6 @@ def _explained(each: Statement, shards: int, casts: bool, *given: Tensor) -> Seq
         raise ValueError(f"cannot apply {each.text!r} to shapes {shapes}: {error}") from error
 
 
-def _absent(name: str) -> Tensor:
-    raise ValueError(f"the statements need {name}, which is not among the weights")
-
-
 def converted(
     sources: Mapping[str, Deferred],
     config: Mapping[str, Any],
@@ -110,7 +110,7 @@ def converted(
         if "_" in (*inputs, *outputs):
             values |= {name: Deferred(lambda: None) for name in inputs + outputs}
             continue
-        given = [values.get(x) or Deferred(functools.partial(_absent, x + suffix)) for x in inputs]
+        given = [values.get(x) or Deferred(lambda: None, lacks=x + suffix) for x in inputs]
         if "_pow_acc" in suffix:  # one number for the whole weight
             values |= dict.fromkeys(outputs, given[0])
             continue
@@ -119,12 +119,23 @@ def converted(
     return values
 
 
+def taken(values: Mapping[str, Deferred]) -> Iterator[tuple[str, Tensor]]:
+    """Each that is not left out. Missing sources are reported before the first is given."""
+    if absent := sorted({each.lacks for each in values.values() if each.lacks}):
+        raise ValueError(f"the statements need {', '.join(absent)}, which the weights lack")
+    for name, reader in [(name, Deferred(lambda x: x, each)) for name, each in values.items()]:
+        if (tensor := reader.take()) is not None:
+            yield name, tensor
+
+
 def full_param(
     sharded_state_dict: ShardedStateDict, aoa_config: Mapping[str, Any] | None = None, **_: Any
 ) -> Iterator[tuple[str, Tensor]]:
     """The names and the tensors that the statements make of the weights, and those they pass by."""
     sources = {key: Deferred(x.whole("full").detach) for key, x in sharded_state_dict.items()}
-    values = converted(sources, aoa_config or {})
-    for name in [name for name, value in values.items() if not value.readers]:
-        if (tensor := values[name].take()) is not None:
+    try:
+        values = converted(sources, aoa_config or {})
+        for name, tensor in taken({name: x for name, x in values.items() if not x.readers}):
             yield name, tensor.contiguous()
+    except ValueError as error:
+        raise ValueError(f"full: {error}") from error

@@ -80,10 +80,21 @@ dist.all_reduce(x, group=ends)
 dist.barrier(ends)
 assert x[0] == (last * len(ends.ranks) if ends.is_member() else rank)
 
+dist.stream.all_gather(x := full(-1, [2 * size]), full(rank, [2]))
+assert x.tolist() == [each for each in ranks for _ in range(2)]
+dist.stream.reduce_scatter(share := full(-1, [2]), x)
+assert share.tolist() == [rank * size] * 2
+
+dist.save_state_dict({"same": full(7), f"own {rank}": full(rank)}, "checkpoint")
+dist.load_state_dict(state := {"same": full(0), f"own {last}": full(-1)}, "checkpoint")
+assert [each[0] for each in state.values()] == [7, last]
+
 if size > 1:
     after, before = (rank + 1) % size, (rank - 1) % size
     tasks = dist.isend(full(rank, [300_000]), after), dist.irecv(x := full(-1, [300_000]), before)
     assert all(task.wait() for task in tasks) and (x == before).all()
+    calls = dist.P2POp(dist.irecv, x := full(-1), after), dist.P2POp(dist.isend, full(rank), before)
+    assert all(task.wait() for task in dist.batch_isend_irecv(calls)) and x[0] == after
     for other in (full(0, [2], "int32"), full(0, [1]), full(0, [3])):
         if rank == 0:
             dist.send(full(7), 1)

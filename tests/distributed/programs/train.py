@@ -8,7 +8,7 @@ import paddle
 import paddle.distributed as dist
 from paddle import nn
 from paddle.distributed import fleet
-from paddle.distributed.fleet.utils import recompute
+from paddle.distributed.fleet.utils import mix_precision_utils, recompute
 
 warnings.simplefilter("error")  # so that to_static must compile
 fleet.init(is_collective=True)
@@ -41,8 +41,11 @@ def momentum(model):
     return paddle.optimizer.Momentum(0.05, parameters=model.parameters(), weight_decay=0.1)
 
 
-def train(model, accumulates=False, has_rare_branch=False):
+def train(model, accumulates=False, has_rare_branch=False, has_main_grads=False):
     optimizer = fleet.distributed_optimizer(momentum(model))
+    if has_main_grads:
+        mix_precision_utils.MixPrecisionLayer(model)
+        optimizer = mix_precision_utils.MixPrecisionOptimizer(optimizer)
     own = slice(rank * 16 // size, (rank + 1) * 16 // size)
     for step, (images, labels) in enumerate(zip(IMAGES, LABELS)):
         rare = (paddle.arange(16) >= 13).astype("float32")[own, None]
@@ -52,7 +55,8 @@ def train(model, accumulates=False, has_rare_branch=False):
             logits = model(paddle.to_tensor(images[own]), *extra)
         nn.functional.cross_entropy(logits, paddle.to_tensor(labels[own])).backward()
         if waits:
-            dist.all_gather(grads := [], model.parameters()[0].grad)
+            first = model.parameters()[0]
+            dist.all_gather(grads := [], getattr(first, "main_grad", first.grad))
             assert size == 1 or not paddle.allclose(grads[0], grads[1])
         else:
             optimizer.step()
@@ -72,6 +76,7 @@ results = {
     "plain": train(paddle.DataParallel(new_net())),
     "small buckets": train(paddle.DataParallel(new_net(), comm_buffer_size=0)),
     "accumulated": train(paddle.DataParallel(new_net()), accumulates=True),
+    "main_grad": train(paddle.DataParallel(new_net()), accumulates=True, has_main_grads=True),
     "a branch that only one rank takes": train(
         paddle.DataParallel(new_net(), find_unused_parameters=True), has_rare_branch=True
     ),
