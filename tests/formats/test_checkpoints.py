@@ -1,5 +1,6 @@
 import argparse
 import collections
+import dataclasses
 import errno
 import io
 import os
@@ -199,3 +200,45 @@ def test_numpys_generators_go_on_where_they_were(name, protocol):
     (third := np.random.RandomState()).set_state(found["state"])
     assert found["new"].random() == new.random()
     assert found["old"].randn() == third.randn() == old.randn()
+
+
+@dataclasses.dataclass(unsafe_hash=True)
+class Progress:
+    step: int
+    best: object = None
+
+    def __iter__(self):
+        pytest.fail("the file ran a method")
+
+
+@dataclasses.dataclass
+class Closing:
+    def __del__(self):
+        pass
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_dataclass_is_read_without_running_its_code(protocol):
+    progress = Progress(3, Progress(2, [{"loss": 0.5}]))
+    first, second = loaded(saved([progress, progress], protocol=protocol))
+    assert first == progress and first is second
+    for other in Progress, Calls(Progress, (1,)), {Progress(1)}, Closing():
+        with pytest.raises(ValueError, match="trusted=True"):
+            loaded(pickle.dumps([progress, other], protocol))
+    with pytest.raises(ValueError, match="not iterable"):
+        loaded(pickle.dumps(Calls(list, (progress,)), protocol))
+    with pytest.raises(ValueError, match=r"this\.Progress.*trusted=True"):
+        loaded(b"\x80\x02cthis\nProgress\n)\x81.")
+    assert "this" not in sys.modules
+
+
+def test_paddles_generator_state_becomes_one_of_ours():
+    def stored(engine):
+        fields = (
+            pickle.dumps((-1, 7, 0, engine), 0)[:-1].replace(b"p0\n", b"").replace(b"p1\n", b"")
+        )
+        return b"\x80\x02cpaddle.base.libpaddle\nGeneratorState\n)\x81" + fields + b"b."
+
+    first, second = loaded(stored([49, 32])), loaded(stored([50, 32]))
+    oars.set_rng_state([first])
+    assert first.current_seed() == 7 and first != second and oars.get_rng_state() == [first]

@@ -10,10 +10,11 @@ from typing import Any, BinaryIO, TypeAlias
 
 from _oars.engine.core.tensor import Tensor
 from _oars.formats import records
+from _oars.formats.dataclass_records import Dataclasses, Untrusted
 from _oars.formats.pickles import restored, write_pickle
 from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_safetensors
 from _oars.formats.tags import tagged
-from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler, Untrusted
+from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler
 from _oars.utils.background_writes import clear_async_save_task_queue, write_later
 from _oars.utils.files import replacing
 
@@ -62,7 +63,7 @@ def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
             write_pickle(file, obj, protocol)
 
 
-def _read(file: BinaryIO, trusted: bool) -> Any:
+def _read(file: BinaryIO, trusted: bool, dataclasses: Dataclasses) -> Any:
     start = file.tell()
     head = file.read(len(records.HEADER))
     file.seek(start)
@@ -73,15 +74,15 @@ def _read(file: BinaryIO, trusted: bool) -> Any:
         return tagged(array)
     if is_safetensors(head):
         return read_safetensors(file)
-    return (TrustingUnpickler if trusted else PlainUnpickler)(file).load()
+    return (TrustingUnpickler(file) if trusted else PlainUnpickler(file, dataclasses)).load()
 
 
 def load(path: Location, **configs: Any) -> Any:
     """What `save` stored, here or in Paddle. The file's first bytes tell its format.
 
     `return_numpy=True` gives arrays for tensors, and `keep_name_table=True` keeps a state dict's
-    table of names. Only arrays and plain containers are read unless `trusted=True`, which lets the
-    file run any code.
+    table of names. Only arrays, plain containers and dataclasses are read unless `trusted=True`,
+    which lets the file run any code.
     """
     _check("load", path, configs, _LOAD_OPTIONS + _FOLDER_OPTIONS)
     label = "the buffer" if isinstance(path, io.BytesIO) else os.fspath(path)
@@ -89,9 +90,12 @@ def load(path: Location, **configs: Any) -> Any:
         raise ValueError(f"load: there is no file at {label}")
     with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
         try:
-            read = functools.partial(_read, file, bool(configs.get("trusted")))
+            dataclasses = Dataclasses()
+            read = functools.partial(_read, file, bool(configs.get("trusted")), dataclasses)
             as_arrays, with_names = configs.get("return_numpy"), configs.get("keep_name_table")
-            return restored(read, bool(as_arrays), bool(with_names))
+            result = restored(read, bool(as_arrays), bool(with_names))
+            dataclasses.finish()
+            return result
         except Untrusted as refusal:
             raise ValueError(
                 f"load: {label} holds {refusal}, which is not plain data and could run code; "

@@ -1,11 +1,14 @@
-"""Stand-ins with which a pickle may rebuild NumPy's random generators.
+"""Stand-ins with which a pickle may rebuild NumPy's random generators, and Paddle's.
 
 NumPy trusts the positions in a generator's state, and would read from wherever they point.
 """
 
+import zlib
 from typing import Any
 
 import numpy as np
+
+from _oars.engine.prims import GeneratorState
 
 _ALGORITHMS = {
     "_mt19937.MT19937",
@@ -32,7 +35,22 @@ def _seed_sequence(_: None, checksum: int, state: Any) -> Any:
     return seeds
 
 
+class PaddleState:
+    """The state of one of Paddle's generators, until its fields have been read."""
+
+    def __init__(self, memo_number: int) -> None:
+        self.memo_number = memo_number
+
+    def converted(self, fields: tuple) -> GeneratorState:
+        """The same seed. Our numbers differ anyway, but two states must not give the same ones."""
+        _, seed, offset, engine = fields
+        if [*map(type, fields)] != [int, int, int, list]:
+            raise ValueError("it has no state of Paddle's generator")
+        return GeneratorState(seed, offset + (zlib.crc32(bytes(engine)) << 24))
+
+
 RANDOM_STAND_INS: dict[str, Any] = {
+    "paddle.base.libpaddle.GeneratorState": PaddleState,
     **{f"numpy.random.{path}": path.partition(".")[2] for path in _ALGORITHMS},
     "numpy.random._pickle.__bit_generator_ctor": _bit_generator,
     "numpy.random._pickle.__generator_ctor": lambda name, *_: np.random.Generator(

@@ -15,12 +15,9 @@ import numpy as np
 
 from _oars.engine.core.dtypes import as_dtype, bfloat16
 from _oars.engine.prims import GeneratorState
-from _oars.formats.random_states import RANDOM_STAND_INS, is_random, set_random_state
+from _oars.formats.dataclass_records import Dataclasses, Record, Token, Untrusted
+from _oars.formats.random_states import RANDOM_STAND_INS, PaddleState, is_random, set_random_state
 from _oars.formats.shard_index import INDEX_RECORDS
-
-
-class Untrusted(pickle.UnpicklingError):
-    """The file asks for something that is not plain data. The message names it."""
 
 
 def _empty_array(*_: Any) -> np.ndarray:
@@ -118,8 +115,9 @@ class PlainUnpickler(pickle._Unpickler):
     memo: dict[int, Any]
     read: Callable[[int], bytes]
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, dataclasses: Dataclasses | None = None) -> None:
         super().__init__(file, encoding="latin1")  # Python 2 wrote elements as str
+        self._dataclasses = dataclasses
         self._tuples: dict[int, tuple[int, int, tuple]] = {}  # size and depth, by id
 
     def find_class(self, module: str, name: str) -> Any:
@@ -131,15 +129,22 @@ class PlainUnpickler(pickle._Unpickler):
             return _RECORDS[key]
         if key in _STAND_INS:
             return _STAND_INS[key]
-        if key not in _PLAIN:
+        if key in _PLAIN:
+            return super().find_class(*key.split("."))
+        if self._dataclasses is None:
             raise Untrusted(key)
-        return super().find_class(*key.split("."))
+        return self._dataclasses.token(current, name)
 
     def _new_record(self) -> None:
         kind, arguments = self.stack[-2:]
-        if kind not in _RECORDS.values() or arguments:
+        if type(kind) is Token and self._dataclasses and not arguments:
+            self.stack[-2:] = [self._dataclasses.blank(kind)]
+        elif kind is PaddleState and not arguments:
+            self.stack[-2:] = [PaddleState(len(self.memo))]
+        elif kind in _RECORDS.values() and not arguments:
+            self.stack[-2:] = [object.__new__(kind)]
+        else:
             raise ValueError("it makes an object as no pickler does")
-        self.stack[-2:] = [object.__new__(kind)]
 
     def _call(self) -> None:
         """A few bytes must not ask for a huge result, as `bytes(n)` or `list(range(n))` would."""
@@ -171,7 +176,10 @@ class PlainUnpickler(pickle._Unpickler):
             self._forget(state, state[-1])
         elif is_random(target):
             set_random_state(target, self.stack.pop())
-        elif type(target) in (OrderedDict, SimpleNamespace, *_RECORDS.values()):
+        elif type(target) is PaddleState:
+            self.stack[-2:] = [converted := target.converted(state)]
+            self.memo[target.memo_number] = converted
+        elif type(target) in (OrderedDict, SimpleNamespace, Record, *_RECORDS.values()):
             vars(target).update(self.stack.pop())
         elif state is None:
             self.stack.pop()

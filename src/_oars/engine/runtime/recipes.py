@@ -69,7 +69,7 @@ class Formula(Recipe):
     def compute(self) -> np.ndarray:
         from _oars.engine.runtime.plan import Plan  # loads the compiler
 
-        with switched(interpreter=None, recording=False, grad_enabled=False, ran_eagerly=False):
+        with switched(interpreter=None, recording=False, autocast=None, ran_eagerly=False):
             (result,) = Plan(self._graph).run(self._keys)
         return result.copy()  # the pool's buffers are for short lives
 

@@ -28,7 +28,7 @@ class Initializer:
         overwrite(param, from_recipe(recipe) if recipe else draw())
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
-        with switched(recording=False, grad_enabled=False), unversioned([param]):
+        with switched(recording=False, grad_enabled=False, autocast=None), unversioned([param]):
             self.forward(param, block)
 
 
