@@ -12,7 +12,7 @@ from oars.nn import initializer as init
 
 import oars
 from _oars.engine.core.context import COMPILE_FROM, RECORDING, local
-from _oars.engine.runtime import deferred, recipes
+from _oars.engine.runtime import deferred, thunks
 
 SHAPE = [256, 256]
 pytestmark = pytest.mark.skipif(
@@ -44,7 +44,7 @@ def drawn():
 
 @pytest.fixture
 def no_draws(monkeypatch):
-    monkeypatch.setattr(recipes.Formula, "compute", lambda _: pytest.fail("it was drawn"))
+    monkeypatch.setattr(thunks.Formula, "compute", lambda _: pytest.fail("it was drawn"))
 
 
 def made_with(initializer, dtype="float32"):

@@ -13,7 +13,7 @@ from _oars.engine.core.context import RECORDING, local, switched
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.deferred import from_recipe, recipe_for
+from _oars.engine.runtime.deferred import from_thunk, thunk_for
 
 
 class _Deferrer:
@@ -32,8 +32,8 @@ class _Deferrer:
             makes = any(map(self._is_shape, given)) and not any(
                 isinstance(x, Tensor) for x in given
             )
-            if makes and (recipe := recipe_for(lambda: function(*args, **kwargs))):
-                return from_recipe(recipe)
+            if makes and (thunk := thunk_for(lambda: function(*args, **kwargs))):
+                return from_thunk(thunk)
             return function(*args, **kwargs)
 
     def flush(self, reason: str) -> None:

@@ -17,7 +17,7 @@ from _oars.engine.core.tensor import EagerTensor, Tensor, from_array
 from _oars.engine.runtime.deferred import defer, is_worth_deferring
 from _oars.engine.runtime.placing import on_device
 from _oars.engine.runtime.program import Value
-from _oars.engine.runtime.recipes import Zeros
+from _oars.engine.runtime.thunks import Zeros
 from _oars.layers import initializers as initializer
 from _oars.ops.arguments import IntsLike, as_shape
 from _oars.utils import unique_name

@@ -12,7 +12,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.places import CUDAPlace, Place, XPUPlace, as_place
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.deferred import defer, recipe_for
+from _oars.engine.runtime.deferred import defer, thunk_for
 from _oars.layers.hooks import add_hook
 from _oars.layers.tree import Tree
 from _oars.methods.gradients import HookHandle
@@ -36,9 +36,9 @@ def _convert(tensor: Tensor, wanted: DType | Place) -> None:
     if wanted != (tensor.place if isinstance(wanted, Place) else tensor.dtype):
         with switched(recording=False, grad_enabled=False):
             grad = tensor.grad
-            if tensor._is_deferred and (recipe := recipe_for(lambda x: x.to(wanted), tensor)):
+            if tensor._is_deferred and (thunk := thunk_for(lambda x: x.to(wanted), tensor)):
                 stop, tensor._node, tensor._paused = tensor.stop_gradient, None, None
-                defer(tensor, recipe).stop_gradient = stop
+                defer(tensor, thunk).stop_gradient = stop
             else:  # not the parameter's own `to`, which libraries replace
                 tensor.data = Tensor.to(tensor, wanted)
             tensor.grad = None if grad is None else grad.to(wanted)

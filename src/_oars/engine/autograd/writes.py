@@ -53,7 +53,7 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         context.interpreter.write(target, value)
         if target._storage is not None:
             target._storage.begin_write()
-    elif not (target._is_deferred and target._replace_recipe(value)):  # type: ignore[attr-defined]
+    elif not (target._is_deferred and target._replace_thunk(value)):  # type: ignore[attr-defined]
         _copy_elements(target, value)
     if context.grad_enabled and (source is not None or target.history is not None):
         _rewrite_history(target, source)

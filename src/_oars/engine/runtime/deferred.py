@@ -1,8 +1,8 @@
 """Large tensors whose elements are made only when they are first needed.
 
-A deferred tensor has a Recipe in its array's slot, and is of a subclass in which reading `array`
-follows that. Then it is an ordinary tensor, so ops neither know of this nor pay for it. If it is
-overwritten first, as a parameter is by a checkpoint, the Recipe is never followed.
+A deferred tensor has a Thunk in its array's slot, and is of a subclass in which reading `array`
+forces that. Then it is an ordinary tensor, so ops neither know of this nor pay for it. If it is
+overwritten first, as a parameter is by a checkpoint, the Thunk is never forced.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.ownership import is_held_elsewhere, is_private
 from _oars.engine.runtime.program import is_recording
-from _oars.engine.runtime.recipes import Copy, Recipe, formula_of
+from _oars.engine.runtime.thunks import Copy, Thunk, formula_of
 
 LARGE = 1 << 16  # elements; fewer are drawn sooner than traced
 # The members that need no elements, and the methods that models are initialised with.
@@ -43,29 +43,29 @@ def is_worth_deferring(dims: Shape) -> bool:
     return math.prod(dims) >= LARGE and not (Devices.default or local.context.device)
 
 
-def defer(x: Tensor, recipe: Recipe) -> Tensor:
-    """Give a Recipe to `x`, whose memory nothing else shows."""
+def defer(x: Tensor, thunk: Thunk) -> Tensor:
+    """Give a Thunk to `x`, whose memory nothing else shows."""
     with _lock:
-        x.dtype, x._link, x._storage, x._signatures = recipe.dtype, None, None, None
+        x.dtype, x._link, x._storage, x._signatures = thunk.dtype, None, None, None
         kind: type = x.__class__
         _CLASS.__set__(x, _deferred_class(kind))
-        _ARRAY.__set__(x, recipe)
+        _ARRAY.__set__(x, thunk)
     return x
 
 
-def recipe_for(function: Callable[..., Any], *operands: Tensor) -> Recipe | None:
+def thunk_for(function: Callable[..., Any], *operands: Tensor) -> Thunk | None:
     """For `function(*operands)`, if they are deferred and it can wait too."""
-    context, recipes = local.context, list(map(_ARRAY.__get__, operands))
+    context, thunks = local.context, list(map(_ARRAY.__get__, operands))
     is_traced = context.interpreter is not None or context.keys is not None or is_recording()
     if is_traced or context.compile_from == COMPILE_FROM["0"] or Devices.default or context.device:
         return None
-    if not all(isinstance(each, Recipe) for each in recipes):
+    if not all(isinstance(each, Thunk) for each in thunks):
         return None
-    return formula_of(function, *recipes)
+    return formula_of(function, *thunks)
 
 
-def from_recipe(recipe: Recipe) -> Tensor:
-    return defer(wrap(None, recipe.dtype), recipe)
+def from_thunk(thunk: Thunk) -> Tensor:
+    return defer(wrap(None, thunk.dtype), thunk)
 
 
 def _set_array(x: Tensor, array: Any) -> None:
@@ -75,12 +75,12 @@ def _set_array(x: Tensor, array: Any) -> None:
 
 
 def _get_array(x: Tensor) -> Any:
-    while isinstance(recipe := _ARRAY.__get__(x), Recipe):
-        array = recipe.compute()
+    while isinstance(thunk := _ARRAY.__get__(x), Thunk):
+        array = thunk.compute()
         with _lock:
-            if _ARRAY.__get__(x) is recipe:  # or another thread was quicker
+            if _ARRAY.__get__(x) is thunk:  # or another thread was quicker
                 _set_array(x, array)
-    return recipe
+    return thunk
 
 
 def _set_class(x: Tensor, kind: type) -> None:
@@ -134,9 +134,9 @@ def _changing(name: str) -> Callable[..., Any]:
             return stand_in
 
         is_taped = local.context.grad_enabled and x.history is not None
-        if is_taped or (recipe := recipe_for(changed, x)) is None:
+        if is_taped or (thunk := thunk_for(changed, x)) is None:
             return getattr(x.__class__, name)(x, *args, **kwargs)
-        overwrite(x, from_recipe(recipe))
+        overwrite(x, from_thunk(thunk))
         return x
 
     return method
@@ -152,7 +152,7 @@ def _deferred_class(kind: type) -> type:
         "array": property(_get_array, _set_array),
         "is_row_major": True,
         "_is_deferred": True,
-        "_replace_recipe": _replace,
+        "_replace_thunk": _replace,
     }
     members |= {name: _described(name) for name in _DESCRIPTIONS.split()}
     members |= {name: _changing(name) for name in _CHANGES.split()}

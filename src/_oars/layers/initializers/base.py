@@ -11,7 +11,7 @@ from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.deferred import from_recipe, recipe_for
+from _oars.engine.runtime.deferred import from_thunk, thunk_for
 
 
 class Initializer:
@@ -24,8 +24,8 @@ class Initializer:
         def draw() -> Tensor:
             return prims.cast(self.values(param.dims, param.dtype), param.dtype)
 
-        recipe = recipe_for(draw) if param._is_deferred else None
-        overwrite(param, from_recipe(recipe) if recipe else draw())
+        thunk = thunk_for(draw) if param._is_deferred else None
+        overwrite(param, from_thunk(thunk) if thunk else draw())
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         with switched(recording=False, grad_enabled=False, autocast=None), unversioned([param]):

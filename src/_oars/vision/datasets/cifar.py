@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from _oars.formats.unpickling import PlainUnpickler, Untrusted
+from _oars.formats.dataclass_records import Untrusted
+from _oars.formats.unpickling import PlainUnpickler
 from _oars.vision.datasets.base import File, PublishedDataset, Transform
 
 

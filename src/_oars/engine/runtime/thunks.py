@@ -23,7 +23,7 @@ _LONGEST = 256  # nodes of a Formula, which each change in place adds to
 KeyInput = Callable[[np.ndarray | None], Tensor]  # declares a random key, or one yet to be drawn
 
 
-class Recipe(abc.ABC):
+class Thunk(abc.ABC):
     """It gives the same elements at any time, in any thread and in any mode."""
 
     def __init__(self, shape: Shape, dtype: dtypes.DType) -> None:
@@ -37,7 +37,7 @@ class Recipe(abc.ABC):
         raise Untraceable("its elements have no formula")
 
 
-class Zeros(Recipe):
+class Zeros(Thunk):
     def compute(self) -> np.ndarray:
         return np.zeros(self.shape, self.dtype.numpy)
 
@@ -45,7 +45,7 @@ class Zeros(Recipe):
         return prims.copy(prims.filled(Spec(self.shape, self.dtype), 0))
 
 
-class Copy(Recipe):
+class Copy(Thunk):
     """Of a tensor that borrows its memory, and so is given other memory before any write."""
 
     def __init__(self, borrower: Tensor) -> None:
@@ -59,7 +59,7 @@ class Copy(Recipe):
         return copy if self.borrower.array is array else self.compute()
 
 
-class Formula(Recipe):
+class Formula(Thunk):
     """A Graph whose only inputs are random keys."""
 
     def __init__(self, graph: Graph, keys: list[np.ndarray]) -> None:
@@ -88,7 +88,7 @@ def _can_wait(node: Node) -> bool:
     return all(each is not None for each in given) and bool(check.function(*given))
 
 
-def formula_of(function: Callable[..., Any], *operands: Recipe) -> Formula | None:
+def formula_of(function: Callable[..., Any], *operands: Thunk) -> Formula | None:
     """`function` of those elements, if it can wait. Only then are its random keys drawn."""
     tracer, keys = Tracer(), list[np.ndarray | None]()
 
