@@ -42,7 +42,6 @@ class Backward:
         if self._are_whole:
             return [None if place is None else given[place] for place in self.sources]
         grads: list[Any] = []
-        grads: list[Any] = []
         for source in self.sources:
             if type(source) is list:
                 rows = [Rows(given[at], [given[n] for n in by], flag) for at, by, flag in source]

@@ -59,16 +59,20 @@ class _Walk:
         if node.primitive is not prims.where:
             return node
         is_dropped, _, scaled = self._inputs(node, prims.where)
-        weights, chance = self._inputs(scaled, prims.multiply)[0], is_dropped.inputs[-1:]
+        weights, chance = self._inputs(scaled, prims.multiply)[0], (node, *is_dropped.inputs)[-1]
         bits = [x for x in ancestors([is_dropped]) if x.primitive is prims.random_bits]
         keys = bits[-1].inputs[0] if bits else node
         if keys.primitive is not prims.broadcast or keys.dims != node.dims or keys.inputs[0].dims:
             raise _Mismatch
-        with (tracer := Tracer(self.graph)).literally():
-            guess = dropped(*map(tracer.tensor, (weights, keys, *chance)), upscale=True)  # type: ignore[misc]
-        if tracer.read(guess) is not node or chance[0].dims:
+        if chance.dims or chance.dtype is not weights.dtype:
             raise _Mismatch
-        self.draws = [keys.inputs[0], *chance]
+        with (tracer := Tracer(self.graph)).literally():
+            guess = dropped(
+                tracer.tensor(weights), tracer.tensor(keys), tracer.tensor(chance), True
+            )
+        if tracer.read(guess) is not node:
+            raise _Mismatch
+        self.draws = [keys.inputs[0], chance]
         return self._plain(weights)
 
     def _softmax(self, node: Node) -> Node:
