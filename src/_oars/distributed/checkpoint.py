@@ -62,7 +62,7 @@ def save_state_dict(
     own = {keys: (x.dims, x.dtype.label) for keys, x in leaves.items()}
     version = _latest(folder) if unique_id is None else unique_id
     index, ending = Metadata({}, {}, {}), "safetensors" if safetensors else "distcp"
-    files, mine = [f"{rank}_{version}.{ending}" for rank in group.ranks], {}
+    files, mine = [f"{rank}_{version}.{ending}" for rank in group.ranks], dict[str, Tensor]()
     all_gather_object(everyones := list[Any](), own, group)
     copies: Counter[str] = Counter()
     for file, theirs in zip(files, everyones):

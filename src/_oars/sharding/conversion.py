@@ -26,7 +26,7 @@ class Deferred:
         self, compute: Callable[..., Any], *inputs: Deferred, shards: int = 1, lacks: str = ""
     ) -> None:
         self._compute, self._inputs, self._value, self.readers = compute, inputs, None, 0
-        self.shards = inputs[0].shards if inputs else shards
+        self.shards: int = inputs[0].shards if inputs else shards
         self.lacks: str = next((each.lacks for each in inputs if each.lacks), lacks)
         for each in inputs:
             each.readers += 1
