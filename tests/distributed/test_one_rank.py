@@ -30,7 +30,7 @@ def test_a_parallel_linear_is_a_linear(kind):
     plain.load_state_dict(layer.state_dict())
     assert layer(sequences.GatherOp.apply(x)).tolist() == plain(x).tolist()
     with pytest.raises(NotImplementedError, match=f"{kind.__name__}: oars does not split"):
-        kind(3, 2, mp_group=Group(1, [0, 1]))
+        kind(3, 2, mp_group=Group(0, 1, [0, 1]))
 
 
 def test_a_parallel_vocabulary():
@@ -100,3 +100,11 @@ def test_what_libraries_do_on_import():
     assert oars.distributed.Shard(1).is_shard(1) and oars.distributed.Replicate().is_replicated()
     assert (oars.LongTensor | None) and oars.LongTensor([1]).dtype == oars.int64
     assert oars.jit.marker.unified(abs) is abs and not oars.CPUPlace().is_xpu_pinned_place()
+
+
+def test_a_result_that_let_go_of_its_memory_starts_a_backward_pass():
+    x = oars.ones([2], requires_grad=True)
+    (y := x * 3)._share_buffer_to(kept := oars.empty_like(y))
+    y._clear_dataptr()
+    y.backward(oars.ones([2]))
+    assert kept.tolist() == x.grad.tolist() == [3, 3]

@@ -19,10 +19,17 @@ class Group:
 
     backend = "MPI"
 
-    def __init__(self, id: int, ranks: Sequence[int], channel: Channel | None = None) -> None:
-        self.id, self.ranks, self.name = id, list(ranks), f"group_{id}"
-        self.channel = channel  # None where there is nobody to talk to
-        self.rank = self.get_group_rank(environment.rank())
+    def __init__(
+        self,
+        rank_in_group: int,
+        id: int,
+        ranks: Sequence[int],
+        pg: Channel | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.rank, self.id, self.ranks = rank_in_group, id, list(ranks)
+        self.name = name or f"group_{id}"
+        self.channel = pg  # None where there is nobody to talk to
         self.nranks = self.world_size = len(ranks) if self.is_member() else -1
 
     def is_member(self) -> bool:
@@ -70,7 +77,7 @@ def init_parallel_env(nccl_config: Any = None) -> Group | None:
     if "FLAGS_selected_gpus" in os.environ:
         set_device(f"gpu:{environment.ParallelEnv().device_id}")
     if environment.size() > 1 and not is_initialized():
-        _groups[0] = Group(0, range(environment.size()), _everyone())
+        _groups[0] = Group(environment.rank(), 0, range(environment.size()), _everyone())
     return _groups.get(0)
 
 
@@ -101,7 +108,7 @@ def get_backend(group: Group | None = None) -> str:
 def whole_job(caller: str) -> Group:
     if environment.size() > 1 and not is_initialized():
         raise RuntimeError(f"{caller}: call init_parallel_env first")
-    return _groups.get(0) or Group(0, [0])
+    return _groups.get(0) or Group(0, 0, [0])
 
 
 def new_group(
@@ -124,7 +131,8 @@ def new_group(
         number = world.calls["new_group"] = world.calls["new_group"] + 1
         comm = job.channel.comm.Split(0 if is_in else world.mpi.UNDEFINED, job.rank)
         channel = Channel(world, comm, number, members) if is_in and members[1:] else None
-    _groups[number] = Group(number, members, channel)
+    place = members.index(job.rank) if job.rank in members else -1
+    _groups[number] = Group(place, number, members, channel)
     return _groups[number]
 
 
@@ -141,4 +149,4 @@ def global_group() -> Group:
 
 
 def this_rank_alone() -> Group:
-    return Group(-1, [environment.rank()])
+    return Group(0, -1, [environment.rank()])

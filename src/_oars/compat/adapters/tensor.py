@@ -48,6 +48,15 @@ class _PrivateMembers(Tensor):
     def _clear_data(self) -> None:
         self.get_tensor()._clear()
 
+    def _clear_dataptr(self) -> None:
+        """Let go of the memory, and keep the shape and the history, for a later `backward`."""
+        self.data = self.new_zeros([]).expand(self.dims)
+
+    def _share_buffer_to(self, target: Tensor) -> None:
+        if (target.dims, target.dtype) != (self.dims, self.dtype):
+            raise ValueError("_share_buffer_to: both tensors must have one shape and dtype")
+        target.data = self
+
     def _numel(self) -> int:
         return self.size
 
