@@ -1,4 +1,4 @@
-"""Libraries replace members of Tensor and Parameter, and reach others by private paths."""
+"""Libraries replace and override Paddle's members, and reach others by private paths."""
 
 import oars
 
@@ -36,3 +36,16 @@ def test_an_embedding_takes_its_padding_later():
     layer = oars.nn.Embedding(2, 1)
     layer.padding_idx = 1
     assert layer(oars.to_tensor([1])).item() == 0
+
+
+def test_a_subclass_of_adam_writes_its_powers_by_slices():
+    class Counting(oars.optimizer.AdamW):
+        def _append_optimize_op(self, block, param_and_grad):
+            power = self._get_accumulator_master(self._beta1_pow_acc_str, param_and_grad[0])
+            power[:] = power[:] * 0.5
+
+    weight = oars.create_parameter([1], "float32")
+    weight.sum().backward()
+    optimizer = Counting(beta1=0.5, parameters=[weight])
+    optimizer.step()
+    assert optimizer.state_dict()[f"{weight.name}_beta1_pow_acc_0"].tolist() == [0.25]

@@ -84,6 +84,7 @@ class BeamSearchDecoder(Decoder):
     def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Tensor]:
         states = map_leaves(self._expand_to_beam_size, initial_cell_states)
         lengths = zeros(leaves(states)[0].dims[:2], "int64")
+        self.batch_size = lengths.dims[0]  # for subclasses
         # The beams start alike, so all but one are ruled out.
         log_probs = (lengths + arange(self.beam_size) > 0).astype("float32") * -self.kinf
         state = StateWrapper(states, log_probs, lengths > 0, lengths)

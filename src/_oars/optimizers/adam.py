@@ -68,6 +68,10 @@ class _WithBetas(Optimizer):
     def _saved_shapes(self, weight: Shape) -> Mapping[str, Shape]:
         return dict.fromkeys(_POWERS, (1,))
 
+    def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
+        found = super()._get_accumulator(name, param)
+        return found.reshape([1]) if name in _POWERS else found  # a view, in Paddle's shape
+
 
 class Adam(_WithBetas):
     """Steps by the gradient's running mean over its running root mean square.
