@@ -84,5 +84,5 @@ def test_errors_name_the_function_and_quantising_is_refused():
     x = oars.ones([2, 3])
     with pytest.raises(ValueError, match=r"^fused_feedforward: "):
         fused.fused_feedforward(x, x, x)
-    with pytest.raises(NotImplementedError, match="quant_scale"):
+    with pytest.raises(NotImplementedError, match=r"^fused_rms_norm: quant_scale"):
         fused.fused_rms_norm(x, x[0], None, 1e-5, quant_scale=0.5)

@@ -48,7 +48,12 @@ class FusedMultiHeadAttention(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        refuse(need_weights=need_weights, nranks=nranks > 1, ring_id=ring_id != -1)
+        refuse(
+            "FusedMultiHeadAttention",
+            need_weights=need_weights,
+            nranks=nranks > 1,
+            ring_id=ring_id != -1,
+        )
         if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
             raise AssertionError(
                 "FusedMultiHeadAttention: embed_dim must be a positive multiple of num_heads, "
@@ -133,7 +138,7 @@ class FusedFeedForward(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        refuse(nranks=nranks > 1, ring_id=ring_id != -1)
+        refuse("FusedFeedForward", nranks=nranks > 1, ring_id=ring_id != -1)
         self._dropout_rate, self._act_method = dropout_rate, activation
         self._act_dropout_rate = dropout_rate if act_dropout_rate is None else act_dropout_rate
         self._normalize_before, self._epsilon, self.name = normalize_before, epsilon, name

@@ -68,7 +68,7 @@ def flash_attention(
     softmax_scale: float | None = None,
 ) -> WithWeights:
     """`scaled_dot_product_attention`, and its weights or None."""
-    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse("flash_attention", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     if return_softmax:
         seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
         return _with_weights(query, key, value, seen, softmax_scale, dropout * training)
@@ -89,7 +89,7 @@ def flash_attn_qkvpacked(
     name: str | None = None,
 ) -> WithWeights:
     """`flash_attention` on [batch, length, groups + 2, heads, features]: queries, key, value."""
-    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse("flash_attn_qkvpacked", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
 
 
@@ -143,7 +143,7 @@ def flash_attn_unpadded(
 
     `cu_seqlens_q` and `cu_seqlens_k` tell where each starts, and where the last one ends.
     """
-    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse("flash_attn_unpadded", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     sequences = Sequences.of(cu_seqlens_q), Sequences.of(cu_seqlens_k)
     qkv = query, key, value
     return _unpadded(qkv, sequences, scale, dropout * training, causal, return_softmax)
@@ -167,7 +167,7 @@ def flash_attn_varlen_qkvpacked(
     name: str | None = None,
 ) -> WithWeights:
     """`flash_attn_unpadded` on packed input. If `varlen_padded`, each fills max_seqlen rows."""
-    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse("flash_attn_varlen_qkvpacked", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     queries, keys = (
         Sequences.of(arange(bounds.dims[0]) * most if varlen_padded else bounds, bounds.diff())
         for bounds, most in ((cu_seqlens_q, max_seqlen_q), (cu_seqlens_k, max_seqlen_k))
@@ -200,7 +200,13 @@ def flash_attention_v3_varlen(
     sm_margin: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """`flash_attn_unpadded` with a window and a cap. It also returns the scores' logsumexp."""
-    refuse(qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    refuse(
+        "flash_attention_v3_varlen",
+        qv=qv,
+        q_descale=q_descale,
+        k_descale=k_descale,
+        v_descale=v_descale,
+    )
     sequences = Sequences.of(cu_seqlens_q, seqused_q), Sequences.of(cu_seqlens_k, seqused_k)
     hidden = _apart(*sequences, key.dims[0], window_size[0], 0 if causal else window_size[1])
     query, key, value = _as_batch(query), _as_batch(key), _as_batch(value)
@@ -249,8 +255,8 @@ def flashmask_attention(
     perhaps an end. Otherwise they are the start of a last range and the end of a first one, or
     two whole ranges.
     """
-    refuse(fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
-    refuse(return_seed_offset=return_seed_offset, block_mask=block_mask)
+    refuse("flashmask_attention", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
+    refuse("flashmask_attention", return_seed_offset=return_seed_offset, block_mask=block_mask)
     queries, keys = query.dims[1], key.dims[1]
     window = -1 if window_size is None else window_size
     before, after = (window, window) if isinstance(window, int) else window

@@ -10,7 +10,7 @@ import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from _oars.engine.core.devices import REAL
 from _oars.engine.core.dim import is_known
@@ -68,7 +68,7 @@ def between_sequences(
 
 def _covers(hidden: Sequence[Range], first: Tensor | int, last: Tensor | int) -> Tensor:
     """Whether one of the ranges holds the queries from `first` to `last`."""
-    each = ((first >= start) & (last < end) for start, end in hidden)
+    each: list[Any] = [(first >= start) & (last < end) for start, end in hidden]
     return functools.reduce(operator.or_, each)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from _oars.engine.core.tensor import Tensor
 
 
-def refuse(**options: Any) -> None:
+def refuse(caller: str, **options: Any) -> None:
     """Raise for any of `options` that is set."""
     for name, value in options.items():
         if isinstance(value, Tensor) or value:
-            raise NotImplementedError(f"{name} belongs to Paddle's GPU kernel, and is unsupported")
+            raise NotImplementedError(f"{caller}: {name} needs Paddle's own GPU kernel")

@@ -114,8 +114,18 @@ def masked_multihead_attention(
     [batch, features]. Neighbours form the pairs, or with `use_neox_rotary_style` the halves of each
     of so many parts. The arguments for beams and for quantisation are refused.
     """
-    refuse(cum_offsets=cum_offsets, beam_cache_offset=beam_cache_offset, out_scale=out_scale > 0)
-    refuse(qkv_out_scale=qkv_out_scale, out_shift=out_shift, out_smooth=out_smooth)
+    refuse(
+        "masked_multihead_attention",
+        cum_offsets=cum_offsets,
+        beam_cache_offset=beam_cache_offset,
+        out_scale=out_scale > 0,
+    )
+    refuse(
+        "masked_multihead_attention",
+        qkv_out_scale=qkv_out_scale,
+        out_shift=out_shift,
+        out_smooth=out_smooth,
+    )
     if cache_kv is None or cache_kv.ndim != 5:
         raise ValueError("cache_kv must be a Tensor of [2, batch, heads, room, features]")
     batch, (shared, room, size) = x.dims[0], cache_kv.dims[2:]

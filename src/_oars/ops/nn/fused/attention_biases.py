@@ -98,7 +98,9 @@ class BlockDiagonalMask(AttentionBias):
         """From the lengths of the queries' sequences, and of the keys' if they differ."""
         if kv_seqlen is not None and len(kv_seqlen) != len(q_seqlen):
             raise AssertionError(f"from_seqlens: the counts of {q_seqlen} and {kv_seqlen} differ")
-        return cls(*map(SeqLenInfo.from_seqlens, (q_seqlen, kv_seqlen or q_seqlen)))
+        return cls(
+            SeqLenInfo.from_seqlens(q_seqlen), SeqLenInfo.from_seqlens(kv_seqlen or q_seqlen)
+        )
 
     @classmethod
     def from_tensor_list(cls, tensors: Sequence[Tensor]) -> tuple[Self, Tensor]:

@@ -106,7 +106,13 @@ def fused_bias_act(
     >>> fused_bias_act(oars.to_tensor([1.0, -3.0]), oars.ones([2]), act_method="relu").tolist()
     [2.0, 0.0]
     """
-    refuse(dequant_scales=dequant_scales, shift=shift, smooth=smooth, quant_scale=quant_scale > 0)
+    refuse(
+        "fused_bias_act",
+        dequant_scales=dequant_scales,
+        shift=shift,
+        smooth=smooth,
+        quant_scale=quant_scale > 0,
+    )
     total = working_floats(x) if bias is None else working_floats(x) + as_working(bias)
     return prims.cast(activated(total, act_method), x.dtype)
 

@@ -51,7 +51,7 @@ def fused_rms_norm(
     >>> [y.tolist() for y in fused_rms_norm(x, weight, None, 0.0, bias=weight)]
     [[[1.0, -1.0]], [[2.0, -2.0]]]
     """
-    refuse(quant_scale=quant_scale > 0)
+    refuse("fused_rms_norm", quant_scale=quant_scale > 0)
     total, first = _summed(x, bias, residual), as_axis(begin_norm_axis, x.ndim)
     result = _affine(
         rms_norm(total, x.dims[first:], None, epsilon)[0], first, norm_weight, norm_bias
@@ -83,7 +83,7 @@ def fused_layer_norm(
     >>> [each.tolist() for each in results]
     [[[-1.0, 1.0]], [[1.0, 5.0]], [3.0], [4.0]]
     """
-    refuse(quant_scale=quant_scale > 0)
+    refuse("fused_layer_norm", quant_scale=quant_scale > 0)
     total, first = _summed(x, bias, residual, residual_alpha), as_axis(begin_norm_axis, x.ndim)
     result, mean, variance = standardised(total, tuple(range(first, x.ndim)), epsilon)
     if norm_weight is None and norm_bias is None:

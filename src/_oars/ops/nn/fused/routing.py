@@ -28,7 +28,7 @@ def moe_gate_dispatch(
     the experts' rows; each choice's gate, as [tokens, k], and its row, as [k, tokens], both 0 if
     there was no room; the running total of choices by expert; and the chosen experts.
     """
-    refuse(**{"use_pad=False": not use_pad})
+    refuse("moe_gate_dispatch", **{"use_pad=False": not use_pad})
     (tokens, experts), size = gate_logits.dims, gate_logits.dims[1] * capacity
     chosen = (gate_logits if corr_bias is None else gate_logits + corr_bias).topk(k)[1]
     queue = chosen.T.reshape([k * tokens, 1])

@@ -41,7 +41,7 @@ def fused_feedforward(
     With `pre_layer_norm` the norm is ln1, before linear1. Otherwise it is ln2, at the end.
     `add_residual=False` leaves out the `x +`. `training` and `mode` are dropout's.
     """
-    refuse(ring_id=ring_id != -1)
+    refuse("fused_feedforward", ring_id=ring_id != -1)
     y = F.layer_norm(x, x.dims[-1:], ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
     y = activated(F.linear(y, linear1_weight, linear1_bias), activation)
     y = F.dropout(y, dropout1_rate, training=training, mode=mode)
@@ -84,7 +84,7 @@ def fused_multi_head_attention(
     the scores. `cache_kv` holds earlier keys and values, as [2, batch, heads, length, size]; with
     it, the longer cache is a second result.
     """
-    refuse(ring_id=ring_id != -1)
+    refuse("fused_multi_head_attention", ring_id=ring_id != -1)
     if x.ndim != 3 or qkv_weight.ndim != (2 if transpose_qkv_wb else 4):
         shapes = f"{list(x.dims)} and {list(qkv_weight.dims)}"
         raise ValueError(f"x must have 3 dimensions and qkv_weight 4, or 2 if transposed: {shapes}")
