@@ -1,9 +1,9 @@
 """What the kernels of products share: a block of the result, and its way to the epilogue.
 
 The result is a batch of matrices, whose rows may run over several axes, as pixels do. A task sums
-a block of one matrix on its own stack. Each finished *chunk* of rows, still in cache, goes to the
+a block of one matrix in its own scratch. Each finished *chunk* of rows, still in cache, goes to the
 *epilogue*: an ordinary elementwise kernel, which stores it or whatever is computed from it. So a
-product never writes outside its stack, and ragged edges need no masks in its inner loop.
+product never writes outside that block, and ragged edges need no masks in its inner loop.
 """
 
 import itertools
@@ -159,7 +159,8 @@ class Block:
             f.store("ptr", self.at(totals, done, pitch, self.scalar), self._buffers)
             epilogue = f.value(f"inttoptr i64 {t.epilogue} to ptr")
             box = f.value(f"ptrtoint ptr {self._box} to i64")
-            status = f.value(f"call i32 {epilogue}(ptr {sizes}, ptr {self._buffers}, i64 {box})")
+            arguments = f"ptr {sizes}, ptr {self._buffers}, i64 {box}, ptr {f.callee_scratch()}"
+            status = f.value(f"call i32 {epilogue}({arguments})")
             with f.when(f.value(f"icmp ne i32 {status}, 0"), rarely=True):
                 f.store("i1", 1, self.b.gave_up)
             advance(run)

@@ -22,6 +22,7 @@ from _oars.engine.compiler.target import Target
 from _oars.engine.compiler.vectors import Variable
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.lanes import I64, U64, Lanes
+from _oars.engine.graph.products import MOST_TAPS
 from _oars.engine.vector_math.conversion import lane_type
 
 SPATIAL = AXES - 1
@@ -82,7 +83,7 @@ class _Depthwise(Block):
         # its weights from theirs.
         self.lanes = (self.reach // BLOCK + 1) * BLOCK
         self.entry = f"[{self.lanes} x i64]"
-        self.distances = f.value(f"alloca {self.entry}, i64 {self.count}, align 64")
+        self.distances = f.slot(self.entry, MOST_TAPS)
         self.left = f.element(self.element, self.left, self.column)
         self.right = f.element(self.element, self.right, self.column)
         self.zeros = f.slot("i8", MOST_COLUMN_BYTES)

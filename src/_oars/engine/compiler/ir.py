@@ -2,12 +2,26 @@
 
 import functools
 import itertools
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from _oars.engine.compiler.target import Target
 
 Scalar = str | int  # an i64 register or constant
+
+# A thread's stack may be as small as 128 KiB, so the launcher lends each thread scratch memory.
+SCRATCH_BYTES = 8 << 20
+_FRAME_BYTES = SCRATCH_BYTES // 2  # for a kernel, and again for its epilogue
+_STACK_SLOT_BYTES = 512
+_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "ptr": 64}
+
+
+def _size_of(type: str) -> int:
+    """Of a scalar, or of vectors or arrays of one."""
+    *counts, scalar = re.findall(r"\w+", type.replace(" x ", " "))
+    return math.prod(map(int, counts)) * -(-(_BITS.get(scalar) or int(scalar[1:])) // 8)
 
 
 class Function:
@@ -17,6 +31,7 @@ class Function:
         self._signature = signature
         self._numbers = itertools.count()
         self._slots: list[str] = []
+        self._scratch_used = 0
         self._lines: list[str] = []
         self._declarations: dict[str, None] = {}
 
@@ -42,10 +57,24 @@ class Function:
         return ""
 
     def slot(self, type: str, count: int = 1) -> str:
-        """Room on the stack. LLVM keeps a single value in a register instead."""
-        name = self.name()
-        self._slots.append(f"  {name} = alloca {type}, i64 {count}, align 64")
+        """Room until the function returns: a little on the stack, and more in `%scratch`.
+
+        LLVM keeps a single value in a register instead.
+        """
+        name, size = self.name(), _size_of(type) * count
+        is_small = count == 1 or size <= _STACK_SLOT_BYTES
+        if is_small or self.target.is_gpu or self._scratch_used + size > _FRAME_BYTES:
+            self._slots.append(f"  {name} = alloca {type}, i64 {count}, align 64")
+        else:
+            self._slots.append(
+                f"  {name} = getelementptr i8, ptr %scratch, i64 {self._scratch_used}"
+            )
+            self._scratch_used += -(-size // 64) * 64
         return name
+
+    def callee_scratch(self) -> str:
+        """The scratch memory for a kernel that this one calls."""
+        return self.element("i8", "%scratch", _FRAME_BYTES)
 
     def shared(self, type: str) -> str:
         """Room that the threads of a GPU's block have in common, one for each type."""

@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import queue
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -31,8 +32,13 @@ def _machine(target: Target) -> Any:
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=2, reloc="pic", codemodel="small"
+    triple, reloc, model = target.triple, "pic", "small"
+    if target.is_windows:
+        # There llvmlite has only LLVM's older linker, which is reliable for ELF alone, and may put
+        # a kernel's constants any distance from its code. The calling convention stays Windows'.
+        triple, reloc, model = f"{triple}-elf", "static", "large"
+    return llvm.Target.from_triple(triple).create_target_machine(
+        target.cpu, target.features, opt=2, reloc=reloc, codemodel=model
     )
 
 
@@ -53,7 +59,7 @@ def _optimised(source: str, target: Target) -> Iterator[tuple[Any, Any]]:
         llvm.create_context() as context,
         llvm.parse_assembly(source, context) as module,
     ):
-        module.triple, module.data_layout = target.triple, str(machine.target_data)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         with llvm.create_pass_builder(machine, options) as builder:
             if target.is_gpu or source.count("\ndefine ") > 1:
@@ -109,7 +115,16 @@ def _engine() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(use_jit_link=True)
+    return llvm.create_lljit_compiler(use_jit_link=not host().is_windows)
+
+
+@functools.cache
+def _runtime_symbols() -> dict[str, int]:
+    """What Windows' compilers link into each program, and so no library of a process exports."""
+    if sys.platform != "win32":
+        return {}
+    probe = ctypes.cast(ctypes.WinDLL("ntdll")["__chkstk"], ctypes.c_void_p).value or 0
+    return {"__chkstk": probe, "_fltused": probe}  # the second is a mark that nothing reads
 
 
 class Code:
@@ -133,7 +148,7 @@ class Code:
 
         self.compile()
         builder = llvm.JITLibraryBuilder().add_object_img(self.object_code).add_current_process()
-        for symbol, address in self._imports.items():
+        for symbol, address in {**_runtime_symbols(), **self._imports}.items():
             builder.import_symbol(symbol, address)
         for name in self._names:
             builder.export_symbol(name)

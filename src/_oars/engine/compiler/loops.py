@@ -1,8 +1,9 @@
 """Emits the loops of an elementwise or reduction kernel.
 
-A kernel is `i32 kernel(ptr table, ptr buffers, i64 task)`, and returns 1 if it gave up. A task is
-a box of the loops' space. Within it, each *row* (all that one result of a reduction folds) is
-passed over once per stage. Vectors lie either along the row, or across neighbouring rows.
+A kernel is `i32 kernel(ptr table, ptr buffers, i64 task, ptr scratch)`, and returns 1 if it gave
+up. A task is a box of the loops' space. Within it, each *row* (all that one result of a reduction
+folds) is passed over once per stage. Vectors lie either along the row, or across neighbouring
+rows.
 """
 
 import itertools
@@ -29,7 +30,10 @@ from _oars.engine.compiler.vectors import VectorBuilder
 from _oars.engine.core.dtypes import DType
 from _oars.engine.vector_math.conversion import cast, lane_type
 
-SIGNATURE = "i32 @kernel(ptr noalias %table, ptr noalias %buffers, i64 %task)"
+SIGNATURE = (
+    "i32 @kernel(ptr noalias %table, ptr noalias %buffers, i64 %task,"
+    " ptr noalias align 64 %scratch)"
+)
 Cursor = Sequence[str]
 ROWS_AT_ONCE = 4
 ROWS_AHEAD = 8  # that are fetched, where the processor could not tell or would be late
@@ -404,7 +408,7 @@ class _Loops:
         totals.set(new, at)
 
     def _packed_tile(self, cursor: Cursor) -> None:
-        """Copy each transposed operand's tile to the stack, in order, and run on that copy."""
+        """Copy each transposed operand's tile to scratch, in order, and run on that copy."""
         f, patterns, cursor = self.function, self.schedule.patterns, list(cursor)
         # A last block that would overrun starts early instead, perhaps before the tile: a margin.
         pitch = packed_columns(self.body, patterns) + 2 * BLOCK

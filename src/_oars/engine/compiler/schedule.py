@@ -115,7 +115,7 @@ def _find_transposed(body: Body, outer: list[Loop], patterns: list[Pattern]) -> 
         found = [operand for operand in candidates if loop.strides[operand] == 1]
         if found and loop.size >= BLOCK:
             outer.append(outer.pop(position))
-            for operand in found[:3]:  # each takes a tile's room on the stack
+            for operand in found[:3]:  # each takes a tile's room in scratch
                 patterns[operand] = Pattern.TRANSPOSED
             return
 

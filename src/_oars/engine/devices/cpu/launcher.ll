@@ -11,7 +11,8 @@
   ptr, ; 3 the lock that it sleeps on
   ptr, ; 4 its pool
   i64, ; 5 its number
-  [10 x i64]
+  ptr, ; 6 its worker's scratch
+  [9 x i64]
 }
 %Pool = type {
   i64, ; 0 threads
@@ -29,21 +30,26 @@
 %Caller = type {
   ptr, ; 0 its thread's state, once it has released the GIL
   i1,  ; 1 whether it has the pool
-  i64  ; 2 how many of the pool's threads it may use
+  i64, ; 2 how many of the pool's threads it may use
+  ptr, ; 3 its scratch
+  ptr  ; 4 its pointers, if they are too many for the stack
 }
 
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare ptr @PyBool_FromLong(i64)
+declare ptr @PyErr_NoMemory()
+declare ptr @PyMem_Malloc(i64)
+declare void @PyMem_Free(ptr)
 declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
 declare i64 @PyThread_start_new_thread(ptr, ptr)
-declare i64 @PyThread_get_stacksize()
-declare i32 @PyThread_set_stacksize(i64)
 declare ptr @PyThread_tss_get(ptr)
 declare i32 @$YIELD()
+declare ptr @malloc(i64)
 @limit_key = external global i8
+@spare_scratch = internal global ptr null ; a list, linked through each block's first word
 
 define internal ptr @data(ptr %array) alwaysinline {
   %field = getelementptr i8, ptr %array, i64 $DATA_OFFSET
@@ -51,7 +57,39 @@ define internal ptr @data(ptr %array) alwaysinline {
   ret ptr %data
 }
 
-define internal void @drain(ptr %pool, i64 %own) nounwind {
+define internal ptr @nth_data(ptr %arrays, i64 %n) alwaysinline {
+  %field = getelementptr ptr, ptr %arrays, i64 %n
+  %array = load ptr, ptr %field
+  %data = call ptr @data(ptr %array)
+  ret ptr %data
+}
+
+; A worker keeps its scratch. A caller borrows one for each launch, so that a Python thread leaves
+; none behind when it ends. The GIL guards the list. Returns null if there is no memory.
+define internal ptr @borrow_scratch() nounwind {
+entry:
+  %spare = load ptr, ptr @spare_scratch
+  %none = icmp eq ptr %spare, null
+  br i1 %none, label %allocate, label %reuse
+reuse:
+  %next = load ptr, ptr %spare
+  store ptr %next, ptr @spare_scratch
+  ret ptr %spare
+allocate:
+  %block = call ptr @malloc(i64 $SCRATCH_BYTES)
+  %raised = getelementptr i8, ptr %block, i64 63
+  %aligned = call ptr @llvm.ptrmask.p0.i64(ptr %raised, i64 -64)
+  ret ptr %aligned
+}
+
+define internal void @return_scratch(ptr %scratch) nounwind {
+  %next = load ptr, ptr @spare_scratch
+  store ptr %next, ptr %scratch
+  store ptr %scratch, ptr @spare_scratch
+  ret void
+}
+
+define internal void @drain(ptr %pool, i64 %own, ptr %scratch) nounwind {
 entry:
   %threads = load i64, ptr %pool
   br label %next_queue
@@ -82,7 +120,7 @@ run:
   %kernel = load ptr, ptr %kernel_field
   %table = load ptr, ptr %table_field
   %buffers = load ptr, ptr %buffers_field
-  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task)
+  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task, ptr %scratch)
   %done1 = add i64 %done, 1
   %fine = icmp eq i32 %status, 0
   br i1 %fine, label %look, label %give_up
@@ -106,8 +144,10 @@ entry:
   %lock_field = getelementptr %Queue, ptr %queue, i64 0, i32 3
   %pool_field = getelementptr %Queue, ptr %queue, i64 0, i32 4
   %number_field = getelementptr %Queue, ptr %queue, i64 0, i32 5
+  %scratch_field = getelementptr %Queue, ptr %queue, i64 0, i32 6
   %lock = load ptr, ptr %lock_field
   %pool = load ptr, ptr %pool_field
+  %scratch = load ptr, ptr %scratch_field
   %number = load i64, ptr %number_field
   br label %spin
 spin:
@@ -116,7 +156,7 @@ spin:
   %some = icmp sgt i64 %left, 0
   br i1 %some, label %run, label %wait
 run:
-  call void @drain(ptr %pool, i64 %number)
+  call void @drain(ptr %pool, i64 %number, ptr %scratch)
   br label %spin
 wait:
   call void @relax(i64 %spins)
@@ -154,33 +194,35 @@ pause:
 define internal void @start(ptr %pool) nounwind {
 entry:
   %threads = load i64, ptr %pool
-  ; A product keeps its panels on the stack, and a platform's default may be too small for that.
-  %usual = call i64 @PyThread_get_stacksize()
-  %raised = call i32 @PyThread_set_stacksize(i64 8388608)
   br label %next
 next:
-  %number = phi i64 [1, %entry], [%number1, %next]
+  %number = phi i64 [1, %entry], [%number1, %create]
+  %scratch = call ptr @borrow_scratch()
+  %none = icmp eq ptr %scratch, null
+  br i1 %none, label %done, label %create ; the others will drain the queues that have no worker
+create:
   %queue = getelementptr %Pool, ptr %pool, i64 0, i32 10, i64 %number
   %lock_field = getelementptr %Queue, ptr %queue, i64 0, i32 3
   %pool_field = getelementptr %Queue, ptr %queue, i64 0, i32 4
   %number_field = getelementptr %Queue, ptr %queue, i64 0, i32 5
+  %scratch_field = getelementptr %Queue, ptr %queue, i64 0, i32 6
   %lock = call ptr @PyThread_allocate_lock()
   %locked = call i32 @PyThread_acquire_lock(ptr %lock, i32 1)
   store ptr %lock, ptr %lock_field
   store ptr %pool, ptr %pool_field
   store i64 %number, ptr %number_field
+  store ptr %scratch, ptr %scratch_field
   %thread = call i64 @PyThread_start_new_thread(ptr @work, ptr %queue)
   %number1 = add i64 %number, 1
   %more = icmp slt i64 %number1, %threads
   br i1 %more, label %next, label %done
 done:
-  %restored = call i32 @PyThread_set_stacksize(i64 %usual)
   ret void
 }
 
 ; Only the first `threads` queues get tasks, and a worker wakes for no queue but its own.
 define internal i64 @share(
-  ptr %pool, i64 %threads, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks
+  ptr %pool, i64 %threads, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks, ptr %scratch
 ) nounwind {
 entry:
   %kernel_field = getelementptr %Pool, ptr %pool, i64 0, i32 3
@@ -223,7 +265,7 @@ dealt:
   %more = icmp slt i64 %number1, %threads
   br i1 %more, label %deal, label %help
 help:
-  call void @drain(ptr %pool, i64 0)
+  call void @drain(ptr %pool, i64 0, ptr %scratch)
   br label %await
 await:
   %spins = phi i64 [0, %help], [%spins1, %wait]
@@ -239,13 +281,15 @@ return:
   ret i64 %status
 }
 
-define internal i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks) nounwind {
+define internal i64 @alone(
+  ptr %kernel, ptr %table, ptr %buffers, i64 %tasks, ptr %scratch
+) nounwind {
 entry:
   br label %next
 next:
   %task = phi i64 [0, %entry], [%task1, %next]
   %before = phi i32 [0, %entry], [%any, %next]
-  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task)
+  %status = call i32 %kernel(ptr %table, ptr %buffers, i64 %task, ptr %scratch)
   %any = or i32 %before, %status
   %task1 = add i64 %task, 1
   %more = icmp slt i64 %task1, %tasks
@@ -269,6 +313,8 @@ entry:
   %buffers = getelementptr ptr, ptr %pointers, i64 1
   %has_pool_field = getelementptr %Caller, ptr %caller, i64 0, i32 1
   %allowed_field = getelementptr %Caller, ptr %caller, i64 0, i32 2
+  %scratch_field = getelementptr %Caller, ptr %caller, i64 0, i32 3
+  %scratch = load ptr, ptr %scratch_field
   %single = icmp eq i64 %tasks, 1
   br i1 %single, label %serial, label %long
 long:
@@ -308,14 +354,40 @@ choose:
   %has_pool = load i1, ptr %has_pool_field
   br i1 %has_pool, label %parallel, label %serial
 serial:
-  %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks)
+  %serial_status = call i64 @alone(ptr %kernel, ptr %table, ptr %buffers, i64 %tasks, ptr %scratch)
   ret i64 %serial_status
 parallel:
   %allowed = load i64, ptr %allowed_field
   %parallel_status = call i64 @share(
-    ptr %pool, i64 %allowed, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks
+    ptr %pool, i64 %allowed, ptr %kernel, ptr %table, ptr %buffers, i64 %tasks, ptr %scratch
   )
   ret i64 %parallel_status
+}
+
+; Returns room for `count` pointers, which is `few` if they fit there, or null if there is no memory.
+define internal ptr @enter(ptr %caller, ptr %few, i64 %count) nounwind {
+entry:
+  %scratch = call ptr @borrow_scratch()
+  %fields = insertvalue %Caller zeroinitializer, ptr %scratch, 3
+  store %Caller %fields, ptr %caller
+  %no_scratch = icmp eq ptr %scratch, null
+  br i1 %no_scratch, label %done, label %measure
+measure:
+  %fit = icmp sle i64 %count, 256
+  br i1 %fit, label %done, label %allocate
+allocate:
+  %bytes = mul i64 %count, 8
+  %many = call ptr @PyMem_Malloc(i64 %bytes)
+  %many_field = getelementptr %Caller, ptr %caller, i64 0, i32 4
+  store ptr %many, ptr %many_field
+  %no_room = icmp eq ptr %many, null
+  br i1 %no_room, label %fail, label %done
+fail:
+  call void @return_scratch(ptr %scratch)
+  br label %done
+done:
+  %room = phi ptr [null, %entry], [%few, %measure], [%many, %allocate], [null, %fail]
+  ret ptr %room
 }
 
 define internal ptr @leave(ptr %pool, ptr %caller, i64 %status) nounwind {
@@ -333,6 +405,12 @@ give_back:
   store i64 0, ptr %busy_field
   br label %done
 done:
+  %scratch_field = getelementptr %Caller, ptr %caller, i64 0, i32 3
+  %scratch = load ptr, ptr %scratch_field
+  call void @return_scratch(ptr %scratch)
+  %many_field = getelementptr %Caller, ptr %caller, i64 0, i32 4
+  %many = load ptr, ptr %many_field
+  call void @PyMem_Free(ptr %many)
   %result = call ptr @PyBool_FromLong(i64 %status)
   ret ptr %result
 }
@@ -342,9 +420,7 @@ entry:
   br label %next
 next:
   %n = phi i64 [0, %entry], [%n1, %next]
-  %argument = getelementptr ptr, ptr %arguments, i64 %n
-  %array = load ptr, ptr %argument
-  %data = call ptr @data(ptr %array)
+  %data = call ptr @nth_data(ptr %arguments, i64 %n)
   %pointer = getelementptr ptr, ptr %pointers, i64 %n
   store ptr %data, ptr %pointer
   %n1 = add i64 %n, 1
@@ -357,8 +433,14 @@ done:
 ; launch(job, *arrays), by METH_FASTCALL. Returns whether the kernel gave up.
 define ptr @launch(ptr %self, ptr %arguments, i64 %count) nounwind {
   %caller = alloca %Caller
-  %pointers = alloca ptr, i64 %count
-  store %Caller zeroinitializer, ptr %caller
+  %few = alloca [256 x ptr]
+  %pointers = call ptr @enter(ptr %caller, ptr %few, i64 %count)
+  %entered = icmp ne ptr %pointers, null
+  br i1 %entered, label %run, label %fail
+fail:
+  %error = call ptr @PyErr_NoMemory()
+  ret ptr %error
+run:
   call void @unwrap(ptr %arguments, i64 %count, ptr %pointers)
   %pool = call ptr @data(ptr %self)
   %status = call i64 @execute(ptr %pool, ptr %pointers, ptr %caller)
@@ -372,20 +454,21 @@ define ptr @launch(ptr %self, ptr %arguments, i64 %count) nounwind {
 define ptr @launch_batch(ptr %self, ptr %arguments, i64 %count) nounwind {
 entry:
   %caller = alloca %Caller
-  %given = alloca ptr, i64 %count
-  store %Caller zeroinitializer, ptr %caller
-  call void @unwrap(ptr %arguments, i64 %count, ptr %given)
+  %few = alloca [256 x ptr]
   %pool = call ptr @data(ptr %self)
-  %script = load ptr, ptr %given
-  %offsets_field = getelementptr ptr, ptr %given, i64 1
-  %offsets = load ptr, ptr %offsets_field
-  %arrays = getelementptr ptr, ptr %given, i64 2
+  %script = call ptr @nth_data(ptr %arguments, i64 0)
+  %offsets = call ptr @nth_data(ptr %arguments, i64 1)
+  %arrays = getelementptr ptr, ptr %arguments, i64 2
   %launches = load i64, ptr %script
   %widest_field = getelementptr i64, ptr %script, i64 1
   %widest = load i64, ptr %widest_field
-  %pointers = alloca ptr, i64 %widest
   %first = getelementptr i64, ptr %script, i64 2
-  br label %next
+  %pointers = call ptr @enter(ptr %caller, ptr %few, i64 %widest)
+  %entered = icmp ne ptr %pointers, null
+  br i1 %entered, label %next, label %fail
+fail:
+  %error = call ptr @PyErr_NoMemory()
+  ret ptr %error
 next:
   %number = phi i64 [0, %entry], [%number1, %run]
   %line = phi ptr [%first, %entry], [%pair1, %run]
@@ -398,9 +481,8 @@ point:
   %second = getelementptr i64, ptr %pair, i64 1
   %array_place = load i64, ptr %pair
   %offset_place = load i64, ptr %second
-  %array_field = getelementptr ptr, ptr %arrays, i64 %array_place
   %offset_field = getelementptr i64, ptr %offsets, i64 %offset_place
-  %array = load ptr, ptr %array_field
+  %array = call ptr @nth_data(ptr %arrays, i64 %array_place)
   %offset = load i64, ptr %offset_field
   %address = getelementptr i8, ptr %array, i64 %offset
   %pointer = getelementptr ptr, ptr %pointers, i64 %n

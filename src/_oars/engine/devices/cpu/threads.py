@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from _oars.engine.compiler.ir import SCRATCH_BYTES
 from _oars.engine.compiler.llvm import Code
-from _oars.engine.compiler.target import host
+from _oars.engine.compiler.target import Target, host
 from _oars.engine.core.overrides import Override
 from _oars.engine.core.threads import thread_count
 
@@ -83,16 +84,21 @@ def batch_launcher() -> Callable[..., bool]:
     return _entries()[1]
 
 
-@functools.cache
-def _entries() -> list[Callable[..., bool]]:
-    pause = "@llvm.x86.sse2.pause()" if host().is_x86 else "@llvm.aarch64.hint(i32 1)"
+def launcher_ir(target: Target) -> str:
+    pause = "@llvm.x86.sse2.pause()" if target.is_x86 else "@llvm.aarch64.hint(i32 1)"
     template = string.Template(Path(__file__).with_name("launcher.ll").read_text("utf-8"))
-    source = template.substitute(
+    return template.substitute(
         DATA_OFFSET=_data_offset(),
+        SCRATCH_BYTES=SCRATCH_BYTES + 64,  # with room to align it
         SPINS=_SPINS,
         PAUSE=f"call void {pause}",
-        YIELD="SwitchToThread" if os.name == "nt" else "sched_yield",
+        YIELD="SwitchToThread" if target.is_windows else "sched_yield",
     )
+
+
+@functools.cache
+def _entries() -> list[Callable[..., bool]]:
+    source = launcher_ir(host())
     imports = {
         name: ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
         for name in set(re.findall(r"@(Py\w+)", source))
