@@ -21,7 +21,9 @@ def folder(tmp_path, monkeypatch):
 def test_readers_among_writers_see_whole_entries(folder):
     def churn(number):
         code = bytes([number]) * 100_000
-        return {cache.write("key", code) or len(set(cache.read("key"))) for _ in range(50)}
+        found = [cache.write("key", code) or cache.read("key") for _ in range(50)]
+        # Windows opens no file while it is being replaced, and that is a miss.
+        return {len(set(each)) for each in found if each is not None or os.name != "nt"}
 
     with ThreadPoolExecutor(4) as pool:
         assert set().union(*pool.map(churn, range(4))) == {1}

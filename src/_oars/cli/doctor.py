@@ -33,7 +33,10 @@ def _processor() -> str:
 
 
 def _cache() -> str:
-    sizes = [status.st_size for status, _ in cache.entries()]
+    try:
+        sizes = [status.st_size for status, _ in cache.entries()]
+    except OSError as error:
+        return f"none, so every start compiles: {error}"
     cache.write("doctor", b"probe")
     state = "" if cache.read("doctor") else "; it cannot be written, so every start compiles"
     used = f"{len(sizes)} kernels in {sum(sizes) >> 20} of {cache.SIZE_LIMIT >> 20} MiB"

@@ -15,9 +15,15 @@ _writes = itertools.count(os.getpid())  # so that short processes take their tur
 
 
 def folder() -> Path:
+    """Raises FileNotFoundError for a user who has no home, and so no cache."""
     import platformdirs
 
-    return Path(os.environ.get("OARS_CACHE_DIR") or platformdirs.user_cache_dir("oars"))
+    if chosen := os.environ.get("OARS_CACHE_DIR"):
+        return Path(chosen)
+    with contextlib.suppress(RuntimeError):  # earlier versions leave a `~` in the path instead
+        if (usual := platformdirs.user_cache_path("oars")).is_absolute():
+            return usual
+    raise FileNotFoundError("this user has no home; set OARS_CACHE_DIR")
 
 
 def _path(source: str) -> Path:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from _oars.engine.core.quota import cpu_quota
+
 MOST_THREADS = 1024
 
 
@@ -22,6 +24,7 @@ def thread_count() -> int:
         return min(int(outermost), MOST_THREADS)
     cores = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+    cores = min(cores, cpu_quota() or cores)
     ranks = os.environ.get("MPI_LOCALNRANKS") or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or 1
     return max(min(allowed, cores // int(ranks)), 1)
 
