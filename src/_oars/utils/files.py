@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -9,6 +10,29 @@ from pathlib import Path
 from typing import BinaryIO
 
 from _oars.utils.drafts import new_draft, unused_name
+
+_WAIT_SECONDS = 1  # for a reader or a virus scanner to close a file
+
+
+def _stays_open(target: Path) -> bool:
+    """On Windows, whether someone keeps the file open, so that nothing can take its place."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while os.name == "nt" and target.exists():
+        with suppress(PermissionError):
+            target.rename(target)
+            break
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.02)
+    return False
+
+
+def _copy_into(target: Path, source: Path) -> None:
+    with open(source, "rb") as new, open(target, "r+b") as file:
+        shutil.copyfileobj(new, file)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
 
 
 class _Replacement(ExitStack):
@@ -21,10 +45,19 @@ class _Replacement(ExitStack):
     def commit(self) -> None:
         with ExitStack() as undo:
             for target, draft in self.drafts.items():
+                if _stays_open(target):
+                    self._overwrite(target, draft, undo)
+                    continue
                 if len(self.drafts) > 1:
                     self._prepare_undo(target, undo)
                 draft.replace(target)
             undo.pop_all()
+
+    def _overwrite(self, target: Path, draft: Path, undo: ExitStack) -> None:
+        self.callback((old := unused_name(target.parent)).unlink, missing_ok=True)
+        shutil.copyfile(target, old)
+        undo.callback(_copy_into, target, old)
+        _copy_into(target, draft)
 
     def _prepare_undo(self, target: Path, undo: ExitStack) -> None:
         if not target.exists():
