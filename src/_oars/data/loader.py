@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
@@ -13,6 +14,7 @@ from _oars.data.collate import as_tensors, default_collate_fn, default_convert_f
 from _oars.data.dataset import IterableDataset, NoLength
 from _oars.data.fetcher import Exhausted, Fetcher
 from _oars.data.pool import Pool
+from _oars.data.spawning import CannotSpawn
 from _oars.data.worker import Failure
 from _oars.engine.core.context import switched
 from _oars.engine.core.places import as_place
@@ -88,7 +90,12 @@ class DataLoader:
         if self._kept is not None and self._kept.pool.close.alive:
             self._kept.begin(self._tasks())
             return self._kept
-        batches = _PooledPass(self)
+        try:
+            batches = _PooledPass(self)
+        except CannotSpawn as error:  # Paddle runs such a program, since it starts no workers here
+            reason = f"the dataset cannot be sent to workers ({error})"
+            warnings.warn(f"DataLoader: {reason}, so this process reads it", stacklevel=2)
+            return _Pass(self)
         self._kept = batches if self._persistent_workers else None
         return batches
 

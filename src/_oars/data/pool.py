@@ -18,9 +18,11 @@ import numpy as np
 
 from _oars.data.channel import Channel
 from _oars.data.fetcher import Fetcher
+from _oars.data.spawning import CannotSpawn, SpawnedProcess, briefing, by_value
 from _oars.data.worker import GRACE, work
 
-Workers = list[tuple[multiprocessing.Process, socket.socket]]
+Workers = list[tuple[multiprocessing.Process | SpawnedProcess, socket.socket]]
+SPAWNS = sys.platform in ("win32", "darwin")
 
 
 def _stop(workers: Workers, owner: int) -> None:
@@ -42,20 +44,38 @@ class Pool:
     def __init__(
         self, fetcher: Fetcher, size: int, initialise: Callable[[int], Any] | None, timeout: float
     ) -> None:
-        self.size, self._timeout = size, timeout or math.inf
+        self.size, self._timeout = size, math.inf  # a slow start is no timeout
         self._workers: Workers = []
         self.close = weakref.finalize(self, _stop, self._workers, os.getpid())
         base_seed = int(np.random.randint(sys.maxsize, dtype=np.int64))
-        for worker in range(size):
+        (self._spawn if SPAWNS else self._start)(fetcher, size, base_seed, initialise)
+        self._timeout = timeout or math.inf
+
+    def _start(self, *arguments: Any) -> None:
+        for worker in range(self.size):
             ours, theirs = socket.socketpair()
-            arguments = theirs, fetcher, worker, size, base_seed, initialise
-            process = multiprocessing.Process(target=work, args=arguments, daemon=True)
+            args = theirs, worker, *arguments
+            process = multiprocessing.Process(target=work, args=args, daemon=True)
             with theirs:
                 process.start()
             self._workers.append((process, ours))
 
+    def _spawn(self, *arguments: Any) -> None:
+        message = briefing(*arguments)
+        for _ in range(self.size):
+            ours, theirs = socket.socketpair()
+            with theirs:
+                self._workers.append((SpawnedProcess(theirs), ours))
+        for worker in range(self.size):
+            self.send(worker, worker)
+            with self._channel(worker) as channel:
+                channel.send(message)
+            if (error := self.receive(worker)) is not None:
+                self.close()
+                raise CannotSpawn(error)
+
     def send(self, worker: int, task: Any) -> None:
-        message = pickle.dumps(task)
+        message = by_value(task) if SPAWNS else pickle.dumps(task)
         with self._channel(worker) as channel:
             channel.send(message)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import multiprocessing
 import os
 import pickle
+import pkgutil
 import random
 import signal
 import socket
@@ -45,7 +47,7 @@ class Failure(NamedTuple):
     def of(cls, error: Exception, worker: int) -> Failure:
         report = f"In DataLoader worker {worker}:\n{''.join(traceback.format_exception(error))}"
         with contextlib.suppress(Exception):
-            return cls(pickle.dumps(error), report)
+            return cls(_pickled(error), report)
         return cls(None, report)
 
     def exception(self) -> Exception:
@@ -65,6 +67,21 @@ def get_worker_info() -> WorkerInfo | None:
     return _info
 
 
+class _Pickler(pickle.Pickler):
+    """Names the script's classes without looking them up: a spawned worker has only copies."""
+
+    def reducer_override(self, value: Any) -> Any:
+        is_scripts = isinstance(value, type) and value.__module__ == "__main__"
+        if is_scripts and "<locals>" not in value.__qualname__:
+            return pkgutil.resolve_name, (f"__main__:{value.__qualname__}",)
+        return NotImplemented
+
+
+def _pickled(reply: Any) -> bytes:
+    _Pickler(stream := io.BytesIO(), protocol=5).dump(reply)
+    return stream.getvalue()
+
+
 def _seed_everything(base: int, worker: int) -> None:
     random.seed(base + worker)
     seed(base + worker)
@@ -80,7 +97,8 @@ def _connect(end: socket.socket) -> tuple[SimpleQueue[Any], SimpleQueue[bytes]]:
 
     def check_parent() -> None:
         # The parent's other children can hold its pipes open after it is killed.
-        if os.getppid() != forked_by or not (parent and parent.is_alive()):
+        is_orphan = os.name == "posix" and os.getppid() != forked_by
+        if is_orphan or (parent and not parent.is_alive()):
             raise EOFError
 
     def listen() -> None:
@@ -102,19 +120,23 @@ def _connect(end: socket.socket) -> tuple[SimpleQueue[Any], SimpleQueue[bytes]]:
     return tasks, replies
 
 
+def prepare_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    Devices.default = None  # a GPU cannot be used after a fork
+
+
 def work(
     end: socket.socket,
-    fetcher: Fetcher,
     worker: int,
+    fetcher: Fetcher,
     count: int,
     base_seed: int,
     initialise: Callable[[int], Any] | None,
 ) -> None:
     """Answer each task with a batch or a Failure, in order, until the loader hangs up."""
     global _info
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    Devices.default = None  # a GPU cannot be used after a fork
+    prepare_process()
     tasks, replies = _connect(end)
     _info = WorkerInfo(worker, count, base_seed + worker, fetcher.dataset)
     _seed_everything(base_seed, worker)
@@ -129,6 +151,6 @@ def work(
             is_first, indices = pickle.loads(task)
             if is_first:
                 fetcher.rewind()
-            replies.put(pickle.dumps(failed_start or fetcher.fetch(indices), protocol=5))
+            replies.put(_pickled(failed_start or fetcher.fetch(indices)))
         except Exception as error:
-            replies.put(pickle.dumps(Failure.of(error, worker)))
+            replies.put(_pickled(Failure.of(error, worker)))
