@@ -6,7 +6,7 @@ CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
 .PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr \
-	clients-language gpu onnx lint stubs surface sweep exports
+	clients-language gpu onnx windows frozen lint stubs surface sweep exports
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -131,6 +131,47 @@ gpu: .venv/.installed
 # Every sample, dtype and opset of the op table, and real models, in ONNX Runtime.
 onnx: .venv/.installed
 	OARS_ONNX_SWEEP=1 $(BIN)/pytest --quiet --numprocesses auto tests/onnx
+
+# Windows' own Python, from conda-forge, under Wine. It needs `wine` and `micromamba`.
+WINDOWS := .envs/windows
+# Wine 8's C runtime lacks functions that NumPy calls, so Microsoft's own is used.
+WINE_SETTINGS := WINEPREFIX=$(abspath $(WINDOWS))/prefix WINEDEBUG=-all \
+	WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
+# Under Wine, Python cannot start if its output is a file, so that goes through a pipe.
+WINDOWS_PYTHON := PYTHONPATH=$(abspath src) OARS_JIT=always $(WINE_SETTINGS) \
+	bash -o pipefail -c 'wine "$$@" </dev/null 2>&1 | cat' - $(WINDOWS)/python/python.exe
+
+$(WINDOWS)/.installed: pyproject.toml
+	rm -rf $(@D)
+	CONDA_OVERRIDE_WIN=10 micromamba create --quiet --yes --prefix $(abspath $(@D))/python \
+		--platform win-64 --channel conda-forge python=3.11
+	$(PYTHON) -m pip install --quiet --no-compile --target $(@D)/python/Lib/site-packages \
+		--platform win_amd64 --python-version 3.11 --only-binary :all: \
+		'.[examples]' colorama mpmath pytest
+	$(WINE_SETTINGS) wine winecfg -v win10
+	touch $@
+
+windows: $(WINDOWS)/.installed
+	$(WINDOWS_PYTHON) -m oars doctor
+	for file in $(wildcard $(PADDLE_TESTS)/test_*.py); do $(WINDOWS_PYTHON) -B -m oars $$file || exit; done
+	$(WINDOWS_PYTHON) -m oars examples/fit_spectrum.py
+	$(WINDOWS_PYTHON) -m oars examples/digits_cnn.py
+	$(WINDOWS_PYTHON) -m oars examples/pinn_burgers.py $(WINDOWS)/burgers.png
+	mkdir -p $(WINDOWS)/model && cp tests/export/fixtures/images.[jp]* $(WINDOWS)/model
+	$(PYTHON) -m zipfile --extract tests/export/fixtures/images.npz $(WINDOWS)/inputs
+	$(WINDOWS_PYTHON) -m oars examples/run_model.py $(WINDOWS)/model $(WINDOWS)/inputs/x0.npy
+	$(WINDOWS_PYTHON) -m pytest --quiet tests/engine tests/data/test_spawning.py \
+		tests/utils/test_open_files.py tests/cli/test_switch.py
+
+.envs/frozen/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet . pyinstaller pytest
+	touch $@
+
+# Builds programs with PyInstaller, and runs them.
+frozen: .envs/frozen/.installed
+	$(<D)/bin/pip install --quiet --no-deps --force-reinstall .
+	$(<D)/bin/pytest --quiet tests/compat/test_frozen.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check
