@@ -58,7 +58,6 @@ def test_forks_while_another_thread_compiles_and_runs_kernels():
         import faulthandler, os, threading, warnings
         warnings.simplefilter("ignore")
         x, stop = oars.ones([1 << 19]), threading.Event()
-        oars.jit.to_static(oars.exp)(x)  # Python cannot fork in the middle of an import
         def busy():
             while not stop.is_set():
                 oars.jit.to_static(lambda x: (x * 2).exp().sum())(x)
@@ -76,6 +75,37 @@ def test_forks_while_another_thread_compiles_and_runs_kernels():
     assert output_of(code, OARS_NUM_THREADS="3") == "{0}"
 
 
+@posix_only
+def test_a_fork_waits_for_a_first_import_and_for_a_programs_first_run():
+    code = """
+        import faulthandler, os, sys, threading, time, warnings
+        warnings.simplefilter("ignore")
+        def fork_during(work):
+            begun.clear()
+            (thread := threading.Thread(target=work)).start()
+            begun.wait()
+            if not os.fork():
+                faulthandler.dump_traceback_later(20, exit=True)
+                work()
+                os._exit(0)
+            thread.join()
+            print(os.wait()[1])
+        def pause():
+            if not begun.is_set():
+                begun.set()
+                time.sleep(0.1)
+        begun = threading.Event()
+        def audit(event, arguments):
+            if event == "exec" and getattr(arguments[0], "co_filename", "").endswith("lbfgs.py"):
+                pause()
+        sys.addaudithook(audit)
+        fork_during(lambda: oars.optimizer.LBFGS)
+        oars.enable_static()
+        oars.static.default_main_program().append(pause, (), {}).has_effect = True
+        fork_during(oars.static.Executor().run)"""
+    assert output_of(code) == "0\n0"
+
+
 def test_workers_have_room_whatever_the_stack_size_of_new_threads():
     code = """
         import threading
@@ -88,14 +118,16 @@ def test_workers_have_room_whatever_the_stack_size_of_new_threads():
 @posix_only
 def test_ctrl_c_is_never_lost_and_work_goes_on():
     code = """
-        import random, signal
+        import os, random, signal
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         net, x = oars.nn.Linear(256, 256), oars.ones([256, 256])
         compiled = oars.jit.to_static(lambda x: net(x).tanh().sum())
         def slope():
-            return oars.grad(compiled(x) + (net(x) * 2).mean(), net.weight)[0]
+            with oars.amp.auto_cast(dtype="bfloat16"):
+                cast = net(x[:8]).mean() + compiled(x[:8])
+            return oars.grad(compiled(x) + (net(x) * 2).mean() + cast, net.weight)[0]
         want = slope()
-        for number in range(300):
+        for number in range(int(os.environ.get("OARS_INTERRUPTS", 300))):
             try:
                 signal.setitimer(signal.ITIMER_REAL, random.Random(number).uniform(1e-4, 5e-3))
                 for _ in range(5000):
@@ -103,7 +135,8 @@ def test_ctrl_c_is_never_lost_and_work_goes_on():
                 print("lost")
             except KeyboardInterrupt:
                 pass
-            assert oars.is_grad_enabled() and (slope() == want).all()"""
+            assert oars.is_grad_enabled() and not oars.amp.is_autocast_enabled()
+            assert (slope() == want).all()"""
     assert output_of(code) == ""
 
 

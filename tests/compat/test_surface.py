@@ -115,8 +115,8 @@ def test_flags_start_from_the_environment(monkeypatch):
     monkeypatch.setenv("FLAGS_search_cache_max_number", "7")
     monkeypatch.setattr(flags, "_flags", functools.cache(flags._flags.__wrapped__))
     assert oars.get_flags("FLAGS_search_cache_max_number") == {"FLAGS_search_cache_max_number": 7}
-    with pytest.warns(UserWarning, match="FLAGS_check_nan_inf"):
-        oars.set_flags({"FLAGS_check_nan_inf": True})
+    with pytest.warns(UserWarning, match="FLAGS_set_to_1d"):
+        oars.set_flags({"FLAGS_set_to_1d": True})
 
 
 def test_flags_are_set_together_or_not_at_all():

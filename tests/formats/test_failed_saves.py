@@ -11,7 +11,7 @@ import pytest
 
 import oars
 from _oars.utils import drafts
-from _oars.utils.files import replacing
+from _oars.utils.files import replacing, together
 
 
 def contents(folder):
@@ -88,3 +88,33 @@ def test_async_save_in_a_child_that_exits_at_once(tmp_path):
     os.waitpid(child, 0)
     oars.clear_async_save_task_queue()
     assert oars.load(tmp_path / "child") == [1]
+
+
+def test_a_failed_async_save_that_nobody_asks_about_fails_the_process(tmp_path):
+    script = "import oars\nlog = open('log', 'w')\nlog.write('kept')\noars.async_save([], 'log/x')"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 120 and b"could not write" in done.stderr
+    assert (tmp_path / "log").read_text() == "kept"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize("then", ["load", "save another", "save again"])
+def test_a_save_that_is_killed_between_two_renames_is_finished(tmp_path, then):
+    def save(number):
+        with together():
+            oars.save([number], tmp_path / "net.pdparams")
+            oars.save([number], tmp_path / "net.pdopt")
+
+    save(1)
+    if not (child := os.fork()):
+        try:
+            replace = os.replace
+            os.replace = lambda *paths: (replace(*paths), os._exit(0))
+            save(2)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    if then != "load":
+        oars.save([3], tmp_path / ("net.pdopt" if then == "save again" else "another"))
+    assert oars.load(tmp_path / "net.pdopt") == [3 if then == "save again" else 2]
+    assert oars.load(tmp_path / "net.pdparams") == [2]

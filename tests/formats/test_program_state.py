@@ -50,3 +50,22 @@ def test_a_scope_finds_the_parameters_of_its_programs():
     assert scope.find_var("other") is static.Scope().find_var("linear_0.w_0") is None
     with pytest.raises(NotImplementedError, match="another Scope"):
         train()
+
+
+def test_a_program_has_a_state_dict():
+    (first, train_first), (second, train_second) = build(), build()
+    train_first()
+    assert list(first.state_dict("param")) == ["linear_0.w_0", "linear_0.b_0"]
+    assert len(first.state_dict("opt")) == 8
+    second.set_state_dict(first.state_dict())
+    assert train_second() == train_first()
+
+
+def test_a_startup_program_that_runs_again_starts_training_anew():
+    main, startup, run = static.Program(), static.Program(), static.Executor().run
+    with static.program_guard(main, startup):
+        layer = oars.nn.Linear(3, 2, oars.nn.initializer.Constant(1))
+        loss = layer(static.data("x", [2, 3])).square().mean()
+        oars.optimizer.Adam(0.1).minimize(loss)
+    folds = [[run(startup), *(run(main, FEED, [loss]) for _ in range(3))] for _ in range(2)]
+    assert folds[0] == folds[1] and folds[0][1] != folds[0][2]

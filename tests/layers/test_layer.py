@@ -110,7 +110,7 @@ def test_conversion_keeps_the_parameters_and_their_gradients():
     assert net.count.item() == 2**40 and net.count.dtype == oars.int64
     net.bfloat16(excluded_layers=nn.Linear)
     assert (weight.dtype, net.scale.dtype) == (oars.float64, oars.bfloat16)
-    assert net.to("cpu", "float32").count.dtype == oars.float32
+    assert net.to("cpu", "float32").count.dtype == oars.int64
     net.requires_grad_(False).zero_grad()
     assert weight.grad is None and not weight.trainable
 
@@ -148,3 +148,12 @@ def test_init_fills_a_trainable_tensor():
 def test_importing_oars_leaves_nn_alone():
     code = "import sys, oars; sys.exit('oars.nn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("cast", [nn.Layer.astype, nn.Layer.type, lambda x, to: x.to(dtype=to)])
+def test_a_cast_leaves_integers_and_masks_alone(cast):
+    layer = nn.Linear(1, 1)
+    layer.register_buffer("positions", oars.to_tensor([2049, 70001]))
+    layer.register_buffer("mask", oars.to_tensor([True]))
+    assert cast(layer, "float16").weight.dtype == oars.float16
+    assert layer.positions.tolist() == [2049, 70001] and layer.mask.dtype == oars.bool

@@ -106,3 +106,48 @@ def test_a_deep_copy_trains_on_alike():
     for w, rule in (original, twin):
         descend(rule, [w])
     assert twin[0].tolist() == original[0].tolist()
+
+
+def stepped(layers, **options):
+    net = oars.nn.Sequential(*layers)
+    rule = optimizer.Adam(parameters=net.parameters(), **options)
+
+    def step():
+        sum(each.astype("float32").square().sum() for each in net.parameters()).backward()
+        rule.step()
+        rule.clear_grad()
+        return [each.tolist() for each in net.parameters()]
+
+    return net, rule, step
+
+
+def test_a_model_that_is_built_again_resumes():
+    def build():
+        return stepped([oars.nn.Linear(2, 2), oars.nn.LayerNorm(2), oars.nn.Linear(2, 2)])
+
+    (net, rule, step), (again, resumed, step_again) = build(), build()
+    step()
+    again.set_state_dict(net.state_dict())
+    resumed.set_state_dict(dict(reversed(rule.state_dict().items())))
+    assert step_again() == step()
+
+
+def test_state_that_fits_several_layers_goes_to_none():
+    _, rule, step = stepped([oars.nn.Linear(2, 2)])
+    _, other, step_other = stepped([oars.nn.Linear(2, 2), oars.nn.Linear(2, 2)])
+    step()
+    other.set_state_dict(rule.state_dict())
+    with pytest.raises(AssertionError, match="matched by name"):
+        step_other()
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_master_weight_does_not_undo_a_write_to_its_parameter(is_saved):
+    net, rule, step = stepped([oars.nn.Linear(1, 2).bfloat16()], multi_precision=True)
+    step()
+    weight = net[0].weight
+    digits = rule._master_weights[weight.name][0, 1].item()
+    net.set_state_dict(net.state_dict() | {"0.weight": [[64.0, weight[0, 1].item()]]})
+    if is_saved:
+        assert rule.state_dict()["master_weights"][weight.name].tolist() == [[64, digits]]
+    assert step()[0][0][0] == 64

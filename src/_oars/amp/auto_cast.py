@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,13 +11,14 @@ from _oars.amp.policy import Policy, dtype_label, make_policy
 from _oars.amp.twins import twins_for
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.overrides import restoring
 from _oars.engine.core.places import PlaceLike
 
 # The dtype of the latest block outlives it, since GradScaler asks afterwards.
 _GLOBAL_STATE = SimpleNamespace(amp_dtype="float32", use_master_grad=False)
 
 
-@contextmanager
+@restoring
 def auto_cast(
     enable: bool = True,
     custom_white_list: Collection[str] | None = None,

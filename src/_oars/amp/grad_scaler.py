@@ -17,6 +17,7 @@ from _oars.engine.core.errors import not_while_tracing
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, is_recording
 from _oars.ops.creation.conversion import to_tensor
+from _oars.utils.interrupts import uninterrupted
 
 _SAVED = (
     *("incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan_or_inf"),
@@ -135,9 +136,10 @@ class GradScaler:
 
     def _unscale_gradients(self, optimizer: Any, grads: Iterable[Tensor]) -> None:
         not_while_tracing("it unscales gradients")
-        self._optimizer_states[id(optimizer)].update(
-            found_inf=not unscale(grads, self._scale), state=OptimizerState.UNSCALED
-        )
+        with uninterrupted():
+            self._optimizer_states[id(optimizer)].update(
+                found_inf=not unscale(grads, self._scale), state=OptimizerState.UNSCALED
+            )
 
     def _attempt(self, optimizer: Any, step: Callable[[], Any]) -> Any:
         """Take the step unless a gradient is not finite."""
@@ -155,9 +157,15 @@ class GradScaler:
             return optimizer.step()
         if self._optimizer_states[id(optimizer)]["state"] is OptimizerState.STEPPED:
             raise RuntimeError("step: it has been called for this optimizer since the last update")
-        self._attempt(optimizer, optimizer.step)
-        if not self._use_dynamic_loss_scaling:
-            del self._optimizer_states[id(optimizer)]
+        try:
+            with uninterrupted():
+                self._attempt(optimizer, optimizer.step)
+                if not self._use_dynamic_loss_scaling:
+                    del self._optimizer_states[id(optimizer)]
+        except KeyboardInterrupt:  # the program will not come to `update`, and could not step again
+            if self._optimizer_states[id(optimizer)]["state"] is OptimizerState.STEPPED:
+                self.update()
+            raise
         return None
 
     def minimize(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -167,8 +175,9 @@ class GradScaler:
         if is_recording():
             pairs = optimizer.backward(*args, **kwargs)
             return self._append_step(optimizer, pairs), pairs
-        result = self._attempt(optimizer, lambda: optimizer.minimize(*args, **kwargs))
-        self.update()
+        with uninterrupted():
+            result = self._attempt(optimizer, lambda: optimizer.minimize(*args, **kwargs))
+            self.update()
         return result
 
     def _append_step(self, optimizer: Any, params_grads: Any) -> list[Any]:
@@ -185,18 +194,19 @@ class GradScaler:
 
     def update(self) -> None:
         """End an iteration, after the steps of all optimizers, and adjust the scale."""
-        self._optimizer_states.clear()
-        if not self._use_dynamic_loss_scaling:
-            return
-        is_bad = self._cache_found_inf
-        self._decr_count = self._decr_count + 1 if is_bad else 0
-        self._incr_count = 0 if is_bad else self._incr_count + 1
-        if is_bad and self._decr_count >= self._decr_every_n_nan_or_inf:
-            self._set_scale(self._scale.item() * self._decr_ratio)
-            self._decr_count = 0
-        elif not is_bad and self._incr_count >= self._incr_every_n_steps:
-            self._set_scale(self._scale.item() * self._incr_ratio)
-            self._incr_count = 0
+        with uninterrupted():
+            self._optimizer_states.clear()
+            if not self._use_dynamic_loss_scaling:
+                return
+            is_bad = self._cache_found_inf
+            self._decr_count = self._decr_count + 1 if is_bad else 0
+            self._incr_count = 0 if is_bad else self._incr_count + 1
+            if is_bad and self._decr_count >= self._decr_every_n_nan_or_inf:
+                self._set_scale(self._scale.item() * self._decr_ratio)
+                self._decr_count = 0
+            elif not is_bad and self._incr_count >= self._incr_every_n_steps:
+                self._set_scale(self._scale.item() * self._incr_ratio)
+                self._incr_count = 0
 
     def _set_scale(self, scale: float) -> None:
         with switched(recording=False):  # in place, since Programs hold the tensor

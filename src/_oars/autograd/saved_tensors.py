@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from _oars.engine.autograd.rules import pull_back_eagerly
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.errors import not_while_tracing
-from _oars.engine.core.overrides import Reusable
+from _oars.engine.core.overrides import Block
 from _oars.engine.core.primitive import RECORDERS, Application, Primitive, Spec
 from _oars.engine.core.tape import TapeNode, writes_to
 from _oars.engine.core.tensor import Tensor
@@ -63,7 +62,7 @@ class _PackedApplication(Application):
         self.saved, self.values = None, {}
 
 
-class saved_tensors_hooks:
+class saved_tensors_hooks(Block):
     """In here, the tape keeps `pack_hook(tensor)` for each tensor that a gradient needs.
 
     The backward pass gets the tensor again from `unpack_hook`. Ops run on NumPy meanwhile, since
@@ -80,25 +79,24 @@ class saved_tensors_hooks:
         self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
     ) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
-        self._entered: list[ExitStack] = []
+        super().__init__(self._packing)
 
-    def __enter__(self) -> None:
+    def _packing(self) -> Iterator[None]:
         not_while_tracing("it uses saved_tensors_hooks")
-        undo, thread = ExitStack(), threading.get_ident()
         if recorder := local.context.recorder:
             recorder.flush("saved_tensors_hooks begins")
-        undo.enter_context(Reusable(lambda: switched(compile_from=sys.maxsize, recorder=None)))
-        if thread in RECORDERS:
-            undo.callback(RECORDERS.__setitem__, thread, RECORDERS[thread])
-        else:
-            undo.callback(RECORDERS.pop, thread)
-        RECORDERS[thread] = self
-        self._entered.append(undo)
+        before = RECORDERS.get(thread := threading.get_ident())
+        with switched(compile_from=sys.maxsize, recorder=None):
+            try:
+                RECORDERS[thread] = self
+                yield
+            finally:
+                if before is None:
+                    del RECORDERS[thread]
+                else:
+                    RECORDERS[thread] = before
 
-    def __exit__(self, *_: object) -> None:
-        self._entered.pop().close()
-
-    def __call__(
+    def __call__(  # type: ignore[override]
         self,
         primitive: Primitive,
         inputs: Sequence[TapeNode | None],

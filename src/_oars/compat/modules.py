@@ -12,6 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
 from _oars.compat import table
+from _oars.utils import background_writes  # noqa: F401 (it must be there before any fork)
 
 
 def _paddle_name(module: str) -> str:

@@ -126,7 +126,7 @@ def hold(x: Any, recording: Any, slot: int, signature: Signature) -> None:
 
 
 def release(x: Any) -> None:
-    x.__class__ = x._ordinary
+    x.__class__ = getattr(x, "_ordinary", type(x))  # it may have been released already
     x._recording = x._signature = None
 
 

@@ -34,6 +34,7 @@ from _oars.engine.runtime.capture import share_history
 from _oars.engine.runtime.keys import RAW
 from _oars.engine.runtime.trees import leaves, map_leaves
 from _oars.layers.parameter import Parameter
+from _oars.utils import interrupts
 
 LONGEST = 1 << 13  # calls of a recording, since compile time grows with them
 STRETCHES = 256  # that one CallNode keeps
@@ -57,7 +58,10 @@ class Flush(NamedTuple):
 
 
 class Recorder:
-    """One thread's. Another thread may flush it, under its lock."""
+    """One thread's. Another thread may flush it, under its lock.
+
+    From a function's first write in place until its end, the recorder holds Ctrl-C back.
+    """
 
     def __init__(self) -> None:
         self._context, self._lock = local.context, threading.RLock()
@@ -184,6 +188,8 @@ class Recorder:
         inputs = [tensors[n] for n in form.written if slots[n] < 0]
         if inputs and not (len(RECORDING) == 1 and all(map(recording.is_private, inputs))):
             raise RunNow("it writes to memory that other tensors show")
+        if inputs:
+            interrupts.hold(self)
         return _commit(recording, outcome, call, tensors)
 
     def _choose_device(self, arguments: list[Any]) -> None:
@@ -200,6 +206,8 @@ class Recorder:
         self.tree.novelties.append(novelty)
 
     def before_write(self, storage: Storage) -> None:
+        if local.context is self._context and self._context.interpreter is None:
+            interrupts.hold(self)
         recording = self._recording
         for each in (*(recording.inputs if recording else ()), *self._being_read):
             if each[3] is storage:
@@ -214,8 +222,14 @@ class Recorder:
                 if recording.tracker is not None:
                     recording.tracker.is_open = False
                 self._run(recording, reason)
+            except KeyboardInterrupt:
+                # The program may have kept pending tensors. This costs a usual call nothing, where
+                # holding Ctrl-C back would add a tenth to a small one.
+                if not recording.held:
+                    self._run(recording, reason)
+                raise
             finally:
-                self._being_read = ()
+                self._being_read, recording.steps, recording.results = (), [], []
                 for x in (*recording.tracked, *recording.held):
                     pending.release(x)
 

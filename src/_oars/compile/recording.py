@@ -124,8 +124,8 @@ class Recording:
         return self.steps[: 2 * call.depth : 2]
 
     def survivors(self, call: CallNode) -> dict[int, Tensor]:
-        """The results, up to `call`, that the program still refers to. They are forgotten here."""
-        results = [*self.steps[1 : 2 * call.depth : 2], *self.results]
-        self.steps, self.results = [], []
-        found = _referred_to(results, _UNUSED)
+        """The results, up to `call`, that the program still refers to."""
+        self.results += self.steps[1 : 2 * call.depth : 2]
+        self.steps[1 : 2 * call.depth : 2] = [None] * call.depth
+        found = _referred_to(self.results, _UNUSED)
         return {x._slot: x for x in found if x is not None and x._slot < call.end}

@@ -27,6 +27,8 @@ from _oars.ops.creation.conversion import to_tensor
 from _oars.programs.input_spec import InputSpec
 from _oars.rewriting.runtime import call_rewritten
 from _oars.rewriting.session import explained
+from _oars.utils import interrupts
+from _oars.utils.flags import Flags
 
 _OFF = COMPILE_FROM["0"]
 
@@ -65,9 +67,13 @@ def record(
         context.recorder = None
         try:
             recorder.flush(ENDED)
+        except KeyboardInterrupt:  # which may have come before the flush began
+            recorder.flush(ENDED)
+            raise
         finally:
             recorder.listener = None
             del RECORDING[context]
+            interrupts.release(recorder)
 
 
 def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -151,7 +157,8 @@ class StaticFunction:
             return _rewritten(function, args, kwargs) if is_traced else function(*args, **kwargs)
         if self.input_spec is not None or self.full_graph:
             args, kwargs = self._checked(args, kwargs)
-        if not Switch.enabled or context.compile_from == _OFF or context.recorder is not None:
+        is_off = not Switch.enabled or context.compile_from == _OFF or Flags.check_nan_inf
+        if is_off or context.recorder is not None:
             return function(*args, **kwargs)
         if self.full_graph:
             return self._shortcuts.call(function, args, kwargs, self._record)

@@ -15,6 +15,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.capture import Captured, share_history, state_of
 from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 from _oars.engine.runtime.signatures import CONSTANT, Signature, history_of
+from _oars.utils.interrupts import uninterrupted
 
 
 class Segment:
@@ -36,6 +37,7 @@ class Segment:
         self.keys: slice = slice(key, key + sum(call.form.keys for call in calls))
         self.numbers: slice = slice(number, number + sum(call.form.number_count for call in calls))
         self.tapes = any(call.form.grad_enabled for call in calls)
+        self.writes = any(call.reads[n] < 0 for call in calls for n in call.form.written)
         self.walks_tape = any(call.form.walks_tape for call in calls)
         self._frozen = [n for n, slot in enumerate(self.inputs) if slot in frozen]
         self._traces: dict[Hashable, Generalised[Captured]] = {}
@@ -81,6 +83,7 @@ class Stretch:
     ) -> None:
         self.segments, self._outcomes, self._inputs = segments, outcomes, inputs
         self._tapes = any(segment.tapes for segment in segments)
+        self._writes = any(segment.writes for segment in segments)
         self.numbers = [number for each in outcomes for number in each.numbers]
         self._traces: dict[Hashable, Captured | None] = {}
 
@@ -112,7 +115,10 @@ class Stretch:
         try:
             c.recording, c.interpreter, c.grad_enabled, c.keys = False, None, self._tapes, None
             c.device, c.is_placed, c.autocast = device, Devices.in_use, None
-            self._run(values, keys, visitors)
+            if not self._writes:
+                return self._run(values, keys, visitors)
+            with uninterrupted():
+                return self._run(values, keys, visitors)
         finally:
             c.recording, c.interpreter, c.grad_enabled, c.keys, c.device, c.is_placed = before
             c.ran_eagerly, c.autocast = ran_eagerly, autocast

@@ -2,12 +2,11 @@
 
 import importlib.util
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from _oars.device import cuda
 from _oars.engine.core import places
 from _oars.engine.core.devices import Devices
-from _oars.engine.core.overrides import Override
+from _oars.engine.core.overrides import Override, restoring
 from _oars.engine.core.places import Device, Place, PlaceLike, as_place
 
 device = Device
@@ -24,7 +23,7 @@ def set_default_device(device: PlaceLike | None) -> None:
     set_device("cpu" if device is None else device)
 
 
-@contextmanager
+@restoring
 def device_guard(device: PlaceLike) -> Iterator[None]:
     """`set_device` for a while."""
     with Override(Devices, default=as_place(device).device):

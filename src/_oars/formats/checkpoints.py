@@ -16,7 +16,7 @@ from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_s
 from _oars.formats.tags import tagged
 from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler
 from _oars.utils.background_writes import clear_async_save_task_queue, write_later
-from _oars.utils.files import replacing
+from _oars.utils.files import before_reading, replacing
 
 Location: TypeAlias = str | os.PathLike[str] | io.BytesIO
 
@@ -86,8 +86,10 @@ def load(path: Location, **configs: Any) -> Any:
     """
     _check("load", path, configs, _LOAD_OPTIONS + _FOLDER_OPTIONS)
     label = "the buffer" if isinstance(path, io.BytesIO) else os.fspath(path)
-    if not isinstance(path, io.BytesIO) and not os.path.isfile(path):
-        raise ValueError(f"load: there is no file at {label}")
+    if not isinstance(path, io.BytesIO):
+        before_reading(path)
+        if not os.path.isfile(path):
+            raise ValueError(f"load: there is no file at {label}")
     with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
         try:
             dataclasses = Dataclasses()

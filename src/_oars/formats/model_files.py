@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeAlias
 from _oars.formats import records
 from _oars.formats.model import Model
 from _oars.formats.pir import read_pir, write_pir
-from _oars.utils.files import replacing, together
+from _oars.utils.files import before_reading, replacing, together
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | bytes | bytearray | memoryview
@@ -56,6 +56,7 @@ def _weights_beside(program: Path) -> Path:
 def _opened(source: Source, what: str) -> tuple[BinaryIO, str]:
     if isinstance(source, bytes | bytearray | memoryview):
         return io.BytesIO(source), f"the buffer of the {what}"
+    before_reading(source)
     if not os.path.isfile(source):
         raise MissingModel(f"the model's {what} should be at {source}, but there is no such file")
     return open(source, "rb"), os.fspath(source)

@@ -23,19 +23,12 @@ def _parameters(caller: str, program: Program) -> dict[str, Tensor]:
     return {parameter.name: parameter for parameter in program.all_parameters()}
 
 
-def _optimizers(program: Program) -> list[Any]:
-    return list(dict.fromkeys(call.optimizer for call in program.calls if call.optimizer))
-
-
 def _arrays(state: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """As in Paddle, the schedule of the learning rate is no part of a Program."""
-    tensors = [*state.values(), *state.get("master_weights", {}).values()]
-    return {each.name: each.numpy() for each in tensors if isinstance(each, Tensor)}
+    return {name: each.numpy() for name, each in state.items()}
 
 
 def _accumulators(program: Program) -> dict[str, np.ndarray]:
-    states = (_arrays(optimizer.state_dict()) for optimizer in _optimizers(program))
-    return {name: array for state in states for name, array in state.items()}
+    return _arrays(program.state_dict("opt"))
 
 
 def save(program: Program, model_path: PathLike, protocol: int = 4) -> None:
@@ -77,7 +70,7 @@ def _restore(caller: str, program: Program, state: Mapping[str, Any], whole: boo
                 )
         for name in parameters.keys() & given.keys():
             parameters[name].set_value(given[name])
-        for optimizer in _optimizers(program):
+        for optimizer in program.optimizers():
             kept = optimizer.state_dict()
             for entries in (kept, kept.get("master_weights", {})):
                 for key, value in entries.items():

@@ -6,10 +6,10 @@ Its `weight.set_value(normal(shape=weight.shape))` then costs no more than an in
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from _oars.engine.core.context import RECORDING, local, switched
+from _oars.engine.core.overrides import restoring
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import Tensor
@@ -43,7 +43,7 @@ class _Deferrer:
         pass
 
 
-@contextmanager
+@restoring
 def deferring_draws(parameters: Iterable[Tensor]) -> Iterator[None]:
     """Defer new tensors in the shapes of those `parameters` that are deferred still."""
     context = local.context

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,10 +13,11 @@ from _oars.engine.core.context import local, switched
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.overrides import Block
 from _oars.engine.core.tensor import EagerTensor, Tensor, from_array
 from _oars.engine.runtime.deferred import defer, is_worth_deferring
 from _oars.engine.runtime.placing import on_device
-from _oars.engine.runtime.program import Value
+from _oars.engine.runtime.program import Mode, Value, is_recording
 from _oars.engine.runtime.thunks import Zeros
 from _oars.layers import initializers as initializer
 from _oars.ops.arguments import IntsLike, as_shape
@@ -72,9 +73,19 @@ class Parameter(EagerTensor):
         """Run the initializer that a LazyGuard put off."""
         if self._init_func is None:
             raise AssertionError(f"initialize: {self.name} is not waiting to be initialized")
-        with switched(recording=False, grad_enabled=False), on_device(self.place.device):
-            self._init_func(self)
+        self._fill(self._init_func)
+        if is_recording():
+            self._startup_func = self._init_func
+            Mode.startup.add_to_startup(self)
         del self._init_func
+
+    def _restart(self) -> None:
+        """For a startup Program that runs again."""
+        self._fill(self._startup_func)
+
+    def _fill(self, initializer: Callable[..., Any]) -> None:
+        with switched(recording=False, grad_enabled=False), on_device(self.place.device):
+            initializer(self)
 
     @property
     def trainable(self) -> bool:
@@ -92,7 +103,16 @@ Parameter.__module__ = "oars.nn.parameter"  # the name that pickles hold
 _is_lazy = ContextVar("is_lazy", default=False)
 
 
-class LazyGuard:
+def _lazily() -> Iterator[None]:
+    before = _is_lazy.get()
+    try:
+        _is_lazy.set(True)
+        yield
+    finally:
+        _is_lazy.set(before)
+
+
+class LazyGuard(Block):
     """Parameters made within it hold zeros, which take no memory yet, until `initialize()`.
 
     >>> with oars.LazyGuard():
@@ -101,11 +121,8 @@ class LazyGuard:
     (0.0, None, 2.0)
     """
 
-    def __enter__(self) -> None:
-        self._token = _is_lazy.set(True)
-
-    def __exit__(self, *_: object) -> None:
-        _is_lazy.reset(self._token)
+    def __init__(self) -> None:
+        super().__init__(_lazily)
 
 
 class ParamAttr:

@@ -17,6 +17,7 @@ from _oars.layers.hooks import add_hook
 from _oars.layers.tree import Tree
 from _oars.methods.gradients import HookHandle
 from _oars.ops.creation.conversion import as_elements_for, as_tensor
+from _oars.utils.interrupts import uninterrupted
 
 State = dict[str, Any]
 Kinds = type | Iterable[type] | None
@@ -138,8 +139,9 @@ class Stateful(Tree):
         pairs, problems, unexpected = self._matched(state_dict, use_structured_name)
         for key, problem in problems.items():
             warnings.warn(f"set_state_dict: skipped {key}, since {problem}", stacklevel=2)
-        for tensor, value in pairs:
-            tensor.set_value(value)
+        with uninterrupted():
+            for tensor, value in pairs:
+                tensor.set_value(value)
         return list(problems), unexpected
 
     set_dict = load_dict = set_state_dict
@@ -153,11 +155,12 @@ class Stateful(Tree):
             reasons = dict.fromkeys(unexpected, "the layer has no such tensor") | problems
             listed = "".join(f"\n  {key}: {reason}" for key, reason in reasons.items())
             raise RuntimeError(f"load_state_dict: the state does not fit the layer:{listed}")
-        for tensor, value in pairs:
-            if assign:
-                tensor.data = value
-            else:
-                tensor.set_value(value)
+        with uninterrupted():
+            for tensor, value in pairs:
+                if assign:
+                    tensor.data = value
+                else:
+                    tensor.set_value(value)
         return IncompatibleKeys(list(problems), unexpected)
 
     def _cast(self, dtype: DType, floats_only: bool = False, excluded: Kinds = None) -> Self:
@@ -170,7 +173,8 @@ class Stateful(Tree):
     def _cast_own(self, dtype: DType, floats_only: bool) -> None:
         self._dtype = dtype.label
         for tensor in self.parameters(False) + self.buffers(False):
-            if tensor.dtype in dtypes.FLOATS or not floats_only:
+            keeps = dtype.is_inexact and not tensor.dtype.is_inexact  # indices, masks and counts
+            if tensor.dtype in dtypes.FLOATS or not (floats_only or keeps):
                 _convert(tensor, dtype)
 
     def to(
@@ -180,7 +184,7 @@ class Stateful(Tree):
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Move or convert every parameter and buffer, integers too, in place."""
+        """Move or convert the parameters and buffers in place. Integers never become floats."""
         if device is not None:
             place = as_place(device)
             for tensor in self.parameters() + self.buffers():

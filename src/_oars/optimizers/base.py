@@ -24,6 +24,7 @@ from _oars.optimizers.running import update
 from _oars.optimizers.schedules.base import LRScheduler
 from _oars.optimizers.state import Group, Stateful
 from _oars.optimizers.update import Member, Recipe, Settings, State
+from _oars.utils.interrupts import uninterrupted
 
 Rate: TypeAlias = float | LRScheduler
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Group] | None
@@ -178,12 +179,13 @@ class Optimizer(Stateful):
         """Update each trainable parameter that has a gradient."""
         if is_recording():
             raise AssertionError("step: a Program has no .grad; use minimize in static mode")
-        for number, group in enumerate(self._all_groups()):
-            pairs = _with_gradients(group["params"])
-            given = group | {"params": pairs} if self._is_grouped() else pairs
-            self._apply_optimize(
-                loss=None, startup_program=None, params_grads=given, param_group_idx=number
-            )
+        with uninterrupted():
+            for number, group in enumerate(self._all_groups()):
+                pairs = _with_gradients(group["params"])
+                given = group | {"params": pairs} if self._is_grouped() else pairs
+                self._apply_optimize(
+                    loss=None, startup_program=None, params_grads=given, param_group_idx=number
+                )
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Make the gradients zero, or None. `step` passes over a parameter with None."""
@@ -245,12 +247,14 @@ class Optimizer(Stateful):
             ]
             if pending or not work:
                 work.append(({}, list(pending.items()), param_group_idx))
-        with switched(autocast=None):
+        with uninterrupted(), switched(autocast=None):
+            self._masters.refresh(self._master_weights)
             for group, pairs, number in work:
                 if is_hooked:
                     self._step_through_hooks(group, pairs, number)
                 elif not self._get_auxiliary_var("found_inf"):
                     self._step_group(group, pairs)
+                self._masters.note(self._master_weights, (parameter for parameter, _ in pairs))
         return []
 
     def _step_through_hooks(self, group: Group, pairs: Pairs, number: int) -> None:
@@ -337,6 +341,7 @@ class Optimizer(Stateful):
         call = Mode.main.append(lambda tensors: update(recipe, tensors), (tensors,), {})
         call.function.__name__, call.has_effect = f"{type(self).__name__}.step", True
         call.optimizer = self
+        Mode.startup.add_to_startup(self)
         call.preludes = (lambda: np.copyto(vector.array, scalars()),)
 
 

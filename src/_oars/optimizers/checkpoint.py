@@ -10,6 +10,7 @@ from _oars.engine import prims
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.creation.conversion import as_tensor
+from _oars.optimizers.renumbering import renumbered
 from _oars.optimizers.update import MASTER, State
 
 MASTER_WEIGHTS = "master_weights"
@@ -53,13 +54,12 @@ def saved(owner: str, state: State, shapes: Mapping[str, Shape]) -> dict[str, Te
 class Loaded:
     """A state dict's accumulators, until their parameters claim them."""
 
-    def __init__(self, state_dict: Mapping[str, Any]) -> None:
-        self.masters = dict(state_dict.get(MASTER_WEIGHTS, {}))
-        self.entries = {
-            key: value
-            for key, value in state_dict.items()
-            if key not in (MASTER_WEIGHTS, "LR_Scheduler")
-        }
+    def __init__(self, state_dict: Mapping[str, Any], parameters: Collection[Any] = ()) -> None:
+        masters = state_dict.get(MASTER_WEIGHTS, {})
+        keys = [key for key in state_dict if key not in (MASTER_WEIGHTS, "LR_Scheduler")]
+        new = renumbered([*keys, *masters], [each.name for each in parameters])
+        self.masters = {new.get(key, key): value for key, value in masters.items()}
+        self.entries = {new.get(key, key): state_dict[key] for key in keys}
         self._keys = {_unnumbered(key): key for key in self.entries}
 
     def claim(self, owner: str, fresh: State, shapes: Mapping[str, Shape]) -> State | None:

@@ -14,6 +14,7 @@ from _oars.optimizers.base import Clip, Decay, Optimizer, Parameters
 from _oars.optimizers.line_search import Trial, strong_wolfe
 from _oars.optimizers.regularizers import WeightDecayRegularizer
 from _oars.optimizers.update import store, working
+from _oars.utils.interrupts import uninterrupted
 
 
 def _flat(tensors: Sequence[Tensor]) -> Tensor:
@@ -129,8 +130,9 @@ class LBFGS(Optimizer):
                 first = objective.returned
                 self._iterate(objective, loss, grad)
             finally:
-                objective.place(objective.position)  # never left at a line search's trial
-                self.state["func_evals"] += objective.evaluations
+                with uninterrupted():
+                    objective.place(objective.position)  # never left at a line search's trial
+                    self.state["func_evals"] += objective.evaluations
         return first
 
     def _iterate(self, objective: _Objective, loss: float, grad: Tensor) -> None:
@@ -155,8 +157,9 @@ class LBFGS(Optimizer):
                 step, loss, _, grad = strong_wolfe(
                     objective.along(direction), start, step, least / reach
                 )
-            state["alpha"] = step
-            objective.move(direction * step)
+            with uninterrupted():
+                state["alpha"] = step
+                objective.move(direction * step)
             if self.line_search_fn is None and left:
                 loss, grad = objective.evaluate()
             settled = reach * step <= least or abs(loss - start.loss) < least
@@ -166,9 +169,11 @@ class LBFGS(Optimizer):
     def _remember(self, move: Tensor, grad_change: Tensor) -> None:
         state, curvature = self.state, move.dot(grad_change)
         if curvature > 1e-10:  # else the estimate would not stay positive definite
-            for name, value in {"old_sk": move, "old_yk": grad_change, "ro": 1 / curvature}.items():
-                state[name] = [*state[name], value][::-1][: self.history_size][::-1]
-            state["H_diag"] = curvature / grad_change.dot(grad_change)
+            latest = {"old_sk": move, "old_yk": grad_change, "ro": 1 / curvature}
+            with uninterrupted():
+                for name, value in latest.items():
+                    state[name] = [*state[name], value][::-1][: self.history_size][::-1]
+                state["H_diag"] = curvature / grad_change.dot(grad_change)
 
     def _direction(self, grad: Tensor) -> Tensor:
         """Minus the gradient times the estimated inverse Hessian, by the two-loop recursion."""

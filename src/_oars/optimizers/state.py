@@ -13,9 +13,11 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.placing import on_device
 from _oars.optimizers.checkpoint import MASTER_WEIGHTS, Loaded, master_name, saved
 from _oars.optimizers.hooks import Hooks
+from _oars.optimizers.masters import MasterKeeper
 from _oars.optimizers.schedules.base import LRScheduler
 from _oars.optimizers.schedules.decays import LambdaDecay
 from _oars.optimizers.update import MASTER, State, working
+from _oars.utils.interrupts import uninterrupted
 
 Group: TypeAlias = dict[str, Any]
 
@@ -30,6 +32,7 @@ class Stateful(Hooks):
         Hooks.__init__(self)
         self._rule_states: dict[Tensor, State] = {}
         self._name_owners: dict[str, Tensor] = {}
+        self._masters = MasterKeeper()
 
     def _initial_state(self, weight: Tensor, parameter: Tensor, group: Group) -> State:
         return {}
@@ -114,6 +117,7 @@ class Stateful(Hooks):
 
     def state_dict(self) -> dict[str, Any]:
         """The accumulators, under keys that start with their parameter's name, and the schedule."""
+        self._masters.refresh(self._master_weights)
         entries, masters = dict(self._loaded.entries), dict(self._loaded.masters)
         with switched(recording=False, grad_enabled=False):
             for parameter in self._rule_states:
@@ -133,10 +137,10 @@ class Stateful(Hooks):
         """Resume from a `state_dict`, which is copied. If it does not fit, nothing changes."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"set_state_dict: expected a dict, got {type(state_dict).__name__}")
-        loaded, resumed = Loaded(state_dict), []
         owners: dict[Tensor, Group] = {parameter: {} for parameter in self._rule_states}
         owners |= {p: group for group in self._all_groups() for p in group["params"]}
-        with switched(recording=False, grad_enabled=False):
+        loaded, resumed = Loaded(state_dict, owners), []
+        with uninterrupted(), switched(recording=False, grad_enabled=False):
             for parameter, group in owners.items():
                 fresh = self._fresh_state(parameter, group)
                 has_master = MASTER in self._rule_states.get(parameter, ())
@@ -166,8 +170,18 @@ class Stateful(Hooks):
                 writes += [(current[name], value) for name, value in state.items()]
             for kept, value in writes:
                 overwrite(kept, value)  # in place, since Programs hold the accumulators
+            self._masters.note(self._master_weights, owners)
 
     load_state_dict = set_state_dict
+
+    def _restart(self) -> None:
+        """For a startup Program that runs again."""
+        with switched(recording=False, grad_enabled=False):
+            groups = {p: group for group in self._all_groups() for p in group["params"]}
+            for parameter in self._rule_states:
+                fresh = self._fresh_state(parameter, groups.get(parameter, {}))
+                for name, kept in self._current_state(parameter).items():
+                    overwrite(kept, fresh[name])
 
     def _resume_schedule(self, state: Mapping[str, Any] | None) -> None:
         if isinstance(self._learning_rate, LRScheduler):

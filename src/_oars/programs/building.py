@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.dim import unknown
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
-from _oars.engine.core.overrides import Override
+from _oars.engine.core.overrides import Override, restoring
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.runtime.program import Mode, Program, Value, is_recording
 from _oars.ops.arguments import as_shape
@@ -42,7 +41,7 @@ def default_startup_program() -> Program:
     return Mode.startup
 
 
-@contextmanager
+@restoring
 def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
     """Make these the default Programs for a while."""
     for program in (main_program, startup_program or main_program):

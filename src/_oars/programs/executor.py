@@ -13,6 +13,7 @@ from _oars.engine.core.context import local, switched
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor, wrap
+from _oars.engine.runtime.forks import delaying_forks
 from _oars.engine.runtime.placing import on_device
 from _oars.engine.runtime.program import Mode, Program, Value, Variable
 from _oars.engine.runtime.replay import Runner, with_flag
@@ -58,13 +59,18 @@ class Executor:
             found = f"{type(program).__name__} and {type(feed).__name__}"
             raise TypeError(f"run: expected a Program and a dict to feed, got {found}")
         (scope or global_scope()).adopt(program)
+        program.start()
         fetches = [
             _fetched(program, each) for each in leaves([] if fetch_list is None else fetch_list)
         ]
         variables = [each for each in fetches if isinstance(each, Variable)]
         key = (len(program.calls), Mode.flags_set, *variables)
         runner = program.runners.get(key, lambda: Runner(program.calls_for(variables), variables))
-        with switched(recording=False, grad_enabled=False), on_device(self.place.device):
+        with (
+            delaying_forks(),
+            switched(recording=False, grad_enabled=False),
+            on_device(self.place.device),
+        ):
             values = {each: _fed(program, each, feed or {}) for each in runner.feeds}
             runner(values)
             results = [values[each] if isinstance(each, Variable) else each for each in fetches]

@@ -7,10 +7,10 @@ belong to one Scope alone.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import ClassVar
 from weakref import WeakKeyDictionary, WeakSet
 
+from _oars.engine.core.overrides import restoring
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Program
 
@@ -65,13 +65,13 @@ def global_scope() -> Scope:
     return _scopes[-1]
 
 
-@contextmanager
+@restoring
 def scope_guard(scope: Scope) -> Iterator[None]:
     """Make `scope` the global one for a while."""
     if not isinstance(scope, Scope):
         raise TypeError(f"scope_guard: expected a Scope, got {type(scope).__name__}")
-    _scopes.append(scope)
     try:
+        _scopes.append(scope)
         yield
     finally:
         _scopes.pop()

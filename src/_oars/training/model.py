@@ -33,9 +33,10 @@ from _oars.programs.input_spec import InputSpec
 from _oars.training.callbacks import Callback, EarlyStopping, LRScheduler, ModelCheckpoint
 from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
-from _oars.training.precision import Precision, refresh_masters
+from _oars.training.precision import Precision
 from _oars.training.summary import summary
 from _oars.utils.files import together
+from _oars.utils.interrupts import uninterrupted
 
 Logs = dict[str, Any]
 
@@ -94,7 +95,7 @@ class Model:
         if strangers := [x for x in self._inputs + self._labels if not isinstance(x, InputSpec)]:
             raise TypeError(f"Model: inputs and labels must be InputSpecs, got {strangers[0]!r}")
         self._seen_inputs: list[InputSpec] = []
-        if environment.JOB_FOLDER in os.environ:
+        if environment.JOB_FOLDER in os.environ or environment.is_one_of_many():
             init_parallel_env()
         is_plain = not isinstance(network, DataParallel)
         self._parallel = DataParallel(network) if is_initialized() and is_plain else None
@@ -153,10 +154,11 @@ class Model:
             scaler = self._precision.scaler
             scaler.scale(sum(losses[1:], losses[0])).backward()
             if update:
-                scaler.step(self._optimizer)
-                scaler.update()
-                self._optimizer.clear_grad()
-                self.network.clear_gradients()
+                with uninterrupted():
+                    scaler.step(self._optimizer)
+                    scaler.update()
+                    self._optimizer.clear_grad()
+                    self.network.clear_gradients()
             return self._report(losses, results)
 
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
@@ -405,7 +407,6 @@ class Model:
             if resumes and os.path.exists(f"{path}.pdscaler"):
                 self._precision.scaler.load_state_dict(checkpoints.load(f"{path}.pdscaler"))
             self.network.set_state_dict(state)
-            refresh_masters(self._optimizer, self.network.parameters())
 
 
 def _call(hooks: list[Callback], event: str, *args: Any) -> None:

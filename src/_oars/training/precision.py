@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -47,12 +47,3 @@ class Precision:
         """Losses, metrics and predictions get float32, as without mixed precision."""
         is_half = isinstance(output, Tensor) and output.dtype.is_half
         return output.astype("float32") if is_half and self._casts(training) else output
-
-
-def refresh_masters(optimizer: Any, parameters: Iterable[Tensor]) -> None:
-    """A master weight from before its parameter was loaded would undo that at the next step."""
-    masters = getattr(optimizer, "_master_weights", {})
-    for parameter in parameters:
-        master = masters.get(parameter.name)
-        if master is not None and not master.astype(parameter.dtype).equal_all(parameter):
-            master.set_value(parameter.detach().astype(master.dtype))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import threading
+from typing import Any
 
 from _oars.utils.files import replacing
 
@@ -40,7 +42,7 @@ def write_later(path: str, data: memoryview) -> None:
     write.start()
     _writes.append(write)
     if os.getpid() != _STARTED_IN:  # a forked child may end by `os._exit`, which waits for nothing
-        write.join()
+        clear_async_save_task_queue()
 
 
 def finish_writes() -> None:
@@ -56,3 +58,25 @@ def clear_async_save_task_queue() -> None:
     _writes.clear()
     if errors:
         raise errors[0]
+
+
+class _Unflushable:
+    """Python exits with status 120 if it cannot flush stderr. No exit handler has another way to
+    set the status, but for `os._exit`, which would lose the program's unflushed files."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def flush(self) -> None:
+        self._stream.flush()
+        if sys.is_finalizing():
+            raise OSError("an async_save failed")
+
+
+@atexit.register
+def _fail_the_process() -> None:
+    if any(each.error for each in _writes):
+        sys.stderr = _Unflushable(sys.stderr)

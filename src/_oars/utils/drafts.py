@@ -25,6 +25,10 @@ def unused_name(folder: Path) -> Path:
     return folder / f"{_OURS}{secrets.token_hex(8)}.tmp"
 
 
+def is_draft(name: str) -> bool:
+    return name.startswith(".oars-") and name.endswith(".tmp")
+
+
 def _lock(descriptor: int, waits: bool) -> bool:
     """False if another holds the lock, or the file system has none."""
     if sys.platform != "win32":
@@ -43,7 +47,7 @@ def _sweep(folder: Path) -> None:
     names = os.listdir(folder)
     if len(names) >= _ENTRIES_PER_SAVE:
         _saves_to_skip[folder] = len(names) // _ENTRIES_PER_SAVE
-    for draft in (folder / x for x in names if x.startswith(".oars-") and x.endswith(".tmp")):
+    for draft in (folder / x for x in names if is_draft(x)):
         with suppress(OSError):
             if draft.name.startswith(_OURS) and draft.is_file():
                 with open(draft, "rb") as file:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from _oars.utils.drafts import new_draft, unused_name
+from _oars.utils.interrupts import uninterrupted
+from _oars.utils.renames import finish_renames, journaled, rename
 
 _WAIT_SECONDS = 1  # for a reader or a virus scanner to close a file
 
@@ -43,14 +45,16 @@ class _Replacement(ExitStack):
         self.drafts: dict[Path, Path] = {}  # by target
 
     def commit(self) -> None:
-        with ExitStack() as undo:
+        are_several = len(self.drafts) > 1
+        with ExitStack() as undo, journaled(self.drafts if are_several else {}):
             for target, draft in self.drafts.items():
                 if _stays_open(target):
                     self._overwrite(target, draft, undo)
-                    continue
-                if len(self.drafts) > 1:
+                elif are_several:
                     self._prepare_undo(target, undo)
-                draft.replace(target)
+                    rename(draft, target)
+                else:
+                    draft.replace(target)
             undo.pop_all()
 
     def _overwrite(self, target: Path, draft: Path, undo: ExitStack) -> None:
@@ -78,7 +82,7 @@ def together() -> Iterator[None]:
     if _current.get() is not None:
         yield
         return
-    with _Replacement() as replacement:
+    with uninterrupted(), _Replacement() as replacement:
         replacement.callback(_current.reset, _current.set(replacement))
         yield
         replacement.commit()
@@ -96,6 +100,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with _Replacement() as alone:
             replacement = _current.get() or alone
+            finish_renames(target.parent)  # or they would later undo this save
             draft = replacement.enter_context(new_draft(target.parent))
             with open(draft, "wb") as file:
                 if target.exists():
@@ -107,3 +112,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             alone.commit()
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+
+
+def before_reading(path: str | os.PathLike[str]) -> None:
+    """If the file is one of several whose save was killed between two renames, finish that."""
+    target = Path(path).resolve()
+    finish_renames(target.parent, target.name)

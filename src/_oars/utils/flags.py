@@ -9,7 +9,14 @@ from importlib import resources
 from typing import Any
 
 # Another value would change what a program computes or raises in Paddle, so it gets a warning.
-_FIXED = {"FLAGS_check_nan_inf": False, "FLAGS_set_to_1d": False, "FLAGS_use_stride_kernel": True}
+_FIXED = {"FLAGS_set_to_1d": False, "FLAGS_use_stride_kernel": True}
+_TRUE = ("1", "true", "on", "yes")
+
+
+class Flags:
+    """Those that ops read on every call."""
+
+    check_nan_inf = os.environ.get("FLAGS_check_nan_inf", "").lower() in _TRUE  # noqa: SIM112
 
 
 @functools.cache
@@ -20,7 +27,7 @@ def _flags() -> dict[str, Any]:
     for name in flags.keys() & os.environ.keys():
         kind, text = type(flags[name]), os.environ[name]
         try:
-            flags[name] = text.lower() in ("1", "true", "on", "yes") if kind is bool else kind(text)
+            flags[name] = text.lower() in _TRUE if kind is bool else kind(text)
         except ValueError:
             warnings.warn(f"ignored {name}={text}, which is no {kind.__name__}", stacklevel=2)
     return flags
@@ -46,6 +53,7 @@ def set_flags(flags: dict[str, Any]) -> None:
         if _FIXED.get(name, value) != value:
             warnings.warn(f"set_flags: oars always acts as if {name}={_FIXED[name]}", stacklevel=2)
     values.update({name: type(values[name])(value) for name, value in flags.items()})
+    Flags.check_nan_inf = values["FLAGS_check_nan_inf"]
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:

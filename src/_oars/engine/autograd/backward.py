@@ -16,10 +16,12 @@ from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.devices import Devices, device_among
 from _oars.engine.core.dtypes import DType, float32
 from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.nan_check import check_finite
 from _oars.engine.core.primitive import Application
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tape import Leaf, Parts, TapeNode
 from _oars.engine.core.tensor import Tensor
+from _oars.utils.flags import Flags
 
 Seeds = Sequence[tuple[Tensor, Tensor]]
 
@@ -35,11 +37,11 @@ def backward(seeds: Seeds, retain_graph: bool, create_graph: bool = False) -> No
     changed = _changed.get()
     if changed is not None or not LISTENERS:  # a pass within another leaves the telling to that
         return _add_up(seeds, retain_graph, create_graph, changed)
-    outermost = _changed.set(changed := set())
     try:
+        _changed.set(changed := set())
         _add_up(seeds, retain_graph, create_graph, changed)
     finally:
-        _changed.reset(outermost)
+        _changed.set(None)
     for listener in [each() for each in LISTENERS.copy()]:
         if listener is not None:
             listener(changed)
@@ -123,10 +125,10 @@ def gradients(
 
 
 def _walking(seeds: Seeds, create_graph: bool) -> AbstractContextManager[None]:
-    if not Devices.in_use or local.context.interpreter is not None:
-        return switched(grad_enabled=create_graph, autocast=None)
-    device = device_among([output for output, _ in seeds])
-    return switched(grad_enabled=create_graph, autocast=None, device=device, is_placed=True)
+    switches: dict[str, Any] = {"is_checked": True} if Flags.check_nan_inf else {}
+    if Devices.in_use and local.context.interpreter is None:
+        switches |= {"device": device_among([output for output, _ in seeds]), "is_placed": True}
+    return switched(grad_enabled=create_graph, autocast=None, **switches)
 
 
 def _ancestors(seeds: Seeds, blocked: Collection[TapeNode | None]) -> list[TapeNode]:
@@ -173,6 +175,9 @@ def _propagate(
             grads: Sequence[Any] = node.pull_back(grad, wanted)
         else:
             grads = _pulled_back(node, grad, wanted)
+        if Flags.check_nan_inf and local.context.interpreter is None:
+            name = getattr(node, "name", None) or getattr(node, "primitive", "a step")
+            check_finite(f"the gradient of {name}", grads)
         if not retain_graph:
             node.release()
         for source, grad in zip(wanted, grads):

@@ -62,8 +62,8 @@ def overwrite(target: Tensor, value: Tensor) -> None:
 def _copy_elements(target: Tensor, value: Tensor) -> None:
     if type(target.array) is np.ndarray and not target.array.flags.writeable:
         raise ValueError("the tensor's memory is read-only")
-    if target._storage is not None:
-        target._storage.begin_write()
+    if target._storage is not None or RECORDING:  # a recorder hears of each write
+        target.storage.begin_write()
     if type(target.array) is DeviceArray:
         target.array.device.copy(target.array, target.array.device.fetched(value.array))
     else:

@@ -103,6 +103,7 @@ class Context:
         "device",
         "grad_enabled",
         "interpreter",
+        "is_checked",
         "is_placed",
         "keys",
         "quietly",
@@ -122,6 +123,7 @@ class Context:
         self.recorder: Recorder | None = None
         self.ran_eagerly = False  # set by any work on tensors that was not recorded
         self.keys: Iterator[Tensor] | None = None  # for random ops, if they were drawn beforehand
+        self.is_checked = False  # within a call whose results FLAGS_check_nan_inf looks at
         self.is_placed = False  # within a call whose place has been chosen
         self.device: Device | None = None  # that place, if it is not the host
         self.compile_from = compile_from(os.environ.get("OARS_JIT") or "1")

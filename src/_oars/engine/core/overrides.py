@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, wraps
 from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
+
+P = ParamSpec("P")
 
 _LOOK_UP = "{0[0]!s:.0}".format  # it ignores any further arguments, and returns ""
 
@@ -65,3 +67,37 @@ class Reusable:
 
     else:
         __exit__ = _LatestExit()
+
+
+class Block(Reusable):
+    """Runs a generator up to its `yield` on entry, and the rest on exit, even after an error."""
+
+    def __init__(self, start: Callable[[], Iterator[None]]) -> None:
+        self._start, self.undos = start, []
+
+    def __enter__(self) -> None:
+        steps = self._start()
+        try:
+            next(steps)
+        except BaseException:
+            any(steps)
+            raise
+        self.undos += (steps,)
+
+    def __call__(self, function: Callable[..., Any]) -> Any:
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with Block(self._start):
+                return function(*args, **kwargs)
+
+        return call
+
+
+def restoring(generator: Callable[P, Iterator[None]]) -> Callable[P, Block]:
+    """`contextmanager`, for a generator that only restores what it set."""
+
+    @wraps(generator)
+    def block(*args: P.args, **kwargs: P.kwargs) -> Block:
+        return Block(partial(generator, *args, **kwargs))
+
+    return block

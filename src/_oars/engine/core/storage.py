@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from _oars.engine.core.context import RECORDING
+from _oars.engine.core.overrides import restoring
 
 if TYPE_CHECKING:
     from _oars.engine.core.tensor import Tensor
@@ -67,7 +67,7 @@ class Storage:
         self.borrowers = None
 
 
-@contextmanager
+@restoring
 def unversioned(tensors: Iterable[Tensor]) -> Iterator[None]:
     """A backward pass overlooks the writes made in here, and reads the new values.
 

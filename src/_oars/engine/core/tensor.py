@@ -97,14 +97,17 @@ class Tensor(TensorMethods):
 
     def become(self, other: Tensor) -> None:
         """Take over the memory and history of `other`."""
-        self.set_history(other.history)
+        node = other.history  # which brings its link up to date
+        shared = other.storage, other._link and other._link.copy()
+        self.set_history(node)  # the last call, so that Ctrl-C finds all changed or none
         self.array, self.dtype, self._signatures = other.array, other.dtype, None
-        self._storage, self._link = other.storage, other._link and other._link.copy()
+        self._storage, self._link = shared
 
     def set_history(self, node: TapeNode | None) -> None:
-        old, self._node = self._node, node
+        old = self._node
         if old and node and old.inputs and old.keeper and old.keeper() is self:
             old.keeper, node.keeper = None, old.keeper  # retain_grads follows the tensor
+        self._node = node
 
 
 if TYPE_CHECKING:

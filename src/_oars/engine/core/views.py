@@ -70,14 +70,14 @@ class Link:
         return Link(self.origin, self.path)
 
     def renew(self, tensor: Tensor) -> None:
-        self.epoch = self.origin.epoch
-        base = self.origin.base
+        base, epoch = self.origin.base, self.origin.epoch
         with switched(grad_enabled=True):
             node = view_of(base.alias(base._node), self.path)._node
         if self.path is None:  # a retained gradient stays that of the value before the write
             tensor._node = node
         else:
             tensor.set_history(node)
+        self.epoch = epoch  # last, so that after Ctrl-C it is renewed again
 
 
 def link_view(view: Tensor, source: Tensor, primitive: Primitive, params: dict[str, Any]) -> None:

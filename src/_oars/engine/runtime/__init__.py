@@ -5,6 +5,7 @@ import importlib
 from _oars.engine.core import places
 from _oars.engine.core.context import Context
 from _oars.engine.core.devices import Device
+from _oars.engine.runtime import forks
 from _oars.engine.runtime.eager import EagerCompiler
 
 

@@ -23,6 +23,7 @@ from _oars.engine.runtime.bound_graph import BoundGraph, SymbolicGraph
 from _oars.engine.runtime.compiled_graph import CompiledGraph
 from _oars.engine.runtime.eager import is_frozen
 from _oars.engine.runtime.trees import leaves, map_leaves
+from _oars.utils.interrupts import uninterrupted
 
 _storage = attrgetter("_storage")
 
@@ -120,7 +121,11 @@ class Captured:
             if any(x.array is not array for x, array in zip(stand_ins, arrays)):
                 raise Untraceable("it changes an argument's shape or dtype in place")
         finally:
-            memories = tracer.finish()
+            try:
+                memories = tracer.finish()
+            except KeyboardInterrupt:
+                tracer.finish()
+                raise
         self.captures = [each.tensor for each in tracer.captures]
         self._states = [each.state for each in tracer.captures]
         graph = tracer.graph
@@ -227,6 +232,12 @@ class Captured:
         return self._direct if writeable else {}
 
     def __call__(self, arguments: Sequence[Tensor]) -> Any:
+        if len(self.written) < 2:
+            return self._run(arguments)
+        with uninterrupted():
+            return self._run(arguments)
+
+    def _run(self, arguments: Sequence[Tensor]) -> Any:
         inputs = [*arguments, *self.captures] if self.captures else arguments
         direct = self._direct_writes(inputs) if self.writes else {}
         for position in direct.values():

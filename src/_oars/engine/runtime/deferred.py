@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +24,7 @@ from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.ownership import is_held_elsewhere, is_private
 from _oars.engine.runtime.program import is_recording
 from _oars.engine.runtime.thunks import Copy, Thunk, formula_of
+from _oars.utils.interrupts import uninterrupted
 
 LARGE = 1 << 16  # elements; fewer are drawn sooner than traced
 # The members that need no elements, and the methods that models are initialised with.
@@ -32,11 +32,7 @@ _DESCRIPTIONS = "dims ndim shape size place numel"
 _CHANGES = "__setitem__ clip_ fill_ normal_ scale_ uniform_ zero_"
 
 _ARRAY, _CLASS = vars(Tensor)["array"], vars(object)["__class__"]
-_lock = threading.RLock()  # for changing a tensor's class and slot together; nothing runs under it
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+LOCK = threading.RLock()  # for changing a tensor's class and slot together; nothing runs under it
 
 
 def is_worth_deferring(dims: Shape) -> bool:
@@ -45,7 +41,7 @@ def is_worth_deferring(dims: Shape) -> bool:
 
 def defer(x: Tensor, thunk: Thunk) -> Tensor:
     """Give a Thunk to `x`, whose memory nothing else shows."""
-    with _lock:
+    with uninterrupted(), LOCK:
         x.dtype, x._link, x._storage, x._signatures = thunk.dtype, None, None, None
         kind: type = x.__class__
         _CLASS.__set__(x, _deferred_class(kind))
@@ -69,7 +65,7 @@ def from_thunk(thunk: Thunk) -> Tensor:
 
 
 def _set_array(x: Tensor, array: Any) -> None:
-    with _lock:
+    with uninterrupted(), LOCK:
         _ARRAY.__set__(x, array)
         _CLASS.__set__(x, x.__class__)
 
@@ -77,7 +73,7 @@ def _set_array(x: Tensor, array: Any) -> None:
 def _get_array(x: Tensor) -> Any:
     while isinstance(thunk := _ARRAY.__get__(x), Thunk):
         array = thunk.compute()
-        with _lock:
+        with LOCK:
             if _ARRAY.__get__(x) is thunk:  # or another thread was quicker
                 _set_array(x, array)
     return thunk
@@ -103,7 +99,7 @@ def _hand_over(source: Tensor, target: Tensor) -> bool:
 
 def _replace(x: Tensor, value: Tensor) -> bool:
     """Take the elements of `value`, with no copy if it can be helped. False if `x` has its own."""
-    with _lock:
+    with uninterrupted(), LOCK:
         if not x._is_deferred:
             return False
         if value._is_deferred:
@@ -113,7 +109,7 @@ def _replace(x: Tensor, value: Tensor) -> bool:
             return True
     copy = np.empty(x.dims, x.dtype.numpy)
     np.copyto(copy, np.asarray(value.array))
-    with _lock:
+    with LOCK:
         if is_deferred := x._is_deferred:
             _set_array(x, copy)
     return is_deferred

@@ -16,6 +16,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.context import COMPILE_FROM, RECORDING, call_twin, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import Untraceable, name_op
+from _oars.engine.core.nan_check import call_checked
 from _oars.engine.core.symbols import Binding
 from _oars.engine.core.tensor import EagerTensor, Tensor
 from _oars.engine.runtime.bounded import BoundedCache
@@ -23,6 +24,7 @@ from _oars.engine.runtime.keys import RAW, describe, describe_keywords, without_
 from _oars.engine.runtime.program import Mode
 from _oars.engine.runtime.routes import Route, Trace
 from _oars.engine.runtime.signatures import Signature, signed
+from _oars.utils.flags import Flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,6 +72,8 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
         context = local.context
         if context.autocast is not None:
             return call_twin(call, args, kwargs)
+        if Flags.check_nan_inf and not context.is_checked:
+            return call_checked(call, args, kwargs)
         if RECORDING and is_op and context.recorder and context.recording and not Mode.static:
             return context.recorder.call(call, args, kwargs)
         if context.interpreter is not None or context.compile_from == OFF:

@@ -4,21 +4,30 @@ A child has only the thread that forked. What the others held stays locked there
 lock, or Python's lock on a module that was being imported.
 """
 
-# A fork takes these modules' locks, and the work needs them. Handlers run in reverse order of
-# registration, so importing them first lets the work finish before they are taken.
-import logging  # noqa: F401
+import _imp
+import logging
 import os
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import Any
 
-import _oars.engine.compiler.llvm  # noqa: F401
+from _oars.engine.compiler.llvm import LOCK
+from _oars.engine.core.overrides import restoring
+from _oars.engine.runtime import deferred
 
+_LIBRARIES = ("importlib", "numpy", "scipy", "llvmlite")  # which import on first use too
+
+# A fork needs these, and their holders may be about to import: so they come before the import lock.
+_LOCKS = deferred.LOCK, LOCK, vars(logging)["_lock"]
 _admission = threading.RLock()
 _working: dict[int, threading.Lock] = {}  # by thread, which holds it until it is done
 
 
-@contextmanager
+@restoring
 def delaying_forks() -> Iterator[None]:
     """Any number of threads may be in here. A fork by another waits until all have left."""
     thread, lock = threading.get_ident(), threading.Lock()
@@ -34,15 +43,45 @@ def delaying_forks() -> Iterator[None]:
             _working.pop(thread, None)
 
 
+def _imports_for_us(innermost: FrameType) -> bool:
+    """An import of the program's own is not waited for: it may be the whole program."""
+    is_importing = False
+    for frame, _ in traceback.walk_stack(innermost):
+        module = frame.f_globals.get("__name__") or ""
+        package = module.partition(".")[0]
+        if is_importing and package == "_oars":
+            return True
+        is_importing = module == "importlib._bootstrap" or (is_importing and package in _LIBRARIES)
+    return False
+
+
 def _wait_for_work() -> None:
+    forker = threading.get_ident()
     _admission.acquire()
     for thread, lock in list(_working.items()):
-        if thread != threading.get_ident():
+        if thread != forker:
             with lock:
                 pass
+    while True:
+        for each in _LOCKS:
+            each.acquire()
+        _imp.acquire_lock()  # no import starts while it is held
+        frames = sys._current_frames().items()
+        if not any(thread != forker and _imports_for_us(frame) for thread, frame in frames):
+            return
+        _release(_LOCKS)
+        time.sleep(0.001)
 
 
-if hasattr(os, "register_at_fork"):
+def _release(locks: Sequence[Any]) -> None:
+    _imp.release_lock()
+    for each in locks:
+        each.release()
+
+
+if hasattr(os, "register_at_fork"):  # handlers that were registered earlier run after this one
     os.register_at_fork(
-        before=_wait_for_work, after_in_parent=_admission.release, after_in_child=_admission.release
+        before=_wait_for_work,
+        after_in_parent=lambda: _release([*_LOCKS, _admission]),
+        after_in_child=lambda: _release([*_LOCKS[:-1], _admission]),  # logging makes its own anew
     )

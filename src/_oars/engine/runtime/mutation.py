@@ -138,12 +138,13 @@ def in_place(function: Callable[..., Any], way: bool | str = True) -> Callable[.
             return None
         if way != "partly" or FEW * sum(x.array.size for x in others) >= target.array.size:
             return directly(*args, **kwargs)
-        token = _donated.set(target)
+        before = _donated.get()
         try:
+            _donated.set(target)
             with switched(compile_from=OFF, recording=False):
                 return checked(target, function(*args, **kwargs))
         finally:
-            _donated.reset(token)
+            _donated.set(before)
 
     @functools.wraps(function)
     def changer(*args: Any, **kwargs: Any) -> Any:

@@ -16,11 +16,13 @@ from _oars.engine.autograd.writes import check_writable
 from _oars.engine.core.context import call_twin, local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.errors import name_op
+from _oars.engine.core.nan_check import call_checked
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.dispatch import by_plan, dispatched
 from _oars.engine.runtime.mutation import in_place, into
 from _oars.engine.runtime.placing import placed_call
 from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
+from _oars.utils.flags import Flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -196,6 +198,8 @@ def _recorded(plain: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         if local.context.autocast is not None:
             return call_twin(call, args, kwargs)
+        if Flags.check_nan_inf and not local.context.is_checked:
+            return call_checked(call, args, kwargs)
         recorder = current_recorder()
         return recorder.call(call, args, kwargs) if recorder else plain(*args, **kwargs)
 

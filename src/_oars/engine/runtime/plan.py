@@ -43,6 +43,7 @@ from _oars.engine.graph.products import Tiles, plain_product
 from _oars.engine.prims.contraction import Contraction
 from _oars.engine.runtime.batches import Batch, batches_of, launch_count
 from _oars.engine.runtime.bounded import BoundedCache
+from _oars.utils.interrupts import uninterrupted
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,9 @@ class Plan:
     _array_of = staticmethod(array_of)
 
     def load(self) -> Parts:
-        with LOCK:
+        if self.parts is not None:
+            return self.parts
+        with uninterrupted(), LOCK:  # llvmlite can be left with a lock held, or free a thing twice
             if self.parts is None:
                 load_all(self.calls)
                 steps, calls = self.steps, self.calls

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import importlib
 import inspect
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -149,6 +151,36 @@ class Program:
         self._own_calls = self.calls
         self.runners: BoundedCache[Any] = BoundedCache(32)  # the Executor's, by what is fetched
         self._numbers = itertools.count()
+        # Of a startup Program: the parameters and optimizers that it has, or has not yet, started.
+        self._started: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._unstarted: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+    def add_to_startup(self, holder: Any) -> None:
+        self._unstarted[id(holder)] = holder
+
+    def start(self) -> None:
+        """State is initialised when it is made, so only a second run has anything to do."""
+        if self._started or self._unstarted:
+            for holder in list(self._started.values()):
+                holder._restart()
+            self._started |= self._unstarted
+            self._unstarted.clear()
+
+    def state_dict(self, mode: str = "all", scope: Any = None) -> dict[str, Tensor]:
+        """By name: the parameters ("param"), the optimizers' accumulators ("opt"), or "all"."""
+        if mode not in ("param", "opt", "all"):
+            raise ValueError(f'state_dict: mode must be "param", "opt" or "all", got {mode!r}')
+        tensors = [] if mode == "opt" else self.all_parameters()
+        for optimizer in () if mode == "param" else self.optimizers():
+            tensors += leaves(optimizer.state_dict())
+        return {x.name: x for x in tensors if isinstance(x, Tensor)}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Any = None) -> None:
+        """`static.set_program_state`."""
+        importlib.import_module("oars.static").set_program_state(self, state_dict)
+
+    def optimizers(self) -> list[Any]:
+        return list(dict.fromkeys(call.optimizer for call in self.calls if call.optimizer))
 
     def variable(self, shape: Shape, dtype: DType, name: str | None = None) -> Variable:
         """A new Variable. Each unknown size becomes a Dim that reads it from this Variable."""

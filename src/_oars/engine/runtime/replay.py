@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from _oars.engine import prims
@@ -17,6 +18,8 @@ from _oars.engine.runtime.capture import Captured, state_of
 from _oars.engine.runtime.generic import Generalised, sizes_of, stand_ins_for
 from _oars.engine.runtime.program import Call, Variable
 from _oars.engine.runtime.trees import leaves, map_leaves
+from _oars.utils.flags import Flags
+from _oars.utils.interrupts import uninterrupted
 
 Values = dict[Variable, Tensor]
 SIGNATURES = 256  # that one stretch of a Program keeps plans for
@@ -105,15 +108,20 @@ class Runner:
         self._taping = differentiable or self._takes_gradients
         self._tracing = threading.RLock()  # a trace marks the weights for a while
         self._preludes = [prelude for call in calls for prelude in call.preludes]
+        self._has_effects = any(call.has_effect for call in calls)
         self._stretches = [_Stretch(calls, set(fetches), plans)] if calls else []
 
     def __call__(self, values: Values) -> None:
         if local.context.autocast is not None:  # a plan may yet trace its gradient rules
             with switched(autocast=None):
                 return self(values)
+        with uninterrupted() if self._has_effects else nullcontext():
+            self._run_all(values)
+
+    def _run_all(self, values: Values) -> None:
         for prelude in self._preludes:
             prelude()
-        compiling = local.context.compile_from != COMPILE_FROM["0"]
+        compiling = local.context.compile_from != COMPILE_FROM["0"] and not Flags.check_nan_inf
         pending, done = self._stretches[::-1], []
         while pending:
             stretch = pending.pop()

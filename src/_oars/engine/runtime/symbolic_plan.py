@@ -19,6 +19,7 @@ from _oars.engine.runtime.batches import Batch, batches_of, launch_count
 from _oars.engine.runtime.bounded import BoundedCache
 from _oars.engine.runtime.generic import Generalised
 from _oars.engine.runtime.plan import Plan, Step, bind_step, loops_of, structure_of
+from _oars.utils.interrupts import uninterrupted
 
 PLAIN_BINDINGS = 8  # of a kernel, which together cost about what one on Symbols does
 
@@ -148,7 +149,7 @@ class _Twins:
 
     def _linked(self, numbers: Sequence[Any]) -> tuple[Any, Any]:
         kernel = self._call(dict(zip(self._binder[1], numbers)))
-        with LOCK:
+        with uninterrupted(), LOCK:
             kernel.link()
         return kernel, substitution(kernel.sizes)
 
@@ -156,7 +157,7 @@ class _Twins:
         self._bindings += 1
         if self._is_library_call or self._bindings < PLAIN_BINDINGS:
             call = self._call(values)
-            with LOCK:
+            with uninterrupted(), LOCK:
                 call.load()
             return call
         numbers = [values[name] for name in self._binder[1]]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from _oars.engine.core.tensor import Tensor
+from _oars.utils.interrupts import uninterrupted
 
 
 class LRScheduler:
@@ -54,10 +55,11 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Go on to the next epoch, or to the one given."""
-        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        # A subclass whose get_lr builds on the last rate gives this too, for jumps.
-        closed_form = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
-        self._set_rate((closed_form or self.get_lr)())
+        with uninterrupted():
+            self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+            # A subclass whose get_lr builds on the last rate gives this too, for jumps.
+            closed_form = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
+            self._set_rate((closed_form or self.get_lr)())
 
     def _set_rate(self, rate: float) -> None:
         self.last_lr = rate

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 from _oars.optimizers.schedules.base import LRScheduler
+from _oars.utils.interrupts import uninterrupted
 
 
 def _along_cosine(start: float, end: float, done: float) -> float:
@@ -63,11 +64,12 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         """`epoch` may have a fraction, for a rate that changes with every batch."""
         epoch = self.last_epoch + 1 if epoch is None else epoch
         self._require(epoch >= 0, "epoch must not be negative", epoch)
-        self.T_cur, self.T_i = epoch % self.T_0 if self.T_mult == 1 else epoch, self.T_0
-        while self.T_cur >= self.T_i:
-            self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
-        self.last_epoch = math.floor(epoch)
-        self._set_rate(self.get_lr())
+        with uninterrupted():
+            self.T_cur, self.T_i = epoch % self.T_0 if self.T_mult == 1 else epoch, self.T_0
+            while self.T_cur >= self.T_i:
+                self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
+            self.last_epoch = math.floor(epoch)
+            self._set_rate(self.get_lr())
 
     def get_lr(self) -> float:
         return _along_cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i)

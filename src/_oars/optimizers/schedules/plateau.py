@@ -7,6 +7,7 @@ import numpy as np
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.arguments import as_number
 from _oars.optimizers.schedules.base import LRScheduler
+from _oars.utils.interrupts import uninterrupted
 
 
 class ReduceOnPlateau(LRScheduler):
@@ -54,18 +55,19 @@ class ReduceOnPlateau(LRScheduler):
 
     def step(self, metrics: float | Tensor | np.ndarray, epoch: int | None = None) -> None:  # type: ignore[override]
         metric = as_number(metrics, "ReduceOnPlateau: metrics")
-        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        if self.cooldown_counter > 0:
-            self.cooldown_counter -= 1
-        elif self.best is None or self._is_better(metric, self.best):
-            self.best, self.num_bad_epochs = metric, 0
-        elif self.num_bad_epochs < self.patience:
-            self.num_bad_epochs += 1
-        else:
-            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            reduced = max(self.last_lr * self.factor, self.min_lr)
-            if self.last_lr - reduced > self.epsilon:
-                self._set_rate(reduced)
+        with uninterrupted():
+            self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+            if self.cooldown_counter > 0:
+                self.cooldown_counter -= 1
+            elif self.best is None or self._is_better(metric, self.best):
+                self.best, self.num_bad_epochs = metric, 0
+            elif self.num_bad_epochs < self.patience:
+                self.num_bad_epochs += 1
+            else:
+                self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+                reduced = max(self.last_lr * self.factor, self.min_lr)
+                if self.last_lr - reduced > self.epsilon:
+                    self._set_rate(reduced)
 
     def _is_better(self, current: float, best: float) -> bool:
         margin = self.threshold * (abs(best) if self.threshold_mode == "rel" else 1)
