@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import sys
+import traceback
 
 import numpy as np
 import pytest
@@ -63,7 +64,7 @@ def sweep(work, check, prepare=lambda: None):
         prepare()
         _, error = run_with_ctrl_c(work, at)
         raised += error is not None
-        assert switches() == before and not RECORDING, at
+        assert switches() == before and not RECORDING, "".join(traceback.format_exception(error))
         check()
     assert raised > min(count, PLACES) / 2
 
