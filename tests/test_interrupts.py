@@ -143,14 +143,14 @@ def test_a_deferred_parameter_keeps_its_memory_once_it_has_any(monkeypatch):
     kept = {}
 
     def prepare():
-        kept["w"] = oars.create_parameter([2], "float32", is_bias=True)
+        kept["w"] = nn.Parameter(shape=[2], dtype="float32")
 
     def check():
         view = kept["w"].detach()
         kept["w"].set_value(np.float32([1, 2]))
         assert view.tolist() == [1, 2]
 
-    sweep(lambda: kept["w"].numpy(), check, prepare)
+    sweep(lambda: kept["w"].array, check, prepare)
 
 
 def test_a_tensor_that_a_compiled_function_keeps_is_computed():
