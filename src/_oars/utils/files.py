@@ -103,7 +103,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             finish_renames(target.parent)  # or they would later undo this save
             draft = replacement.enter_context(new_draft(target.parent))
             with open(draft, "wb") as file:
-                if target.exists():
+                # Windows has no modes, and setting one there may keep the draft's hidden mark.
+                if os.name != "nt" and target.exists():
                     shutil.copymode(target, draft)
                 yield file
                 file.flush()
