@@ -146,8 +146,9 @@ def test_weights_are_folded_once_for_all_sizes():
     model = Residual().eval()
     run = oars.jit.to_static(model)
     run(oars.ones([1, 3, 8, 8]))
+    x = oars.ones([2, 3, 9, 11])  # which may take a kernel of its own
     with oars.profiler.Profiler() as profiler:
-        run(oars.ones([2, 3, 9, 11]))
+        run(x)
     assert len(profiler.events) == 4
 
 
