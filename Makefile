@@ -141,13 +141,14 @@ WINE_SETTINGS := WINEPREFIX=$(abspath $(WINDOWS))/prefix WINEDEBUG=-all \
 WINDOWS_PYTHON := PYTHONPATH=$(abspath src) OARS_JIT=always $(WINE_SETTINGS) \
 	bash -o pipefail -c 'wine "$$@" </dev/null 2>&1 | cat' - $(WINDOWS)/python/python.exe
 
+# Recent builds of safetensors need bcryptprimitives.dll, which Wine 8 lacks.
 $(WINDOWS)/.installed: pyproject.toml
 	rm -rf $(@D)
 	CONDA_OVERRIDE_WIN=10 micromamba create --quiet --yes --prefix $(abspath $(@D))/python \
 		--platform win-64 --channel conda-forge python=3.11
 	$(PYTHON) -m pip install --quiet --no-compile --target $(@D)/python/Lib/site-packages \
 		--platform win_amd64 --python-version 3.11 --only-binary :all: \
-		'.[examples]' colorama mpmath pytest
+		'.[examples]' colorama mpmath pytest safetensors==0.4.2
 	$(WINE_SETTINGS) wine winecfg -v win10
 	touch $@
 
