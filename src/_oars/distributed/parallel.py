@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from _oars.communication.collectives import broadcast
@@ -12,6 +11,7 @@ from _oars.communication.groups import Group, whole_job
 from _oars.distributed.buckets import average_gradients
 from _oars.engine.autograd.backward import LISTENERS
 from _oars.engine.core.context import local
+from _oars.engine.core.overrides import restoring
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 
@@ -69,7 +69,7 @@ class DataParallel(Layer):
             self._averager.skips_next = not self._averager.is_on
         return self._layers(*inputs, **kwargs)
 
-    @contextmanager
+    @restoring
     def no_sync(self) -> Iterator[None]:
         """Gradients add up on each rank, until the first backward pass after this block."""
         before, self._averager.is_on = self._averager.is_on, False

@@ -48,7 +48,7 @@ class Dataclasses:
         self._tokens = weakref.WeakSet[Token]()
 
     def token(self, module: str, name: str) -> Token:
-        kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+        kind: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
         if not _is_plain(kind):
             raise Untrusted(f"{module}.{name}")
         self._tokens.add(token := Token(kind, f"{module}.{name}"))

@@ -2,12 +2,12 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from _oars.engine import prims
+from _oars.engine.core.overrides import restoring
 
 MODEL_PARALLEL_RNG = "model_parallel_rng"
 States = Mapping[str, Sequence[prims.GeneratorState]]
@@ -36,7 +36,7 @@ class RNGStatesTracker:
     def set_states_tracker(self, states: States) -> None:
         self.states_ |= {name: state[0] for name, state in states.items()}
 
-    @contextmanager
+    @restoring
     def rng_state(self, name: str = MODEL_PARALLEL_RNG) -> Iterator[None]:
         """Random ops within the block draw from the stream `name`."""
         if name not in self.states_:
@@ -81,7 +81,7 @@ def _set_random_states(main: Any, tracked: States, of_numpy: Any, of_python: Any
         random.setstate(of_python)
 
 
-@contextmanager
+@restoring
 def switch_rng_state_tracker(
     rng_state: Any, tracker: States, numpy_state: Any = None, random_state: Any = None
 ) -> Iterator[None]:

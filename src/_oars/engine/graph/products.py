@@ -17,7 +17,7 @@ from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph, arrange, lies_in, moved_last, row_major
 from _oars.engine.prims.convolution import Padding
 
-MOST_TAPS = 2048  # that the depthwise kernel keeps a table for, on its stack
+MOST_TAPS = 2048  # that the depthwise kernel keeps a table for
 _PACKED_BYTES = 64 << 20  # a larger weight is not kept twice
 _CACHED_BYTES = 16 << 20
 _FEW_COLUMNS = 16

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -17,6 +16,7 @@ from _oars.engine.core.context import local, switched
 from _oars.engine.core.dim import Dim, UnknownSize
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.errors import Untraceable
+from _oars.engine.core.overrides import restoring
 from _oars.engine.core.primitive import Kind, Primitive
 from _oars.engine.core.shapes import Shape, is_dense
 from _oars.engine.core.tensor import Tensor, from_array, wrap
@@ -123,7 +123,7 @@ class Tracer:
         self.walked_tape = False  # whether the function itself took gradients
         self._literal = False
 
-    @contextmanager
+    @restoring
     def literally(self) -> Iterator[None]:
         """Record calls just as they are made, with no tape and no detaching."""
         before, self._literal = self._literal, True
