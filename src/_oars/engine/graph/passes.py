@@ -38,7 +38,9 @@ def simplify(
         elif node.primitive is pick and type(inputs[0]) is list:  # of a template
             copies[node] = inputs[0][node.params["position"]]
         elif node.primitive.kind is Kind.CONTRACTION:
-            copies[node] = products.add(node, *inputs)
+            copies[node] = (templates and templates(simple, node, inputs)) or products.add(
+                node, *inputs
+            )
         elif templates and node.primitive.has_template and not _is_rewritten(node, inputs):
             copies[node] = templates(simple, node, inputs) or simple.add_like(node, inputs)
         else:

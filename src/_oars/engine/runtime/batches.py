@@ -7,7 +7,7 @@ another. Which value goes where does not depend on sizes, so new sizes only chan
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,8 +40,9 @@ class Batch:
         numbers: Sequence[int],
         twins: Sequence[int],
         counts: Sequence[int],
+        changing: Container[int],
     ) -> None:
-        """A step's jobs and sizes are those of its entry in `twins`."""
+        """A step's jobs and sizes are those of its entry in `twins`, and may be `changing`."""
         self.start, self.stop = numbers[0], numbers[-1] + 1
         freed = {id for n in numbers for id in steps[n].frees}
         self._registers: list[set[tuple[int, int]]] = []  # each has steps' results, by position
@@ -74,6 +75,10 @@ class Batch:
         self.script = np.array([sum(counts[n] for n in numbers), widest, *script], np.int64)
         self.buffers: list[Any] = list(places)[first_buffer:]
         self.frees = freed - registers.keys()
+        # Of the values whose sizes cannot change, only the largest need be looked at again.
+        for values in self._registers:
+            fixed = {each for each in values if each[0] not in changing}
+            values -= fixed - {max(fixed, key=lambda x: calls[x[0]].extents[x[1]], default=None)}
 
     def bind(self, calls: Sequence[Kernel]) -> BoundBatch:
         ends = [0]
@@ -105,12 +110,18 @@ class BoundBatch:
 
 
 def batches_of(
-    steps: Sequence[Step], calls: Sequence[Any], twins: Sequence[int], counts: Sequence[int]
+    steps: Sequence[Step],
+    calls: Sequence[Any],
+    twins: Sequence[int],
+    counts: Sequence[int],
+    changing: Container[int] = (),
 ) -> list[Batch | int]:
     """The plan, in order. A number stands for a step that runs by itself."""
     parts: list[Batch | int] = []
     for are_kernels, run in itertools.groupby(range(len(steps)), lambda n: counts[n] > 0):
         while numbers := list(itertools.islice(run, LONGEST if are_kernels else 1)):
             is_alone = len(numbers) == 1
-            parts.append(numbers[0] if is_alone else Batch(steps, calls, numbers, twins, counts))
+            parts.append(
+                numbers[0] if is_alone else Batch(steps, calls, numbers, twins, counts, changing)
+            )
     return parts

@@ -41,6 +41,10 @@ def _with_sources(node: Node) -> list[Node]:
     return chain
 
 
+def _is_library_call(step: Step, nodes: list[Node]) -> bool:
+    return not (step.body or isinstance(nodes[step.first].primitive, Template))
+
+
 class SymbolicPlan(Plan):
     """It never runs. `bind` gives one that does, and binds only the steps that sizes bear on.
 
@@ -58,7 +62,7 @@ class SymbolicPlan(Plan):
         for number, step in enumerate(self.steps):
             geometry, nodes = self._geometry(step)
             if is_symbolic(geometry):
-                key = _spelled(geometry) if step.body else number
+                key = number if _is_library_call(step, self.graph.nodes) else _spelled(geometry)
                 if key not in found:
                     found[key] = _Twins(number, step, self.graph.nodes, nodes)
                 self._twins[number] = found[key].first
@@ -87,7 +91,10 @@ class SymbolicPlan(Plan):
         if step.body is not None:
             loops = loops_of(first)
             geometry += [loops, *(each.bind(nodes, len(loops)) for each in step.operands)]
-        geometry += [(x.primitive, x.params, x.dtype, x.dims, x.strides, x.offset) for x in whole]
+        geometry += (
+            [first.primitive, first.params] if step.body is None or is_product(first) else []
+        )
+        geometry += [(x.dtype, x.dims, x.strides, x.offset) for x in whole]
         return geometry, used + whole
 
     @cached_property
@@ -118,7 +125,9 @@ class SymbolicPlan(Plan):
 
     def _batched(self, leaders: list[Any]) -> list[Batch | int]:
         counts = [launch_count(leaders[first]) for first in self._twins]
-        return batches_of(self.steps, leaders, self._twins, counts)
+        return batches_of(
+            self.steps, leaders, self._twins, counts, {x.first for x in self._changing}
+        )
 
     def call(self, number: int, leaders: list[Any]) -> Any:
         """A step's call. Of twins, only the first is bound to the new sizes in `leaders`."""
@@ -134,7 +143,7 @@ class _Twins:
         self._used = sorted(set(used), key=lambda node: node.id)
         self._kernels: Generalised[tuple[Any, Any]] = Generalised()
         self._bindings = 0
-        self._is_library_call = not (step.body or isinstance(nodes[step.first].primitive, Template))
+        self._is_library_call = _is_library_call(step, nodes)
 
     @cached_property
     def _binder(self) -> tuple[NodeBinder, list[str]]:

@@ -10,6 +10,7 @@ from _oars.engine.compiler.templates import (
     scans,
     scatter,
     selection,
+    streaming,
 )
 from _oars.engine.compiler.templates.base import Template as Template
 from _oars.engine.compiler.templates.base import prepared as prepared

@@ -15,7 +15,7 @@ from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph
 
 _ROWS = 4  # that share the widening
-_AHEAD = 512  # words of 32 bits
+_AHEAD = 1024  # words of 32 bits
 
 
 class QuantizedProduct(Template):
