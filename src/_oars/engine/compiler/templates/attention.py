@@ -9,6 +9,7 @@ keys and values. Results and their gradients are [batch, length, heads, features
 """
 
 import math
+import operator
 from typing import Any
 
 from _oars.engine import prims
@@ -17,6 +18,7 @@ from _oars.engine.compiler.templates.decoding import MOST_FEATURES, decoding
 from _oars.engine.compiler.templates.writer import Array, Index, Int, Writer
 from _oars.engine.core import dtypes
 from _oars.engine.core.lanes import I32, I64, Lanes
+from _oars.engine.core.symbols import unbranched
 from _oars.engine.graph.graph import Node
 from _oars.engine.graph.layouts import ArrangedGraph
 from _oars.engine.vector_math.exponential import exp_of_negative
@@ -24,6 +26,7 @@ from _oars.engine.vector_math.exponential import exp_of_negative
 _FEWEST_QUERIES = 8  # that fill enough lanes
 ROWS = 6  # of a register tile, which has two vectors of columns
 QUERIES, KEYS = 64, 16 * ROWS  # of a tile of scores
+_SHARING = 256  # queries for which the forward pass packs a tile's keys and values once
 
 
 class _Tiles:
@@ -51,9 +54,9 @@ class _Tiles:
     def shared(self, x: Array) -> Array:
         return x[self.at[0], self.at[1] // (self.heads // x.dims[1])]
 
-    def begin(self, first: Int) -> Int:
+    def begin(self, first: Int, most: Index = QUERIES) -> Int:
         """Take the queries from `first` on, and give the end of the keys that they may see."""
-        self.first, self.count = first, (self.queries - first).min(QUERIES)
+        self.first, self.count = first, (self.queries - first).min(most)
         self.columns = self.count.rounded_up(self.width)
         seen = (first + self.count).rounded_up(ROWS)
         return self.length.min(seen) if self.is_causal else self.length
@@ -61,20 +64,17 @@ class _Tiles:
     def copy(self, to: Array, source: Array, rows: Int, columns: Int, scaled: bool = False) -> None:
         with self.k.loop(0, rows) as i:
             for j in self.k.vectors(columns, self.width):
+                self.k.prefetch(source[i + 8].ahead(j))
                 value = source[i].ahead(j).load()
                 to[i].ahead(j).store(value * self.scale.splat() if scaled else value)
 
-    def turn(self, to: Array, source: Array, rows: Int, columns: Int, factor: Any = None) -> None:
-        """Element by element, for any strides. `factor(i)` scales a row."""
-        with self.k.loop(0, rows) as i:
-            by = factor(i) if factor else 1.0
-            with self.k.loop(0, columns) as j:
-                to[i, j].store(source[i, j].load() * by)
-
     def product(
-        self, c: Array, a: Array, b: Array, rows: Int, columns: Int, depth: Int, adds: bool = False
+        self, c: Array, a: Array, b: Array, rows: Int, columns: Index, depth: Int, adds: Any = False
     ) -> None:
-        """c = a @ b, in whole register tiles. The rows of b and c are contiguous."""
+        """c = a @ b, in whole register tiles. The rows of b and c are contiguous.
+
+        If it `adds` and that is an Array, it has a factor for each column of the old c.
+        """
         k, half = self.k, self.width // 2
         with k.loop(0, columns, self.width) as j, k.loop(0, rows, ROWS) as i, k.b.lanes(half):
             totals = [[k.variable(0, self.dtype) for _ in range(2)] for _ in range(ROWS)]
@@ -88,7 +88,11 @@ class _Tiles:
             for row, sums in enumerate(totals):
                 for start, total in zip((0, half), sums):
                     place = c[i + row].ahead(j + start)
-                    place.store(place.load() + total.get() if adds else total.get())
+                    if isinstance(adds, Array):
+                        total.set(
+                            k.b.multiply_add(place.load(), adds[j + start].load(), total.get())
+                        )
+                    place.store(place.load() + total.get() if adds is True else total.get())
 
     def _query_numbers(self, column: Int, type: Any) -> Lanes:
         return self.k.spread(self.first + column).to(type) + self.k.b.lane_numbers(type)
@@ -161,68 +165,89 @@ class _Attention(Template):
 
 
 class Forward(_Attention):
+    """An item is some queries of one head. Each *panel* of them, as wide as a register tile, meets a
+    tile of keys and values while its scores stay in the first-level cache."""
+
     def work_of(self, node: Node, threads: int) -> Work:
         (batch, heads, queries, features), length = node.inputs[0].dims, node.inputs[1].dims[2]
-        items = batch * heads * -(-queries // QUERIES)
-        return Work(items, QUERIES * length * (features // 2 + 16), self._variant(node))
+        share = unbranched(_queries_for_an_item, batch * heads, queries, threads)
+        items = batch * heads * -(-queries // share)
+        return Work(items, share * length * (features // 2 + 16), self._variant(node), [share])
 
     def emit(self, k: Writer, variant: Any, out: Array, moments: Array, *inputs: Array) -> None:
-        t, b = _Tiles(k, variant, inputs), k.b
-        q, mixed = t.zeros(t.features, QUERIES), t.zeros(t.outputs, QUERIES)
-        keys, values, scores = (
-            t.zeros(KEYS, t.features),
-            t.zeros(KEYS, t.outputs),
-            t.zeros(KEYS, QUERIES),
-        )
-        peaks, totals = (k.scratch(t.dtype, QUERIES) for _ in range(2))
+        t, b, (share,) = _Tiles(k, variant, inputs), k.b, k.numbers
+        width, panels = t.width, share // t.width
+        q, mixed = (k.scratch(t.dtype, panels, n + ROWS, width) for n in (t.features, t.outputs))
+        keys, values = t.zeros(KEYS, t.features), t.zeros(KEYS, t.outputs)
+        scores, fading = t.zeros(KEYS, width), k.scratch(t.dtype, width)
+        peaks, totals = (k.scratch(t.dtype, share) for _ in range(2))
         with k.items() as item:
-            head, block = divmod(item, t.queries.rounded_up(QUERIES) // QUERIES)
+            head, block = divmod(item, t.queries.rounded_up(share) // share)
             t.enter(head)
-            end = t.begin(block * QUERIES)
-            t.turn(
-                q.T,
-                t.q[t.at].ahead(t.first * t.q.strides[2]),
-                t.count,
-                t.features,
-                lambda _: t.scale.load(),
-            )
-            mixed.clear(t.outputs * QUERIES)
-            totals.clear(QUERIES)
-            with b.lanes(QUERIES):
-                peaks.store(-math.inf)
+            end = t.begin(block * share, share)
+            with k.loop(0, t.count, width) as j:
+                count = (t.count - j).min(width)
+                t.copy(
+                    keys, t.q[t.at].ahead((t.first + j) * t.q.strides[2]), count, t.features, True
+                )
+                q[j // width].clear(t.features * width)
+                k.transpose(q[j // width], keys, count, t.features)
+                mixed[j // width].clear((t.outputs + ROWS) * width)
+                with b.lanes(width):
+                    peaks[j].store(-math.inf)
+                    totals[j].store(0)
             with k.loop(0, end, KEYS) as start:
-                count = (end - start).min(KEYS)
+                whole = (end - start).min(KEYS)
                 for to, source in ((keys, t.keys), (values, t.values)):
                     t.copy(
-                        to, t.shared(source).ahead(start * source.strides[2]), count, source.dims[3]
+                        to, t.shared(source).ahead(start * source.strides[2]), whole, source.dims[3]
                     )
-                t.product(scores, keys, q, count, t.columns, t.features)
-                with k.loop(0, t.columns, t.width) as j, b.lanes(t.width):
-                    peak, total = k.variable(before := peaks[j].load()), k.variable(0, t.dtype)
-                    with k.loop(0, count) as n:
-                        scores[n, j].store(score := t.masked(scores[n, j].load(), start + n, j))
-                        peak.set(b.select(score > peak.get(), score, peak.get()))
-                    shift = b.select(peak.get() == -math.inf, 0.0, peak.get())
-                    with k.loop(0, count) as n:
-                        weight = exp_of_negative(b, scores[n, j].load() - shift)
-                        total.set(total.get() + weight)
-                        scores[n, j].store(*t.dropped(start + n, j, weight))
-                    fading = exp_of_negative(b, before - shift)
-                    totals[j].store(b.multiply_add(totals[j].load(), fading, total.get()))
-                    peaks[j].store(peak.get())
+                with k.loop(0, t.count, width) as j:
+                    count = whole.min(t.first + j + width - start) if t.is_causal else whole
+                    with k.when(count > 0):
+                        t.product(scores, keys, q[j // width], count, width, t.features)
+                        with b.lanes(width):
+                            fading.store(_weigh(t, scores, start, count, j, peaks[j], totals[j]))
+                        t.product(
+                            mixed[j // width], values.T, scores, t.outputs, width, count, fading
+                        )
+            with k.loop(0, t.count, width) as j:
+                count, panel = (t.count - j).min(width), mixed[j // width]
+                with b.lanes(width):
+                    peak, total = peaks[j].load(), totals[j].load()
+                    part = 1.0 / (total if t.is_plain else b.select(total == 0, 1.0, total))
                     with k.loop(0, t.outputs) as n:
-                        mixed[n, j].store(mixed[n, j].load() * fading)
-                t.product(mixed, values.T, scores, t.outputs, t.columns, count, adds=True)
+                        panel[n].store(panel[n].load() * part)
+                    # Apart, since the log of a total would be lost beside a peak of -1e9.
+                    for number, value in enumerate((b.select(peak == -math.inf, 0.0, peak), part)):
+                        fading.store(value)
+                        moments[(*t.at, number)].ahead(t.first + j).copy(fading, count)
+                k.transpose(_of_head(out, t, t.first + j), panel, t.outputs, count)
 
-            def finished(i: Int) -> Lanes:
-                """Apart, since the log of a total would be lost beside a peak of -1e9."""
-                top, sum = peaks[i].load(), totals[i].load()
-                moments[(*t.at, 0, t.first + i)].store(b.select(top == -math.inf, 0.0, top))
-                share = 1.0 / (sum if t.is_plain else b.select(sum == 0, 1.0, sum))
-                moments[(*t.at, 1, t.first + i)].store(share)
-                return share
 
-            t.turn(_of_head(out, t, t.first), mixed.T, t.count, t.outputs, finished)
+def _queries_for_an_item(heads: int, queries: int, threads: int) -> int:
+    most = min(max(heads * queries // (4 * threads), 1), queries, _SHARING)
+    return -(-most // QUERIES) * QUERIES
+
+
+def _weigh(
+    t: _Tiles, scores: Array, start: Int, count: Int, column: Int, peaks: Array, totals: Array
+) -> Lanes:
+    """Turn a panel's scores to weights, and give what the new peaks make of the earlier ones."""
+    k, b = t.k, t.k.b
+    peak, total = k.variable(before := peaks.load()), k.variable(0, t.dtype)
+    with k.loop(0, count) as n:
+        scores[n].store(score := t.masked(scores[n].load(), start + n, column))
+        peak.set(b.select(score > peak.get(), score, peak.get()))
+    shift = b.select(peak.get() == -math.inf, 0.0, peak.get())
+    with k.loop(0, count) as n:
+        weight = exp_of_negative(b, scores[n].load() - shift)
+        total.set(total.get() + weight)
+        scores[n].store(*t.dropped(start + n, column, weight))
+    fading = exp_of_negative(b, before - shift)
+    totals.store(b.multiply_add(totals.load(), fading, total.get()))
+    peaks.store(peak.get())
+    return fading
 
 
 def _of_head(x: Array, t: _Tiles, first: Index) -> Array:
@@ -266,16 +291,17 @@ class Backward(_Attention):
                     scaled=True,
                 )
                 t.copy(g_rows, _of_head(g, t, first), t.count, t.outputs)
-                t.turn(q.T, q_rows, t.count, t.features)
-                t.turn(grads.T, _of_head(out, t, first), t.count, t.outputs)
+                k.transpose(q, q_rows, t.count, t.features)
+                k.transpose(grads, g_rows, t.count, t.outputs)
                 with k.loop(0, t.count) as i:  # the mean of the weights' gradients, by weight
-                    total = k.variable(0, t.dtype)
-                    with k.loop(0, t.outputs) as n:
-                        total.set(
-                            b.multiply_add(grads[n, i].load(), g_rows[i, n].load(), total.get())
-                        )
-                        grads[n, i].copy(g_rows[i, n])
-                    means[0, i].store(total.get())
+                    with b.lanes(t.width):
+                        total = k.variable(0, t.dtype)
+                    for j in k.vectors(t.outputs, t.width):
+                        pair = (x[i].ahead(j).load() for x in (g_rows, _of_head(out, t, first)))
+                        total.set(b.multiply_add(*pair, total.get()))
+                    with b.lanes(t.width):
+                        mean = k.across(total.get(), operator.add)
+                    means[0, i].store(mean)
                 q_grads.clear(t.features * QUERIES)
                 with k.loop(0, end, KEYS) as start:
                     count = (end - start).min(KEYS)
@@ -303,13 +329,8 @@ class Backward(_Attention):
                             to.ahead(start * size), left, right, count, size, t.count, adds=True
                         )
                     t.product(q_grads, some_keys.T, slopes, t.features, t.columns, count, adds=True)
-                t.turn(
-                    _of_head(to_q, t, first),
-                    q_grads.T,
-                    t.count,
-                    t.features,
-                    lambda _: t.scale.load(),
-                )
+                t.copy(q_grads, q_grads, t.features, t.columns, scaled=True)
+                k.transpose(_of_head(to_q, t, first), q_grads, t.features, t.count)
             t.copy(_of_head(to_keys, t, 0), key_grads, t.length, t.features)
             t.copy(_of_head(to_values, t, 0), value_grads, t.length, t.outputs)
 
