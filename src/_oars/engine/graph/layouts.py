@@ -63,7 +63,7 @@ def lies_in(order: Shape, node: Node) -> bool:
 class ArrangedGraph(Graph):
     """A Graph on its way to the compiler, in which a generated result may be in any order.
 
-    `frozen` holds the nodes that change only when weights do, and are no larger than they are.
+    `frozen` holds the nodes that change only when weights do, and are not much larger than they.
     """
 
     def __init__(self, inputs: Sequence[Node], frozen: Collection[int] = ()) -> None:
@@ -180,7 +180,7 @@ class ArrangedGraph(Graph):
         room = max(x.root.size for x in node.inputs)
         if node.primitive is prims.convert and _is_kept_narrow(node.inputs[0].root):
             return False
-        room *= _WIDEST_PANEL if node.primitive is prims.place else 1
+        room *= _WIDEST_PANEL if node.primitive is prims.place else 2
         kind = node.primitive.kind
         return kind is Kind.VIEW or (kind in _FOLLOWERS and node.size <= room)
 

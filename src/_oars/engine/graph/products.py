@@ -134,8 +134,8 @@ class Products:
     def _converted(self, x: Node, dtype: DType) -> Node:
         return x if x.dtype is dtype else self.call(prims.convert, x, dtype=dtype)
 
-    def _takes_winograd(self, node: Node, filters: Any, w: Node) -> bool:
-        return winograd.suits(node, filters, node.params, self._packs(w))
+    def _takes_winograd(self, node: Node, filters: Any) -> bool:
+        return winograd.suits(node, filters, node.params)
 
     def _is_skinny(self, product: Node, w: Node) -> bool:
         """Too thin to fill a register tile, so that memory limits it and a reduction is best. But
@@ -169,13 +169,13 @@ class Products:
         return self.call(_packed_matmul, x, w, self._panels(rows, 1))
 
     def _convolve(self, node: Node, x: Node, w: Node) -> Node:
-        if self._takes_winograd(node, w, w):
+        if self._takes_winograd(node, w):
             return self._by_winograd(x, w, node.params)
         return self._direct(x, w, node.params)
 
     def _by_winograd(self, x: Node, w: Node, params: dict[str, Any]) -> Node:
         x = self.graph.arranged(x, moved_last(1, 4))
-        panels = self._panels(winograd.transformed(self.graph, w), 1)
+        panels = winograd.transformed(self.graph, self._panels(w, 1))
         return self.call(by_winograd, x, w, panels, **params)
 
     def _direct(self, x: Node, w: Node, params: dict[str, Any]) -> Node:
@@ -191,7 +191,7 @@ class Products:
         if _is_thin_shuffle(node, y, w):
             return self._shuffled(node, y, w)
         turned = Spec((w.dims[1], w.dims[0], *w.dims[2:]), w.dtype)
-        if self._takes_winograd(node, turned, w) and max(map(max, params["padding"])) <= 2:
+        if self._takes_winograd(node, turned) and max(map(max, params["padding"])) <= 2:
             w = self.call(prims.window, w, starts=(0, 0, 2, 2), dims=w.dims, steps=(1, 1, -1, -1))
             params = {key: params[key] for key in ("strides", "dilations", "groups")}
             params["padding"] = tuple((2 - low, 2 - high) for low, high in node.params["padding"])
@@ -307,7 +307,7 @@ class _InPairs(Products):
             node, x, y
         )
 
-    def _takes_winograd(self, node: Node, filters: Any, w: Node) -> bool:
+    def _takes_winograd(self, node: Node, filters: Any) -> bool:
         return False
 
 

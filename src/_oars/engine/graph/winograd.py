@@ -15,11 +15,11 @@ TERMS = 16
 # With fewer channels the transforms cost what they save. With more, few patches fit in cache.
 FEWEST_CHANNELS, MOST_CHANNELS = 32, 384
 _FEWEST_FILTERS = 16
-_FEWEST_PIXELS = 100  # of one image, so that no result depends on the size of the batch
-_TO_REPAY = 256  # pixels, where the weights are transformed for each call
+_FEWEST_PIXELS = 64  # of one image, so that no result depends on the size of the batch
+_MIXING = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
 
 
-def suits(convolution: Node, w: Any, params: dict[str, Any], is_frozen: bool) -> bool:
+def suits(convolution: Node, w: Any, params: dict[str, Any]) -> bool:
     return (
         convolution.dtype is dtypes.float32
         and (w.dims[2:], params["groups"]) == ((3, 3), 1)
@@ -28,29 +28,26 @@ def suits(convolution: Node, w: Any, params: dict[str, Any], is_frozen: bool) ->
         and w.dims[0] >= _FEWEST_FILTERS
         and convolution.dims[2] > 1
         and convolution.dims[3] > 1
-        and convolution.dims[2] * convolution.dims[3]
-        >= (_FEWEST_PIXELS if is_frozen else _TO_REPAY)
+        and convolution.dims[2] * convolution.dims[3] >= _FEWEST_PIXELS
     )
 
 
-def transformed(graph: ArrangedGraph, w: Node) -> Node:
-    """[filters, 4, 4, channels], computed in double precision and rounded once."""
+def transformed(graph: ArrangedGraph, panels: Node) -> Node:
+    """From a weight's panels, whose depth is [channels, 3, 3], to those of [4, 4, channels]."""
 
     def call(primitive: Primitive, *inputs: Node, **params: object) -> Node:
         return graph.call(primitive, inputs, params)
 
-    w, half = call(prims.convert, w, dtype=dtypes.float64), graph.constant(np.array(0.5))
-    for axis in (2, 3):
-        starts = [replaced((0,) * 4, axis, n) for n in range(4)]
-        tap = {"dims": replaced(w.dims, axis, 1), "steps": (1,) * 4}
-        first, middle, last = (call(prims.window, w, starts=each, **tap) for each in starts[:3])
-        ends = call(prims.add, first, last)
-        mixed = [
-            call(prims.multiply, call(way, ends, middle), half)
-            for way in (prims.add, prims.subtract)
-        ]
-        w = graph.zeros(replaced(w.dims, axis, 4), w.dtype)
-        for start, part in zip(starts, [first, *mixed, last]):
-            w = call(prims.place, w, part, starts=start)
-    w = call(prims.convert, w, dtype=dtypes.float32)
-    return graph.row_major(call(prims.transpose, w, perm=(0, 2, 3, 1)))
+    _, count, depth, width = panels.dims
+    w = call(prims.reshape, panels, dims=(count, depth // 9, 3, 3, width))
+    w = call(prims.transpose, w, perm=(0, 2, 3, 1, 4))
+    for axis in (1, 2):
+        terms = []
+        for tap, factors in enumerate(_MIXING.T):
+            part = {"starts": replaced((0,) * 5, axis, tap), "dims": replaced(w.dims, axis, 1)}
+            factor = graph.constant(factors.reshape(replaced((1,) * 5, axis, 4)))
+            terms.append(
+                call(prims.multiply, call(prims.window, w, steps=(1,) * 5, **part), factor)
+            )
+        w = call(prims.add, call(prims.add, terms[0], terms[2]), terms[1])
+    return call(prims.reshape, graph.row_major(w), dims=(1, count, depth // 9 * TERMS, width))
