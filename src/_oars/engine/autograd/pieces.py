@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from _oars.engine.core.context import local
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.primitive import Spec, View
 from _oars.engine.core.shapes import broadcast_shapes, replaced
-from _oars.engine.core.tensor import Tensor
+from _oars.engine.core.tensor import Tensor, wrap
 
 SLICES = (prims.window, prims.row)
 _FEW = 3  # slices that are as well placed one by one, which fuses
@@ -65,6 +66,11 @@ def joined(parts: Sequence[Rows]) -> Rows:
     return Rows(value, indices, parts[0].is_sparse)
 
 
+def _may_write() -> bool:
+    context = local.context
+    return not (context.interpreter or context.grad_enabled or Devices.in_use)
+
+
 class Pieces:
     """A sum of such gradients, and of whole ones."""
 
@@ -84,15 +90,14 @@ class Pieces:
         if isinstance(other, Pieces):
             self.slices += other.slices
             self.rows += other.rows
-            self._held += sum(each.value.array.size for each in other.rows if not each.is_sparse)
+            pieces = [*other.slices, *(each for each in other.rows if not each.is_sparse)]
+            self._held += sum(each.value.array.size for each in pieces)
         if (whole := other.total if isinstance(other, Pieces) else other) is not None:
             self._is_own = self.total is not None
             self.total = whole if self.total is None else prims.add(self.total, whole)
-        context = local.context
-        if not (context.interpreter or context.grad_enabled or Devices.in_use):
+        if _may_write() and self._held > math.prod(self.like.dims):
             self._add_slices_in_place()
-            if self._held > math.prod(self.like.dims):
-                self._add_rows()
+            self._add_rows()
         return self
 
     def _add_slices_in_place(self) -> None:
@@ -101,7 +106,10 @@ class Pieces:
                 self.total = prims.copy(self._start())
                 self._is_own = True
             part = piece.view.reference(self.total.array, **piece.params)
-            local.context.quietly(np.add, part, piece.value.array, out=part)
+            if self.like.dtype.is_half:  # in which NumPy's own sums are slow
+                part[...] = prims.add(wrap(part, self.like.dtype), piece.value).array
+            else:
+                local.context.quietly(np.add, part, piece.value.array, out=part)
         self.slices = []
 
     def _start(self) -> Tensor:
@@ -114,14 +122,22 @@ class Pieces:
         self.rows, self._held = [], 0
 
     def whole(self) -> Tensor:
+        if len(self.slices) > 1 and _may_write() and not self._lie_in_a_row():
+            self._add_slices_in_place()
         terms = [] if self.total is None else [self.total]
-        terms += (
-            self._runs() if len(self.slices) > _FEW else [x.whole(self.like) for x in self.slices]
-        )
+        are_joined = len(self.slices) > (1 if _may_write() else _FEW)
+        terms += self._runs() if are_joined else [x.whole(self.like) for x in self.slices]
         self.total, self.slices = functools.reduce(prims.add, terms) if terms else None, []
         self._add_rows()
         assert self.total is not None
         return self.total
+
+    def _lie_in_a_row(self) -> bool:
+        """Whether the slices are cut from one axis, and do not overlap."""
+        blocks = [piece.as_block(self.like) for piece in self.slices]
+        spans = sorted((n, at, at + x.dims[n]) for n, at, x in filter(None, blocks))
+        are_apart = all(a[0] == b[0] and a[2] <= b[1] for a, b in itertools.pairwise(spans))
+        return are_apart and len(spans) == len(blocks)
 
     def _runs(self) -> list[Tensor]:
         """The slices, of which those along one axis that do not overlap are concatenated."""

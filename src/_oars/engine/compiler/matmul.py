@@ -283,13 +283,14 @@ class _Product(Tiling):
             return f.element(self.element, self.right, offset)
 
         done: Scalar = 0
-        if pattern is Pattern.TRANSPOSED and not self.variant.dtype.is_half and not width % BLOCK:
+        if pattern is Pattern.TRANSPOSED and not width % BLOCK:
+            half = self.variant.dtype if self.variant.dtype.is_half else None
             whole = f.integer("sub", columns, f.integer("urem", columns, width))
             done = f.value(f"select i1 {f.integer('icmp sge', depth, BLOCK)}, i64 {whole}, i64 0")
             with f.loop(0, done, BLOCK) as j, f.loop(0, depth, BLOCK) as start:
                 k = f.integer("smin", start, f.integer("sub", depth, BLOCK))
                 source, size = self.at(row(k), j, stride), self.type.itemsize
-                memory.transpose_block(self.b, size, source, stride, place(k, j), width)
+                memory.transpose_block(self.b, size, source, stride, place(k, j), width, half=half)
         with f.loop(0, depth) as k:
             here, later = row(k), row(f.integer("add", k, BLOCK))
             with f.loop(done, columns, width) as j, self.b.lanes(width):

@@ -241,18 +241,25 @@ def transpose_block(
     to: str,
     to_stride: Scalar,
     is_far: bool = True,
+    half: DType | None = None,
 ) -> None:
-    """Copy a square of BLOCK rows, transposed, by swapping ever larger corners in registers."""
-    type = np.dtype(f"f{itemsize}" if itemsize >= 4 else f"u{itemsize}")
-    function, element = b.function, scalar_type(type)
+    """Copy a square of BLOCK rows, transposed, by swapping ever larger corners in registers.
 
-    def row(pointer: str, stride: Scalar, number: int) -> str:
-        return function.element(element, pointer, function.integer("mul", stride, number))
+    A source of a `half` type is widened to float32.
+    """
+    type = np.dtype(f"f{itemsize}" if itemsize >= 4 else f"u{itemsize}")
+    function = b.function
+
+    read = U16 if half else type
+
+    def row(pointer: str, stride: Scalar, number: int, type: LaneType = type) -> str:
+        return function.element(scalar_type(type), pointer, function.integer("mul", stride, number))
 
     with b.lanes(BLOCK):
-        rows = [load_row(b, row(source, source_stride, n), type) for n in range(BLOCK)]
+        rows = [load_row(b, row(source, source_stride, n, read), read) for n in range(BLOCK)]
+        rows = [decode(b, each, half) for each in rows] if half else rows
         for n in range(BLOCK if is_far else 0):
-            prefetch(b, row(source, source_stride, n + 2 * BLOCK))
+            prefetch(b, row(source, source_stride, n + 2 * BLOCK, read))
         for distance in (1, 2, 4):
             upper = [n + (BLOCK - distance) * bool(n & distance) for n in range(BLOCK)]
             for n in (n for n in range(BLOCK) if not n & distance):

@@ -19,7 +19,7 @@ _MOST_ROWS = 4
 _FEWEST = 1 << 16  # elements of the matrix
 _CACHED_BYTES = 1 << 20  # up to which a weight's panels are quicker still
 _COLUMNS = 2048  # whose totals stay in the first-level cache
-_BLOCK, _MOST_BLOCKS = 1 << 16, 16  # elements that repay a row of partial sums
+_BLOCK, _MOST_BLOCKS = 1 << 15, 8  # elements that repay a row of partial sums
 _AHEAD = 4096  # bytes
 
 
