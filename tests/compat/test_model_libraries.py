@@ -37,8 +37,8 @@ def test_only_saving_is_declarative(tmp_path):
     assert (seen[0], seen[-1], is_declarative()) == (False, True, False)
 
 
-def test_parallel_layers_can_be_tested_for_but_not_made():
+def test_refused_classes_can_be_tested_for_but_not_made():
     parallel = oars.distributed.fleet.meta_parallel
-    assert not isinstance(oars.nn.Layer(), parallel.PipelineLayer)
+    assert not isinstance(oars.nn.Layer(), parallel.TensorParallel)
     with pytest.raises(NotImplementedError, match="does not split a layer"):
-        parallel.RowParallelLinear(2, 2)
+        parallel.TensorParallel(oars.nn.Layer(), None)

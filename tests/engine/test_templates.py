@@ -218,6 +218,19 @@ def test_attention_whose_weights_are_used_again_is_left_as_it_is():
         assert any("attention" in kernel.ops for kernel in kernels) != keeps
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "bfloat16"])
+def test_a_few_rows_times_a_large_matrix(dtype):
+    def product(x, w, transposed):
+        return oars.matmul(x.astype(dtype), w.astype(dtype), False, transposed).astype("float32")
+
+    for rows, depth, columns in (1, 1031, 67), (3, 65, 2111):
+        # Sums of these are exact in any order, and the weight's last bits must be rounded away.
+        x, w = normal(rows, depth).round(), normal(depth, columns).round()
+        w *= 1 + 2**-13 * ("16" in dtype)
+        check("matmul", partial(product, transposed=False), x, w)
+        check("matmul", partial(product, transposed=True), x[None], w.T.copy())
+
+
 @pytest.mark.parametrize("bits", [8, 4])
 @pytest.mark.parametrize("group_size", [-1, 64, 128])
 def test_a_few_rows_times_a_quantized_weight(bits, group_size):

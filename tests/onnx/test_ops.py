@@ -31,7 +31,8 @@ REFUSED = {
         mode multigammaln nextafter ormqr pinv polygamma polygamma_negative psroi_pool qr
         qr_complete rnnt_loss slogdet solve svd svd_products svdvals triangular_solve""",
     "it needs a size": """batch_norm combinations corrcoef cov embedding_renorm_ gather_nd
-        gather_tree recurrence two_way_recurrence reduce_as scatter_nd scatter_nd_add unbind""",
+        gather_tree recurrence two_way_recurrence reduce_as scatter_nd scatter_nd_add unbind
+        viterbi_decode""",
 }
 REFUSED_ROWS = {name for names in REFUSED.values() for name in names.split()}
 # Resizing would unsort the first two's input. jit.save too asserts that a squeezed axis is 1.

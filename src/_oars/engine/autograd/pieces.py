@@ -122,7 +122,7 @@ class Pieces:
         self.rows, self._held = [], 0
 
     def whole(self) -> Tensor:
-        if len(self.slices) > 1 and _may_write() and not self._lie_in_a_row():
+        if _may_write() and (self._is_own or (len(self.slices) > 1 and not self._lie_in_a_row())):
             self._add_slices_in_place()
         terms = [] if self.total is None else [self.total]
         are_joined = len(self.slices) > (1 if _may_write() else _FEW)

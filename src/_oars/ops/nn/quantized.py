@@ -100,7 +100,7 @@ def _widened(weight: Tensor, scales: Tensor, bits: int) -> Tensor:
     """[columns, tiles, part of a byte, bytes]: the order in which vectors can make it."""
     (depth, columns), fields = _sizes(weight, bits), 16 // bits
     tiles = weight.reshape([columns // fields, depth // TILE, fields, 8 * bits])
-    scales = as_working(scales).t().reshape([columns // fields, fields, -1, 1, 1])
+    scales = as_working(scales).t().reshape([columns // fields, fields, scales.dims[0], 1, 1])
     values = _levels(tiles.transpose([0, 2, 1, 3]), bits) * scales
     return values.reshape([columns, depth // TILE, 8 // bits, 8 * bits])
 

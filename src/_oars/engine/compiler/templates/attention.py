@@ -165,8 +165,8 @@ class _Attention(Template):
 
 
 class Forward(_Attention):
-    """An item is some queries of one head. Each *panel* of them, as wide as a register tile, meets a
-    tile of keys and values while its scores stay in the first-level cache."""
+    """An item is some queries of one head. Each *panel* of them, as wide as a register tile, meets
+    a tile of keys and values while its scores stay in the first-level cache."""
 
     def work_of(self, node: Node, threads: int) -> Work:
         (batch, heads, queries, features), length = node.inputs[0].dims, node.inputs[1].dims[2]

@@ -8,6 +8,7 @@ from operator import add
 from typing import Any
 
 from _oars.engine import prims
+from _oars.engine.compiler import memory
 from _oars.engine.compiler.templates.base import Template, Work, dense, reshaped
 from _oars.engine.compiler.templates.writer import Array, Writer
 from _oars.engine.core import dtypes
@@ -23,6 +24,16 @@ _BLOCK, _MOST_BLOCKS = 1 << 15, 8  # elements that repay a row of partial sums
 _AHEAD = 4096  # bytes
 
 
+def _before_rounding(graph: ArrangedGraph, w: Node) -> Node | None:
+    """The float32 matrix that `auto_cast` has made it from, which can be rounded as it streams."""
+    if w.primitive is prims.transpose:
+        source = _before_rounding(graph, w.inputs[0])
+        return source and graph.call(prims.transpose, [source], w.params)
+    is_rounded = w.primitive is prims.convert and w.dtype.is_half
+    source = w.inputs[0] if is_rounded and w.inputs[0].dtype is dtypes.float32 else None
+    return source if source and source.strides == w.strides else None
+
+
 class Streaming(Template):
     """Its result is [blocks of the depth, rows, columns], which the plan then adds up."""
 
@@ -35,12 +46,19 @@ class Streaming(Template):
             return None
         dtype = dtypes.float32 if w.dtype.is_half else w.dtype
         x = x if x.dtype is dtype else graph.call(prims.convert, [x], {"dtype": dtype})
+        rounds_to = None
+        if w not in graph.frozen and (source := _before_rounding(graph, w)):
+            rounds_to, w = w.dtype, source
         blocks = 1
         if w.strides[1] == 1:
             strips = -(-columns // _COLUMNS)
             blocks = max(min(w.size // _BLOCK, _MOST_BLOCKS) // strips // 2 * 2, 1)
         total = self.call(
-            graph, Spec((blocks, rows, columns), dtype), dense(graph, x, rows, depth), w
+            graph,
+            Spec((blocks, rows, columns), dtype),
+            dense(graph, x, rows, depth),
+            w,
+            rounds_to=rounds_to,
         )
         total = total if blocks == 1 else graph.call(prims.reduce_sum, [total], {"axes": (0,)})
         if dtype is not node.dtype:
@@ -49,20 +67,30 @@ class Streaming(Template):
 
     def work_of(self, node: Node, threads: int) -> Work:
         (blocks, rows, columns), w = node.dims, node.inputs[1]
+        rounds_to = node.params["rounds_to"]
         if w.strides[1] != 1:
-            return Work(columns, 2 * w.dims[0], (int(rows), False))
+            return Work(columns, 2 * w.dims[0], (int(rows), False, rounds_to))
         strips = -(-columns // _COLUMNS)
         width = -(-columns // (strips * 64)) * 64
         height = -(-w.dims[0] // blocks)
         strips = -(-columns // width)
-        return Work(blocks * strips, 2 * height * width, (int(rows), True), (strips, width, height))
+        return Work(
+            blocks * strips,
+            2 * height * width,
+            (int(rows), True, rounds_to),
+            (strips, width, height),
+        )
 
     def emit(self, k: Writer, variant: Any, y: Array, x: Array, w: Array) -> None:
-        rows, is_by_rows = variant
-        (self._by_rows if is_by_rows else self._by_columns)(k, range(rows), y, x, w)
+        rows, is_by_rows, rounds_to = variant
+
+        def load(line: Array) -> Any:
+            return memory.rounded(k.b, line.load(), rounds_to) if rounds_to else line.load()
+
+        (self._by_rows if is_by_rows else self._by_columns)(k, range(rows), load, y, x, w)
 
     @staticmethod
-    def _by_rows(k: Writer, rows: range, y: Array, x: Array, w: Array) -> None:
+    def _by_rows(k: Writer, rows: range, load: Any, y: Array, x: Array, w: Array) -> None:
         """Each line of the matrix is scaled, and added to the totals."""
         (strips, columns, height), b, width = k.numbers, k.b, 64 // w.dtype.itemsize
         with k.items() as item:
@@ -77,13 +105,13 @@ class Streaming(Template):
                 factors = [x[row].ahead(n).load() for row in rows]
                 for j in k.vectors(count, width):
                     k.prefetch(w[n + ahead].ahead(start + j))
-                    value = w[n].ahead(start + j).load()
+                    value = load(w[n].ahead(start + j))
                     for total, factor in zip(totals, factors):
                         place = total.ahead(j)
                         place.store(b.multiply_add(b.splat(factor), value, place.load()))
 
     @staticmethod
-    def _by_columns(k: Writer, rows: range, y: Array, x: Array, w: Array) -> None:
+    def _by_columns(k: Writer, rows: range, load: Any, y: Array, x: Array, w: Array) -> None:
         """Each line of the matrix gives one result for each row."""
         b, width = k.b, 64 // w.dtype.itemsize * (2 if w.dtype.itemsize > 2 else 1)
         with k.items() as column:
@@ -93,7 +121,7 @@ class Streaming(Template):
                 line = w.T[column].ahead(n)
                 for offset in range(0, width, 64 // w.dtype.itemsize):
                     k.prefetch(line.ahead(offset + _AHEAD // w.dtype.itemsize))
-                value = line.load()
+                value = load(line)
                 for row, total in zip(rows, totals):
                     total.set(b.multiply_add(x[row].ahead(n).load(), value, total.get()))
             for row, total in zip(rows, totals):
