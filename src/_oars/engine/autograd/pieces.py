@@ -90,7 +90,10 @@ class Pieces:
         if isinstance(other, Pieces):
             self.slices += other.slices
             self.rows += other.rows
-            pieces = [*other.slices, *(each for each in other.rows if not each.is_sparse)]
+            pieces: list[Any] = [
+                *other.slices,
+                *(each for each in other.rows if not each.is_sparse),
+            ]
             self._held += sum(each.value.array.size for each in pieces)
         if (whole := other.total if isinstance(other, Pieces) else other) is not None:
             self._is_own = self.total is not None

@@ -297,8 +297,8 @@ class Backward(_Attention):
                     with b.lanes(t.width):
                         total = k.variable(0, t.dtype)
                     for j in k.vectors(t.outputs, t.width):
-                        pair = (x[i].ahead(j).load() for x in (g_rows, _of_head(out, t, first)))
-                        total.set(b.multiply_add(*pair, total.get()))
+                        result = _of_head(out, t, first)[i].ahead(j).load()
+                        total.set(b.multiply_add(g_rows[i].ahead(j).load(), result, total.get()))
                     with b.lanes(t.width):
                         mean = k.across(total.get(), operator.add)
                     means[0, i].store(mean)
