@@ -123,7 +123,9 @@ def dispatched(plain: F, is_op: bool = False, writes: bool = False) -> F:
 
 def _entry_for(plain: Callable[..., Any], key: tuple[Any, ...], arguments: Any) -> _Entry:
     sizeless, sizes, given = without_sizes(key)
-    route = _routes.get(sizeless, lambda: Route(plain, arguments))
+    # What is folded from a weight cannot depend on Symbols, so each shape of one has its own Route.
+    weights = [each.dims for each in given if each.is_packed(local.context.grad_enabled)]
+    route = _routes.get((sizeless, *weights), lambda: Route(plain, arguments))
     return _Entry(*route.trace(sizes, given))
 
 

@@ -93,12 +93,7 @@ class Trace:
             Like(*each[:3], TapeNode((), (), each.dtype) if needed else None)
             for each, needed in zip(given, needs)
         ]
-        frozen = [
-            n
-            for n, each in enumerate(given)
-            # Packing a matrix for the next call would double a large model's memory.
-            if each.is_frozen and len(each.dims) > 2 and not (needs[n] and context.grad_enabled)
-        ]
+        frozen = [n for n, each in enumerate(given) if each.is_packed(context.grad_enabled)]
         self._captured = captured = Captured(traced, likes, frozen, True, tracer)
         if captured.captures or (captured.written and not hasattr(function, "writes")):
             raise Untraceable("it uses a tensor from outside, or writes to an argument")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
 
 _INTERNED = 1 << 14  # that the table holds, before it starts anew
+_PACKED = range(1 << 16, (1 << 18) + 1)  # elements of a matrix
 CONSTANT, LEAF, COMPUTED = range(3)  # where a tensor's gradient goes: nowhere, to .grad, or further
 
 
@@ -40,6 +42,13 @@ class Signature(NamedTuple):
     @property
     def kind(self) -> TensorKind:
         return TensorKind(len(self.dims), self.dtype, self.history)
+
+    def is_packed(self, grad_enabled: bool) -> bool:
+        """Whether an eager op keeps it in its kernel's layout. For large matrices that would double
+        a large model's memory, and for small ones looking the copy up would cost more."""
+        if not self.is_frozen or (grad_enabled and self.history != CONSTANT):
+            return False
+        return len(self.dims) > 2 or (len(self.dims) == 2 and math.prod(self.dims) in _PACKED)
 
     def with_sizes(self, numbers: Iterator[int]) -> Signature:
         """With the next of `numbers` for its sizes, and then for its strides."""

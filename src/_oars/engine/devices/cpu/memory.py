@@ -3,7 +3,7 @@
 import functools
 import sys
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 
 import numpy as np
@@ -35,7 +35,7 @@ class _Loan(weakref.ref):
 
 
 # No lock guards these, since a buffer can come back at any allocation: each step on them is atomic.
-_idle: dict[int, deque[_Block]] = {}  # by size, the least recently asked for first
+_idle = defaultdict[int, deque[_Block]](deque)  # by size, the least recently asked for first
 _loans: dict[int, _Loan] = {}
 # Python drops a Ctrl-C that comes during a callback, so most loans end in this queue's own method.
 _returned: deque[_Loan] = deque()
@@ -47,7 +47,7 @@ def _take_back() -> None:
             loan = _returned[0]
             # It is not there if another thread came first, or if Ctrl-C cut its making short.
             if _loans.pop(id(loan), None):
-                _idle.setdefault(loan.block.size, deque()).append(loan.block)
+                _idle[loan.block.size].append(loan.block)
             _returned.remove(loan)
         except (IndexError, ValueError):
             continue
@@ -109,7 +109,8 @@ def _spare(size: int) -> _Block:
 
 def _borrow(size: int, dims: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
     _take_back()
-    blocks = _idle[size] = _idle.pop(size, deque())
+    blocks = _idle[size]
+    _idle[size] = _idle.pop(size, blocks)  # to the end
     try:
         block = blocks.pop()  # the latest, which may still be in cache
     except IndexError:
