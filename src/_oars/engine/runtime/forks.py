@@ -66,8 +66,9 @@ def _wait_for_work() -> None:
         for each in _LOCKS:
             each.acquire()
         _imp.acquire_lock()  # no import starts while it is held
-        frames = sys._current_frames().items()
-        if not any(thread != forker and _imports_for_us(frame) for thread, frame in frames):
+        frames = sys._current_frames()
+        del frames[forker]  # or this frame would hold itself, and all that its callers hold
+        if not any(map(_imports_for_us, frames.values())):
             return
         _release(_LOCKS)
         time.sleep(0.001)
