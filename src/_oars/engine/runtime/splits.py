@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from itertools import count
+from operator import attrgetter, sub
 from typing import TYPE_CHECKING, Any
 
 from _oars.engine import prims
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _BACKWARDS = 16  # that one Split keeps
 _FEW_ROWS = 4  # times their size that a table must be, for a gradient to stay in rows
 _SAME = 2  # for an input that is wanted, and has the first one's history
-_node, _strides = attrgetter("_node"), attrgetter("array.strides")
+_node = attrgetter("_node")
 _new = object.__new__
 
 
@@ -33,12 +34,20 @@ class Backward:
         that comes in Rows it has a list of those, with places for their tensors."""
         self.function, self.sources = function, sources
         self._are_whole = all(type(each) is not list for each in sources)
+        # Mostly the gradients are the function's results, in order.
+        is_run = (
+            self._are_whole and None not in sources and len(set(map(sub, sources, count()))) == 1
+        )
+        self._first_result = sources[0] if is_run else None
 
     def __call__(self, given: list[Tensor], wanted: Sequence[Any]) -> list[Any]:
         if (function := self.function) is not None:
             context = local.context
             is_plain = not context.grad_enabled and context.interpreter is None
-            given = given + (function.run(given) if is_plain else function(given))
+            results = function.run(given) if is_plain else function(given)
+            if self._first_result == len(given):
+                return results
+            given = given + results
         if self._are_whole:
             return [None if place is None else given[place] for place in self.sources]
         grads: list[Any] = []
@@ -87,6 +96,7 @@ class Split:
             for n in (*self.kept, *checked.difference(self.kept))
         ]
         self.backwards: dict[Any, Any] = {}
+        self.passes_on = False  # known to give every input the result's gradient, as a sum does
 
     def __call__(self, inputs: Sequence[Tensor], nodes: list[TapeNode | None]) -> list[Tensor]:
         """The results, on the tape. `nodes` are the inputs' histories."""
@@ -124,14 +134,18 @@ class Split:
         """`given` are the kept values, and then the gradients of the results at `positions`."""
         # As in `x * x`, where the plan may as well add the two gradients.
         is_square = len(wanted) == 2 and wanted[0] is wanted[1]
-        mask = (True, _SAME) if is_square else (*map(bool, wanted),)
-        key = mask, positions, *map(_strides, given)
-        if (found := self.backwards.get(key)) is None:
+        key: list[Any] = [is_square, positions]
+        for node in wanted:
+            key.append(node is None)
+        for x in given:
+            key.append(x.array.strides)
+        if (found := self.backwards.get(tuple(key))) is None:
+            mask = (True, _SAME) if is_square else (*map(bool, wanted),)
             if len(self.backwards) >= _BACKWARDS:
                 self.backwards.clear()
             strides, count = [x.element_strides for x in given], len(self.kept)
             seeds = dict(zip(positions, strides[count:]))
-            found = self.backwards[key] = self.derive(strides[:count], seeds, mask)
+            found = self.backwards[tuple(key)] = self.derive(strides[:count], seeds, mask)
         return found
 
     def derive(
@@ -153,6 +167,7 @@ class Split:
             sources[position] = rows or place(node)
         graph.outputs = list(places)[given:]
         function = self._kind(graph) if graph.outputs else None
+        self.passes_on |= not self.held and self.count == 1 and all(x == 0 for x in sources)
         if function is not None:
             function.name = self.name
         return Backward(function, sources)
@@ -166,6 +181,8 @@ class _Call(TapeNode):
     """
 
     __slots__ = ("kept", "saved", "split", "writes")
+    kept: list[Tensor]
+    saved: list[Tensor] | None
 
     def __init__(
         self, split: Split, nodes: Sequence[TapeNode | None], values: list[Tensor], out: Tensor
@@ -174,6 +191,9 @@ class _Call(TapeNode):
         self.inputs, self.dims, self.dtype = nodes, out.array.shape, out.dtype
         self.order, self.split = next_order(), split
         self.keeper = self.hooks = None
+        if not split.held:
+            self.kept, self.saved, self.writes = [], [], 0
+            return
         held, saved, writes = [], [], 0
         for place, is_checked, is_residual in split.held:
             x = values[place]
@@ -186,16 +206,17 @@ class _Call(TapeNode):
                     x.storage.lend(x)
             held.append(x)
         self.kept = held[: len(split.kept)] if len(held) > len(split.kept) else held
-        self.saved: list[Tensor] | None = saved
-        self.writes = writes
+        self.saved, self.writes = saved, writes
 
     @property
     def name(self) -> str:
         return self.split.name
 
     def pull_back(self, grad: Any, wanted: Sequence[TapeNode | None]) -> Sequence[Tensor | None]:
-        given = [*self._kept(), grad] if self.split.held else [grad]
-        return self.split.backward(given, (0,), wanted)(given, wanted)
+        if (split := self.split).passes_on:
+            return [grad] * len(wanted)
+        given = [*self._kept(), grad] if split.held else [grad]
+        return split.backward(given, (0,), wanted)(given, wanted)
 
     def _kept(self) -> list[Tensor]:
         if self.saved is None or self.saved:
