@@ -15,7 +15,7 @@ from _oars.engine.core.tape import Leaf
 from _oars.engine.core.tensor import Tensor
 
 _INTERNED = 1 << 14  # that the table holds, before it starts anew
-_PACKED = range(1 << 16, (1 << 18) + 1)  # elements of a matrix
+_FEWEST_PACKED, _MOST_PACKED = 1 << 16, 1 << 18  # elements of a matrix
 CONSTANT, LEAF, COMPUTED = range(3)  # where a tensor's gradient goes: nowhere, to .grad, or further
 
 
@@ -48,7 +48,9 @@ class Signature(NamedTuple):
         a large model's memory, and for small ones looking the copy up would cost more."""
         if not self.is_frozen or (grad_enabled and self.history != CONSTANT):
             return False
-        return len(self.dims) > 2 or (len(self.dims) == 2 and math.prod(self.dims) in _PACKED)
+        if len(self.dims) != 2:
+            return len(self.dims) > 2
+        return _FEWEST_PACKED <= math.prod(self.dims) <= _MOST_PACKED
 
     def with_sizes(self, numbers: Iterator[int]) -> Signature:
         """With the next of `numbers` for its sizes, and then for its strides."""
