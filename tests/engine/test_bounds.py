@@ -62,7 +62,7 @@ def pytest_configure():
 @pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_kernels_stay_inside_their_buffers(side):
-    names = ["matmul", "convolution", "regions", "layouts", "templates"]
+    names = ["matmul", "convolution", "regions", "layouts", "templates", "pairs"]
     names += "schedules", "random_programs", "exact_programs"
     files = [f"tests/engine/test_{each}.py" for each in names]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "tests.engine.test_bounds", *files]

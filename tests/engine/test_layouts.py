@@ -142,6 +142,18 @@ def test_folded_weights_follow_every_kind_of_change(compile):
 
 
 @oars.no_grad()
+def test_an_eager_layer_packs_its_matrix_once_for_each_value():
+    layer, x = nn.Linear(256, 256, bias_attr=False), oars.ones([9, 256])
+    for value in 1, 2:
+        layer.weight.set_value(oars.full([256, 256], value))
+        assert (layer(x) == 256 * value).all()
+        with oars.profiler.Profiler() as profiler:
+            layer(oars.ones([11, 256]))
+        assert [event.name for event in profiler.events if "arrange" in event.name] == []
+        assert layer.weight.storage.derived
+
+
+@oars.no_grad()
 def test_weights_are_folded_once_for_all_sizes():
     model = Residual().eval()
     run = oars.jit.to_static(model)
