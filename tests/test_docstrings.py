@@ -1,7 +1,9 @@
-"""Runs every example in the source."""
+"""Runs every example in the source, and checks that `help` explains each argument."""
 
 import doctest
+import enum
 import importlib
+import inspect
 import pkgutil
 
 import numpy as np
@@ -9,7 +11,9 @@ import pytest
 
 import _oars
 import oars
+from _oars.compat import modules, table
 from _oars.engine.runtime.ops import OPS
+from _oars.utils.docstrings import arguments_of, parameters, unexplained
 
 MODULES = [x.name for x in pkgutil.walk_packages(_oars.__path__, "_oars.") if "hook-" not in x.name]
 
@@ -23,3 +27,64 @@ def test_examples(name):
 def test_every_op_has_an_example():
     ops = [each for each in OPS if each.recorded]
     assert not [each.name for each in ops if ">>>" not in (each.function.__doc__ or "")]
+
+
+def lacking_help(things):
+    faults = {}
+    for name, thing in things.items():
+        is_ours = callable(thing) and getattr(thing, "__module__", "").startswith("_oars.")
+        if not is_ours or not (inspect.isfunction(thing) or inspect.isclass(thing)):
+            continue
+        if not thing.__doc__ or "as a layer." in thing.__doc__:
+            faults[name] = "what it does"
+        elif not (inspect.isclass(thing) and issubclass(thing, Exception | enum.Enum)):
+            faults[name] = " ".join(unexplained(thing.__doc__, parameters(thing)))
+    return [f"{name}: {what}" for name, what in faults.items() if what]
+
+
+@pytest.mark.parametrize("module", [x for x in table.public_names() if x in table.modules()])
+def test_help_explains_every_argument(module):
+    sources = {name: table.names(module).get(name) for name in table.star_names(module)}
+    names = [name for name, source in sources.items() if isinstance(source, table.Source)]
+    faults = lacking_help({name: modules.resolve(module, name) for name in names})
+    assert not faults, "\n".join(faults)
+
+
+def test_help_explains_every_argument_of_a_tensor_method():
+    members = {name: getattr(oars.Tensor, name) for name in dir(oars.Tensor) if name[0] != "_"}
+    faults = lacking_help(members)
+    assert not faults, "\n".join(faults)
+
+
+def test_a_layer_takes_from_its_function_the_entries_that_it_lacks():
+    def function(x, low, high, axis):
+        """Clips.
+
+        Args:
+            x: The values.
+            low, high: The bounds,
+                which are kept.
+            axis: Along which.
+        """
+
+    @arguments_of(function)
+    class Clip:
+        """Clips along `axis`.
+
+        >>> 1
+        1
+        """
+
+        def __init__(self, low, high, axis, name=None): ...
+
+    assert inspect.getdoc(Clip).splitlines() == [
+        "Clips along `axis`.",
+        "",
+        "Args:",
+        "    low, high: The bounds,",
+        "        which are kept.",
+        "    name: A label, which changes no result.",
+        "",
+        ">>> 1",
+        "1",
+    ]

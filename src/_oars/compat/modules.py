@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import operator
 import pkgutil
 import sys
 from importlib.machinery import ModuleSpec
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from _oars.compat import table
 from _oars.utils import background_writes  # noqa: F401 (it must be there before any fork)
+from _oars.utils.docstrings import arguments_of
 
 
 def _paddle_name(module: str) -> str:
@@ -37,12 +39,20 @@ def _refusing(refusal: table.Refusal) -> type:
     return type(refusal.name.rpartition(".")[2], (), {"__new__": refuse, "__doc__": refusal.reason})
 
 
+def _explained(thing: Any) -> Any:
+    """A class's parameters may be explained by its bases."""
+    if isinstance(thing, type | FunctionType) and thing.__module__.startswith("_oars."):
+        with contextlib.suppress(ValueError):  # an exception's class has no signature
+            return arguments_of(*getattr(thing, "__mro__", ()))(thing)
+    return thing
+
+
 def resolve(module: str, name: str) -> Any:
     """What `name` is in one of Paddle's modules."""
     source = table.names(module).get(name)
     if isinstance(source, table.Source):
         home = importlib.import_module(_oars_name(source.module))
-        return operator.attrgetter(source.attribute)(home)
+        return _explained(operator.attrgetter(source.attribute)(home))
     if source is not None:
         return _refusing(source)
     if name in table.submodules(module):

@@ -22,6 +22,7 @@ from _oars.engine.runtime.dispatch import by_plan, dispatched
 from _oars.engine.runtime.mutation import in_place, into
 from _oars.engine.runtime.placing import placed_call
 from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
+from _oars.utils.docstrings import COMMON, completed
 from _oars.utils.flags import Flags
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -188,6 +189,7 @@ def _wrapped(
             raise
 
     wrapper = dispatched(plain, is_op=True) if fuse else _recorded(plain)
+    wrapper.__doc__ = completed(function.__doc__, (*parameters, "out"), COMMON)
     if "out" not in parameters:
         wrapper.__signature__ = _signature_with_out(function)  # type: ignore[attr-defined]
     return wrapper
