@@ -9,6 +9,7 @@ from typing import Any
 
 from _oars.engine.core.context import local, switched
 from _oars.engine.core.overrides import Reusable
+from _oars.utils.spellings import spelled
 
 
 class _GradMode(Reusable):
@@ -16,9 +17,10 @@ class _GradMode(Reusable):
 
     enabled: bool
 
-    def __new__(cls, function: Any = None) -> Any:
+    @spelled(orig_func="func")
+    def __new__(cls, func: Any = None) -> Any:
         mode = super().__new__(cls)
-        return mode(function) if callable(function) else mode
+        return mode(func) if callable(func) else mode
 
     def __init__(self) -> None:
         super().__init__(functools.partial(switched, grad_enabled=self.enabled))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import Applying, ApplyingInTraining, spelled
+from _oars.layers.applying import Applying, ApplyingInTraining
 from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant
 from _oars.layers.settings import alias
 from _oars.ops import nn as F
 from _oars.ops.nn.activation import SELU_ALPHA, SELU_SCALE
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "CELU", "ELU", "GELU", "GLU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",

@@ -2,29 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from _oars.engine.core.tensor import Tensor
-from _oars.engine.runtime.ops import respell
 from _oars.layers.base import Layer
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def spelled(**spellings: str) -> Callable[[F], F]:
-    """Let a method take other keywords for its parameters, as `spelled(eps="epsilon")`."""
-
-    def declare(method: F) -> F:
-        @functools.wraps(method)
-        def respelled(*args: Any, **kwargs: Any) -> Any:
-            respell(kwargs, spellings)
-            return method(*args, **kwargs)
-
-        return respelled  # type: ignore[return-value]
-
-    return declare
 
 
 class Applying(Layer):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from _oars.layers.base import Layer
 from _oars.layers.parameter import Parameter
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "LayerDict",
@@ -147,6 +148,7 @@ class LayerList(_List):
     2
     """
 
+    @spelled(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer | None] | None = None) -> None:
         super().__init__()
         self._extend(sublayers)
@@ -154,12 +156,15 @@ class LayerList(_List):
     def _part(self, members: list[Any]) -> LayerList:
         return LayerList(members)
 
+    @spelled(module="sublayer")
     def append(self, sublayer: Layer | None) -> Self:
         return self._append(sublayer)
 
+    @spelled(modules="sublayers")
     def extend(self, sublayers: Iterable[Layer | None]) -> Self:
         return self._extend(sublayers)
 
+    @spelled(module="sublayer")
     def insert(self, index: int, sublayer: Layer | None) -> None:
         self._insert(index, sublayer)
 
@@ -234,10 +239,12 @@ class LayerDict(_Dict):
     ['head.weight', 'head.bias']
     """
 
+    @spelled(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self._update(sublayers)
 
+    @spelled(modules="sublayers")
     def update(self, sublayers: Any) -> None:
         self._update(sublayers)
 

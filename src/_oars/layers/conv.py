@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import spelled
 from _oars.layers.base import Layer
 from _oars.layers.initializers import Normal
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn import conv
 from _oars.ops.nn.padding import pad
 from _oars.ops.nn.spatial import PaddingLike, as_padding, has_channels_last, per_axis
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "Conv1D",

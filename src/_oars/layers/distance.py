@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import Applying, spelled
+from _oars.layers.applying import Applying
 from _oars.layers.settings import alias
 from _oars.ops import nn as F
+from _oars.utils.spellings import spelled
 
 __all__ = ["CosineSimilarity", "PairwiseDistance"]
 

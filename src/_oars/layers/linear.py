@@ -8,11 +8,11 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import spelled
 from _oars.layers.base import Layer
 from _oars.layers.parameter import Parameter
 from _oars.ops import nn as F
 from _oars.ops.nn.embedding import padding_row
+from _oars.utils.spellings import spelled
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
 

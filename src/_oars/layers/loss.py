@@ -10,6 +10,7 @@ from _oars.ops import nn as F
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.losses.margin import Distance
 from _oars.ops.nn.losses.terms import REDUCTIONS
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "BCELoss",
@@ -142,8 +143,9 @@ class CrossEntropyLoss(_Loss):
             name=name,
         )
 
-    def forward(self, input: Tensor, label: Any = None, *, target: Any = None) -> Tensor:
-        return F.cross_entropy(input, target if label is None else label, **self._settings())
+    @spelled(target="label")
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return F.cross_entropy(input, label, **self._settings())
 
 
 class GaussianNLLLoss(_Loss):
@@ -328,8 +330,9 @@ class SmoothL1Loss(_Loss):
     ) -> None:
         super().__init__(reduction=reduction, delta=delta, is_huber=is_huber, name=name)
 
-    def forward(self, input: Tensor, label: Any = None, *, target: Any = None) -> Tensor:
-        return F.smooth_l1_loss(input, target if label is None else label, **self._settings())
+    @spelled(target="label")
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return F.smooth_l1_loss(input, label, **self._settings())
 
 
 class SoftMarginLoss(_Loss):

@@ -9,7 +9,7 @@ from typing import Any
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import Applying, spelled
+from _oars.layers.applying import Applying
 from _oars.layers.base import Layer
 from _oars.layers.batch_norm import (
     BatchNorm,
@@ -23,6 +23,7 @@ from _oars.layers.normalising import Normalising
 from _oars.layers.parameter import ParamAttr
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_axis, as_ints
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D",

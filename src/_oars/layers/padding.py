@@ -6,10 +6,10 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import spelled
 from _oars.layers.base import Layer
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.padding import pad
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "CircularPad1D",

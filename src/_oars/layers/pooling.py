@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import spelled
 from _oars.layers.settings import Settings, alias, calls
 from _oars.ops import nn as F
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.adaptive_pooling import OutputSize
+from _oars.ops.nn.pooling import LP_ORDER
 from _oars.ops.nn.spatial import PaddingLike
+from _oars.utils.spellings import spelled
 
 __all__ = [
     "AdaptiveAvgPool1D",
@@ -132,7 +133,7 @@ class AvgPool3D(_Windowed):
     name: str | None = None
 
 
-@calls(F.lp_pool1d)
+@calls(F.lp_pool1d, LP_ORDER)
 class LPPool1D(_Windowed):
     """`lp_pool1d` as a layer."""
 
@@ -145,7 +146,7 @@ class LPPool1D(_Windowed):
     name: str | None = None
 
 
-@calls(F.lp_pool2d)
+@calls(F.lp_pool2d, LP_ORDER)
 class LPPool2D(_Windowed):
     """`lp_pool2d` as a layer."""
 

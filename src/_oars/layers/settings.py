@@ -6,7 +6,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
-from _oars.layers.applying import Applying, spelled
+from _oars.layers.applying import Applying
+from _oars.utils.spellings import Order, spelled
 
 T = TypeVar("T", bound="type[Settings]")
 
@@ -20,7 +21,9 @@ class Settings(Applying):
 
 
 @dataclass_transform(eq_default=False)
-def calls(function: Callable[..., Any], **spellings: str) -> Callable[[T], T]:
+def calls(
+    function: Callable[..., Any], order: Order | None = None, **spellings: str
+) -> Callable[[T], T]:
     """Make a constructor from a class's annotations. `spellings` are other names for them."""
 
     def declare(cls: Any) -> Any:
@@ -29,7 +32,7 @@ def calls(function: Callable[..., Any], **spellings: str) -> Callable[[T], T]:
             Applying.__init__(self, function, **fields)
 
         cls.__post_init__ = start
-        cls.__init__ = spelled(**spellings)(
+        cls.__init__ = spelled(order, None, **spellings)(
             dataclasses.dataclass(cls, eq=False, repr=False).__init__
         )
         # A default left on the class would hide a tensor, which a Layer keeps among its buffers.

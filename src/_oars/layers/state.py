@@ -18,6 +18,7 @@ from _oars.layers.tree import Tree
 from _oars.methods.gradients import HookHandle
 from _oars.ops.creation.conversion import as_elements_for, as_tensor
 from _oars.utils.interrupts import uninterrupted
+from _oars.utils.spellings import Order, spelled
 
 State = dict[str, Any]
 Kinds = type | Iterable[type] | None
@@ -71,26 +72,25 @@ class Stateful(Tree):
                 state = changed
         return state
 
+    @spelled(
+        Order(2, str, "prefix keep_vars"), {"keep_vars": False}, prefix="structured_name_prefix"
+    )
     def state_dict(
         self,
         destination: State | None = None,
-        include_sublayers: bool | str = True,
+        include_sublayers: bool = True,
         structured_name_prefix: str = "",
         use_hook: bool = True,
-        keep_vars: bool | None = None,
-        *,
-        prefix: str | None = None,
+        keep_vars: bool = True,
     ) -> State:
         """The parameters and persistable buffers by path: themselves, or else detached.
 
         With `prefix`, PyTorch's spelling, they are detached by default, as they are there.
         """
-        if isinstance(include_sublayers, str):
-            prefix, include_sublayers = include_sublayers, True
         state = OrderedDict() if destination is None else destination
-        attached = prefix is None if keep_vars is None else keep_vars
-        start = prefix or structured_name_prefix
-        return self._collect(state, start, include_sublayers, use_hook, attached, whole=False)
+        return self._collect(
+            state, structured_name_prefix, include_sublayers, use_hook, keep_vars, whole=False
+        )
 
     def to_static_state_dict(
         self,

@@ -9,6 +9,7 @@ from typing import Any, Self
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.initializing import deferring_draws
 from _oars.layers.parameter import Parameter
+from _oars.utils.spellings import spelled
 
 # The attribute that holds each kind of member.
 _REGISTRIES = {"_parameters": "Parameter", "_sub_layers": "Layer", "_buffers": "Tensor"}
@@ -98,14 +99,8 @@ class Tree:
             raise TypeError(f"add_sublayer: expected a Layer, got {type(sublayer).__name__}")
         return self._register("_sub_layers", name, sublayer)
 
-    def register_buffer(
-        self,
-        name: str,
-        tensor: Tensor | None,
-        persistable: bool = True,
-        *,
-        persistent: bool | None = None,
-    ) -> None:
+    @spelled(persistent="persistable")
+    def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Keep a tensor that is not trained. A `persistable` one is in the state dict."""
         if not isinstance(tensor, Tensor | None):
             raise TypeError(f"register_buffer: expected a Tensor, got {type(tensor).__name__}")
@@ -113,8 +108,7 @@ class Tree:
             raise KeyError(f"register_buffer: {name!r} is already a parameter or a sublayer")
         self._register("_buffers", name, tensor)
         names = self._non_persistable_buffer_names_set
-        is_kept = persistable if persistent is None else persistent
-        names.discard(name) if is_kept else names.add(name)
+        names.discard(name) if persistable else names.add(name)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         self.add_parameter(name, param)
@@ -141,6 +135,7 @@ class Tree:
         """The layer at a dotted path. The empty path is this layer's."""
         return self._member(target, "_sub_layers") if target else self
 
+    @spelled(module="layer")
     def set_sublayer(self, target: str, layer: Tree, strict: bool = False) -> None:
         """Put `layer` at a dotted path; if `strict`, only in the place of another."""
         if not target:
@@ -204,19 +199,23 @@ class Tree:
                     seen.add(id(tensor))
                     yield joined(path, name), tensor
 
+    @spelled(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
 
+    @spelled(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         return [each for _, each in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @spelled(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
 
+    @spelled(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         return [each for _, each in self.named_buffers(include_sublayers=include_sublayers)]
 

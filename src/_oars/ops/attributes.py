@@ -17,6 +17,7 @@ from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.ops import op, register
 from _oars.engine.runtime.program import is_recording
 from _oars.ops.creation.conversion import as_tensor
+from _oars.utils.spellings import spelled
 
 
 @op()
@@ -64,13 +65,14 @@ def is_empty(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @register(method=True)
-def is_tensor(x: Any = None, *, obj: Any = None) -> bool:
-    """Whether `x`, also spelled `obj`, is a Tensor.
+@spelled(obj="x")
+def is_tensor(x: Any) -> bool:
+    """Whether `x` is a Tensor.
 
     >>> oars.is_tensor(oars.ones([1])), oars.is_tensor([1.0])
     (True, False)
     """
-    return isinstance(x if obj is None else obj, Tensor)
+    return isinstance(x, Tensor)
 
 
 def _dtype_of(caller: str, x: Any) -> DType:
@@ -146,13 +148,14 @@ def iinfo(dtype: DTypeLike) -> Any:
 
 
 @register()
-def finfo(dtype: DTypeLike | None = None, *, type: DTypeLike | None = None) -> Any:
+@spelled(type="dtype")
+def finfo(dtype: DTypeLike) -> Any:
     """The range and precision of a floating-point dtype, or of a complex one's parts.
 
     >>> oars.finfo("bfloat16").eps
     0.0078125
     """
-    dtype = as_dtype(dtype if type is None else type).real
+    dtype = as_dtype(dtype).real
     if dtype.category != dtypes.FLOATING:
         raise ValueError(f"finfo: expected a floating-point or complex dtype, got {dtype.label}")
     info = ml_dtypes.finfo(dtype.numpy)

@@ -179,5 +179,7 @@ def in_place(function: Callable[..., Any], way: bool | str = True) -> Callable[.
             raise
 
     changer.__name__ = changer.__qualname__ = name
-    changer.__doc__ = f"The in-place form of `{function.__name__}`: changes and returns `{first}`."
+    if function.__doc__:
+        without_examples = function.__doc__.partition(">>>")[0]
+        changer.__doc__ = f"In place on `{first}`, which it returns. {without_examples}"
     return deferrable(changer)

@@ -24,6 +24,7 @@ from _oars.engine.runtime.placing import placed_call
 from _oars.engine.runtime.program import Mode, current_exporter, current_recorder
 from _oars.utils.docstrings import COMMON, completed
 from _oars.utils.flags import Flags
+from _oars.utils.spellings import Order, Spellings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,6 +56,8 @@ def op(
     also: str = "",
     operators: str = "",
     spellings: Mapping[str, str] | None = None,
+    order: Order | None = None,
+    defaults: Mapping[str, Any] | None = None,
     gathers: str | None = None,
 ) -> Callable[[F], F]:
     """Declare an op. It then records itself in static mode, names itself in errors, and has `out=`.
@@ -64,14 +67,15 @@ def op(
     argument, "partly" lets the op do that itself, and "view" makes that argument the result.
     Its primitives `fuse` into one plan; turn that off where the plain arguments are data, since
     each call would have a key of its own. `also` lists other names for it, `operators` the special
-    methods that it serves as, and `spellings` other keywords for its parameters. The parameter that
-    it `gathers` may be given as separate ints, as in `x.reshape(2, 3)`. A parameter named `inplace`
-    is honoured here, so the function itself ignores it.
+    methods that it serves as, and `spellings`, `order` and `defaults` are its
+    `Spellings`. The parameter that it `gathers` may be given as separate ints, as in
+    `x.reshape(2, 3)`. A parameter named `inplace` is honoured here, so the function ignores it.
     """
 
     def declare(function: F) -> F:
         def wrap(body: Callable[..., Any]) -> Any:
-            return _wrapped(body, fuse, SPELLINGS | dict(spellings or {}), gathers)
+            declared = Spellings(SPELLINGS | dict(spellings or {}), order, defaults or {})
+            return _wrapped(body, fuse, declared, gathers)
 
         wrapper = wrap(function)
         DECLARATIONS[wrapper] = wrapper, wrap
@@ -105,20 +109,15 @@ def members(holder: type) -> None:
             MEMBERS[name] = member
 
 
-def respell(kwargs: dict[str, Any], spellings: Mapping[str, str], prefix: str = "") -> None:
-    """Rename each keyword that is another spelling of a parameter. `prefix` starts any error."""
-    for spelling in spellings.keys() & kwargs.keys():
-        if spellings[spelling] in kwargs:
-            raise ValueError(f"{prefix}got both {spellings[spelling]} and its alias {spelling}")
-        kwargs[spellings[spelling]] = kwargs.pop(spelling)
-
-
 def _wrapped(
-    function: Callable[..., Any], fuse: bool, spellings: dict[str, str], gathers: str | None
+    function: Callable[..., Any], fuse: bool, declared: Spellings, gathers: str | None
 ) -> Any:
     name, code = function.__name__, inspect.unwrap(function).__code__
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    spellings = {k: v for k, v in spellings.items() if v in parameters and k not in parameters}
+    aliases = {
+        k: v for k, v in declared.keywords.items() if v in parameters and k not in parameters
+    }
+    spellings = Spellings(aliases, order := declared.order, declared.defaults)
     strict = [function.__annotations__.get(each) in (Tensor, "Tensor") for each in parameters]
     first_is_tensor = bool(code.co_argcount) and strict[0]
     out_position = (
@@ -138,9 +137,7 @@ def _wrapped(
 
     def standardise(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
         """Replace other spellings in `kwargs`, and take `out` away from the arguments."""
-        if len(args) == 2 and "index" in kwargs and parameters[1] == "index":
-            kwargs["dim"], args = args[-1], args[:1]  # gather(x, dim, index=...) and its kin
-        respell(kwargs, spellings, f"{name}: ")
+        args = spellings.respell(name, args, kwargs)
         if len(args) > gathered + 1 and isinstance(args[gathered + 1], int | Tensor | np.integer):
             args = (*args[:gathered], list(args[gathered:]))
         check_tensors(args, kwargs)
@@ -169,7 +166,7 @@ def _wrapped(
 
     @functools.wraps(function)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if kwargs or len(args) > plain_count:
+        if kwargs or len(args) > plain_count or (order and order.is_of(args)):
             args, out = standardise(args, kwargs)
             if out is not None:
                 return into(out, wrapper, args, kwargs)

@@ -64,7 +64,7 @@ def _layer_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
 
 @writes(F.group_norm)
 def _group_norm(e: Emitter, like: Spec, a: Arguments) -> Term:
-    require(isinstance(a.epsilon, float), a.eps is None, plain(a.num_groups), 2 < a.x.ndim <= 5)
+    require(isinstance(a.epsilon, float), plain(a.num_groups), 2 < a.x.ndim <= 5)
     require(alike(a.x, a.weight, a.bias))
     attributes = {
         "epsilon": Tagged("f64", a.epsilon),

@@ -13,6 +13,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_axis, as_int, truncated
 from _oars.ops.shaping.stack import stack
+from _oars.utils.spellings import Order
 
 
 def as_index(index: Any) -> Tensor:
@@ -68,10 +69,10 @@ def _slices(x: Tensor, index: Tensor, axis: IntLike) -> Tensor:
     return prims.copy(prims.move_axis(picked, 0, axis)) if axis and index.ndim else picked
 
 
-@op(method=True)
+@op(method=True, order=Order(1, int, "dim index out"))
 def gather(
     x: Tensor,
-    index: Tensor | int,
+    index: Tensor,
     axis: IntLike | None = None,
     name: str | None = None,
     out: Tensor | None = None,
@@ -85,24 +86,18 @@ def gather(
     >>> oars.gather(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 1])).tolist()
     [[3, 4], [3, 4]]
     """
-    if isinstance(index, int):
-        return take_along_axis(x, as_index(axis), index, broadcast=False)
     if dim is not None:
         return take_along_axis(x, index, dim, broadcast=False)
     return _slices(x, index_list(index), 0 if axis is None else truncated(axis))
 
 
-@op(method=True)
-def index_select(
-    x: Tensor, index: Tensor | int, axis: IntLike = 0, name: str | None = None
-) -> Tensor:
+@op(method=True, order=Order(1, int, "axis index"))
+def index_select(x: Tensor, index: Tensor, axis: IntLike = 0, name: str | None = None) -> Tensor:
     """The slices at `index` along an axis. `index_select(x, dim, index)` is accepted too.
 
     >>> oars.index_select(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1]), 1).tolist()
     [[2], [4]]
     """
-    if isinstance(index, int):
-        index, axis = axis, index
     return _slices(x, prims.flattened(index_list(index)), axis)
 
 

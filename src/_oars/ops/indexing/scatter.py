@@ -22,6 +22,7 @@ from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.indexing.gather import along_axis, coordinates, index_list
 from _oars.ops.indexing.subscripts import with_item
 from _oars.ops.shaping import broadcast as broadcasting
+from _oars.utils.spellings import Order
 
 _REDUCTIONS = {"sum": "add", "prod": "mul", "multiply": "mul"} | {
     name: name for name in ("assign", "add", "mul", "mean", "amax", "amin")
@@ -142,12 +143,17 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return scatter_reduce(input, dim, index, src, "sum")
 
 
-@op(method=True, inplace="partly", spellings={"value": "src"})
+@op(
+    method=True,
+    inplace="partly",
+    spellings={"value": "src"},
+    order=Order(1, int, "dim index src reduce out"),
+)
 def scatter(
     x: Tensor,
-    index: Any,
+    index: Tensor,
     updates: Any = None,
-    overwrite: Any = True,
+    overwrite: bool = True,
     name: str | None = None,
     out: Tensor | None = None,
     *,
@@ -162,8 +168,6 @@ def scatter(
     >>> oars.scatter(oars.arange(3), oars.to_tensor([1, 1]), oars.to_tensor([5, 6]), False).tolist()
     [0, 11, 2]
     """
-    if isinstance(index, int):  # the second form, whose arguments came under the first one's names
-        dim, index, src, reduce = index, updates, overwrite if src is None else src, reduce or name
     if dim is not None and src is not None:
         return put_along_axis(x, index, src, dim, reduce or "assign", broadcast=False)
     if updates is None or any(each is not None for each in (dim, src, reduce)):
@@ -212,11 +216,16 @@ def _along(x: Tensor, index: Any, axis: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * as_axis(axis, x.ndim), prims.flattened(index_list(index)))
 
 
-@op(method=True, inplace="partly", spellings={"source": "value"})
+@op(
+    method=True,
+    inplace="partly",
+    spellings={"source": "value"},
+    order=Order(1, int, "axis index value"),
+)
 def index_add(
     x: Tensor,
-    index: Tensor | int,
-    axis: int | Tensor,
+    index: Tensor,
+    axis: int,
     value: Tensor,
     alpha: complex = 1,
     name: str | None = None,
@@ -228,8 +237,6 @@ def index_add(
     >>> oars.index_add(oars.arange(3), oars.to_tensor([2, 2]), 0, oars.to_tensor([4, 5])).tolist()
     [0, 1, 11]
     """
-    if isinstance(index, int):
-        index, axis = axis, index
     where = _along(x, index, axis)
     _shaped(value, replaced(x.dims, len(where) - 1, *where[-1].dims))
     scaled = value if isinstance(alpha, int) and alpha == 1 else value * alpha
@@ -248,7 +255,7 @@ def index_fill(
     return with_item(x, _along(x, index, axis), as_scalar(value, x.dtype, "value"))
 
 
-@op(method=True, inplace="partly")
+@op(method=True, inplace="partly", spellings={"values": "value"})
 def index_put(
     x: Tensor,
     indices: Sequence[Tensor],

@@ -24,6 +24,7 @@ from _oars.ops.nn.spatial import (
     taken,
     within,
 )
+from _oars.utils.spellings import Order
 
 __all__ = ["interpolate", "upsample"]
 
@@ -183,7 +184,7 @@ def resampled(
     return y if mode == "nearest" else _like(y, x.dtype)
 
 
-@op(public=False)
+@op(public=False, order=Order(5, bool | None, "recompute_scale_factor antialias"))
 def interpolate(
     x: Tensor,
     size: IntsLike | None = None,
@@ -204,10 +205,6 @@ def interpolate(
     >>> oars.nn.functional.interpolate(oars.to_tensor([[[0.0, 4.0]]]), [4], mode="linear").tolist()
     [[[0.0, 1.0, 3.0, 4.0]]]
     """
-    if isinstance(align_mode, bool | None):  # PyTorch's order, which Paddle takes too
-        recompute_scale_factor, align_mode = align_mode or recompute_scale_factor, 0
-        if isinstance(data_format, bool):
-            antialias, data_format = data_format, None
     mode, rank = mode.lower(), spatial_rank(x)
     _check_mode(mode, rank, align_corners, align_mode, antialias)
     y = channels_first(x, rank, data_format)

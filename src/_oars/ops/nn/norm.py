@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.autograd.writes import is_plain, write_plainly
@@ -19,6 +18,7 @@ from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes, without_g
 from _oars.ops.linalg.norms import as_order, p_norm
 from _oars.ops.nn.activation import working_floats
 from _oars.ops.nn.channels import channel_axis, per_channel
+from _oars.utils.spellings import Order
 
 __all__ = [
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize",
@@ -231,17 +231,17 @@ def instance_norm(
     return prims.cast(_scaled_and_shifted(result, (axis,), weight, bias), x.dtype)
 
 
-@op(public=False)
+@op(
+    public=False, spellings={"eps": "epsilon"}, order=Order(2, Tensor | None, "weight bias epsilon")
+)
 def group_norm(
     x: Tensor,
     num_groups: int,
-    epsilon: Any = 1e-05,
+    epsilon: float = 1e-05,
     weight: Tensor | None = None,
-    bias: Any = None,
+    bias: Tensor | None = None,
     data_format: str = "NCHW",
     name: str | None = None,
-    *,
-    eps: float | None = None,
 ) -> Tensor:
     """Standardise each group of channels of each sample; then scale and shift each channel.
 
@@ -250,18 +250,13 @@ def group_norm(
     >>> oars.nn.functional.group_norm(oars.to_tensor([[1.0, 5.0, 9.0, 7.0]]), 2, 0.0).tolist()
     [[-1.0, 1.0, 1.0, -1.0]]
     """
-    if isinstance(epsilon, Tensor | None):
-        if isinstance(bias, Tensor):  # given by keyword
-            epsilon, weight = 1e-05, epsilon
-        else:
-            epsilon, weight, bias = 1e-05 if bias is None else bias, epsilon, weight
     axis = channel_axis(x, data_format)
     if num_groups < 1 or x.dims[axis] % num_groups > 0:
         raise ValueError(f"num_groups must divide the {x.dims[axis]} channels, got {num_groups}")
     dims = replaced(x.dims, axis, num_groups, x.dims[axis] // num_groups)
     axes = tuple(each for each in range(1, len(dims)) if each != axis)
     groups = prims.reshape(working_floats(x), dims=dims)
-    result = standardised(groups, axes, epsilon if eps is None else eps)[0]
+    result = standardised(groups, axes, epsilon)[0]
     result = _scaled_and_shifted(result, (axis, axis + 1), weight, bias)
     return prims.cast(prims.reshape(result, dims=x.dims), x.dtype)
 

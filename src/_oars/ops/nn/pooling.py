@@ -20,6 +20,7 @@ from _oars.ops.nn.spatial import (
     per_axis,
     window_count,
 )
+from _oars.utils.spellings import Order
 
 __all__ = [
     "avg_pool1d",
@@ -205,7 +206,10 @@ def avg_pool3d(
     return pool.average(exclusive, divisor_override)
 
 
-@op(public=False)
+LP_ORDER = Order(4, bool, "ceil_mode")  # PyTorch has no padding here
+
+
+@op(public=False, order=LP_ORDER)
 def lp_pool1d(
     x: Tensor,
     norm_type: float,
@@ -221,12 +225,10 @@ def lp_pool1d(
     >>> oars.nn.functional.lp_pool1d(oars.to_tensor([[[3.0, 4.0]]]), 2, 2).item()
     5.0
     """
-    if isinstance(padding, bool):  # PyTorch's order, which Paddle takes too
-        padding, ceil_mode = False, padding
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)
 
 
-@op(public=False)
+@op(public=False, order=LP_ORDER)
 def lp_pool2d(
     x: Tensor,
     norm_type: float,
@@ -242,6 +244,4 @@ def lp_pool2d(
     >>> oars.nn.functional.lp_pool2d(oars.ones([1, 1, 3, 3]), 2, 3).item()
     3.0
     """
-    if isinstance(padding, bool):  # PyTorch's order, which Paddle takes too
-        padding, ceil_mode = False, padding
     return _Pool(2, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)

@@ -13,9 +13,10 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axes, drop_axes, require
+from _oars.utils.spellings import Order
 
 
-@op(method=True)
+@op(method=True, order=Order(2, bool, "keepdim dtype"))
 def sum(
     x: Tensor,
     axis: IntsLike | None = None,
@@ -28,8 +29,6 @@ def sum(
     >>> oars.sum(oars.to_tensor([[1, 2], [3, 4]]), axis=0).tolist()
     [4, 6]
     """
-    if isinstance(dtype, bool):  # sum(x, axis, keepdim), which Paddle takes too
-        dtype, keepdim = None, dtype
     default = dtypes.int64 if x.dtype in (dtypes.bool, dtypes.int32) else x.dtype
     axes = as_axes(axis, x.ndim)
     return drop_axes(

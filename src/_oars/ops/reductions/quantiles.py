@@ -27,13 +27,6 @@ _ROUNDINGS = {"lower": prims.floor, "higher": prims.ceil, "nearest": prims.round
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
 
 
-class _Default(str):
-    """A default that can be told from the same word given by the caller."""
-
-
-_AVERAGE = _Default("avg")
-
-
 def _as_rows(x: Tensor, axis: IntsLike | None, keepdim: bool) -> tuple[Tensor, Shape]:
     """A matrix with a row for each result, and the results' shape. An empty row gets one NaN."""
     axes = as_axes(axis, require(x, dtypes.REALS).ndim)
@@ -94,16 +87,13 @@ def _median(x: Tensor, axis: IntsLike | None, keepdim: bool, mode: str, skip_nan
     return prims.reshape(middle, dims=dims)
 
 
-@op(method=True)
+@op(method=True, defaults={"mode": "min"})
 def median(
-    x: Tensor | None = None,
+    x: Any,
     axis: int | None = None,
     keepdim: bool = False,
-    mode: str = _AVERAGE,
+    mode: str = "avg",
     name: str | None = None,
-    *,
-    input: Tensor | None = None,
-    dim: int | None = None,
 ) -> Any:
     """The middle value. Of two, mode "avg" gives their average, and "min" the lower.
 
@@ -113,14 +103,9 @@ def median(
     >>> oars.median(oars.to_tensor([4, 1, 9, 2])).item()
     3.0
     """
-    if mode is _AVERAGE and (input is not None or dim is not None):
-        mode = "min"
-    data = input if x is None else x
-    if not isinstance(data, Tensor):
-        raise TypeError(f"x must be a Tensor, got {type(data).__name__}")
-    if (x is not None and input is not None) or (axis is not None and dim is not None):
-        raise ValueError("got both x and its alias input, or both axis and its alias dim")
-    return _median(data, dim if axis is None else axis, keepdim, mode, skip_nan=False)
+    if not isinstance(x, Tensor):
+        raise TypeError(f"x must be a Tensor, got {type(x).__name__}")
+    return _median(x, axis, keepdim, mode, skip_nan=False)
 
 
 @op(method=True)

@@ -133,7 +133,7 @@ def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
     return _embedded(lines, offset, dim1, dim2, 0)
 
 
-@op(method=True)
+@op(method=True, spellings={"diagonal": "offset"})
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """A matrix with the vector `x` as a diagonal, or a copy of a diagonal of the matrix `x`.
 

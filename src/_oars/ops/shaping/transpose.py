@@ -8,6 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axis, as_ints
+from _oars.utils.spellings import Order
 
 
 @op(method=True, gathers="dims")
@@ -65,18 +66,29 @@ def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | Non
     method=True,
     inplace="view",
     also="swapaxes swapdims",
-    spellings={"dim0": "perm", "dim1": "name", "axis0": "perm", "axis1": "name"},
+    spellings={"axis0": "dim0", "axis1": "dim1"},
+    order=Order(1, Integral, "dim0 dim1"),
 )
-def transpose(x: Tensor, perm: IntsLike, name: str | None = None) -> Tensor:
-    """A view whose axis `i` is axis `perm[i]` of `x`. `transpose(x, a, b)` swaps two axes.
+def transpose(
+    x: Tensor,
+    perm: IntsLike | None = None,
+    name: str | None = None,
+    *,
+    dim0: int | None = None,
+    dim1: int | None = None,
+) -> Tensor:
+    """A view whose axis `i` is axis `perm[i]` of `x`.
 
-    A short `perm` orders the leading axes, and the others stay.
+    A short `perm` orders the leading axes, and the others stay. `transpose(x, dim0, dim1)` swaps
+    the axes `dim0` and `dim1`.
 
     >>> oars.transpose(oars.to_tensor([[1, 2, 3]]), [1, 0]).tolist()
     [[1], [2], [3]]
     """
-    if isinstance(perm, Integral) and isinstance(name, Integral):
-        first, second = as_axis(perm, x.ndim), as_axis(name, x.ndim)
+    if perm is None:
+        if dim0 is None or dim1 is None:
+            raise TypeError("give either perm, or the two axes dim0 and dim1")
+        first, second = as_axis(dim0, x.ndim), as_axis(dim1, x.ndim)
         perm = [{first: second, second: first}.get(axis, axis) for axis in range(x.ndim)]
     order = tuple(as_axis(axis, x.ndim, guess=n) for n, axis in enumerate(as_ints(perm, "perm")))
     if sorted(order) != list(range(min(len(order), x.ndim))):
