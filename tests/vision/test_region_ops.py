@@ -79,3 +79,10 @@ def test_offsets_of_zero_get_the_slope_ahead_except_in_the_padding():
 def test_an_offset_of_the_wrong_shape_is_named():
     with pytest.raises(ValueError, match=r"deform_conv2d: offset must have shape \[1, 18, 3, 3\]"):
         ops.DeformConv2D(1, 1, 3)(oars.ones([1, 1, 5, 5]), oars.ones([1, 18, 5, 5]))
+
+
+def test_counts_may_be_tensors_and_categories_any_collection():
+    x, one, ops = oars.ones([1, 1, 1, 1]), oars.to_tensor(1), oars.vision.ops
+    assert ops.deform_conv2d(x, oars.zeros([1, 2, 1, 1]), x, deformable_groups=one).item() == 1
+    scores, kinds = oars.to_tensor([0.1, 0.9]), oars.to_tensor([0, 1])
+    assert ops.nms(oars.ones([2, 4]), 0.5, scores, kinds, {0.0}).tolist() == [0]

@@ -198,3 +198,9 @@ def test_static_mode_refuses_to_freeze_a_draw():
         assert T.Resize(4)(x).shape == [3, 4, 6]
         with pytest.raises(NotImplementedError, match="only once"):
             T.RandomHorizontalFlip()(x)
+
+
+def test_a_negative_margin_crops_and_spare_fill_values_are_not_used():
+    grey = np.arange(6, dtype=np.uint8).reshape(2, 3, 1)
+    padded = oars.vision.pad(grey, (-1, 0, 1, -1), fill=(9, 8, 7))
+    assert padded[..., 0].tolist() == [[1, 2, 9]]

@@ -18,17 +18,23 @@ def _checked(backend: str) -> str:
 
 
 def set_image_backend(backend: str) -> None:
-    """Choose what `image_load` gives by default."""
+    """Choose the default `backend` of `image_load` and the datasets: "pil", "cv2" or "tensor"."""
     global _backend
     _backend = _checked(backend)
 
 
 def get_image_backend() -> str:
+    """The name that `set_image_backend` was last given; at first, "pil"."""
     return _backend
 
 
 def image_load(path: str | os.PathLike[str], backend: str | None = None) -> Any:
-    """A Pillow image ("pil"), a BGR array as OpenCV's ("cv2"), or a CHW RGB tensor ("tensor")."""
+    """The image in the file at `path`.
+
+    Args:
+        backend: "pil" for a Pillow image, "cv2" for a BGR array as OpenCV's, or "tensor" for a CHW
+            RGB tensor; by default, `get_image_backend()`.
+    """
     backend = _checked(backend or _backend)
     if backend == "pil":
         return Image.open(path)

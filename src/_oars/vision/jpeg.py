@@ -12,12 +12,15 @@ from _oars.ops.creation.conversion import to_tensor
 
 
 def read_file(filename: str | os.PathLike[str], name: str | None = None) -> Tensor:
-    """The file's bytes, as uint8 on the CPU."""
+    """The bytes of the file `filename`, as uint8 on the CPU."""
     return to_tensor(np.fromfile(filename, np.uint8), place="cpu")
 
 
 def decode_jpeg(x: Tensor, mode: str = "unchanged", name: str | None = None) -> Tensor:
-    """The image as uint8 [channels, height, width]. `mode` may ask for "gray" or "rgb"."""
+    """The JPEG image in `x`, bytes such as `read_file` gives, as uint8 `[channels, height, width]`.
+
+    `mode` is "gray", "rgb", or "unchanged" for the file's own kind.
+    """
     if mode not in ("unchanged", "gray", "rgb"):
         raise ValueError(f"decode_jpeg: mode must be unchanged, gray or rgb, got {mode!r}")
     if not isinstance(x, Tensor) or x.dtype is not dtypes.uint8 or x.ndim != 1:

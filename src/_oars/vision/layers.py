@@ -13,12 +13,18 @@ from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.spatial import PaddingLike, per_axis
 from _oars.ops.vision.deform_conv import deform_conv2d
 from _oars.ops.vision.roi_pooling import psroi_pool, roi_align, roi_pool
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["ConvNormActivation", "DeformConv2D", "PSRoIPool", "RoIAlign", "RoIPool"]
 
 
+@arguments_of(roi_align)
 class RoIAlign(nn.Layer):
-    """Calls `roi_align`, with adaptive sampling."""
+    """Cuts each box into bins, and averages about one bilinear sample for each pixel of a bin.
+
+    A call takes feature maps, boxes and each image's count of them, as `roi_align` does, and gives
+    `[regions, channels, rows, columns]`.
+    """
 
     def __init__(self, output_size: IntsLike, spatial_scale: float = 1.0) -> None:
         super().__init__()
@@ -28,8 +34,13 @@ class RoIAlign(nn.Layer):
         return roi_align(x, boxes, boxes_num, self._output_size, self._spatial_scale, -1, aligned)
 
 
+@arguments_of(roi_align)
 class RoIPool(nn.Layer):
-    """Calls `roi_pool`."""
+    """Rounds each box to whole pixels, cuts it into bins, and takes the maximum of each.
+
+    A call takes feature maps, boxes and each image's count of them, as `roi_pool` does, and gives
+    `[regions, channels, rows, columns]`.
+    """
 
     def __init__(self, output_size: IntsLike, spatial_scale: float = 1.0) -> None:
         super().__init__()
@@ -42,8 +53,13 @@ class RoIPool(nn.Layer):
         return f"output_size={self._output_size}, spatial_scale={self._spatial_scale}"
 
 
+@arguments_of(roi_align)
 class PSRoIPool(nn.Layer):
-    """Calls `psroi_pool`."""
+    """Cuts each box into bins, each of which is the mean of a channel of its own.
+
+    A call takes feature maps, boxes and each image's count of them, as `psroi_pool` does, and gives
+    `[regions, channels, rows, columns]`.
+    """
 
     def __init__(self, output_size: IntsLike, spatial_scale: float = 1.0) -> None:
         super().__init__()
@@ -53,8 +69,15 @@ class PSRoIPool(nn.Layer):
         return psroi_pool(x, boxes, boxes_num, self.output_size, self.spatial_scale)
 
 
+@arguments_of(deform_conv2d)
 class DeformConv2D(nn.Layer):
-    """Calls `deform_conv2d` with its own weight and bias.
+    """A convolution whose taps are moved for each pixel, by offsets that another layer predicts.
+
+    A call takes images, offsets and any mask, as `deform_conv2d` does.
+
+    Args:
+        in_channels, out_channels: The channels of the input and of the result.
+        kernel_size: The window's height and width, or one number for both.
 
     >>> layer = oars.vision.ops.DeformConv2D(2, 4, kernel_size=3)
     >>> list(layer(oars.ones([1, 2, 5, 5]), oars.zeros([1, 18, 3, 3])).shape)
@@ -97,10 +120,15 @@ class DeformConv2D(nn.Layer):
         return deform_conv2d(x, offset, self.weight, self.bias, *window, *groups, mask)
 
 
+@arguments_of(DeformConv2D)
 class ConvNormActivation(nn.Sequential):
-    """A convolution, then a norm and an activation, either of which may be None.
+    """A convolution, then a norm and an activation.
 
-    By default it keeps the size at stride 1, and has a bias only if it has no norm.
+    Args:
+        padding: As `Conv2D` takes it. By default, it keeps the size at stride 1.
+        norm_layer: Makes the norm from the number of channels; or None for no norm.
+        activation_layer: Makes the activation; or None for no activation.
+        bias: Whether the convolution has one. By default, it does only if there is no norm.
     """
 
     def __init__(

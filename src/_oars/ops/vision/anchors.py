@@ -68,10 +68,21 @@ def prior_box(
     min_max_aspect_ratios_order: bool = False,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """SSD's boxes as fractions of the image, [height, width, priors, 4], and their variances.
+    """SSD's boxes as fractions of the image, `[height, width, priors, 4]`, and their variances.
 
-    Each of `min_sizes` gives a square, a box of the same area for each other ratio, and a square
-    between it and its `max_sizes`. `flip` adds the ratios' inverses.
+    Args:
+        input: A feature map, `[N, C, height, width]`, each of whose cells gets the same priors.
+        image: The images, `[N, C, H, W]`. Only their size counts.
+        min_sizes: In pixels. Each gives a square, and a box of that area for each other ratio.
+        max_sizes: One for each of `min_sizes`, to add a square whose side is their geometric mean.
+        aspect_ratios: Widths over heights. 1 is always among them.
+        variance: Four numbers, which are repeated for each box.
+        flip: Whether the ratios' inverses are added.
+        clip: Whether coordinates are clipped to lie from 0 to 1.
+        steps: A cell's width and height in pixels. If either is 0, the cells cover the image.
+        offset: Where a box's centre lies in its cell, from 0 to 1.
+        min_max_aspect_ratios_order: Whether the larger square comes second, as in Caffe, and not
+            last.
 
     >>> oars.vision.ops.prior_box(oars.ones([1, 1, 1, 1]), oars.ones([1, 3, 8, 8]), [4])[0].tolist()
     [[[[0.25, 0.25, 0.75, 0.75]]]]

@@ -8,7 +8,7 @@ from _oars import ops
 from _oars.engine import prims
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_ints
+from _oars.ops.arguments import as_int, as_ints
 from _oars.ops.vision.boxes import checked, rounded_like
 
 
@@ -40,9 +40,15 @@ def box_coder(
     axis: int = 0,
     name: str | None = None,
 ) -> Tensor:
-    """Encode each of N boxes against each of M priors, or decode offsets of shape [N, M, 4].
+    """Encode each of N boxes as its offsets from each of M priors, or decode such offsets.
 
-    In decoding, the priors are shared along `axis`. Offsets are in units of `prior_box_var`.
+    Args:
+        prior_box: `[M, 4]`, as x1, y1, x2, y2.
+        prior_box_var: The units of the offsets: `[M, 4]`, four numbers, or None for 1.
+        target_box: Boxes of `[N, 4]` to encode, or offsets of `[N, M, 4]` to decode.
+        code_type: "encode_center_size" or "decode_center_size". Both give `[N, M, 4]`.
+        box_normalized: If False, coordinates are pixels, and a box includes its last one.
+        axis: In decoding, the axis of the offsets along which the priors are shared: 0 or 1.
 
     >>> prior, box = oars.to_tensor([[0.0, 0, 2, 2]]), oars.to_tensor([[1.0, 0, 3, 2]])
     >>> oars.vision.ops.box_coder(prior, [0.5, 1, 1, 1], box).tolist()
@@ -88,8 +94,19 @@ def yolo_box(
 ) -> tuple[Tensor, Tensor]:
     """The boxes in pixels, and their scores for each class, from the output of a YOLOv3 head.
 
-    `img_size` has each image's height and width, and `anchors` a width and height for each anchor.
-    Both results are zero where the confidence is below `conf_thresh`.
+    They are `[N, boxes, 4]` and `[N, boxes, class_num]`, with a box for each anchor and cell.
+
+    Args:
+        x: `[N, anchors * (5 + class_num), height, width]`.
+        img_size: Each image's height and width, `[N, 2]`.
+        anchors: A width and a height for each anchor, in pixels, in one flat list.
+        class_num: How many classes there are.
+        conf_thresh: Both results are zero where the confidence is lower.
+        downsample_ratio: How many pixels of the network's input a cell spans.
+        clip_bbox: Whether boxes are cut at the image's edges.
+        scale_x_y: Widens the range of a centre about the middle of its cell.
+        iou_aware: Whether the channels start with a predicted overlap for each anchor.
+        iou_aware_factor: That overlap's weight in its geometric mean with the confidence.
 
     >>> x, size = oars.zeros([1, 6, 1, 1]), oars.to_tensor([[8, 8]], "int32")
     >>> [each.tolist() for each in oars.vision.ops.yolo_box(x, size, [2, 4], 1, 0.1, 8)]
@@ -98,7 +115,7 @@ def yolo_box(
     sides = as_ints(anchors, "anchors")
     if not sides or len(sides) % 2:
         raise ValueError(f"anchors must be pairs of width and height, got {list(sides)}")
-    count, fields = len(sides) // 2, 5 + class_num
+    count, fields = len(sides) // 2, 5 + as_int(class_num, "class_num")
     head = checked(x, "x", "images", count * (fields + bool(iou_aware)), "height", "width")
     images, channels, height, width = head.dims
     limits = prims.cast(checked(img_size, "img_size", images, 2), head.dtype)

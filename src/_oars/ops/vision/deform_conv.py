@@ -7,7 +7,7 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.shapes import Shape, differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_working, require
+from _oars.ops.arguments import IntsLike, as_int, as_working, require
 from _oars.ops.nn.spatial import per_axis
 
 __all__ = ["deform_conv2d"]
@@ -41,10 +41,21 @@ def deform_conv2d(
     mask: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Convolve [images, channels, height, width], sampling bilinearly with zeros outside.
+    """Convolve with taps that are moved for each pixel, sampling bilinearly with zeros outside.
 
-    For each pixel of the result, the channels of `offset` hold a y and an x for each tap, and those
-    of `mask` a factor for each tap. Each of the `deformable_groups` of channels has its own.
+    Args:
+        x: Images, `[N, C, height, width]`.
+        offset: For each pixel of the result, a y and an x for each tap: `[N, deformable_groups *
+            taps * 2, rows, columns]`.
+        weight: `[out_channels, C // groups, kernel height, kernel width]`.
+        bias: `[out_channels]`, or None.
+        stride: The step from one window to the next: one number, or one for each axis.
+        padding: The margin of zeros at both ends of each axis.
+        dilation: The step from one tap to the next.
+        deformable_groups: Into how many runs the channels are cut, each with its own offsets and
+            mask.
+        groups: Into how many runs the channels are cut, each with its own filters.
+        mask: A factor for each tap, `[N, deformable_groups * taps, rows, columns]`; by default, 1.
 
     >>> x, shift = oars.to_tensor([[[[2.0, 4.0]]]]), oars.to_tensor([[[[0.0, 0]], [[0.5, 0.5]]]])
     >>> oars.vision.ops.deform_conv2d(x, shift, oars.ones([1, 1, 1, 1])).tolist()
@@ -54,12 +65,13 @@ def deform_conv2d(
         shapes = f"{list(x.dims)} and {list(weight.dims)}"
         raise ValueError(f"x and weight must have 4 dimensions, got shapes {shapes}")
     (count, channels, *sizes), (outputs, per_group, *kernel) = x.dims, weight.dims
+    groups, parts = as_int(groups, "groups"), as_int(deformable_groups, "deformable_groups")
     if groups < 1 or per_group * groups != channels or outputs % groups != 0:
         raise ValueError(
             f"a weight of shape {list(weight.dims)} does not fit {channels} channels "
             f"in {groups} groups"
         )
-    if (parts := deformable_groups) < 1 or channels % parts != 0:
+    if parts < 1 or channels % parts != 0:
         raise ValueError(f"deformable_groups must divide the {channels} channels, got {parts}")
     strides, dilations = per_axis(stride, 2, "stride"), per_axis(dilation, 2, "dilation")
     pads = per_axis(padding, 2, "padding", least=0)

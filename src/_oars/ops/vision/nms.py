@@ -9,7 +9,7 @@ from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_int, as_ints, as_number
+from _oars.ops.arguments import as_int, as_number
 from _oars.ops.vision.boxes import (
     best_of_each,
     checked,
@@ -49,10 +49,17 @@ def nms(
     categories: Sequence[int] | None = None,
     top_k: int | None = None,
 ) -> Tensor:
-    """The indices, best first, of the boxes that no better survivor overlaps by over the threshold.
+    """Non-maximum suppression: the indices, best first, of the boxes that no better survivor
+    covers.
 
-    Without `scores`, earlier boxes are better. With `category_idxs` as well, boxes compete within
-    each of `categories`; as in Paddle, `top_k` counts only then.
+    Args:
+        boxes: `[N, 4]`, as x1, y1, x2, y2.
+        iou_threshold: A box goes if its intersection over union with a survivor is greater.
+        scores: `[N]`. Without them, earlier boxes are better.
+        category_idxs: Each box's category, `[N]`. With these and `scores`, boxes compete only
+            within a category.
+        categories: The categories to keep, which `category_idxs` needs.
+        top_k: The most indices to give. As in Paddle, it counts only with categories.
 
     >>> boxes = oars.to_tensor([[0.0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]])
     >>> oars.vision.ops.nms(boxes, 0.5, oars.to_tensor([0.1, 0.7, 0.9])).tolist()
@@ -69,7 +76,7 @@ def nms(
                 raise ValueError("with category_idxs, give categories: the list of those to keep")
             checked(category_idxs, "category_idxs", boxes.dims[0])
             kinds = prims.cast(category_idxs, dtypes.int64)
-            listed = ops.to_tensor(sorted(as_ints(categories)), "int64")
+            listed = ops.to_tensor(sorted(map(int, categories)), "int64")
             groups = prims.search_sorted(listed, kinds, right=False)
             order = best_of_each(found(ops.isin(kinds, listed)), groups, scores)
     boxes, groups = rows(order, boxes, groups)
@@ -179,8 +186,20 @@ def matrix_nms(
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """Lower each score by its box's overlaps with better ones of its class, as SOLOv2 does.
 
-    Scores are [images, classes, boxes]. It gives rows of (class, score, box) by image and then best
-    first, each image's count, and the rows' indices among all boxes.
+    It gives rows of (class, score, box) by image and then best first, each image's count, and the
+    rows' indices among all boxes.
+
+    Args:
+        bboxes: `[images, boxes, 4]`, as x1, y1, x2, y2.
+        scores: `[images, classes, boxes]`.
+        score_threshold, post_threshold: What a score must exceed, before and after it is lowered.
+        nms_top_k: How many boxes of each class compete, or -1 for all.
+        keep_top_k: How many rows each image keeps, or -1 for all.
+        use_gaussian: Whether a score falls as a Gaussian of the overlap, and not linearly.
+        gaussian_sigma: The factor of the squared overlap in that Gaussian's exponent.
+        background_label: A class to leave out, or -1.
+        normalized: If False, coordinates are pixels, and a box includes its last one.
+        return_index, return_rois_num: Whether to give the indices and the counts, or None for them.
 
     >>> boxes, scores = oars.to_tensor([[[0.0, 0, 2, 2], [0, 0, 2, 1]]]), oars.ones([1, 2, 2])
     >>> oars.vision.ops.matrix_nms(boxes, scores, 0.1, 0.1, -1, -1)[0][:, 1].tolist()

@@ -24,6 +24,7 @@ from _oars.ops.vision.boxes import (
     rows,
 )
 from _oars.ops.vision.nms import greedy_survivors
+from _oars.utils.docstrings import arguments_of
 
 _LARGEST_LOG_SCALE = math.log(1000 / 16)  # Faster R-CNN's cap on how much an anchor may grow
 
@@ -102,7 +103,19 @@ def generate_proposals(
     """Decode each image's best anchors, clip them, drop the small ones, and suppress overlaps.
 
     It gives the boxes, their scores, and each image's count. An image that has none left gets one
-    box of zeros. `scores` are [images, anchors, height, width], and `anchors` go cell by cell.
+    box of zeros.
+
+    Args:
+        scores: `[N, A, height, width]`, for A anchors in each cell.
+        bbox_deltas: The anchors' offsets, `[N, 4 * A, height, width]`.
+        img_size: Each image's height and width, `[N, 2]`.
+        anchors, variances: The anchors' corners and their offsets' units, `[height, width, A, 4]`.
+        pre_nms_top_n, post_nms_top_n: The most boxes for an image, before and after suppression.
+        nms_thresh: A box goes if its intersection over union with a better survivor is greater.
+        min_size: The shortest side that a box may have, and at least 1.
+        eta: If below 1, it multiplies a threshold of over 0.5 after each box that stays.
+        pixel_offset: Whether a box includes its last row and column.
+        return_rois_num: Whether to give the counts, or None for them.
 
     >>> anchor, size = oars.to_tensor([[2.0, 2, 6, 9]]), oars.to_tensor([[8.0, 8]])
     >>> given = oars.ones([1, 1, 1, 1]), oars.zeros([1, 4, 1, 1]), size, anchor, oars.ones([1, 4])
@@ -114,6 +127,7 @@ def generate_proposals(
     return boxes, score, counts if return_rois_num else None
 
 
+@arguments_of(generate_proposals)
 @op(public=False)
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
@@ -128,7 +142,13 @@ def distribute_fpn_proposals(
     """Share boxes among a feature pyramid's levels: one level up for each doubling of their side.
 
     It gives each level's boxes, where each box lies once those are joined, and for each level how
-    many boxes each image has. A box with a side of `refer_scale` goes to `refer_level`.
+    many boxes each image has.
+
+    Args:
+        fpn_rois: `[boxes, 4]`, as x1, y1, x2, y2, image by image.
+        min_level, max_level: The first and the last level.
+        refer_level, refer_scale: A box with a side of `refer_scale` goes to `refer_level`.
+        rois_num: How many boxes each image has. Without it, the last result is None.
 
     >>> boxes = oars.to_tensor([[0.0, 0, 16, 16], [0, 0, 8, 8]])
     >>> oars.vision.ops.distribute_fpn_proposals(boxes, 2, 3, 2, 8)[1].tolist()

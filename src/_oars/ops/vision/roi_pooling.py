@@ -1,9 +1,4 @@
-"""Pooling regions of interest (RoIs) of feature maps to a fixed size.
-
-`x` is [images, channels, height, width]. `boxes` has a row of x1, y1, x2, y2 for each region,
-image by image, and `boxes_num` says how many each image has. `spatial_scale` takes the boxes'
-coordinates to the maps'. Only `x` gets a gradient.
-"""
+"""Pooling regions of interest (RoIs) of feature maps to a fixed size. Only `x` gets a gradient."""
 
 from __future__ import annotations
 
@@ -18,6 +13,7 @@ from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_int, as_number, as_working, require
 from _oars.ops.nn.spatial import per_axis
 from _oars.ops.vision.boxes import round_half_away
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["psroi_pool", "roi_align", "roi_pool"]
 
@@ -122,10 +118,17 @@ def roi_align(
     aligned: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Cut each box into `output_size` bins, and average bilinear samples in each.
+    """Cut each box into bins, and average bilinear samples in each: `[regions, C, rows, columns]`.
 
-    A bin has `sampling_ratio` samples along each side or, if that is not positive, as many as it
-    is pixels long. If `aligned`, a pixel's centre is at its index plus a half.
+    Args:
+        x: Feature maps, `[N, C, height, width]`.
+        boxes: `[regions, 4]`, as x1, y1, x2, y2, image by image.
+        boxes_num: How many boxes each image has, `[N]`.
+        output_size: The rows and columns of bins, or one number for both.
+        spatial_scale: Takes the boxes' coordinates to the maps'.
+        sampling_ratio: A bin's samples along each side. If it is not positive, there are as many as
+            the bin is pixels long.
+        aligned: Whether a pixel's centre is at its index plus a half, and not at its index.
 
     >>> x, box = oars.arange(16.0).reshape([1, 1, 4, 4]), oars.to_tensor([[0.0, 0.0, 4.0, 2.0]])
     >>> oars.vision.ops.roi_align(x, box, oars.to_tensor([1]), (1, 2)).tolist()
@@ -142,6 +145,7 @@ def roi_align(
     return prims.cast(prims.copy(_channels_first(pooled)), x.dtype)
 
 
+@arguments_of(roi_align)
 @op(public=False)
 def roi_pool(
     x: Tensor,
@@ -151,7 +155,7 @@ def roi_pool(
     spatial_scale: float = 1.0,
     name: str | None = None,
 ) -> Tensor:
-    """Round each box to whole pixels, cut it into `output_size` bins, and take each one's maximum.
+    """Round each box to whole pixels, cut it into bins, and take each one's maximum.
 
     A box includes its last row and column. A bin outside the map gives 0.
 
@@ -175,6 +179,7 @@ def roi_pool(
     return prims.cast(prims.select(best < 0, 0, values), x.dtype)
 
 
+@arguments_of(roi_align)
 @op(public=False)
 def psroi_pool(
     x: Tensor,
@@ -186,7 +191,7 @@ def psroi_pool(
 ) -> Tensor:
     """Position-sensitive pooling: each of a box's bins is the mean of a channel of its own.
 
-    So `x` has as many channels as the result has channels, rows and columns together.
+    So the maps have as many channels as the result has channels, rows and columns together.
 
     >>> x, box = oars.arange(8.0).reshape([1, 2, 2, 2]), oars.to_tensor([[0.0, 0.0, 1.0, 1.0]])
     >>> oars.vision.ops.psroi_pool(x, box, oars.to_tensor([1]), (1, 2)).tolist()

@@ -13,8 +13,10 @@ from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor, from_array
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_ints, as_working, require
+from _oars.ops.arguments import as_int, as_ints, as_working, require
 from _oars.ops.nn.losses.terms import logistic_losses
+from _oars.ops.vision.box_coding import yolo_box
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["yolo_loss"]
 
@@ -42,6 +44,7 @@ def _cell(centre: Tensor, size: int) -> Tensor:
     return prims.select(at > 0, prims.select(at < size, at, size - 1), 0)
 
 
+@arguments_of(yolo_box)
 @op(public=False)
 def yolo_loss(
     x: Tensor,
@@ -57,12 +60,21 @@ def yolo_loss(
     name: str | None = None,
     scale_x_y: float = 1.0,
 ) -> Tensor:
-    """Each image's loss, for a square head `x` of [images, masked anchors * (5 + classes), h, w].
+    """Each image's loss for one YOLOv3 head, as `[N]`.
 
-    `gt_box` is [images, boxes, 4]: centres and sizes as fractions of the image, with size 0 for
-    padding. `anchors` lists widths and heights in pixels, and `anchor_mask` those of this head.
-    A box whose best anchor is among them is learned by its cell, with weight `gt_score`. Other
-    predictions learn that they hold no object, unless they overlap a box by over `ignore_thresh`.
+    A box whose best anchor is among the head's is learned by the cell that has its centre. Other
+    predictions learn that they hold no object.
+
+    Args:
+        x: The head's square output, `[N, len(anchor_mask) * (5 + class_num), height, width]`.
+        gt_box: `[N, boxes, 4]`: centres and sizes as fractions of the image, with size 0 for
+            padding.
+        gt_label: The boxes' classes, `[N, boxes]`.
+        anchor_mask: The indices of this head's anchors.
+        ignore_thresh: A prediction that overlaps a box by more is not taught that it holds nothing.
+        gt_score: The boxes' weights, `[N, boxes]`; by default, 1.
+        use_label_smooth: Whether the classes' targets keep `min(1 / class_num, 1 / 40)` from 0 and
+            1.
 
     >>> x, none = oars.zeros([1, 6, 1, 1]), oars.zeros([1, 1, 4])
     >>> label = oars.zeros([1, 1], "int32")
@@ -70,6 +82,7 @@ def yolo_loss(
     0.6931
     """
     sides, chosen = as_ints(anchors, "anchors"), as_ints(anchor_mask, "anchor_mask")
+    class_num = as_int(class_num, "class_num")
     if len(sides) % 2 or not chosen or not all(0 <= each < len(sides) // 2 for each in chosen):
         raise ValueError(
             "anchors must be pairs, and anchor_mask must have indices of them, "

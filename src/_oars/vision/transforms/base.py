@@ -15,7 +15,7 @@ __all__ = ["BaseTransform", "Compose"]
 
 
 class Compose:
-    """Applies `transforms` in order.
+    """Applies `transforms` in order: any functions, each of which takes the last one's result.
 
     >>> T = oars.vision.transforms
     >>> T.Compose([T.CenterCrop(2), T.ToTensor()])(np.zeros((4, 4, 3))).shape
@@ -35,10 +35,13 @@ class Compose:
 
 
 class BaseTransform:
-    """Subclass it and define `_apply_image`, or `_apply_<key>` for each of `keys`.
+    """The base of transforms. A subclass defines `_apply_image`, or `_apply_<key>` for each key.
 
-    A tuple's items are matched with the keys in order, and any further ones pass through. What
-    `_get_params` returns is in `self.params` during the call.
+    What its `_get_params` returns is in `self.params` during the call.
+
+    Args:
+        keys: What each item of a tuple is, if a call is given one; by default, `("image",)`. Items
+            beyond the keys pass through.
     """
 
     def __init__(self, keys: Sequence[str] | None = None) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.creation.conversion import to_tensor
 from _oars.ops.random.tensors import randn
+from _oars.utils.docstrings import arguments_of
 from _oars.vision.transforms import functional as F
 from _oars.vision.transforms.base import RandomTransform, fraction, interval
 
@@ -27,8 +28,14 @@ def _sides(area: int, scale: Sequence[float], ratio: Sequence[float]) -> Iterato
         yield round(np.sqrt(product * quotient)), round(np.sqrt(product / quotient))
 
 
+@arguments_of(F.pad)
 class RandomCrop(RandomTransform):
-    """A box of `size` from anywhere in the image, after any padding."""
+    """Takes a box from anywhere in an image, after any padding.
+
+    Args:
+        size: The result's height and width, or one number for both.
+        pad_if_needed: Whether an image that is still too small is padded on both sides.
+    """
 
     def __init__(
         self,
@@ -56,8 +63,14 @@ class RandomCrop(RandomTransform):
         return F.crop(img, top, left, *self.size)
 
 
+@arguments_of(RandomCrop, F.resize)
 class RandomResizedCrop(RandomTransform):
-    """A box with a share of the area in `scale` and a width to height in `ratio`, resized."""
+    """Takes a box of random size and shape from an image, and resizes it.
+
+    Args:
+        scale: The least and the greatest share of the image's area that the box has.
+        ratio: The least and the greatest ratio of its sides.
+    """
 
     def __init__(
         self,
@@ -84,8 +97,13 @@ class RandomResizedCrop(RandomTransform):
         return F.resize(F.crop(img, *self._box(*F.image_size(img))), self.size, self.interpolation)
 
 
+@arguments_of(RandomResizedCrop, F.erase)
 class RandomErasing(RandomTransform):
-    """With probability `prob`, fills a random box with `value`, or with noise if it is "random"."""
+    """With probability `prob`, writes over a box of random size and shape.
+
+    Args:
+        value: A number, one for each channel, or "random" for normal noise.
+    """
 
     def __init__(
         self,

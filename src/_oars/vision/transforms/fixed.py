@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from _oars.engine.core.tensor import Tensor
+from _oars.utils.docstrings import arguments_of
 from _oars.vision.transforms import functional as F
 from _oars.vision.transforms.base import BaseTransform
 
 __all__ = ["CenterCrop", "Grayscale", "Normalize", "Pad", "Resize", "ToTensor", "Transpose"]
 
 
+@arguments_of(F.to_tensor)
 class ToTensor(BaseTransform):
-    """`to_tensor` as a transform."""
+    """Makes a tensor of an image. 8-bit values become float32 from 0 to 1; others are kept."""
 
     def __init__(self, data_format: str = "CHW", keys: Sequence[str] | None = None) -> None:
         super().__init__(keys)
@@ -26,7 +28,7 @@ class ToTensor(BaseTransform):
 
 
 class Transpose(BaseTransform):
-    """Reorders the axes, by default from HWC to CHW. A Pillow image becomes an array."""
+    """Puts the axes in `order`, by default from HWC to CHW. A Pillow image becomes an array."""
 
     def __init__(self, order: Sequence[int] = (2, 0, 1), keys: Sequence[str] | None = None) -> None:
         super().__init__(keys)
@@ -36,8 +38,13 @@ class Transpose(BaseTransform):
         return (img if isinstance(img, Tensor) else np.atleast_3d(img)).transpose(self.order)
 
 
+@arguments_of(F.normalize)
 class Normalize(BaseTransform):
-    """`normalize` as a transform. A single number stands for three channels."""
+    """Subtracts a mean from each channel, and divides by a deviation.
+
+    Args:
+        mean, std: One number for each channel. A single number stands for three channels.
+    """
 
     def __init__(
         self,
@@ -55,8 +62,9 @@ class Normalize(BaseTransform):
         return F.normalize(img, self.mean, self.std, self.data_format, self.to_rgb)
 
 
+@arguments_of(F.resize)
 class Resize(BaseTransform):
-    """`resize` as a transform."""
+    """Brings an image to another size."""
 
     def __init__(
         self, size: F.Sizes, interpolation: str = "bilinear", keys: Sequence[str] | None = None
@@ -69,7 +77,11 @@ class Resize(BaseTransform):
 
 
 class CenterCrop(BaseTransform):
-    """`center_crop` as a transform."""
+    """Takes the middle of an image, with a black margin if the image is the smaller.
+
+    Args:
+        size: The result's height and width, or one number for both.
+    """
 
     def __init__(self, size: F.Sizes, keys: Sequence[str] | None = None) -> None:
         super().__init__(keys)
@@ -79,8 +91,9 @@ class CenterCrop(BaseTransform):
         return F.center_crop(img, self.size)
 
 
+@arguments_of(F.pad)
 class Pad(BaseTransform):
-    """`pad` as a transform."""
+    """Adds margins to an image."""
 
     def __init__(
         self,
@@ -96,8 +109,9 @@ class Pad(BaseTransform):
         return F.pad(img, self.padding, self.fill, self.padding_mode)
 
 
+@arguments_of(F.to_grayscale)
 class Grayscale(BaseTransform):
-    """`to_grayscale` as a transform."""
+    """Takes the luma of an RGB image."""
 
     def __init__(self, num_output_channels: int = 1, keys: Sequence[str] | None = None) -> None:
         super().__init__(keys)

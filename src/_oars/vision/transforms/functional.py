@@ -13,6 +13,7 @@ from PIL import Image
 
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.creation import conversion
+from _oars.utils.docstrings import arguments_of
 from _oars.vision.transforms import geometry, on_arrays, on_pillow
 
 __all__ = [
@@ -87,6 +88,10 @@ def _is_channels_first(data_format: str) -> bool:
 def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
     """A tensor of the pixels. 8-bit values become float32 from 0 to 1; others are kept.
 
+    Args:
+        pic: A Pillow image, an array of `[H, W]` or `[H, W, C]`, or a tensor of `[C, H, W]`.
+        data_format: The order of the result's axes: "CHW" or "HWC".
+
     >>> oars.vision.to_tensor(np.uint8([[0, 255]])).tolist()
     [[[0.0, 1.0]]]
     """
@@ -104,7 +109,14 @@ def to_tensor(pic: Any, data_format: str = "CHW") -> Tensor:
 def normalize(
     img: Any, mean: Numbers, std: Numbers, data_format: str = "CHW", to_rgb: bool = False
 ) -> Any:
-    """`(img - mean) / std` by channel, after `to_rgb` reverses them. Pillow gives an array."""
+    """Subtract a mean from each channel, and divide by a deviation. A Pillow image gives an array.
+
+    Args:
+        img: A Pillow image, an array or a tensor.
+        mean, std: One number for each channel, or one for all.
+        data_format: The order of the image's axes: "CHW", or "HWC" as a Pillow image has.
+        to_rgb: Whether the channels are reversed first, as from OpenCV's BGR.
+    """
     _backend(img)
     axis = -3 if _is_channels_first(data_format) else -1
     shape = (-1, 1, 1) if axis == -3 else (1, 1, -1)
@@ -125,7 +137,14 @@ def normalize(
 
 
 def resize(img: Any, size: Sizes, interpolation: str = "bilinear") -> Any:
-    """To `size`. One number is the length of the shorter side, and keeps the proportions.
+    """The image at another size.
+
+    Args:
+        img: A Pillow image, an array of `[H, W]` or `[H, W, C]`, or a tensor of `[C, H, W]` or `[N,
+            C, H, W]`.
+        size: The height and width; or the length of the shorter side, which keeps the proportions.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos"; "box" or "hamming" for a
+            Pillow image; or "area" for an array or a tensor.
 
     >>> oars.vision.resize(np.zeros((4, 6, 3)), 2).shape
     (2, 3, 3)
@@ -138,8 +157,16 @@ def resize(img: Any, size: Sizes, interpolation: str = "bilinear") -> Any:
     return _backend(img).resize(img, *map(int, new), interpolation.lower())
 
 
+@arguments_of(resize)
 def pad(img: Any, padding: Sizes, fill: Any = 0, padding_mode: str = "constant") -> Any:
-    """Add margins: one for all sides, (horizontal, vertical), or (left, top, right, bottom)."""
+    """The image with margins.
+
+    Args:
+        padding: One width for all sides, (horizontal, vertical), or (left, top, right, bottom).
+        fill: The colour where there is no image: a number, or one for each channel.
+        padding_mode: "constant" for that colour, "edge" to repeat the outermost pixels, or a mirror
+            image without them ("reflect") or with them ("symmetric").
+    """
     if np.size(padding) not in (1, 2, 4):
         raise ValueError(f"pad: padding must be 1, 2 or 4 integers, got {padding!r}")
     if padding_mode not in (modes := ("constant", "edge", "reflect", "symmetric")):
@@ -147,30 +174,44 @@ def pad(img: Any, padding: Sizes, fill: Any = 0, padding_mode: str = "constant")
     return _backend(img).pad(img, np.resize(padding, 4).tolist(), fill, padding_mode)
 
 
+@arguments_of(resize)
 def crop(img: Any, top: int, left: int, height: int, width: int) -> Any:
-    """The box whose upper left pixel is at row `top` and column `left`."""
+    """The box of `height` by `width` pixels that starts at row `top` and column `left`."""
     return _backend(img).crop(img, top, left, height, width)
 
 
+@arguments_of(resize)
 def center_crop(img: Any, output_size: Sizes) -> Any:
-    """The middle of the image, with a black margin if the image is the smaller."""
+    """The middle of the image, with a black margin if the image is the smaller.
+
+    Args:
+        output_size: The height and width, or one number for both.
+    """
     height, width = map(int, as_pair(output_size, "output_size"))
     rows, columns = image_size(img)
     return crop(img, round((rows - height) / 2), round((columns - width) / 2), height, width)
 
 
+@arguments_of(resize)
 def hflip(img: Any) -> Any:
     """Exchange left and right."""
     return _backend(img).flip(img, True)
 
 
+@arguments_of(resize)
 def vflip(img: Any) -> Any:
     """Exchange top and bottom."""
     return _backend(img).flip(img, False)
 
 
+@arguments_of(resize)
 def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Any:
-    """Write `v` over the box of `h` by `w` pixels at row `i` and column `j`."""
+    """Write over the box of `h` by `w` pixels at row `i` and column `j`.
+
+    Args:
+        v: A number, or values that broadcast to the box, with their axes in the image's order.
+        inplace: Whether the image itself is changed, and not a copy.
+    """
     return _backend(img).erase(img, (slice(i, i + h), slice(j, j + w)), v, inplace)
 
 
@@ -184,6 +225,7 @@ def _center(img: Any, center: Sequence[float] | None) -> Sequence[float]:
     return (width / 2, height / 2) if center is None else _points(img, as_pair(center, "center"))
 
 
+@arguments_of(pad)
 def affine(
     img: Any,
     angle: float,
@@ -194,7 +236,16 @@ def affine(
     fill: Any = 0,
     center: Sequence[float] | None = None,
 ) -> Any:
-    """Shear, turn clockwise and scale about `center`, then translate. Angles are in degrees."""
+    """Shear, turn and scale the image about a centre, and then move it.
+
+    Args:
+        angle: Degrees, clockwise.
+        translate: Pixels to the right and downwards.
+        scale: A positive factor.
+        shear: Degrees along x, or along x and y.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        center: The (x, y) that stays in place; by default, the middle.
+    """
     if scale <= 0:
         raise ValueError(f"affine: scale must be positive, got {scale}")
     shears: Any = (shear, 0) if np.ndim(shear) == 0 else as_pair(np.squeeze(shear), "shear")
@@ -203,6 +254,7 @@ def affine(
     return _backend(img).warp(img, matrix, image_size(img), interpolation, fill)
 
 
+@arguments_of(affine)
 def rotate(
     img: Any,
     angle: float,
@@ -211,7 +263,10 @@ def rotate(
     center: Sequence[float] | None = None,
     fill: Any = 0,
 ) -> Any:
-    """Turn counter-clockwise by `angle` degrees. `expand` makes room for the corners.
+    """Turn the image counter-clockwise by `angle` degrees.
+
+    Args:
+        expand: Whether the result grows to hold the corners.
 
     >>> oars.vision.rotate(np.array([[1, 2]]), 90, expand=True).tolist()
     [[2], [1]]
@@ -222,6 +277,7 @@ def rotate(
     return _backend(img).warp(img, matrix, size, interpolation, fill)
 
 
+@arguments_of(affine)
 def perspective(
     img: Any,
     startpoints: Sequence[Sequence[float]],
@@ -229,13 +285,18 @@ def perspective(
     interpolation: str = "nearest",
     fill: Any = 0,
 ) -> Any:
-    """The projection that moves four `startpoints` to `endpoints`."""
+    """The projection that moves four `startpoints` to `endpoints`, each of which is (x, y)."""
     matrix = geometry.perspective_source(_points(img, startpoints), _points(img, endpoints))
     return _backend(img).warp(img, matrix, image_size(img), interpolation, fill)
 
 
+@arguments_of(resize)
 def to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
-    """The luma of an RGB image, in 1 or 3 channels."""
+    """The luma of an RGB image.
+
+    Args:
+        num_output_channels: 1, or 3 for three equal channels.
+    """
     if num_output_channels not in (1, 3):
         raise ValueError(f"num_output_channels must be 1 or 3, got {num_output_channels}")
     return _backend(img).grayscale(img, num_output_channels)
@@ -247,23 +308,30 @@ def _factor(factor: float) -> float:
     return float(factor)
 
 
+@arguments_of(resize)
 def adjust_brightness(img: Any, brightness_factor: float) -> Any:
-    """0 gives black and 1 the image as it is. An array comes back as uint8."""
+    """Multiply the pixels by `brightness_factor`, and clip them. An array comes back as uint8."""
     return _backend(img).brightness(img, _factor(brightness_factor))
 
 
+@arguments_of(resize)
 def adjust_contrast(img: Any, contrast_factor: float) -> Any:
-    """0 gives one even grey and 1 the image as it is."""
+    """Scale the contrast: a `contrast_factor` of 0 gives one even grey, and 1 changes nothing."""
     return _backend(img).contrast(img, _factor(contrast_factor))
 
 
+@arguments_of(resize)
 def adjust_saturation(img: Any, saturation_factor: float) -> Any:
-    """0 gives shades of grey and 1 the image as it is. An array is taken to be BGR."""
+    """Scale the colours: a `saturation_factor` of 0 gives greys, and 1 the image as it is.
+
+    An array is taken to be BGR.
+    """
     return _backend(img).saturation(img, _factor(saturation_factor))
 
 
+@arguments_of(resize)
 def adjust_hue(img: Any, hue_factor: float) -> Any:
-    """Turn the colour wheel by up to half a turn either way. An array is taken to be BGR."""
+    """Turn the colour wheel by `hue_factor`, from -0.5 to 0.5 turns. An array is taken as BGR."""
     if not -0.5 <= hue_factor <= 0.5:
         raise ValueError(f"adjust_hue: hue_factor must be from -0.5 to 0.5, got {hue_factor}")
     return _backend(img).hue(img, float(hue_factor))

@@ -1,4 +1,4 @@
-"""Random changes of colour. A number v stands for the factors from 1 - v to 1 + v."""
+"""Random changes of colour."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ __all__ = [
 
 
 class _Jitter(RandomTransform):
+    """A change of colour by a factor that is drawn evenly.
+
+    Args:
+        value: The least and the greatest factor, or a number v for 1 - v and 1 + v.
+    """
+
     _adjust: ClassVar[Callable[..., Any]]
     _neutral, _lowest, _highest = 1.0, 0.0, math.inf
 
@@ -38,32 +44,42 @@ class _Jitter(RandomTransform):
 
 
 class BrightnessTransform(_Jitter):
-    """`adjust_brightness` by a random factor."""
+    """Scales the brightness of an image by a random factor."""
 
     _adjust = F.adjust_brightness
 
 
 class ContrastTransform(_Jitter):
-    """`adjust_contrast` by a random factor."""
+    """Scales the contrast of an image by a random factor."""
 
     _adjust = F.adjust_contrast
 
 
 class SaturationTransform(_Jitter):
-    """`adjust_saturation` by a random factor."""
+    """Scales the saturation of an image by a random factor."""
 
     _adjust = F.adjust_saturation
 
 
 class HueTransform(_Jitter):
-    """`adjust_hue` by a random turn from `-value` to `value`."""
+    """Turns the colour wheel of an image at random.
+
+    Args:
+        value: The least and the greatest turn, from -0.5 to 0.5, or a number v for -v and v.
+    """
 
     _adjust = F.adjust_hue
     _neutral, _lowest, _highest = 0.0, -0.5, 0.5
 
 
 class ColorJitter(RandomTransform):
-    """The four changes of colour, in a random order."""
+    """Makes four random changes of colour, in a random order.
+
+    Args:
+        brightness, contrast, saturation: The least and the greatest factor, or a number v for 1 - v
+            and 1 + v.
+        hue: The least and the greatest turn, from -0.5 to 0.5, or a number v for -v and v.
+    """
 
     def __init__(
         self,

@@ -42,11 +42,12 @@ def _like(values: Any, x: Any) -> Any:
 
 
 def _colour(fill: Any, x: Any) -> Any:
-    if np.size(fill) not in (1, x.shape[-3]) or isinstance(fill, str):
+    """As in OpenCV, values beyond the image's channels are not used."""
+    if (np.size(fill) != 1 and np.size(fill) < x.shape[-3]) or isinstance(fill, str):
         raise ValueError(
             f"fill must be a number, or one for each of {x.shape[-3]} channels, got {fill!r}"
         )
-    return _like(np.reshape(0 if fill is None else fill, (-1, 1, 1)), x)
+    return _like(np.reshape(0 if fill is None else fill, (-1, 1, 1))[: x.shape[-3]], x)
 
 
 def _rounded(values: Any, x: Any) -> Any:
@@ -98,12 +99,20 @@ def erase(image: Any, box: tuple[slice, slice], value: Any, inplace: bool) -> An
     return image
 
 
+def _sources(size: int, before: int, after: int, mode: str) -> np.ndarray:
+    """Along one axis: the pixel that each new one copies, or -1. A negative margin crops."""
+    rule: dict[str, Any] = {"constant_values": -1} if mode == "constant" else {"mode": mode}
+    kept = np.arange(max(-before, 0), size + min(after, 0))
+    return np.pad(kept, (max(before, 0), max(after, 0)), **rule)
+
+
 @_on_planes
 def pad(x: Any, margins: list[int], fill: Any, mode: str) -> Any:
     left, top, right, bottom = margins
-    rule: dict[str, Any] = {"constant_values": -1} if mode == "constant" else {"mode": mode}
-    rows = np.pad(np.arange(x.shape[-2]), (top, bottom), **rule)
-    columns = np.pad(np.arange(x.shape[-1]), (left, right), **rule)
+    rows, columns = (
+        _sources(x.shape[-2], top, bottom, mode),
+        _sources(x.shape[-1], left, right, mode),
+    )
     padded = x[..., rows, :][..., columns]
     if mode != "constant":
         return padded

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from _oars.utils.docstrings import arguments_of
 from _oars.vision.transforms import functional as F
 from _oars.vision.transforms.base import RandomTransform, fraction, interval
 
@@ -39,19 +40,20 @@ class _Sometimes(RandomTransform):
 
 
 class RandomHorizontalFlip(_Sometimes):
-    """`hflip` with probability `prob`."""
+    """Exchanges left and right, with probability `prob`."""
 
     def _apply_image(self, img: Any) -> Any:
         return F.hflip(img) if self._happens() else img
 
 
 class RandomVerticalFlip(_Sometimes):
-    """`vflip` with probability `prob`."""
+    """Exchanges top and bottom, with probability `prob`."""
 
     def _apply_image(self, img: Any) -> Any:
         return F.vflip(img) if self._happens() else img
 
 
+@arguments_of(F.affine)
 class RandomPerspective(_Sometimes):
     """With probability `prob`, moves each corner up to `distortion_scale` of the way in."""
 
@@ -86,8 +88,13 @@ class RandomPerspective(_Sometimes):
         return F.perspective(img, starts, ends, self.interpolation, self.fill)
 
 
+@arguments_of(F.rotate)
 class RandomRotation(RandomTransform):
-    """`rotate` by a random angle."""
+    """Turns an image counter-clockwise by a random angle.
+
+    Args:
+        degrees: The least and the greatest angle, or a number d for -d and d.
+    """
 
     def __init__(
         self,
@@ -107,8 +114,15 @@ class RandomRotation(RandomTransform):
         return F.rotate(img, angle, self.interpolation, self.expand, self.center, self.fill)
 
 
+@arguments_of(RandomRotation)
 class RandomAffine(RandomTransform):
-    """`affine` with random arguments. `translate` is the largest share of the width and height."""
+    """Shears, turns clockwise, scales and moves an image, each by a random amount.
+
+    Args:
+        translate: The greatest moves, as shares of the width and of the height.
+        scale: The least and the greatest factor.
+        shear: A range of degrees along x, as for the angle; or four numbers, for x and then y.
+    """
 
     def __init__(
         self,
