@@ -1,5 +1,6 @@
 """A web server on this machine, and archives for it to serve."""
 
+import hashlib
 import http.server
 import io
 import tarfile
@@ -8,6 +9,7 @@ import zipfile
 
 import pytest
 
+import oars
 from _oars.utils import download
 
 
@@ -31,8 +33,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(download, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "weights"))
-    monkeypatch.setattr(download, "DATA_HOME", str(tmp_path / "dataset"))
+    monkeypatch.setattr(oars.utils.download, "WEIGHTS_HOME", str(tmp_path / "weights"))
+    monkeypatch.setattr(oars.dataset.common, "DATA_HOME", str(tmp_path / "dataset"))
+    monkeypatch.setattr(oars.hapi.hub, "HUB_DIR", str(tmp_path / "hub"))
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.withheld = {}, [], 0
         server.url = f"http://127.0.0.1:{server.server_port}/"
@@ -41,6 +44,12 @@ def server(tmp_path, monkeypatch):
         yield server
         server.shutdown()
         thread.join()
+
+
+def publish(server, name, content):
+    """The URL and the MD5 sum under which `server` now has the file."""
+    server.files[name] = content
+    return server.url + name, hashlib.md5(content).hexdigest()
 
 
 def tarred(files, mode="w:gz"):

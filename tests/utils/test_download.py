@@ -1,9 +1,11 @@
 import hashlib
+import socket
 from pathlib import Path
 
 import pytest
 from oars.utils.download import _get_unique_endpoints, get_path_from_url, get_weights_path_from_url
 
+import oars
 from tests.utils.serving import server, tarred, zipped  # noqa: F401
 
 # ruff: noqa: F811
@@ -36,6 +38,18 @@ def test_a_failed_download_says_why_and_loses_nothing(server, tmp_path, body, wi
     with pytest.raises(RuntimeError, match=f"get_path_from_url: .*{cause}.*put the file at"):
         get_path_from_url(server.url + "net", tmp_path, MD5)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"mine"]
+
+
+def test_offline_the_error_says_where_the_file_belongs(server, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/data%2Fa.gz"
+        with pytest.raises(RuntimeError, match="could not download") as caught:
+            oars.dataset.common.download(url, "set", MD5)
+        (path := tmp_path / "dataset" / "set" / "data%2Fa.gz").parent.mkdir(parents=True)
+        assert str(caught.value).endswith(f"put the file at {path}")
+        path.write_bytes(b"weights")
+        assert oars.dataset.common.download(url, "set", MD5) == str(path)
 
 
 def test_only_web_addresses_are_opened(tmp_path):

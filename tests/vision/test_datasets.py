@@ -1,5 +1,4 @@
 import gzip
-import hashlib
 import io
 import os
 import pickle
@@ -11,7 +10,7 @@ from oars.vision import datasets
 from PIL import Image
 
 import oars
-from tests.utils.serving import server, tarred  # noqa: F401
+from tests.utils.serving import publish, server, tarred  # noqa: F401
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (100, 32, 32, 3), np.uint8)
 
@@ -88,11 +87,8 @@ def test_samples(files, backend, name, paths, length, image, label):
 
 
 def test_a_dataset_is_downloaded_into_paddles_folder(server, files):  # noqa: F811
-    server.files["c.tgz"] = (files / "cifar10.tgz").read_bytes()
-
     class Served(datasets.Cifar10):
-        data_url = server.url + "c.tgz"
-        data_md5 = hashlib.md5(server.files["c.tgz"]).hexdigest()
+        data_url, data_md5 = publish(server, "c.tgz", (files / "cifar10.tgz").read_bytes())
 
     dataset = Served(mode="TEST", transform=oars.vision.transforms.ToTensor())
     assert dataset.data_file == str(files / "dataset" / "cifar" / "c.tgz")
@@ -127,3 +123,18 @@ def test_folders(files):
     np.testing.assert_array_equal([np.array(image) for [image] in plain], PIXELS[:1])
     with pytest.raises(RuntimeError, match="ImageFolder: found no samples"):
         datasets.ImageFolder(files / "tree", extensions=[".bmp"])
+
+
+def test_readers_give_flat_scaled_images(server, files, monkeypatch):  # noqa: F811
+    for kind, keys, name in [
+        (datasets.Cifar10, ("data_url", "data_md5"), "cifar10.tgz"),
+        (datasets.MNIST, ("TEST_IMAGE_URL", "TEST_IMAGE_MD5"), "images.gz"),
+        (datasets.MNIST, ("TEST_LABEL_URL", "TEST_LABEL_MD5"), "labels.gz"),
+    ]:
+        for key, value in zip(keys, publish(server, name, (files / name).read_bytes())):
+            monkeypatch.setattr(kind, key, value)
+    digit, _ = next(oars.dataset.mnist.test()())
+    np.testing.assert_allclose(digit, PIXELS[0, :28, :28, 0].ravel() / 127.5 - 1, atol=1e-6)
+    images, labels = zip(*oars.reader.firstn(oars.dataset.cifar.test10(cycle=True), 3)())
+    assert labels == (8, 9, 8)
+    np.testing.assert_allclose(images[0], PIXELS[8].transpose(2, 0, 1).ravel() / 255, 1e-6)

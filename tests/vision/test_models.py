@@ -1,31 +1,25 @@
-import hashlib
 import io
 
 import numpy as np
+import oars.testing
 import pytest
 from oars.vision import models
 
 import oars
-from _oars.vision.models import pretrained
-from tests.utils.serving import server  # noqa: F401
+from tests.utils.serving import publish, server  # noqa: F401
+from tests.vision.fingerprints import OUTPUTS, STATES, outputs, state
 
 
-# The counts, keys and shapes are those of Paddle 3.3.1's models.
-@pytest.mark.parametrize(
-    ("build", "keys", "elements", "key", "shape"),
-    [
-        (models.LeNet, 10, 61610, "fc.1.weight", [120, 84]),
-        (models.resnet18, 102, 11699112, "layer3.1.bn1._mean", [256]),
-        (models.resnext50_32x4d, 267, 25097128, "layer3.3.bn2._mean", [512]),
-        (models.mobilenet_v2, 262, 3538984, "features.12.conv.1.1._variance", [576]),
-        (models.mobilenet_v3_small, 210, 2554968, "blocks.7.linear_conv.1.weight", [48]),
-        (models.mobilenet_v3_large, 266, 5507432, "blocks.10.linear_conv.1.weight", [112]),
-    ],
-)
-def test_state_dicts_are_paddles(build, keys, elements, key, shape):
-    state = build().state_dict()
-    assert (len(state), sum(each.size for each in state.values())) == (keys, elements)
-    assert state[key].shape == shape
+@pytest.mark.parametrize("name", STATES)
+def test_keys_and_shapes_are_paddles(name):
+    assert state(oars, name) == STATES[name]
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_results_are_paddles(name):
+    size, options, expected = OUTPUTS[name]
+    with oars.testing.jit("0"):
+        np.testing.assert_allclose(outputs(oars, name, size, options), expected, 2e-3)
 
 
 def test_without_a_head_a_model_gives_features():
@@ -42,10 +36,8 @@ def test_gradients_reach_every_parameter():
 def test_pretrained_weights_are_downloaded_and_loaded(server, monkeypatch):  # noqa: F811
     published = models.mobilenet_v3_small(num_classes=2).state_dict()
     oars.save(published, file := io.BytesIO())
-    server.files["mobilenet_v3_small_x1.0.pdparams"] = file.getvalue()
-    sums = {"mobilenet_v3_small_x1.0": hashlib.md5(file.getvalue()).hexdigest()}
-    monkeypatch.setattr(pretrained, "_FOLDER", server.url)
-    monkeypatch.setattr(pretrained, "_MD5_SUMS", sums)
+    served = publish(server, "small.pdparams", file.getvalue())
+    monkeypatch.setitem(models.mobilenetv3.model_urls, "mobilenet_v3_small_x1.0", served)
     for name, value in models.mobilenet_v3_small(True, num_classes=2).state_dict().items():
         np.testing.assert_array_equal(value, published[name])
     with pytest.raises(AssertionError, match="mobilenet_v2: no weights are published"):

@@ -1,15 +1,50 @@
-"""Unpacking tar and zip archives, never outside the chosen folder."""
+"""Reading and unpacking tar and zip archives, which never write outside their folder."""
 
+import gzip
 import os
 import tarfile
 import tempfile
 import warnings
 import zipfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
+
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def is_archive(path: str) -> bool:
     return tarfile.is_tarfile(path) or zipfile.is_zipfile(path)
+
+
+def read_members(archive: str, is_wanted: Callable[[str], object], caller: str) -> dict[str, bytes]:
+    """The contents of the wanted files by their paths, in the archive's order."""
+
+    def takes(name: str) -> bool:
+        is_hidden = os.path.basename(name).startswith(".")  # as macOS adds beside each file
+        return not is_hidden and bool(is_wanted(name))
+
+    try:
+        if not tarfile.is_tarfile(archive):
+            with zipfile.ZipFile(archive) as zipped:
+                names = [each.filename for each in zipped.infolist() if not each.is_dir()]
+                return {name: zipped.read(name) for name in names if takes(name)}
+        with tarfile.open(archive) as tar:
+            return {
+                name: file.read()
+                for member in tar
+                if takes(name := member.name.removeprefix("./"))
+                and (file := tar.extractfile(member))
+            }
+    except _DAMAGE as error:
+        raise ValueError(f"{caller}: {archive} is not a whole tar or zip file: {error}") from None
+
+
+def read_named(archive: str, names: list[str], caller: str) -> list[bytes]:
+    found = read_members(archive, names.__contains__, caller)
+    if lacking := [name for name in names if name not in found]:
+        raise ValueError(f"{caller}: {archive} holds no file {lacking[0]}")
+    return [found[name] for name in names]
 
 
 def _check_names(archive: str, names: list[str], caller: str) -> None:
@@ -60,7 +95,7 @@ def unpack(archive: str, caller: str, folder: str | None = None) -> str:
         contents.mkdir()
         try:
             _extract(archive, contents, caller)
-        except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        except _DAMAGE as error:
             raise ValueError(f"{caller}: cannot unpack {archive}: {error}") from None
         if folder is None and len(entries := list(contents.iterdir())) == 1:
             contents, folder = entries[0], os.path.join(beside, entries[0].name)

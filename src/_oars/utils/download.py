@@ -4,6 +4,8 @@ import hashlib
 import http.client
 import os
 import string
+import sys
+import tempfile
 import time
 import urllib.error
 import urllib.parse
@@ -15,8 +17,13 @@ from tqdm import tqdm
 from _oars.utils.archives import is_archive, unpack
 from _oars.utils.files import replacing
 
-WEIGHTS_HOME = os.path.expanduser("~/.cache/paddle/hapi/weights")
-DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+_HOME = os.path.expanduser("~")
+_CACHE = os.path.join(".cache", "paddle")
+WEIGHTS_HOME = os.path.join(_HOME, _CACHE, "hapi", "weights")
+HUB_DIR = os.path.join(_HOME, _CACHE, "hub")
+DATA_HOME = os.path.join(
+    _HOME if os.access(_HOME, os.W_OK) else tempfile.gettempdir(), _CACHE, "dataset"
+)
 DOWNLOAD_RETRY_LIMIT = 3
 _RETRY_SECONDS = 1.0
 _TIMEOUT_SECONDS = 60
@@ -24,6 +31,19 @@ _TIMEOUT_SECONDS = 60
 
 class _DamagedError(Exception):
     """What arrived is not the file that was asked for."""
+
+
+# A program moves one of these folders by assigning to its name in Paddle's module.
+def weights_home() -> str:
+    return getattr(sys.modules.get("oars.utils.download"), "WEIGHTS_HOME", WEIGHTS_HOME)
+
+
+def data_home() -> str:
+    return getattr(sys.modules.get("oars.dataset.common"), "DATA_HOME", DATA_HOME)
+
+
+def hub_home() -> str:
+    return getattr(sys.modules.get("oars.hapi.hub"), "HUB_DIR", HUB_DIR)
 
 
 def is_url(path: str) -> bool:
@@ -59,12 +79,20 @@ def _transfer(url: str, path: str, md5sum: str | None) -> None:
                 raise _DamagedError(f"its MD5 sum is {digest.hexdigest()}, not {md5sum}")
 
 
-def fetch(url: str, folder: str | os.PathLike[str], md5sum: str | None, caller: str) -> str:
+def fetch(
+    url: str,
+    folder: str | os.PathLike[str],
+    md5sum: str | None,
+    caller: str,
+    name: str | None = None,
+    advice: str | None = None,
+) -> str:
     """The path of the URL's file in `folder`, downloaded unless it is there with the right sum.
 
-    The file appears whole or not at all, so several processes may ask for it at once.
+    The file appears whole or not at all, so several processes may ask for it at once. `name`
+    replaces the URL's name for it, and `advice` what a user who is offline is told to do.
     """
-    name = os.path.basename(url)
+    name = name or os.path.basename(url)
     if not is_url(url) or name in ("", ".", ".."):
         raise ValueError(f"{caller}: expected the http or https URL of a file, got {url!r}")
     path, failure = os.path.join(folder, name), None
@@ -80,9 +108,16 @@ def fetch(url: str, folder: str | os.PathLike[str], md5sum: str | None, caller: 
                 error.close()
         else:
             return path
-    raise RuntimeError(
-        f"{caller}: could not download {url}: {failure}. To work offline, put the file at {path}"
-    )
+    advice = advice or f"put the file at {path}"
+    raise RuntimeError(f"{caller}: could not download {url}: {failure}. To work offline, {advice}")
+
+
+def download(url: str, module_name: str, md5sum: str | None, save_name: str | None = None) -> str:
+    """The path of the file of `url` in the folder `module_name` of the datasets' cache.
+
+    It is downloaded, as `save_name` if that is given, unless it is there and matches `md5sum`.
+    """
+    return fetch(url, os.path.join(data_home(), module_name), md5sum, "download", save_name)
 
 
 def get_path_from_url(
@@ -104,8 +139,12 @@ def get_path_from_url(
 
 
 def get_weights_path_from_url(url: str, md5sum: str | None = None) -> str:
-    """`get_path_from_url`, into `~/.cache/paddle/hapi/weights`."""
-    path = fetch(url, WEIGHTS_HOME, md5sum, "get_weights_path_from_url")
+    """The path of the file of `url`, or of its contents if it is an archive.
+
+    It is downloaded into `~/.cache/paddle/hapi/weights`, unless it is there already and matches
+    any `md5sum`.
+    """
+    path = fetch(url, weights_home(), md5sum, "get_weights_path_from_url")
     return unpack(path, "get_weights_path_from_url") if is_archive(path) else path
 
 

@@ -3,19 +3,29 @@
 import io
 import os
 import pickle
-import tarfile
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from _oars.data.published import File
 from _oars.formats.dataclass_records import Untrusted
 from _oars.formats.unpickling import PlainUnpickler
-from _oars.vision.datasets.base import File, PublishedDataset, Transform
+from _oars.utils.archives import read_members
+from _oars.vision.datasets.base import ImageDataset, Transform
 
 
-class Cifar10(PublishedDataset):
-    """A sample is a 32 x 32 colour image, and an int64 label of shape []."""
+def _samples(content: bytes) -> list[tuple[np.ndarray, int]]:
+    batch = PlainUnpickler(io.BytesIO(content)).load()
+    fields = {os.fsdecode(key): value for key, value in batch.items()}
+    return list(zip(fields["data"], fields["labels" if "labels" in fields else "fine_labels"]))
+
+
+class Cifar10(ImageDataset):
+    """60,000 small photographs in 10 classes, by Alex Krizhevsky, Vinod Nair and Geoffrey Hinton.
+
+    A sample is a 32 x 32 colour image, and an int64 label of shape `[]`.
+    """
 
     data_url = "https://dataset.bj.bcebos.com/cifar/cifar-10-python.tar.gz"
     data_md5 = "c58f30108f718f92721af3b95e74349a"
@@ -32,32 +42,19 @@ class Cifar10(PublishedDataset):
         super().__init__(mode, ("train", "test"), transform, backend)
         self.flag = self._batch_names[self.mode == "test"]
         self.data_file = self._located(data_file, "cifar", self.data_url, self.data_md5, download)
+        files = read_members(self.data_file, lambda x: self.flag in os.path.basename(x), self._name)
+        if not files:
+            raise ValueError(f"{self._name}: {self.data_file} holds no file named {self.flag}")
         try:
-            batches = self._read_batches()
+            self.data = [sample for name in sorted(files) for sample in _samples(files.pop(name))]
         except Untrusted as error:
             raise ValueError(
                 f"{self._name}: {self.data_file} asks for {error}, which is not plain data"
             ) from None
-        except (tarfile.TarError, pickle.UnpicklingError, EOFError, KeyError, ValueError) as error:
+        except (pickle.UnpicklingError, EOFError, KeyError, ValueError) as error:
             raise ValueError(
                 f"{self._name}: {self.data_file} is not an archive of CIFAR batches: {error!r}"
             ) from None
-        if not batches:
-            raise ValueError(f"{self._name}: {self.data_file} holds no file named {self.flag}")
-        self.data = [sample for name in sorted(batches) for sample in batches[name]]
-
-    def _read_batches(self) -> dict[str, list[tuple[np.ndarray, int]]]:
-        batches = {}
-        with tarfile.open(self.data_file) as tar:
-            for member in tar:
-                name = os.path.basename(member.name)
-                hidden = name.startswith(".")  # as macOS adds beside each file
-                if self.flag in name and not hidden and (file := tar.extractfile(member)):
-                    batch = PlainUnpickler(io.BytesIO(file.read())).load()
-                    fields = {os.fsdecode(key): value for key, value in batch.items()}
-                    labels = fields["labels" if "labels" in fields else "fine_labels"]
-                    batches[member.name] = list(zip(fields["data"], labels, strict=False))
-        return batches
 
     def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
         row, label = self.data[idx]
@@ -71,7 +68,10 @@ class Cifar10(PublishedDataset):
 
 
 class Cifar100(Cifar10):
-    """As `Cifar10`, with the 100 fine labels."""
+    """60,000 small photographs in 100 classes, by Alex Krizhevsky, Vinod Nair and Geoffrey Hinton.
+
+    A sample is a 32 x 32 colour image, and its fine label, an int64 of shape `[]`.
+    """
 
     data_url = "https://dataset.bj.bcebos.com/cifar/cifar-100-python.tar.gz"
     data_md5 = "eb9058c3a382ffc7106e4002c42a8d85"

@@ -7,8 +7,9 @@ import numpy as np
 import scipy
 from PIL import Image
 
+from _oars.data.published import File
 from _oars.utils.archives import unpack
-from _oars.vision.datasets.base import File, PublishedDataset, Transform
+from _oars.vision.datasets.base import ImageDataset, Transform
 
 _FOLDER = "http://paddlemodels.bj.bcebos.com/flowers/"
 _IMAGES = _FOLDER + "102flowers.tgz", "52808999861908f626f3c1f4e79d11fa"
@@ -18,8 +19,18 @@ _SPLITS = _FOLDER + "setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c"
 _SPLIT_NAMES = {"train": "tstid", "valid": "valid", "test": "trnid"}
 
 
-class Flowers(PublishedDataset):
-    """A sample is a photograph, and an int64 label of shape [1] that counts from 1."""
+class Flowers(ImageDataset):
+    """Photographs of 102 kinds of flower, by Maria-Elena Nilsback and Andrew Zisserman.
+
+    A sample is a photograph, and an int64 label of shape `[1]` that counts from 1. The archive is
+    unpacked into a folder beside it.
+
+    Args:
+        label_file, setid_file: The MATLAB files of labels and of splits, or None for the published
+            ones.
+        mode: "train", "valid" or "test". As in Paddle, "train" is the authors' test split, which is
+            the largest, and "test" is their training split.
+    """
 
     def __init__(
         self,

@@ -7,8 +7,9 @@ from typing import Any
 from PIL import Image
 
 from _oars.data.dataset import Dataset
+from _oars.data.published import File
 from _oars.engine.core.dtypes import get_default_dtype
-from _oars.vision.datasets.base import File, Transform
+from _oars.vision.datasets.base import Transform
 from _oars.vision.image import get_image_backend, image_load
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
@@ -58,6 +59,17 @@ def make_dataset(
 
 
 class _Folder(Dataset):
+    """Image files, each of which is read when it is asked for.
+
+    Args:
+        root: The folder to search.
+        loader: A function from a path to an image. By default it gives RGB, as a Pillow image, or
+            as an array under the image backend "cv2".
+        extensions: The endings of the files to take; by default, those of the common image formats.
+        transform: A function to apply to each image.
+        is_valid_file: A function of a path, which says whether to take that file.
+    """
+
     samples: list[Any]
 
     def __init__(

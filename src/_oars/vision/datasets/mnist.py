@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from _oars.vision.datasets.base import File, PublishedDataset, Transform
+from _oars.data.published import File
+from _oars.vision.datasets.base import ImageDataset, Transform
 
 
-class MNIST(PublishedDataset):
-    """Handwritten digits. A sample is a 28 x 28 grey image, and an int64 label of shape [1]."""
+class MNIST(ImageDataset):
+    """70,000 handwritten digits, by Yann LeCun, Corinna Cortes and Christopher Burges.
+
+    A sample is a 28 x 28 grey image, and an int64 label of shape `[1]`.
+
+    Args:
+        image_path, label_path: Gzipped IDX files, or None for the published ones.
+    """
 
     NAME = "mnist"
     URL_PREFIX = "https://dataset.bj.bcebos.com/mnist/"
@@ -73,7 +80,7 @@ class MNIST(PublishedDataset):
 
 
 class FashionMNIST(MNIST):
-    """Ten kinds of clothing, in MNIST's format."""
+    """Ten kinds of clothing in `MNIST`'s format, by Han Xiao, Kashif Rasul and Roland Vollgraf."""
 
     NAME = "fashion-mnist"
     URL_PREFIX = "https://dataset.bj.bcebos.com/fashion_mnist/"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from _oars.vision.datasets.base import File, PublishedDataset, Transform
+from _oars.data.published import File
+from _oars.vision.datasets.base import ImageDataset, Transform
 
 _ARCHIVE = (
     "https://dataset.bj.bcebos.com/voc/VOCtrainval_11-May-2012.tar",
@@ -17,8 +18,16 @@ _ROOT = "VOCdevkit/VOC2012"
 _SPLIT_NAMES = {"train": "trainval", "valid": "val", "test": "train"}  # as in Paddle
 
 
-class VOC2012(PublishedDataset):
-    """A sample is a photograph and its mask. The transform applies to the photograph alone."""
+class VOC2012(ImageDataset):
+    """The segmentation task of PASCAL VOC 2012, by Everingham, Van Gool, Williams, Winn and
+    Zisserman.
+
+    A sample is a photograph and its mask. The transform applies to the photograph alone.
+
+    Args:
+        mode: "train", "valid" or "test". As in Paddle, they are the authors' "trainval", "val" and
+            "train", so the first includes the other two.
+    """
 
     def __init__(
         self,

@@ -1,1 +1,1 @@
-"""Image classifiers, with Paddle's state-dict keys. None comes with trained weights."""
+"""Image classifiers, whose sublayers have the names and the order of Paddle's."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
 
-__all__ = ["LeNet"]
-
 
 class LeNet(nn.Layer):
-    """For images of [1, 28, 28]. Without classes it gives a map of features.
+    """Two convolutions and three linear layers, from `[N, 1, 28, 28]` to `[N, num_classes]`.
+
+    If `num_classes` is not positive, it gives the map of features, `[N, 16, 5, 5]`.
 
     >>> LeNet()(oars.zeros([2, 1, 28, 28])).shape
     paddle.Size([2, 10])

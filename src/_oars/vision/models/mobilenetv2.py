@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
-from _oars.vision.models.parts import Classifier, conv_unit, rounded_channels
-from _oars.vision.models.pretrained import with_weights
-
-__all__ = ["MobileNetV2", "mobilenet_v2"]
+from _oars.vision.layers import ConvNormActivation
+from _oars.vision.models.parts import Classifier, MakeLayer, rounded_channels
+from _oars.vision.models.pretrained import scaled_variant
 
 # The paper's table 2: expansion, channels, blocks, and the first block's stride.
 _STAGES = [
@@ -22,21 +20,28 @@ _STAGES = [
     (6, 160, 3, 2),
     (6, 320, 1, 1),
 ]
-_unit = functools.partial(conv_unit, norm=nn.BatchNorm2D, activation=nn.ReLU6)
+_unit = functools.partial(ConvNormActivation, activation_layer=nn.ReLU6)
 
 
 class InvertedResidual(nn.Layer):
     """Widens, convolves each channel by itself, and narrows again."""
 
-    def __init__(self, inp: int, oup: int, stride: int, expand_ratio: float) -> None:
+    def __init__(
+        self,
+        inp: int,
+        oup: int,
+        stride: int,
+        expand_ratio: float,
+        norm_layer: MakeLayer = nn.BatchNorm2D,
+    ) -> None:
         super().__init__()
         wide = round(inp * expand_ratio)
         self.stride, self.use_res_connect = stride, stride == 1 and inp == oup
         self.conv = nn.Sequential(
-            *([_unit(inp, wide, 1)] if expand_ratio != 1 else []),
-            _unit(wide, wide, 3, stride=stride, groups=wide),
+            *([_unit(inp, wide, 1, norm_layer=norm_layer)] if expand_ratio != 1 else []),
+            _unit(wide, wide, 3, stride=stride, groups=wide, norm_layer=norm_layer),
             nn.Conv2D(wide, oup, 1, bias=False),
-            nn.BatchNorm2D(oup),
+            norm_layer(oup),
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -45,7 +50,7 @@ class InvertedResidual(nn.Layer):
 
 
 class MobileNetV2(Classifier):
-    """`scale` multiplies the numbers of channels."""
+    """17 inverted residual blocks. `scale` multiplies the numbers of channels."""
 
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:
         super().__init__(num_classes, with_pool)
@@ -66,6 +71,4 @@ class MobileNetV2(Classifier):
         return self._classified(self.features(x), "pool2d_avg", "classifier")
 
 
-def mobilenet_v2(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV2:
-    """A new `MobileNetV2`, which takes the keywords."""
-    return with_weights(MobileNetV2(scale, **kwargs), pretrained, "mobilenet_v2", scale)
+mobilenet_v2 = scaled_variant("mobilenet_v2", MobileNetV2, "mobilenetv2_")

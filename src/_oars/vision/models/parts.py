@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
+from _oars.layers.initializers import Uniform
 
 MakeLayer: TypeAlias = Callable[..., nn.Layer]
 
 
 class Classifier(nn.Layer):
-    """Without classes it gives features, and without `with_pool` they are still a map."""
+    """Takes images of `[N, 3, height, width]`, and gives logits of `[N, num_classes]`.
+
+    Args:
+        num_classes: How many logits there are for each image of `[3, height, width]`. If it is
+            not positive, the model has no head and gives features.
+        with_pool: Whether the last map of features is pooled to a fixed size.
+    """
 
     def __init__(self, num_classes: int, with_pool: bool) -> None:
         super().__init__()
@@ -31,15 +39,19 @@ def rounded_channels(count: float) -> int:
     return nearest + 8 if nearest < 0.9 * count else nearest
 
 
-def conv_unit(
-    inputs: int,
-    outputs: int,
-    kernel: int,
-    norm: MakeLayer,
-    activation: MakeLayer | None,
-    stride: int = 1,
-    groups: int = 1,
+def uniform(fan_in: float) -> Uniform:
+    """Within `1 / sqrt(fan_in)` of 0."""
+    return Uniform(-1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in))
+
+
+def dropout(p: float) -> nn.Dropout:
+    """The older kind, which scales in inference. The published weights were trained with it."""
+    return nn.Dropout(p, mode="downscale_in_infer")
+
+
+def wrapped_conv(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = True
 ) -> nn.Sequential:
-    """A convolution that keeps the size at stride 1, its norm, and any activation."""
-    conv = nn.Conv2D(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
-    return nn.Sequential(conv, norm(outputs), *([activation()] if activation else []))
+    """A convolution that keeps the size at stride 1, under the name that some keys have."""
+    conv = nn.Conv2D(inputs, outputs, kernel, stride, kernel // 2, bias=bias)
+    return nn.Sequential(("_conv", conv))

@@ -8,24 +8,7 @@ from typing import Any
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
 from _oars.vision.models.parts import Classifier
-from _oars.vision.models.pretrained import with_weights
-
-__all__ = [
-    "ResNet",
-    "resnet18",
-    "resnet34",
-    "resnet50",
-    "resnet101",
-    "resnet152",
-    "resnext50_32x4d",
-    "resnext50_64x4d",
-    "resnext101_32x4d",
-    "resnext101_64x4d",
-    "resnext152_32x4d",
-    "resnext152_64x4d",
-    "wide_resnet50_2",
-    "wide_resnet101_2",
-]
+from _oars.vision.models.pretrained import variant
 
 _BLOCKS = {
     18: (2, 2, 2, 2),
@@ -40,6 +23,7 @@ class _Block(nn.Layer):
     """Convolutions, each with its norm, and a shortcut around them all."""
 
     expansion: int
+    _relu_after: int  # its place among the sublayers, as in Paddle
 
     def __init__(
         self,
@@ -58,8 +42,9 @@ class _Block(nn.Layer):
             conv = nn.Conv2D(inplanes, channels, kernel, bias=False, **options)
             self.add_sublayer(f"conv{number}", conv)
             self.add_sublayer(f"bn{number}", (norm_layer or nn.BatchNorm2D)(channels))
+            if number == self._relu_after:
+                self.relu = nn.ReLU()
             inplanes = channels
-        self.relu = nn.ReLU()
         self.downsample, self.stride = downsample, stride
 
     @staticmethod
@@ -77,7 +62,7 @@ class _Block(nn.Layer):
 class BasicBlock(_Block):
     """Two 3 x 3 convolutions."""
 
-    expansion = 1
+    expansion, _relu_after = 1, 1
 
     @staticmethod
     def _steps(planes: int, stride: int, groups: int, width: int, dilation: int) -> list[Any]:
@@ -89,7 +74,7 @@ class BasicBlock(_Block):
 class BottleneckBlock(_Block):
     """A 3 x 3 convolution on few channels, between two of 1 x 1."""
 
-    expansion = 4
+    expansion, _relu_after = 4, 3
 
     @staticmethod
     def _steps(planes: int, stride: int, groups: int, width: int, dilation: int) -> list[Any]:
@@ -102,7 +87,13 @@ class BottleneckBlock(_Block):
 
 
 class ResNet(Classifier):
-    """Four stages of `block`s. A bottleneck has `groups` groups of `width` channels at first."""
+    """Four stages of residual blocks, each of which halves the size and doubles the channels.
+
+    Args:
+        block: `BasicBlock`, `BottleneckBlock`, or a class like them.
+        depth: 18, 34, 50, 101 or 152, which sets how many blocks each stage has.
+        width, groups: A bottleneck of the first stage has `groups` groups of `width` channels.
+    """
 
     def __init__(
         self,
@@ -161,12 +152,7 @@ class ResNet(Classifier):
 
 
 def _variant(name: str, block: type[_Block], depth: int, **fixed: Any) -> Callable[..., ResNet]:
-    def build(pretrained: bool = False, **kwargs: Any) -> ResNet:
-        return with_weights(ResNet(block, depth, **kwargs | fixed), pretrained, name)
-
-    build.__name__ = build.__qualname__ = name
-    build.__doc__ = f"A new `ResNet` of {depth} layers, which takes the keywords."
-    return build
+    return variant(name, ResNet, block=block, depth=depth, **fixed)
 
 
 resnet18 = _variant("resnet18", BasicBlock, 18)

@@ -1,0 +1,1 @@
+"""Sound: windows, mel features, WAV files and datasets."""
