@@ -10,10 +10,11 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def eager_mode(request):
-    """The mode, the default dtype and the device are process-wide, so no test may leak them."""
+    """The mode, the Scope, the default dtype and the device are process-wide: none may leak."""
     oars.set_device(request.config.getoption("place"))
     oars.seed(0)
-    yield
+    with oars.static.scope_guard(oars.static.Scope()):
+        yield
     oars.disable_static()
     oars.set_default_dtype("float32")
 

@@ -24,11 +24,12 @@ def build(width=2):
 
 
 def test_training_resumes_where_it_was_saved(tmp_path):
-    (first, train_first), (second, train_second) = build(), build()
+    first, train_first = build()
     train_first()
     static.save(first, tmp_path / "net")
+    expected, (second, train_second) = train_first(), build()
     static.load(second, tmp_path / "net")
-    assert train_second() == train_first()
+    assert train_second() == expected
     assert "linear_0.w_0_moment1_0" in static.load_program_state(tmp_path / "net.pdparams")
 
 
@@ -48,17 +49,18 @@ def test_a_scope_finds_the_parameters_of_its_programs():
         static.global_scope().find_var("linear_0.w_0").get_tensor().set(np.zeros((3, 2), "float32"))
         assert train()[0] == 0
     assert scope.find_var("other") is static.Scope().find_var("linear_0.w_0") is None
-    with pytest.raises(NotImplementedError, match="another Scope"):
-        train()
 
 
 def test_a_program_has_a_state_dict():
-    (first, train_first), (second, train_second) = build(), build()
+    home, (first, train_first) = static.global_scope(), build()
     train_first()
     assert list(first.state_dict("param")) == ["linear_0.w_0", "linear_0.b_0"]
     assert len(first.state_dict("opt")) == 8
-    second.set_state_dict(first.state_dict())
-    assert train_second() == train_first()
+    with static.scope_guard(static.Scope()):
+        second, train_second = build()
+        second.set_state_dict({k: x.numpy() for k, x in first.state_dict(scope=home).items()})
+        found = train_second()
+    assert found == train_first()
 
 
 def test_a_startup_program_that_runs_again_starts_training_anew():

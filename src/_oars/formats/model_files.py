@@ -133,6 +133,11 @@ def read_model(program: Source, weights: Source) -> Model:
     return model
 
 
+def write_weights(model: Model, file: BinaryIO) -> None:
+    for name in sorted(model.weights):
+        records.write_record(file, model.weights[name])
+
+
 def write_model(model: Model, prefix: PathLike) -> None:
     """Older files stay whole until both new ones are written."""
     prefix = os.fspath(prefix)
@@ -143,5 +148,4 @@ def write_model(model: Model, prefix: PathLike) -> None:
             file.write(write_pir(model))
         if model.weights:
             with replacing(f"{prefix}.pdiparams") as file:
-                for name in sorted(model.weights):
-                    records.write_record(file, model.weights[name])
+                write_weights(model, file)

@@ -19,11 +19,13 @@ from _oars.engine.runtime.program import Mode, Program, Value, Variable
 from _oars.engine.runtime.replay import Runner, with_flag
 from _oars.engine.runtime.trees import leaves
 from _oars.ops.creation.conversion import as_tensor
+from _oars.programs.compiled import CompiledProgram
+from _oars.programs.members import find_var
 from _oars.programs.scopes import Scope, global_scope
 
 
 class Executor:
-    """Runs Programs on a place.
+    """Runs Programs on `place`, by default the current device.
 
     >>> oars.enable_static()
     >>> with oars.static.program_guard(oars.static.Program()):
@@ -41,7 +43,7 @@ class Executor:
 
     def run(
         self,
-        program: Program | None = None,
+        program: Program | CompiledProgram | None = None,
         feed: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
@@ -51,15 +53,26 @@ class Executor:
         use_program_cache: bool = False,
         use_prune: bool = False,
     ) -> list[Any]:
-        """Compute `fetch_list` (values, or their names) from `feed`. Other feeds are ignored."""
-        program = Mode.main if program is None else program
+        """Run a Program, and return the values of `fetch_list`.
+
+        Args:
+            program: By default the main one.
+            feed: An array, a list or a tensor for each input, by name. Other keys are ignored.
+            fetch_list: Values, parameters or their names.
+            feed_var_name, fetch_var_name: Names for Paddle's own use, which change nothing.
+            scope: Where the parameters' values are; by default in the global Scope.
+            return_numpy: Whether to give NumPy arrays, or else tensors.
+            use_program_cache, use_prune: Ignored. Plans are always kept, and only what the
+                fetches, the optimizers and other effects need is computed.
+        """
+        if program is None or isinstance(program, CompiledProgram):
+            program = Mode.main if program is None else program._program
         if isinstance(feed, list) and len(feed) == 1:  # a DataLoader gives one for each place
             feed = feed[0]
         if not isinstance(program, Program) or not isinstance(feed, Mapping | None):
             found = f"{type(program).__name__} and {type(feed).__name__}"
             raise TypeError(f"run: expected a Program and a dict to feed, got {found}")
-        (scope or global_scope()).adopt(program)
-        program.start()
+        scope = scope or global_scope()
         fetches = [
             _fetched(program, each) for each in leaves([] if fetch_list is None else fetch_list)
         ]
@@ -68,9 +81,12 @@ class Executor:
         runner = program.runners.get(key, lambda: Runner(program.calls_for(variables), variables))
         with (
             delaying_forks(),
+            scope.in_turn(),
             switched(recording=False, grad_enabled=False),
             on_device(self.place.device),
         ):
+            scope.start(program)
+            scope.adopt(program)
             values = {each: _fed(program, each, feed or {}) for each in runner.feeds}
             runner(values)
             results = [values[each] if isinstance(each, Variable) else each for each in fetches]
@@ -81,11 +97,8 @@ class Executor:
 
 
 def _fetched(program: Program, wanted: Any) -> Variable | Tensor:
-    if isinstance(wanted, str):
-        for variable in program.variables():
-            if variable.name == wanted:
-                return variable
-        raise ValueError(f"run: the Program has no value named {wanted!r}")
+    if isinstance(name := wanted, str) and (wanted := find_var(program, name)) is None:
+        raise ValueError(f"run: the Program has no value named {name!r}")
     if not isinstance(wanted, Tensor):
         raise TypeError(f"run: can fetch values and their names, got {type(wanted).__name__}")
     return wanted.array if isinstance(wanted, Value) else wanted

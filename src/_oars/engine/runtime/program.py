@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import importlib
 import inspect
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
@@ -102,6 +101,7 @@ class Call:
     grad_enabled: bool
     has_effect: bool = False
     needs_tape: bool = False
+    is_for_training: bool = False  # so a clone for testing leaves it out
     # Called before each run, even of a plan, to bring the tensors that it holds up to date.
     preludes: tuple[Callable[[], None], ...] = ()
     optimizer: Any = None  # whose step this is, for checkpoints
@@ -158,26 +158,15 @@ class Program:
     def add_to_startup(self, holder: Any) -> None:
         self._unstarted[id(holder)] = holder
 
-    def start(self) -> None:
-        """State is initialised when it is made, so only a second run has anything to do."""
-        if self._started or self._unstarted:
-            for holder in list(self._started.values()):
-                holder._restart()
-            self._started |= self._unstarted
-            self._unstarted.clear()
-
-    def state_dict(self, mode: str = "all", scope: Any = None) -> dict[str, Tensor]:
-        """By name: the parameters ("param"), the optimizers' accumulators ("opt"), or "all"."""
-        if mode not in ("param", "opt", "all"):
-            raise ValueError(f'state_dict: mode must be "param", "opt" or "all", got {mode!r}')
-        tensors = [] if mode == "opt" else self.all_parameters()
-        for optimizer in () if mode == "param" else self.optimizers():
-            tensors += leaves(optimizer.state_dict())
-        return {x.name: x for x in tensors if isinstance(x, Tensor)}
-
-    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Any = None) -> None:
-        """`static.set_program_state`."""
-        importlib.import_module("oars.static").set_program_state(self, state_dict)
+    def start(self) -> list[tuple[Any, bool]]:
+        """What this startup Program initialises, each with whether it has done so before."""
+        if not (self._started or self._unstarted):
+            return []
+        holders = [(each, True) for each in self._started.values()]
+        holders += [(x, False) for key, x in self._unstarted.items() if key not in self._started]
+        self._started |= self._unstarted
+        self._unstarted.clear()
+        return holders
 
     def optimizers(self) -> list[Any]:
         return list(dict.fromkeys(call.optimizer for call in self.calls if call.optimizer))
@@ -237,12 +226,17 @@ class Program:
     def variables(self) -> list[Variable]:
         return [*self.feeds, *(result for call in self.calls for result in call.results)]
 
+    def held_tensors(self) -> list[Tensor]:
+        held = leaves([(call.args, call.kwargs) for call in self.calls])
+        return list({id(x): x for x in held if isinstance(x, Tensor)}.values())
+
     def all_parameters(self) -> list[Tensor]:
         """The parameters that the calls use, in the order of their first use."""
-        held = leaves([(call.args, call.kwargs) for call in self.calls])
-        return list(
-            {id(x): x for x in held if isinstance(x, Tensor) and hasattr(x, "trainable")}.values()
-        )
+        return [x for x in self.held_tensors() if hasattr(x, "trainable")]
+
+    def persistables(self) -> list[Tensor]:
+        """The parameters, and the other tensors that the calls use and that are `persistable`."""
+        return [x for x in self.held_tensors() if x.persistable]
 
     def global_block(self) -> Program:
         """A Program is its own outermost block."""
@@ -282,6 +276,8 @@ class Program:
         program.feeds, program._numbers = self.feeds.copy(), self._numbers
         from_gradients: set[Variable] = set()
         for call in self.calls:
+            if for_test and call.is_for_training:
+                continue
             if for_test and (call.needs_tape or not from_gradients.isdisjoint(call.reads())):
                 from_gradients.update(call.results)
                 if call.has_effect:

@@ -1,0 +1,1 @@
+"""Layers as functions, for Programs: each makes its parameters as it is called."""
