@@ -36,10 +36,16 @@ class StaticCache(NamedTuple):
 
 
 class MultiHeadAttention(Layer):
-    """Attention over [batch, length, features].
+    """Projects queries, keys and values, attends with each head, and projects the joined results.
 
-    A float mask is added to the scores; in any other, 0 hides a key. The result is followed by
-    the weights if `need_weights`, and by the new cache if there is one.
+    A call takes `[batch, length, features]`, and gives `[batch, queries, embed_dim]`.
+
+    Args:
+        embed_dim: The features of the queries and of the result.
+        num_heads: Into how many heads those are split. It must divide them.
+        dropout: The probability of dropping each attention weight in training.
+        kdim, vdim: The features of the keys and of the values; by default those of the queries.
+        need_weights: Whether a call also gives the weights, as `[batch, heads, queries, keys]`.
 
     >>> oars.nn.MultiHeadAttention(8, 2)(oars.ones([3, 5, 8])).shape
     paddle.Size([3, 5, 8])
@@ -76,10 +82,15 @@ class MultiHeadAttention(Layer):
         return heads_first(x.unflatten(-1, [self.num_heads, self.head_dim]))
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """`key` and `value`, projected and split into `[batch, heads, length, features]`."""
         return self._heads(self.k_proj(key)), self._heads(self.v_proj(value))
 
     def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
-        """A StaticCache of the projected inputs, or a Cache: empty, or else of those given."""
+        """A cache of the given `type`, for decoding a step at a time.
+
+        A StaticCache holds `key` and `value`, projected. A Cache holds them as they are or, with no
+        `value`, is empty and has the batch of `key`.
+        """
         if type is StaticCache:
             return StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is None:
@@ -101,6 +112,15 @@ class MultiHeadAttention(Layer):
         attn_mask: Tensor | None = None,
         cache: Any = None,
     ) -> Any:
+        """The result, then the weights if they are needed, then the new cache if there is one.
+
+        Args:
+            query: `[batch, queries, embed_dim]`.
+            key, value: `[batch, keys, kdim]` and `[batch, keys, vdim]`; by default the query.
+            attn_mask: Broadcasts to `[batch, heads, queries, keys]`. Floats are added to the
+                scores; in bools and integers, 0 hides a key.
+            cache: What `gen_cache` or the last call gave.
+        """
         key, value = (query if each is None else each for each in (key, value))
         q, k, v, *caches = self._prepare_qkv(query, key, value, cache)
         attn_mask = additive_mask(attn_mask, "float32")

@@ -24,12 +24,20 @@ from _oars.ops.arguments import IntsLike
 from _oars.sharding.conversion import full_param
 from _oars.sharding.weights import ShardedStateDict, build_sharded_state_dict
 from _oars.utils import unique_name
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["Layer", "Module"]
 
 
 class Layer(Stateful):
-    """Subclass it, assign parameters and sublayers in `__init__`, and define `forward`.
+    """A part of a model, which holds parameters, buffers and other layers, and can be called.
+
+    Subclass it, assign parameters and sublayers in `__init__`, and define `forward`.
+
+    Args:
+        name_scope: What its parameters' names start with; by default its class's name in snake
+            case.
+        dtype: That of the parameters that it creates; by default, the default dtype.
 
     >>> class Scale(oars.nn.Layer):
     ...     def __init__(self):
@@ -54,6 +62,7 @@ class Layer(Stateful):
         self._full_name = unique_name.generate(name_scope or snake_case)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """What a call computes. Call the layer itself, so that its hooks run."""
         raise NotImplementedError(f"{type(self).__name__} defines no forward")
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -62,7 +71,10 @@ class Layer(Stateful):
         return self.forward(*inputs, **kwargs)
 
     def sharded_state_dict(self, structured_name_prefix: str = "") -> ShardedStateDict:
-        """`state_dict`, as `distributed.save_state_dict` takes it. A sublayer may override it."""
+        """`state_dict`, as `distributed.save_state_dict` takes it. A sublayer may override it.
+
+        Each key starts with `structured_name_prefix`.
+        """
         own = self.state_dict(include_sublayers=False)
         state = build_sharded_state_dict(own, prefix=structured_name_prefix)
         for name, layer in self._sub_layers.items():
@@ -77,9 +89,12 @@ class Layer(Stateful):
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], prepend: bool = False, with_kwargs: bool = False
     ) -> HookHandle:
-        """`hook(layer, inputs)` runs before `forward`, and may return other inputs.
+        """Runs a function before each `forward`, until `remove()` is called on the result.
 
-        `with_kwargs`, it gets the keyword arguments too, and may return (inputs, kwargs).
+        Args:
+            hook: Takes (layer, inputs), and may return other inputs.
+            prepend: Whether it runs before the hooks that are there already.
+            with_kwargs: Whether it takes (layer, inputs, kwargs), and may return (inputs, kwargs).
         """
         return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
 
@@ -90,14 +105,19 @@ class Layer(Stateful):
         with_kwargs: bool = False,
         always_call: bool = False,
     ) -> HookHandle:
-        """`hook(layer, inputs, outputs)` runs after `forward`, and may return other outputs.
+        """Runs a function after each `forward`, until `remove()` is called on the result.
 
-        `with_kwargs`, those come before the outputs. With `always_call` it runs after an error too.
+        Args:
+            hook: Takes (layer, inputs, outputs), and may return other outputs.
+            prepend: Whether it runs before the hooks that are there already.
+            with_kwargs: Whether it takes (layer, inputs, kwargs, outputs).
+            always_call: Whether it runs even if the call raises.
         """
         return add_hook(self._forward_post_hooks, Hook(hook, with_kwargs, always_call), prepend)
 
     register_forward_hook = register_forward_post_hook
 
+    @arguments_of(create_parameter)
     def create_parameter(
         self,
         shape: IntsLike,
@@ -107,7 +127,11 @@ class Layer(Stateful):
         default_initializer: Callable[..., Any] | None = None,
         device: PlaceLike | None = None,
     ) -> Any:
-        """As `oars.create_parameter`, but named after this layer."""
+        """A new Parameter that is named after this layer. Assign it to an attribute to register it.
+
+        Args:
+            dtype: By default, the layer's.
+        """
         attr = copy.copy(ParamAttr._to_attr(attr))
         if attr and attr.name is None:
             attr.name = unique_name.generate(f"{self._full_name}.{'b' if is_bias else 'w'}")
@@ -121,7 +145,13 @@ class Layer(Stateful):
         persistable: bool | None = None,
         dtype: DTypeLike | None = None,
     ) -> Tensor:
-        """A tensor named after this layer, for `assign` to fill."""
+        """A tensor for `assign` to fill.
+
+        Args:
+            name: What follows the layer's full name in its own.
+            persistable: The value of its attribute of that name.
+            dtype: By default, the layer's.
+        """
         zero = from_array(np.zeros((), as_dtype(dtype or self._dtype).numpy))
         tensor = prims.moved(zero, as_place(None).device)
         scope = self._full_name
@@ -132,14 +162,17 @@ class Layer(Stateful):
     create_variable = create_tensor
 
     def full_name(self) -> str:
+        """Its unique name, such as "linear_0", with which its parameters' names start."""
         return self._full_name
 
     def train(self, mode: bool = True) -> Self:
+        """Sets `training` to `mode` here and in all sublayers. Dropout and batch norm read it."""
         for layer in self.modules():
             layer.training = mode
         return self
 
     def eval(self) -> Self:
+        """Turns `training` off here and in all sublayers. Gradients are still recorded."""
         # Not through `train`, which a subclass may have taken for its training loop.
         return Layer.train(self, False)
 
@@ -147,7 +180,7 @@ class Layer(Stateful):
         return type(self).__name__
 
     def extra_repr(self) -> str:
-        """What to show between the parentheses."""
+        """What `repr` shows of the layer's settings, between the parentheses."""
         return ""
 
     def __repr__(self) -> str:

@@ -16,12 +16,19 @@ from _oars.layers.sync_norm import sync_batch_norm
 from _oars.ops import nn as F
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.channels import FORMATS
+from _oars.utils.docstrings import arguments_of
 
 _OLD_NAMES = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid"}
 
 
+@arguments_of(Normalising, F.batch_norm)
 class _BatchNormBase(Normalising):
-    """The running statistics are parameters that are not trained, as in Paddle's checkpoints."""
+    """The running statistics are parameters that are not trained, as in Paddle's checkpoints.
+
+    Args:
+        num_features: The number of channels.
+        name: What the running statistics' names start with.
+    """
 
     def __init__(
         self,
@@ -71,7 +78,7 @@ class _BatchNormBase(Normalising):
 
 
 class BatchNorm1D(_BatchNormBase):
-    """`batch_norm` of vectors or sequences, with its parameters and running statistics."""
+    """Normalises each channel of `[N, C]` or `[N, C, L]`, as `BatchNorm2D` does for images."""
 
     _ranks = (2, 3)
 
@@ -99,7 +106,10 @@ class BatchNorm1D(_BatchNormBase):
 
 
 class BatchNorm2D(_BatchNormBase):
-    """`batch_norm` of images, with its parameters and running statistics.
+    """Brings each channel of `[N, C, H, W]` to mean 0 and variance 1; then scales and shifts it.
+
+    In training it measures the batch, and updates the running `_mean` and `_variance`. After `eval`
+    it uses those.
 
     >>> list(oars.nn.BatchNorm2D(3).state_dict())
     ['weight', 'bias', '_mean', '_variance']
@@ -109,7 +119,7 @@ class BatchNorm2D(_BatchNormBase):
 
 
 class BatchNorm3D(_BatchNormBase):
-    """`batch_norm` of volumes, with its parameters and running statistics."""
+    """Normalises each channel of `[N, C, D, H, W]`, as `BatchNorm2D` does for images."""
 
     _ranks = (5,)
 
@@ -137,7 +147,10 @@ class BatchNorm3D(_BatchNormBase):
 
 
 class SyncBatchNorm(_BatchNormBase):
-    """Batch norm of any rank. After `init_parallel_env`, it measures all ranks' batches as one."""
+    """Normalises each channel of a tensor of 2 to 5 dimensions, as `BatchNorm2D` does for images.
+
+    After `init_parallel_env`, it measures the batches of all ranks as one.
+    """
 
     def __init__(
         self,
@@ -188,9 +201,18 @@ class SyncBatchNorm(_BatchNormBase):
 
 
 class BatchNorm(_BatchNormBase):
-    """The older batch norm, of any rank, followed by the activation that `act` names.
+    """The older form of `BatchNorm2D`, for a tensor of any rank, which an activation may follow.
 
-    `in_place` and `do_model_average_for_mean_and_var` change no result.
+    Args:
+        num_channels: The size of the channels' axis.
+        act: The name of a function in `nn.functional` to apply to the result.
+        is_test: Whether to behave as after `eval` from the start.
+        param_attr: A `ParamAttr`, an initializer or a name for the scale.
+        data_layout: "NCHW" for channels on axis 1, or "NHWC" for channels last.
+        in_place, do_model_average_for_mean_and_var: They change no result.
+        moving_mean_name, moving_variance_name: Names for the running statistics.
+        use_global_stats: Whether to use the running statistics even in training.
+        trainable_statistics: Whether to use the batch's statistics even after `eval`.
 
     >>> oars.nn.BatchNorm(1, act="relu", epsilon=0.0)(oars.to_tensor([[2.0], [6.0]])).tolist()
     [[0.0], [1.0]]

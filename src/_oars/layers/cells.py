@@ -29,7 +29,7 @@ def _map_shapes(function: Callable[[Sequence[int]], Tensor], nest: Any) -> Any:
 
 
 class RNNCellBase(Layer):
-    """A cell's `forward(inputs, states)` returns its outputs and its new states."""
+    """The base of a recurrent cell, whose `forward(inputs, states)` gives (outputs, new states)."""
 
     @property
     def state_shape(self) -> Any:
@@ -49,7 +49,15 @@ class RNNCellBase(Layer):
         init_value: float = 0.0,
         batch_dim_idx: int = 0,
     ) -> Any:
-        """States full of `init_value`, for a batch as large as that of `batch_ref`."""
+        """States to start a sequence from.
+
+        Args:
+            batch_ref: A tensor, or a nest of them, that tells the size of the batch.
+            shape: Each state's without the batch, nested as they are; by default `state_shape`.
+            dtype: By default, `state_dtype`.
+            init_value: What fills them.
+            batch_dim_idx: The axis of the batch in `batch_ref`.
+        """
         batch = leaves(batch_ref)[0].dims[batch_dim_idx]
         kinds = leaves(dtype or self.state_dtype)
 
@@ -62,7 +70,15 @@ class RNNCellBase(Layer):
 
 
 class BuiltInCell(RNNCellBase):
-    """The weights of all the gates are stacked along the first axis."""
+    """The weights of all the gates are stacked along the first axis.
+
+    Args:
+        input_size: The features of each step's input.
+        hidden_size: The features of the state.
+        weight_ih_attr, weight_hh_attr: A `ParamAttr`, an initializer or a name for the weights on
+            the input and on the state.
+        bias_ih_attr, bias_hh_attr: The same for their biases. False freezes one at 0.
+    """
 
     def __init__(
         self, mode: str, input_size: int, hidden_size: int, attrs: tuple, proj_size: int = 0
@@ -129,7 +145,13 @@ class BuiltInCell(RNNCellBase):
 
 
 class SimpleRNNCell(BuiltInCell):
-    """Elman's cell, with an activation of "tanh" or "relu".
+    """One step of Elman's network: `activation(x @ weight_ih.T + h @ weight_hh.T + biases)`.
+
+    A call takes `[batch, input_size]` and perhaps a state, which is zeros by default. It gives the
+    new state, `[batch, hidden_size]`, twice: as the output and as the state.
+
+    Args:
+        activation: "tanh" or "relu".
 
     >>> oars.nn.SimpleRNNCell(2, 3)(oars.ones([5, 2]))[0].shape
     paddle.Size([5, 3])
@@ -154,7 +176,13 @@ class SimpleRNNCell(BuiltInCell):
 
 
 class LSTMCell(BuiltInCell):
-    """The states are (h, c), and the gates are input, forget, candidate and output.
+    """One step of a long short-term memory, whose gates are input, forget, candidate and output.
+
+    A call takes `[batch, input_size]` and perhaps the states (h, c), which are zeros by default. It
+    gives the new h as its output, and the new (h, c). Each is `[batch, hidden_size]`.
+
+    Args:
+        proj_size: Unless it is 0, h is projected to this many features, fewer than `hidden_size`.
 
     >>> _, (h, c) = oars.nn.LSTMCell(2, 4, proj_size=3)(oars.ones([5, 2]))
     >>> h.shape, c.shape
@@ -177,7 +205,10 @@ class LSTMCell(BuiltInCell):
 
 
 class GRUCell(BuiltInCell):
-    """The gates are reset, update and candidate.
+    """One step of a gated recurrent unit, whose gates are reset, update and candidate.
+
+    A call takes `[batch, input_size]` and perhaps a state, which is zeros by default. It gives the
+    new state, `[batch, hidden_size]`, twice: as the output and as the state.
 
     >>> oars.nn.GRUCell(2, 3).weight_ih.shape
     paddle.Size([9, 2])

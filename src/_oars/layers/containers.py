@@ -99,7 +99,9 @@ class _List(_Container):
 
 
 class Sequential(_List):
-    """Runs layers one after another. Give it layers, (name, layer) pairs, or one dict.
+    """Calls layers one after another, each on the result of the last.
+
+    Give it layers, (name, layer) pairs, or one dict. It can be indexed by position or by name.
 
     >>> chain = oars.nn.Sequential(oars.nn.Linear(3, 4), oars.nn.Linear(4, 2))
     >>> chain(oars.ones([3])).shape, list(chain.state_dict())[:2]
@@ -142,7 +144,10 @@ class Sequential(_List):
 
 
 class LayerList(_List):
-    """A list of layers.
+    """A list that registers its layers, so that their parameters are trained and saved.
+
+    Args:
+        sublayers: The first members.
 
     >>> len(oars.nn.LayerList([oars.nn.Linear(1, 1)]).parameters())
     2
@@ -176,7 +181,10 @@ class LayerList(_List):
 
 
 class ParameterList(_OfParameters, _List):
-    """A list of parameters.
+    """A list that registers its parameters, so that they are trained and saved.
+
+    Args:
+        parameters: The first members.
 
     >>> list(oars.nn.ParameterList([oars.create_parameter([1], "float32")]).state_dict())
     ['0']
@@ -233,7 +241,10 @@ class _Dict(_Container):
 
 
 class LayerDict(_Dict):
-    """A dict of layers, from a mapping or from pairs.
+    """An ordered dict that registers its layers, so that their parameters are trained and saved.
+
+    Args:
+        sublayers: The first members, as a mapping or as (name, layer) pairs.
 
     >>> list(oars.nn.LayerDict({"head": oars.nn.Linear(1, 1)}).state_dict())
     ['head.weight', 'head.bias']
@@ -250,7 +261,10 @@ class LayerDict(_Dict):
 
 
 class ParameterDict(_OfParameters, _Dict):
-    """A dict of parameters, from a mapping or from pairs.
+    """An ordered dict that registers its parameters, so that they are trained and saved.
+
+    Args:
+        parameters: The first members, as a mapping or as (name, parameter) pairs.
 
     >>> list(oars.nn.ParameterDict({"gain": oars.create_parameter([1], "float32")}).state_dict())
     ['gain']

@@ -15,6 +15,7 @@ from _oars.ops.arguments import IntsLike
 from _oars.ops.nn import conv
 from _oars.ops.nn.padding import pad
 from _oars.ops.nn.spatial import PaddingLike, as_padding, has_channels_last, per_axis
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = [
@@ -33,6 +34,16 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Layer):
+    """A convolution's weight and bias, and the geometry with which they are applied.
+
+    Args:
+        in_channels, out_channels: The channels of the input and of the result.
+        kernel_size: The filters' size along all spatial axes, or a size for each.
+        bias: False for no bias, like `bias_attr=False`.
+        padding_mode: What fills the padding: "zeros", or "reflect", "replicate" or "circular" as in
+            `functional.pad`.
+    """
+
     _rank: ClassVar[int]
     _function: ClassVar[Callable[..., Tensor]]
     _transposed: ClassVar[bool]
@@ -140,8 +151,12 @@ class _Transposed(_ConvNd):
         return self._convolve(x, self._padding, output_padding=extra, output_size=output_size)
 
 
+@arguments_of(_ConvNd, conv.conv1d)
 class Conv1D(_Plain):
-    """`conv1d`, with a weight of [out_channels, in_channels / groups, *kernel_size]."""
+    """Slides trained filters along signals: `[N, in_channels, L]` gives `[N, out_channels, L']`.
+
+    The weight is `[out_channels, in_channels / groups, *kernel_size]`.
+    """
 
     _rank, _function = 1, conv.conv1d
 
@@ -168,8 +183,12 @@ class Conv1D(_Plain):
         super().__init__(*geometry, *attrs, data_format, padding_mode, device=device, dtype=dtype)
 
 
+@arguments_of(_ConvNd, conv.conv2d)
 class Conv2D(_Plain):
-    """`conv2d`, with a weight of [out_channels, in_channels / groups, *kernel_size].
+    """Slides trained filters over images: `[N, in_channels, H, W]` gives `out_channels` of them.
+
+    A size n becomes `(n + padding on both sides - dilation * (kernel_size - 1) - 1) // stride + 1`.
+    The weight is `[out_channels, in_channels / groups, *kernel_size]`.
 
     >>> oars.nn.Conv2D(3, 8, 3, stride=2, padding=1)(oars.ones([1, 3, 10, 10])).shape
     paddle.Size([1, 8, 5, 5])
@@ -200,8 +219,9 @@ class Conv2D(_Plain):
         super().__init__(*geometry, *attrs, data_format, padding_mode, device=device, dtype=dtype)
 
 
+@arguments_of(_ConvNd, conv.conv3d)
 class Conv3D(_Plain):
-    """`conv3d`, with a weight of [out_channels, in_channels / groups, *kernel_size]."""
+    """Slides trained filters through `[N, in_channels, D, H, W]`, as `Conv2D` does over images."""
 
     _rank, _function = 3, conv.conv3d
 
@@ -228,8 +248,9 @@ class Conv3D(_Plain):
         super().__init__(*geometry, *attrs, data_format, padding_mode, device=device, dtype=dtype)
 
 
+@arguments_of(_ConvNd, conv.conv1d_transpose)
 class Conv1DTranspose(_Transposed):
-    """`conv1d_transpose`, with a weight of [in_channels, out_channels / groups, *kernel_size]."""
+    """Enlarges signals of `[N, in_channels, L]`, as `Conv2DTranspose` does images."""
 
     _rank, _function = 1, conv.conv1d_transpose
 
@@ -251,8 +272,14 @@ class Conv1DTranspose(_Transposed):
         super().__init__(*geometry, weight_attr, bias_attr, data_format, "zeros", output_padding)
 
 
+@arguments_of(_ConvNd, conv.conv2d_transpose)
 class Conv2DTranspose(_Transposed):
-    """`conv2d_transpose`, with a weight of [in_channels, out_channels / groups, *kernel_size]."""
+    """Enlarges `[N, in_channels, H, W]`: each pixel adds scaled, trained filters to the result.
+
+    A size n becomes `(n - 1) * stride + dilation * (kernel_size - 1) + 1`, less the padding, unless
+    a call gives an `output_size`. The weight is
+    `[in_channels, out_channels / groups, *kernel_size]`.
+    """
 
     _rank, _function = 2, conv.conv2d_transpose
 
@@ -274,8 +301,9 @@ class Conv2DTranspose(_Transposed):
         super().__init__(*geometry, weight_attr, bias_attr, data_format, "zeros", output_padding)
 
 
+@arguments_of(_ConvNd, conv.conv3d_transpose)
 class Conv3DTranspose(_Transposed):
-    """`conv3d_transpose`, with a weight of [in_channels, out_channels / groups, *kernel_size]."""
+    """Enlarges volumes of `[N, in_channels, D, H, W]`, as `Conv2DTranspose` does images."""
 
     _rank, _function = 3, conv.conv3d_transpose
 

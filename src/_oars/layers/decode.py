@@ -43,9 +43,14 @@ class StateWrapper(NamedTuple):
 
 
 class BeamSearchDecoder(Decoder):
-    """Keeps the `beam_size` likeliest sequences. The cell sees each beam as a row of its batch.
+    """Beam search for `dynamic_decode`: at each step it keeps the likeliest sequences so far.
 
-    `embedding_fn` turns tokens into the cell's inputs, and `output_fn` its outputs into logits.
+    Args:
+        cell: A recurrent cell, which sees each beam as a row of its batch.
+        start_token, end_token: The ids with which a sequence starts and is finished.
+        beam_size: How many sequences are kept for each sample.
+        embedding_fn: Turns ids into the cell's inputs. By default it gets the ids.
+        output_fn: Turns the cell's outputs into logits. By default they are logits.
     """
 
     OutputWrapper, StateWrapper = OutputWrapper, StateWrapper
@@ -113,6 +118,7 @@ class BeamSearchDecoder(Decoder):
         return output, state, self._embedded(output.predicted_ids), state.finished
 
     def finalize(self, outputs: Any, final_states: Any, sequence_lengths: Any) -> tuple[Any, Any]:
+        """The whole sequences, as `[time, batch, beams]`, and the states as they are."""
         return gather_tree(outputs.predicted_ids, outputs.parent_ids), final_states
 
 
@@ -126,9 +132,18 @@ def dynamic_decode(
     return_length: bool = False,
     **kwargs: Any,
 ) -> tuple[Any, ...]:
-    """Step until every row is finished or, as in Paddle, for `max_step_num + 1` steps.
+    """Steps a decoder until every row is finished, and returns its outputs and its last states.
 
-    With `impute_finished`, a finished row's states stand still.
+    Args:
+        decoder: A `BeamSearchDecoder`, or any object with its `initialize` and `step`.
+        inits: What its `initialize` takes, such as a cell's first states.
+        max_step_num: A limit. As in Paddle, one step more than this is taken.
+        output_time_major: Whether the outputs are `[time, batch, ...]`, or else
+            `[batch, time, ...]`.
+        impute_finished: Whether a finished row's states stand still.
+        is_test: Changes no result.
+        return_length: Whether to return each sequence's length too.
+        kwargs: Passed on to each step.
 
     >>> search = BeamSearchDecoder(oars.nn.GRUCell(2, 9), 0, -1, 3, oars.nn.Embedding(9, 2))
     >>> dynamic_decode(search, oars.zeros([5, 9]), max_step_num=6)[0].shape

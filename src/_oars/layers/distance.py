@@ -6,13 +6,15 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.applying import Applying
 from _oars.layers.settings import alias
 from _oars.ops import nn as F
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = ["CosineSimilarity", "PairwiseDistance"]
 
 
+@arguments_of(F.cosine_similarity)
 class CosineSimilarity(Applying):
-    """`cosine_similarity` as a layer."""
+    """Takes two tensors that broadcast together, and gives the cosines between their vectors."""
 
     dim = alias("_axis")
 
@@ -24,8 +26,9 @@ class CosineSimilarity(Applying):
         return F.cosine_similarity(x1, x2, **self._options())
 
 
+@arguments_of(F.pairwise_distance)
 class PairwiseDistance(Applying):
-    """`pairwise_distance` as a layer."""
+    """Takes two tensors of `[..., features]`, and gives the norm of each pair's difference."""
 
     eps, norm = alias("epsilon"), alias("p")
 

@@ -10,12 +10,22 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.ops import nn as F
 from _oars.ops.shaping.concat import concat
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["AdaptiveLogSoftmaxWithLoss", "HSigmoidLoss"]
 
 
+@arguments_of(F.hsigmoid_loss)
 class HSigmoidLoss(Layer):
-    """`functional.hsigmoid_loss` with its weights. If `is_custom`, `num_classes` counts nodes.
+    """Minus the log-probability of each label's path through a tree of trained logistic choices.
+
+    A call takes `[N, feature_size]` and a label for each row, and gives `[N, 1]`.
+
+    Args:
+        feature_size: The features of each sample.
+        num_classes: The leaves of the default, complete binary tree, or the nodes of a custom one.
+        is_custom: Whether each call describes the tree, by `path_table` and `path_code` as
+            `functional.hsigmoid_loss` takes them.
 
     >>> oars.nn.HSigmoidLoss(3, 5)(oars.ones([2, 3]), oars.to_tensor([0, 4])).shape
     paddle.Size([2, 1])
@@ -53,9 +63,17 @@ class HSigmoidLoss(Layer):
 
 
 class AdaptiveLogSoftmaxWithLoss(Layer):
-    """`functional.adaptive_log_softmax_with_loss` with its weights.
+    """A cheap softmax over many classes, which must be numbered from the most frequent.
 
-    Each cluster is `div_value` times narrower than the one before.
+    A call takes `[N, in_features]` and `[N]` labels, and gives each label's log-probability and
+    minus their mean.
+
+    Args:
+        in_features: The features of each sample.
+        n_classes: How many classes there are.
+        cutoffs: The class at which each cluster of rarer ones starts, ascending.
+        div_value: How many times narrower each cluster's projection is than the one before.
+        head_bias: Whether the head, which chooses a frequent class or a cluster, has a bias.
 
     >>> softmax = oars.nn.AdaptiveLogSoftmaxWithLoss(16, 10, cutoffs=[2, 5])
     >>> round(softmax.log_prob(oars.ones([1, 16])).exp().sum().item(), 4)

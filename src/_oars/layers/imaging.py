@@ -26,7 +26,7 @@ __all__ = [
 
 @calls(F.interpolate)
 class Upsample(Settings):
-    """`interpolate` as a layer."""
+    """Resizes the spatial axes of a batch of signals, images or volumes."""
 
     size: IntsLike | None = None
     scale_factor: Factors | None = None
@@ -40,7 +40,11 @@ class Upsample(Settings):
 
 @calls(F.interpolate)
 class UpsamplingNearest2D(Settings):
-    """Resizes images by repeating or skipping pixels."""
+    """Resizes a batch of images by repeating or skipping pixels.
+
+    Args:
+        data_format: "NCHW" or "NHWC".
+    """
 
     size: IntsLike | None = None
     scale_factor: Factors | None = None
@@ -50,7 +54,11 @@ class UpsamplingNearest2D(Settings):
 
 @calls(functools.partial(F.interpolate, mode="bilinear", align_corners=True))
 class UpsamplingBilinear2D(Settings):
-    """Resizes images bilinearly, with the corners aligned."""
+    """Resizes a batch of images bilinearly, with the corners aligned.
+
+    Args:
+        data_format: "NCHW" or "NHWC".
+    """
 
     size: IntsLike | None = None
     scale_factor: Factors | None = None
@@ -60,7 +68,7 @@ class UpsamplingBilinear2D(Settings):
 
 @calls(F.pixel_shuffle)
 class PixelShuffle(Settings):
-    """`pixel_shuffle` as a layer."""
+    """Enlarges a batch of images by spreading runs of channels over squares of pixels."""
 
     upscale_factor: int
     data_format: str = "NCHW"
@@ -72,7 +80,7 @@ class PixelShuffle(Settings):
 
 @calls(F.pixel_unshuffle)
 class PixelUnshuffle(Settings):
-    """`pixel_unshuffle` as a layer."""
+    """Shrinks a batch of images by gathering squares of pixels into runs of channels."""
 
     downscale_factor: int
     data_format: str = "NCHW"
@@ -84,7 +92,7 @@ class PixelUnshuffle(Settings):
 
 @calls(F.channel_shuffle)
 class ChannelShuffle(Settings):
-    """`channel_shuffle` as a layer."""
+    """Interleaves groups of the channels of a batch of images, whose shape stays as it is."""
 
     groups: int
     data_format: str = "NCHW"
@@ -96,7 +104,7 @@ class ChannelShuffle(Settings):
 
 @calls(F.unfold)
 class Unfold(Settings):
-    """`nn.functional.unfold` as a layer."""
+    """Cuts `[N, C, H, W]` into patches, and gives `[N, C * elements of a patch, patches]`."""
 
     kernel_sizes: IntsLike
     dilations: IntsLike = 1
@@ -107,7 +115,7 @@ class Unfold(Settings):
 
 @calls(F.fold, **SINGULARS)
 class Fold(Settings):
-    """`fold` as a layer."""
+    """Adds up patches of `[N, C * elements of a patch, patches]` into images of `[N, C, H, W]`."""
 
     output_sizes: IntsLike
     kernel_sizes: IntsLike

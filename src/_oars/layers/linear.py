@@ -12,13 +12,18 @@ from _oars.layers.base import Layer
 from _oars.layers.parameter import Parameter
 from _oars.ops import nn as F
 from _oars.ops.nn.embedding import padding_row
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = ["Bilinear", "Embedding", "Linear"]
 
 
 class Linear(Layer):
-    """`x @ weight + bias`. The weight is [in_features, out_features].
+    """A fully connected layer: `x @ weight + bias`, with a weight of `[in_features, out_features]`.
+
+    Args:
+        in_features, out_features: The size of the last axis of the input and of the result. The
+            other axes stay.
 
     >>> oars.nn.Linear(3, 2)(oars.ones([5, 3])).shape
     paddle.Size([5, 2])
@@ -46,7 +51,11 @@ class Linear(Layer):
 
 
 class Bilinear(Layer):
-    """`bilinear` with its weight, [out_features, in1_features, in2_features], and its bias.
+    """Takes two batches of vectors, and gives `x1[n] @ weight[k] @ x2[n] + bias[k]` at `[n, k]`.
+
+    Args:
+        in1_features, in2_features: The features of the two inputs, which are matrices.
+        out_features: The features of the result.
 
     >>> oars.nn.Bilinear(2, 3, 4)(oars.ones([5, 2]), oars.ones([5, 3])).shape
     paddle.Size([5, 4])
@@ -77,8 +86,13 @@ class Bilinear(Layer):
         return f"{inputs}, out_features={outputs}, dtype={self.weight.dtype.label}"
 
 
+@arguments_of(F.embedding)
 class Embedding(Layer):
-    """`embedding` with its table, in which the row `padding_idx` starts as zeros.
+    """A trained table of vectors. A call takes indices, and gives `[*their shape, embedding_dim]`.
+
+    Args:
+        num_embeddings: The table's rows.
+        embedding_dim: The features of each.
 
     >>> oars.nn.Embedding(10, 2, padding_idx=0)(oars.to_tensor([0])).tolist()
     [[0.0, 0.0]]

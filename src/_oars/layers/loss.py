@@ -10,6 +10,7 @@ from _oars.ops import nn as F
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.losses.margin import Distance
 from _oars.ops.nn.losses.terms import REDUCTIONS
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = [
@@ -54,8 +55,9 @@ class _Loss(Layer):
         return {name: getattr(self, self._prefix + name) for name in self._setting_names}
 
 
+@arguments_of(F.binary_cross_entropy)
 class BCELoss(_Loss):
-    """`functional.binary_cross_entropy` as a layer."""
+    """Binary cross entropy. A call takes probabilities, and labels from 0 to 1 in their shape."""
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -66,8 +68,9 @@ class BCELoss(_Loss):
         return F.binary_cross_entropy(input, label, **self._settings())
 
 
+@arguments_of(F.binary_cross_entropy_with_logits)
 class BCEWithLogitsLoss(_Loss):
-    """`functional.binary_cross_entropy_with_logits` as a layer."""
+    """Binary cross entropy. A call takes logits, and labels from 0 to 1 in their shape."""
 
     def __init__(
         self,
@@ -82,8 +85,14 @@ class BCEWithLogitsLoss(_Loss):
         return F.binary_cross_entropy_with_logits(logit, label, **self._settings())
 
 
+@arguments_of(F.ctc_loss)
 class CTCLoss(_Loss):
-    """`functional.ctc_loss` as a layer."""
+    """Connectionist temporal classification: minus the log-probability of all alignments.
+
+    A call takes logits of `[frames, batch, classes]`, labels of `[batch, longest]`, and how many
+    frames and labels each sample has. With `norm_by_times`, a sample's gradient is divided by its
+    frames.
+    """
 
     def __init__(
         self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
@@ -108,8 +117,12 @@ class CTCLoss(_Loss):
         )
 
 
+@arguments_of(F.cosine_embedding_loss)
 class CosineEmbeddingLoss(_Loss):
-    """`functional.cosine_embedding_loss` as a layer."""
+    """`1 - cosine` for a pair that is alike, and `max(0, cosine - margin)` for one that is not.
+
+    A call takes two batches of `[N, features]`, and `[N]` labels: 1 for alike, and -1 for not.
+    """
 
     def __init__(self, margin: float = 0, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(margin=margin, reduction=reduction, name=name)
@@ -118,8 +131,13 @@ class CosineEmbeddingLoss(_Loss):
         return F.cosine_embedding_loss(input1, input2, label, **self._settings())
 
 
+@arguments_of(F.cross_entropy)
 class CrossEntropyLoss(_Loss):
-    """`functional.cross_entropy` as a layer."""
+    """Minus the log-probability of each sample's label.
+
+    A call takes logits, usually `[N, classes]`, and class indices in their shape without the
+    classes or with those at size 1. Soft labels have the logits' shape.
+    """
 
     def __init__(
         self,
@@ -148,8 +166,12 @@ class CrossEntropyLoss(_Loss):
         return F.cross_entropy(input, label, **self._settings())
 
 
+@arguments_of(F.gaussian_nll_loss)
 class GaussianNLLLoss(_Loss):
-    """`functional.gaussian_nll_loss` as a layer."""
+    """Minus the normal log-likelihood: `(log(variance) + (input - label) ** 2 / variance) / 2`.
+
+    A call takes the predicted means, the observed values and the predicted variances.
+    """
 
     def __init__(
         self,
@@ -164,8 +186,12 @@ class GaussianNLLLoss(_Loss):
         return F.gaussian_nll_loss(input, label, variance, **self._settings())
 
 
+@arguments_of(F.hinge_embedding_loss)
 class HingeEmbeddingLoss(_Loss):
-    """`functional.hinge_embedding_loss` as a layer."""
+    """The distance for a pair that is alike, and `max(0, margin - distance)` for one that is not.
+
+    A call takes the distances, and labels in their shape: 1 for alike, and -1 for not.
+    """
 
     def __init__(
         self, margin: float = 1.0, reduction: str = "mean", name: str | None = None
@@ -176,8 +202,12 @@ class HingeEmbeddingLoss(_Loss):
         return F.hinge_embedding_loss(input, label, **self._settings())
 
 
+@arguments_of(F.kl_div)
 class KLDivLoss(_Loss):
-    """`functional.kl_div` as a layer."""
+    """The Kullback-Leibler divergence, whose terms are `label * (log(label) - input)`.
+
+    A call takes predicted log-probabilities, and the true probabilities in their shape.
+    """
 
     _reductions = (*REDUCTIONS, "batchmean")
 
@@ -188,8 +218,9 @@ class KLDivLoss(_Loss):
         return F.kl_div(input, label, **self._settings())
 
 
+@arguments_of(F.l1_loss)
 class L1Loss(_Loss):
-    """`functional.l1_loss` as a layer."""
+    """The absolute difference. A call takes predictions and targets, which broadcast together."""
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)
@@ -198,8 +229,9 @@ class L1Loss(_Loss):
         return F.l1_loss(input, label, **self._settings())
 
 
+@arguments_of(F.mse_loss)
 class MSELoss(_Loss):
-    """`functional.mse_loss` as a layer."""
+    """The squared difference. A call takes predictions and targets, which broadcast together."""
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -208,8 +240,13 @@ class MSELoss(_Loss):
         return F.mse_loss(input, label, **self._settings())
 
 
+@arguments_of(F.margin_ranking_loss)
 class MarginRankingLoss(_Loss):
-    """`functional.margin_ranking_loss` as a layer."""
+    """`max(0, margin - label * (input - other))` for each pair of scores.
+
+    A call takes two tensors of scores, and labels: 1 where the first should be the higher, or else
+    -1.
+    """
 
     def __init__(
         self, margin: float = 0.0, reduction: str = "mean", name: str | None = None
@@ -220,8 +257,12 @@ class MarginRankingLoss(_Loss):
         return F.margin_ranking_loss(input, other, label, **self._settings())
 
 
+@arguments_of(F.multi_label_margin_loss)
 class MultiLabelMarginLoss(_Loss):
-    """`functional.multi_label_margin_loss` as a layer."""
+    """`max(0, 1 - a right class's score + a wrong one's)`, summed and divided by the classes.
+
+    A call takes scores of `[N, classes]`, and in that shape each row's right classes, up to a -1.
+    """
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)
@@ -230,8 +271,12 @@ class MultiLabelMarginLoss(_Loss):
         return F.multi_label_margin_loss(input, label, **self._settings())
 
 
+@arguments_of(F.multi_label_soft_margin_loss)
 class MultiLabelSoftMarginLoss(_Loss):
-    """`functional.multi_label_soft_margin_loss` as a layer."""
+    """Binary cross entropy, averaged over each sample's classes.
+
+    A call takes logits of `[N, classes]`, and labels of 0 and 1 in that shape.
+    """
 
     def __init__(
         self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
@@ -242,8 +287,12 @@ class MultiLabelSoftMarginLoss(_Loss):
         return F.multi_label_soft_margin_loss(input, label, **self._settings())
 
 
+@arguments_of(F.multi_margin_loss)
 class MultiMarginLoss(_Loss):
-    """`functional.multi_margin_loss` as a layer."""
+    """`max(0, margin - the label's score + another's) ** p`, summed and divided by the classes.
+
+    A call takes scores of `[N, classes]`, and `[N]` class indices.
+    """
 
     def __init__(
         self,
@@ -259,8 +308,12 @@ class MultiMarginLoss(_Loss):
         return F.multi_margin_loss(input, label, **self._settings())
 
 
+@arguments_of(F.nll_loss)
 class NLLLoss(_Loss):
-    """`functional.nll_loss` as a layer."""
+    """Minus each label's log-probability.
+
+    A call takes log-probabilities of `[N, classes, ...]`, and class indices of `[N, ...]`.
+    """
 
     _prefix = "_"
 
@@ -277,8 +330,12 @@ class NLLLoss(_Loss):
         return F.nll_loss(input, label, **self._settings())
 
 
+@arguments_of(F.poisson_nll_loss)
 class PoissonNLLLoss(_Loss):
-    """`functional.poisson_nll_loss` as a layer."""
+    """Minus the log-likelihood of counts under Poisson distributions: `rate - label * log(rate)`.
+
+    A call takes the rates or their logarithms, and the counts in their shape.
+    """
 
     _prefix = "_"
 
@@ -298,8 +355,13 @@ class PoissonNLLLoss(_Loss):
         return F.poisson_nll_loss(input, label, **self._settings())
 
 
+@arguments_of(F.rnnt_loss)
 class RNNTLoss(_Loss):
-    """`functional.rnnt_loss` as a layer."""
+    """The transducer's loss: minus the log-probability of all alignments of labels with frames.
+
+    A call takes log-probabilities of `[batch, frames, longest + 1, classes]`, labels of
+    `[batch, longest]`, and how many frames and labels each sample has.
+    """
 
     def __init__(
         self,
@@ -318,8 +380,12 @@ class RNNTLoss(_Loss):
         return F.rnnt_loss(input, label, input_lengths, label_lengths, **self._settings())
 
 
+@arguments_of(F.smooth_l1_loss)
 class SmoothL1Loss(_Loss):
-    """`functional.smooth_l1_loss` as a layer."""
+    """Huber's loss: half the squared difference near 0, and a straight line beyond.
+
+    A call takes predictions and targets of one shape.
+    """
 
     def __init__(
         self,
@@ -335,8 +401,9 @@ class SmoothL1Loss(_Loss):
         return F.smooth_l1_loss(input, label, **self._settings())
 
 
+@arguments_of(F.soft_margin_loss)
 class SoftMarginLoss(_Loss):
-    """`functional.soft_margin_loss` as a layer."""
+    """`log(1 + exp(-label * input))`. A call takes scores, and a label of 1 or -1 for each."""
 
     def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
         super().__init__(reduction=reduction, name=name)
@@ -345,8 +412,12 @@ class SoftMarginLoss(_Loss):
         return F.soft_margin_loss(input, label, **self._settings())
 
 
+@arguments_of(F.triplet_margin_loss)
 class TripletMarginLoss(_Loss):
-    """`functional.triplet_margin_loss` as a layer."""
+    """`max(0, distance to the positive - distance to the negative + margin)` for each anchor.
+
+    A call takes the anchors, the positives and the negatives, each as `[N, features]`.
+    """
 
     def __init__(
         self,
@@ -365,8 +436,12 @@ class TripletMarginLoss(_Loss):
         return F.triplet_margin_loss(input, positive, negative, **self._settings())
 
 
+@arguments_of(F.triplet_margin_with_distance_loss)
 class TripletMarginWithDistanceLoss(_Loss):
-    """`functional.triplet_margin_with_distance_loss` as a layer."""
+    """`TripletMarginLoss` with a distance of your own.
+
+    A call takes the anchors, the positives and the negatives, all of one shape.
+    """
 
     def __init__(
         self,

@@ -23,6 +23,7 @@ from _oars.layers.normalising import Normalising
 from _oars.layers.parameter import ParamAttr
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_axis, as_ints
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = [
@@ -32,8 +33,14 @@ __all__ = [
 ]  # fmt: skip
 
 
+@arguments_of(Normalising, F.instance_norm)
 class _InstanceNormBase(Normalising):
-    """The weight is called `scale`. There are no running statistics for `momentum` to move."""
+    """The weight is called `scale`, and there are no running statistics.
+
+    Args:
+        num_features: The number of channels.
+        epsilon: Added to the variance before its root is taken.
+    """
 
     def __init__(
         self,
@@ -65,7 +72,7 @@ class _InstanceNormBase(Normalising):
 
 
 class InstanceNorm1D(_InstanceNormBase):
-    """`instance_norm` of sequences, with its parameters."""
+    """Normalises each channel of each signal in `[N, C, L]`, as `InstanceNorm2D` does images."""
 
     _ranks = (2, 3)
 
@@ -83,13 +90,16 @@ class InstanceNorm1D(_InstanceNormBase):
 
 
 class InstanceNorm2D(_InstanceNormBase):
-    """`instance_norm` of images, with its parameters."""
+    """Brings each channel of each image in `[N, C, H, W]` to mean 0 and variance 1.
+
+    Then it applies the channel's trained `scale` and `bias`. It does the same after `eval`.
+    """
 
     _ranks = (4,)
 
 
 class InstanceNorm3D(_InstanceNormBase):
-    """`instance_norm` of volumes, with its parameters."""
+    """Normalises each channel of each volume in `[N, C, D, H, W]`, as `InstanceNorm2D` does."""
 
     _ranks = (5,)
 
@@ -106,8 +116,14 @@ class InstanceNorm3D(_InstanceNormBase):
         super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
 
 
+@arguments_of(Normalising, F.group_norm)
 class GroupNorm(Normalising):
-    """`group_norm` with its parameters."""
+    """Brings each group of channels of each sample in `[N, C, ...]` to mean 0 and variance 1.
+
+    Args:
+        num_channels: The size of the channels' axis.
+        affine: Whether each channel then gets a trained scale and shift.
+    """
 
     @spelled(eps="epsilon")
     def __init__(
@@ -141,8 +157,14 @@ class GroupNorm(Normalising):
         return f"{sizes}, epsilon={self._epsilon}"
 
 
+@arguments_of(Normalising, F.layer_norm)
 class LayerNorm(Normalising):
-    """`layer_norm` with its parameters, which are flat whatever `normalized_shape` is.
+    """Brings the last axes of its input to mean 0 and variance 1.
+
+    Args:
+        elementwise_affine: Whether each element of those axes then gets a trained scale and shift.
+            Both parameters are flat.
+        bias: False for no shift, like `bias_attr=False`.
 
     >>> oars.nn.LayerNorm([2, 3]).weight.shape
     paddle.Size([6])
@@ -179,8 +201,9 @@ class LayerNorm(Normalising):
         return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
 
 
+@arguments_of(F.local_response_norm)
 class LocalResponseNorm(Applying):
-    """`local_response_norm` as a layer."""
+    """Divides `[N, C, ...]` by `(k + alpha * m) ** beta`; m is the near channels' mean square."""
 
     def __init__(
         self,
@@ -203,9 +226,14 @@ class LocalResponseNorm(Applying):
 
 
 class SpectralNorm(Layer):
-    """Divides a weight by its largest singular value, as a matrix whose rows run along `dim`.
+    """Takes a weight, and gives it divided by an estimate of its largest singular value.
 
-    That is estimated by `power_iters` steps from `weight_u` and `weight_v`, which stay as they are.
+    Args:
+        weight_shape: The shape of that weight.
+        dim: The axis that makes its rows, when it is seen as a matrix.
+        power_iters: How many steps of power iteration each call takes from `weight_u` and
+            `weight_v`, which stay as they are.
+        eps: The least that those vectors' norms count as.
 
     >>> oars.nn.SpectralNorm([1, 1])(oars.to_tensor([[-4.0]])).round().item()
     -1.0

@@ -12,6 +12,12 @@ from _oars.layers.initializers import Constant
 
 
 class Normalising(Layer):
+    """A layer with a trained scale and shift.
+
+    Args:
+        weight_attr: A `ParamAttr`, an initializer or a name for the scale; False for no scale.
+    """
+
     _ranks: Sequence[int] = range(2, 6)
 
     def _affine(

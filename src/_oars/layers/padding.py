@@ -9,6 +9,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.padding import pad
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 __all__ = [
@@ -70,8 +71,14 @@ class _PadnD(Layer):
         return f"padding={self.padding}, {filling}, data_format={self._data_format}"
 
 
+@arguments_of(pad)
 class Pad1D(_PadnD):
-    """`pad` as a layer. `padding` is one size, or [left, right]."""
+    """Extends signals of `[N, C, L]` at both ends.
+
+    Args:
+        padding: One size for both, or `[left, right]`. A negative one crops.
+        data_format: "NCL" or "NLC".
+    """
 
     _rank = 1
 
@@ -86,8 +93,14 @@ class Pad1D(_PadnD):
         super().__init__(padding, mode, value, data_format, name)
 
 
+@arguments_of(pad)
 class Pad2D(_PadnD):
-    """`pad` as a layer. `padding` is one size, or [left, right, top, bottom]."""
+    """Extends images of `[N, C, H, W]` on all sides.
+
+    Args:
+        padding: One size for all, or `[left, right, top, bottom]`. A negative one crops.
+        data_format: "NCHW" or "NHWC".
+    """
 
     _rank = 2
 
@@ -102,8 +115,15 @@ class Pad2D(_PadnD):
         super().__init__(padding, mode, value, data_format, name)
 
 
+@arguments_of(pad)
 class Pad3D(_PadnD):
-    """`pad` as a layer. `padding` is one size, or [left, right, top, bottom, front, back]."""
+    """Extends volumes of `[N, C, D, H, W]` on all sides.
+
+    Args:
+        padding: One size for all, or `[left, right, top, bottom, front, back]`. A negative one
+            crops.
+        data_format: "NCDHW" or "NDHWC".
+    """
 
     _rank = 3
 

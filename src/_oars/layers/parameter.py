@@ -25,10 +25,15 @@ from _oars.utils import unique_name
 
 
 class Parameter(EagerTensor):
-    """A tensor that a Layer lists and an optimizer updates. It shares the memory of `data`.
+    """A tensor that a Layer lists and an optimizer updates.
 
-    `Parameter(shape, dtype)` holds zeros instead. Other keywords become attributes.
     Even in static mode it is an eager tensor, which Programs hold by reference.
+    `Parameter(shape, dtype)` holds zeros.
+
+    Args:
+        data: The tensor whose memory it shares.
+        requires_grad: Whether it is trained.
+        attributes: Set on the new parameter, such as its `name`.
     """
 
     persistable = True
@@ -126,7 +131,16 @@ class LazyGuard(Block):
 
 
 class ParamAttr:
-    """How to make a parameter. `learning_rate` multiplies the optimizer's.
+    """How a layer is to make one of its parameters.
+
+    Args:
+        name: The parameter's; by default one is made from the layer's.
+        initializer: What fills it, in place of the layer's default.
+        learning_rate: A factor on the optimizer's rate.
+        regularizer: Its weight decay, in place of the optimizer's.
+        trainable: Whether it gets a gradient.
+        do_model_average: Whether `ModelAverage` includes it.
+        need_clip: Whether the optimizer's `grad_clip` applies to it.
 
     >>> frozen = oars.ParamAttr(initializer=oars.nn.initializer.Constant(2), trainable=False)
     >>> weight = oars.nn.Linear(1, 1, weight_attr=frozen).weight
@@ -170,7 +184,15 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Callable[..., Any] | None = None,
 ) -> Any:
-    """A new Parameter, or None if `attr` is False. By default weights are Xavier and biases 0.
+    """A new Parameter. By default a weight is drawn by `XavierUniform`, and a bias is zeros.
+
+    Args:
+        shape: Its sizes, none of them negative.
+        dtype: None for the default dtype.
+        name: Its name, if there is no `attr`.
+        attr: A `ParamAttr`, an initializer or a name. False gives None in place of a parameter.
+        is_bias: Whether it gets the defaults of a bias.
+        default_initializer: What fills it, unless `attr` or `set_global_initializer` names another.
 
     >>> oars.create_parameter([2], "float32", is_bias=True).tolist()
     [0.0, 0.0]

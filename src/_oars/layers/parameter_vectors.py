@@ -11,7 +11,7 @@ from _oars.engine.core.tensor import Tensor
 
 
 def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) -> Tensor:
-    """A copy of the elements, end to end, as a new leaf.
+    """A copy of the elements of `parameters`, end to end, as a new leaf.
 
     >>> oars.nn.utils.parameters_to_vector(oars.nn.Linear(2, 3).parameters()).shape
     paddle.Size([9])
@@ -25,7 +25,7 @@ def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) 
 def vector_to_parameters(
     vec: Tensor, parameters: Iterable[Tensor], name: str | None = None
 ) -> None:
-    """Copy the pieces of `vec` back.
+    """Copies the pieces of the vector `vec` into `parameters`, undoing `parameters_to_vector`.
 
     >>> layer = oars.nn.Linear(2, 1)
     >>> oars.nn.utils.vector_to_parameters(oars.arange(3.0), layer.parameters())

@@ -57,7 +57,7 @@ class _Sized(Settings):
 
 @calls(F.max_pool1d)
 class MaxPool1D(_Windowed):
-    """`max_pool1d` as a layer."""
+    """Gives the largest element of each window that slides along signals of `[N, C, L]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -69,7 +69,7 @@ class MaxPool1D(_Windowed):
 
 @calls(F.max_pool2d)
 class MaxPool2D(_Windowed):
-    """`max_pool2d` as a layer."""
+    """Gives the largest element of each window that slides over images of `[N, C, H, W]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -82,7 +82,7 @@ class MaxPool2D(_Windowed):
 
 @calls(F.max_pool3d)
 class MaxPool3D(_Windowed):
-    """`max_pool3d` as a layer."""
+    """Gives the largest element of each window that slides through `[N, C, D, H, W]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -95,7 +95,7 @@ class MaxPool3D(_Windowed):
 
 @calls(F.avg_pool1d)
 class AvgPool1D(_Windowed):
-    """`avg_pool1d` as a layer."""
+    """Gives the mean of each window that slides along signals of `[N, C, L]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -107,7 +107,7 @@ class AvgPool1D(_Windowed):
 
 @calls(F.avg_pool2d)
 class AvgPool2D(_Windowed):
-    """`avg_pool2d` as a layer."""
+    """Gives the mean of each window that slides over images of `[N, C, H, W]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -121,7 +121,7 @@ class AvgPool2D(_Windowed):
 
 @calls(F.avg_pool3d)
 class AvgPool3D(_Windowed):
-    """`avg_pool3d` as a layer."""
+    """Gives the mean of each window that slides through volumes of `[N, C, D, H, W]`."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -135,7 +135,7 @@ class AvgPool3D(_Windowed):
 
 @calls(F.lp_pool1d, LP_ORDER)
 class LPPool1D(_Windowed):
-    """`lp_pool1d` as a layer."""
+    """Gives `sum(x ** p) ** (1 / p)` of each window that slides along signals of `[N, C, L]`."""
 
     norm_type: float
     kernel_size: IntsLike
@@ -148,7 +148,7 @@ class LPPool1D(_Windowed):
 
 @calls(F.lp_pool2d, LP_ORDER)
 class LPPool2D(_Windowed):
-    """`lp_pool2d` as a layer."""
+    """Gives `sum(x ** p) ** (1 / p)` of each window that slides over images of `[N, C, H, W]`."""
 
     norm_type: float
     kernel_size: IntsLike
@@ -161,7 +161,7 @@ class LPPool2D(_Windowed):
 
 @calls(F.adaptive_avg_pool1d)
 class AdaptiveAvgPool1D(_Sized):
-    """`adaptive_avg_pool1d` as a layer."""
+    """Averages signals of `[N, C, L]` to a given length, whatever their own."""
 
     output_size: OutputSize
     name: str | None = None
@@ -169,7 +169,7 @@ class AdaptiveAvgPool1D(_Sized):
 
 @calls(F.adaptive_avg_pool2d)
 class AdaptiveAvgPool2D(_Sized):
-    """`adaptive_avg_pool2d` as a layer."""
+    """Averages images of `[N, C, H, W]` to a given size, whatever their own."""
 
     output_size: OutputSize
     data_format: str = "NCHW"
@@ -178,7 +178,7 @@ class AdaptiveAvgPool2D(_Sized):
 
 @calls(F.adaptive_avg_pool3d)
 class AdaptiveAvgPool3D(_Sized):
-    """`adaptive_avg_pool3d` as a layer."""
+    """Averages volumes of `[N, C, D, H, W]` to a given size, whatever their own."""
 
     output_size: OutputSize
     data_format: str = "NCDHW"
@@ -187,7 +187,7 @@ class AdaptiveAvgPool3D(_Sized):
 
 @calls(F.adaptive_max_pool1d, return_indices="return_mask")
 class AdaptiveMaxPool1D(_Sized):
-    """`adaptive_max_pool1d` as a layer."""
+    """Brings signals of `[N, C, L]` to a given length, by the maxima of windows that cover them."""
 
     output_size: OutputSize
     return_mask: bool = False
@@ -196,7 +196,7 @@ class AdaptiveMaxPool1D(_Sized):
 
 @calls(F.adaptive_max_pool2d, return_indices="return_mask")
 class AdaptiveMaxPool2D(_Sized):
-    """`adaptive_max_pool2d` as a layer."""
+    """Brings images of `[N, C, H, W]` to a given size, by the maxima of windows that cover them."""
 
     output_size: OutputSize
     return_mask: bool = False
@@ -205,7 +205,7 @@ class AdaptiveMaxPool2D(_Sized):
 
 @calls(F.adaptive_max_pool3d, return_indices="return_mask")
 class AdaptiveMaxPool3D(_Sized):
-    """`adaptive_max_pool3d` as a layer."""
+    """Brings `[N, C, D, H, W]` to a given size, by the maxima of windows that cover each volume."""
 
     output_size: OutputSize
     return_mask: bool = False
@@ -214,7 +214,7 @@ class AdaptiveMaxPool3D(_Sized):
 
 @calls(F.fractional_max_pool2d)
 class FractionalMaxPool2D(_Sized):
-    """`fractional_max_pool2d` as a layer."""
+    """Shrinks images of `[N, C, H, W]` by any ratio, to the maxima of pseudo-random windows."""
 
     output_size: OutputSize
     kernel_size: IntsLike | None = None
@@ -225,7 +225,7 @@ class FractionalMaxPool2D(_Sized):
 
 @calls(F.fractional_max_pool3d)
 class FractionalMaxPool3D(_Sized):
-    """`fractional_max_pool3d` as a layer."""
+    """Shrinks volumes of `[N, C, D, H, W]` by any ratio, to the maxima of pseudo-random windows."""
 
     output_size: OutputSize
     kernel_size: IntsLike | None = None
@@ -245,7 +245,7 @@ class _Unpool(_Windowed):
 
 @calls(F.max_unpool1d)
 class MaxUnPool1D(_Unpool):
-    """`max_unpool1d` as a layer."""
+    """Takes the maxima and the mask of `MaxPool1D`, and puts each maximum back among zeros."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -257,7 +257,7 @@ class MaxUnPool1D(_Unpool):
 
 @calls(F.max_unpool2d)
 class MaxUnPool2D(_Unpool):
-    """`max_unpool2d` as a layer."""
+    """Takes the maxima and the mask of `MaxPool2D`, and puts each maximum back among zeros."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None
@@ -269,7 +269,7 @@ class MaxUnPool2D(_Unpool):
 
 @calls(F.max_unpool3d)
 class MaxUnPool3D(_Unpool):
-    """`max_unpool3d` as a layer."""
+    """Takes the maxima and the mask of `MaxPool3D`, and puts each maximum back among zeros."""
 
     kernel_size: IntsLike
     stride: IntsLike | None = None

@@ -17,6 +17,7 @@ from _oars.ops import arange, concat, where
 from _oars.ops import nn as F
 from _oars.ops.nn.recurrence import time_steps
 from _oars.programs.scans import scan
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
 
@@ -101,9 +102,16 @@ def run_cell(
 
 
 class RNN(Layer):
-    """Runs a cell along [batch, time, ...], and returns its outputs and its last states.
+    """Runs a cell along sequences.
 
-    Past its `sequence_length` a row's states stand still, and each output is a step from them.
+    A call takes `[batch, time, ...]`, and perhaps `initial_states` and each row's
+    `sequence_length`. It gives the outputs of all steps, and the last states. Past its length a
+    row's states stand still, and each output is a step from them.
+
+    Args:
+        cell: A layer that takes (inputs, states), and gives (outputs, new states).
+        is_reverse: Whether to run from the last step to the first.
+        time_major: Whether inputs and outputs are `[time, batch, ...]`.
 
     >>> outputs, state = oars.nn.RNN(oars.nn.GRUCell(2, 3))(oars.ones([5, 7, 2]))
     >>> outputs.shape, state.shape
@@ -132,8 +140,14 @@ class RNN(Layer):
         )
 
 
+@arguments_of(RNN)
 class BiRNN(Layer):
     """Runs one cell forwards and another backwards, and joins their outputs' features.
+
+    It is called as `RNN` is, but its states are a pair: one for each direction.
+
+    Args:
+        cell_fw, cell_bw: The cells for the two directions.
 
     >>> both = oars.nn.BiRNN(oars.nn.GRUCell(2, 3), oars.nn.GRUCell(2, 3))
     >>> both(oars.ones([5, 7, 2]))[0].shape
@@ -172,10 +186,15 @@ class BiRNN(Layer):
         return map_together(lambda *pair: concat(pair, -1), *outputs), states
 
 
+@arguments_of(RNN)
 class RNNBase(LayerList):
-    """A stack of recurrent layers. Each state is [layers * directions, batch, features].
+    """A stack of recurrent layers.
 
-    Past its `sequence_length` a row's outputs are 0. `dropout` acts between the layers.
+    Args:
+        num_layers: How many are stacked, each on the outputs of the last.
+        direction: "forward", or "bidirect" or "bidirectional" to run both ways and join the
+            features.
+        dropout: The probability of dropping each element between two layers, in training.
     """
 
     def __init__(
@@ -258,8 +277,11 @@ class RNNBase(LayerList):
         return f"{self.input_size}, {self.hidden_size}"
 
 
+@arguments_of(SimpleRNNCell, BuiltInCell)
 class SimpleRNN(RNNBase):
-    """Stacked `SimpleRNNCell`s.
+    """Stacked layers of `SimpleRNNCell`s.
+
+    It is called as `LSTM` is, but has the one state h.
 
     >>> oars.nn.SimpleRNN(2, 3, num_layers=4)(oars.ones([5, 7, 2]))[1].shape
     paddle.Size([4, 5, 3])
@@ -292,8 +314,14 @@ class SimpleRNN(RNNBase):
         )
 
 
+@arguments_of(LSTMCell, BuiltInCell)
 class LSTM(RNNBase):
-    """Stacked `LSTMCell`s.
+    """Stacked layers of `LSTMCell`s.
+
+    A call takes `[batch, time, input_size]`, and perhaps `initial_states` and each row's
+    `sequence_length`. It gives outputs of `[batch, time, directions * hidden_size]`, which are 0
+    past a row's length, and the last states (h, c). Each state is
+    `[num_layers * directions, batch, hidden_size]`.
 
     >>> outputs, (h, c) = oars.nn.LSTM(2, 3, direction="bidirect")(oars.ones([5, 7, 2]))
     >>> outputs.shape, c.shape
@@ -327,8 +355,11 @@ class LSTM(RNNBase):
         )
 
 
+@arguments_of(BuiltInCell)
 class GRU(RNNBase):
-    """Stacked `GRUCell`s.
+    """Stacked layers of `GRUCell`s.
+
+    It is called as `LSTM` is, but has the one state h.
 
     >>> oars.nn.GRU(2, 3, time_major=True)(oars.ones([7, 5, 2]))[1].shape
     paddle.Size([1, 5, 3])

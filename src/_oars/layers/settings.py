@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
 from _oars.layers.applying import Applying
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order, spelled
 
 T = TypeVar("T", bound="type[Settings]")
@@ -22,9 +23,12 @@ class Settings(Applying):
 
 @dataclass_transform(eq_default=False)
 def calls(
-    function: Callable[..., Any], order: Order | None = None, **spellings: str
+    function: Callable[..., Any], other_order: Order | None = None, /, **spellings: str
 ) -> Callable[[T], T]:
-    """Make a constructor from a class's annotations. `spellings` are other names for them."""
+    """Make a constructor from a class's annotations, which `function` explains.
+
+    `spellings` are other names for them.
+    """
 
     def declare(cls: Any) -> Any:
         def start(self: Settings) -> None:
@@ -32,7 +36,7 @@ def calls(
             Applying.__init__(self, function, **fields)
 
         cls.__post_init__ = start
-        cls.__init__ = spelled(order, None, **spellings)(
+        cls.__init__ = spelled(other_order, None, **spellings)(
             dataclasses.dataclass(cls, eq=False, repr=False).__init__
         )
         # A default left on the class would hide a tensor, which a Layer keeps among its buffers.
@@ -40,7 +44,7 @@ def calls(
             delattr(cls, name)
         for spelling, name in spellings.items():
             setattr(cls, spelling, alias(name))
-        return cls
+        return arguments_of(getattr(function, "func", function))(cls)
 
     return declare
 

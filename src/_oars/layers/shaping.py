@@ -23,14 +23,14 @@ class Identity(Layer):
 
 
 class Flatten(Applying):
-    """`flatten` as a layer, which by default keeps the batch axis."""
+    """Merges its input's axes from `start_axis` to `stop_axis`; by default all but the batch."""
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__(flatten, start_axis=start_axis, stop_axis=stop_axis)
 
 
 class Unflatten(Applying):
-    """`unflatten` as a layer."""
+    """Splits `axis` of its input into axes of the sizes in `shape`, of which one may be -1."""
 
     def __init__(self, axis: int, shape: IntsLike, name: str | None = None) -> None:
         super().__init__(unflatten, axis=axis, shape=shape, name=name)

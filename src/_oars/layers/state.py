@@ -17,6 +17,7 @@ from _oars.layers.hooks import add_hook
 from _oars.layers.tree import Tree
 from _oars.methods.gradients import HookHandle
 from _oars.ops.creation.conversion import as_elements_for, as_tensor
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.interrupts import uninterrupted
 from _oars.utils.spellings import Order, spelled
 
@@ -53,7 +54,7 @@ class Stateful(Tree):
         self._state_dict_hooks: dict[int, Callable[[State], State | None]] = {}
 
     def register_state_dict_hook(self, hook: Callable[[State], State | None]) -> HookHandle:
-        """`hook(state)` runs once this layer's entries are in, and may return another dict."""
+        """Runs `hook` on the state dict once this layer's entries are in. It may return another."""
         return add_hook(self._state_dict_hooks, hook)
 
     def _collect(
@@ -83,15 +84,22 @@ class Stateful(Tree):
         use_hook: bool = True,
         keep_vars: bool = True,
     ) -> State:
-        """The parameters and persistable buffers by path: themselves, or else detached.
+        """The parameters and persistable buffers, by their dotted paths.
 
-        With `prefix`, PyTorch's spelling, they are detached by default, as they are there.
+        Args:
+            destination: A dict to add them to, in place of a new one.
+            include_sublayers: Whether those of sublayers are included.
+            structured_name_prefix: What each key starts with.
+            use_hook: Whether the hooks of `register_state_dict_hook` run.
+            keep_vars: Whether the values are the tensors themselves, or else detached. With
+                `prefix`, PyTorch's spelling, they are detached by default.
         """
         state = OrderedDict() if destination is None else destination
         return self._collect(
             state, structured_name_prefix, include_sublayers, use_hook, keep_vars, whole=False
         )
 
+    @arguments_of(state_dict)
     def to_static_state_dict(
         self,
         destination: State | None = None,
@@ -100,7 +108,7 @@ class Stateful(Tree):
         use_hook: bool = True,
         keep_vars: bool = True,
     ) -> State:
-        """`state_dict`, with every buffer."""
+        """`state_dict`, with the buffers that are not persistable too."""
         state = OrderedDict() if destination is None else destination
         return self._collect(
             state, structured_name_prefix, include_sublayers, use_hook, keep_vars, whole=True
@@ -135,6 +143,10 @@ class Stateful(Tree):
         """Copy in the values that fit, and return the keys that were missing and unexpected.
 
         As in Paddle, a value that is absent or of another shape is skipped with a warning.
+
+        Args:
+            state_dict: Tensors or arrays, which are converted to each parameter's dtype.
+            use_structured_name: Whether the keys are dotted paths, or else the tensors' own names.
         """
         pairs, problems, unexpected = self._matched(state_dict, use_structured_name)
         for key, problem in problems.items():
@@ -149,7 +161,13 @@ class Stateful(Tree):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
-        """If `strict`, every key must match or nothing is loaded. `assign` shares the memory."""
+        """Loads tensors by their dotted paths, and returns the missing and the unexpected keys.
+
+        Args:
+            state_dict: Tensors or arrays, which are converted to each parameter's dtype.
+            strict: Whether any key or shape that does not match raises, before anything is loaded.
+            assign: Whether to share the tensors' memory, and not copy it.
+        """
         pairs, problems, unexpected = self._matched(state_dict, by_path=True)
         if strict and (problems or unexpected):
             reasons = dict.fromkeys(unexpected, "the layer has no such tensor") | problems
@@ -184,7 +202,13 @@ class Stateful(Tree):
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Move or convert the parameters and buffers in place. Integers never become floats."""
+        """Moves or converts the parameters and buffers in place, and returns the layer.
+
+        Args:
+            device: A place, or its name such as "gpu:0". None leaves them where they are.
+            dtype: Their new dtype, though integers never become floats. None keeps it.
+            blocking, non_blocking: They change no result.
+        """
         if device is not None:
             place = as_place(device)
             for tensor in self.parameters() + self.buffers():
@@ -192,44 +216,56 @@ class Stateful(Tree):
         return self if dtype is None else self._cast(as_dtype(dtype))
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:
+        """Converts the parameters and buffers to `dtype` in place, as `to` does."""
         return self.to(dtype=dtype)
 
     def type(self, dst_type: DTypeLike) -> Self:
+        """Converts the parameters and buffers to `dst_type` in place, as `to` does."""
         return self.to(dtype=dst_type)
 
     def double(self) -> Self:
+        """Converts the floating-point parameters and buffers to float64, in place."""
         return self._cast(dtypes.float64, floats_only=True)
 
     def half(self) -> Self:
+        """Converts the floating-point parameters and buffers to float16, in place."""
         return self.float16()
 
     def float(self, excluded_layers: Kinds = None) -> Self:
-        """Convert the floating-point tensors, but for those of layers of the excluded classes."""
+        """Converts the floats to float32, but in layers of the classes `excluded_layers`."""
         return self._cast(dtypes.float32, True, excluded_layers)
 
     def float16(self, excluded_layers: Kinds = None) -> Self:
+        """Converts the floats to float16, but in layers of the classes `excluded_layers`."""
         return self._cast(dtypes.float16, True, excluded_layers)
 
     def bfloat16(self, excluded_layers: Kinds = None) -> Self:
+        """Converts the floats to bfloat16, but in layers of the classes `excluded_layers`."""
         return self._cast(dtypes.bfloat16, True, excluded_layers)
 
     def cpu(self) -> Self:
+        """Moves the parameters and buffers to the CPU, in place."""
         return self.to("cpu")
 
     def cuda(self, device: Any = None) -> Self:
+        """Moves the parameters and buffers to a GPU: `device` is its number or its place."""
         return self.to(CUDAPlace(device or 0) if isinstance(device, int | None) else device)
 
     def xpu(self, device: Any = None) -> Self:
+        """Asks for the XPU `device`, which oars refuses."""
         return self.to(XPUPlace(device or 0) if isinstance(device, int | None) else device)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freezes all parameters or, if `requires_grad`, lets them be trained."""
         for parameter in self.parameters():
             parameter.stop_gradient = not requires_grad
         return self
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """Fills the parameters' gradients with zeros or, without `set_to_zero`, drops them."""
         for parameter in self.parameters():
             parameter.clear_gradient(set_to_zero)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops the parameters' gradients or, without `set_to_none`, fills them with zeros."""
         self.clear_gradients(not set_to_none)

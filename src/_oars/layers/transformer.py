@@ -14,6 +14,7 @@ from _oars.layers.dropout import Dropout
 from _oars.layers.linear import Linear
 from _oars.layers.norm import LayerNorm
 from _oars.ops import full
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "Transformer",
@@ -36,7 +37,21 @@ _convert_attention_mask, _convert_param_attr_to_list = additive_mask, _for_each_
 
 
 class _Block(Layer):
-    """Attentions and then a feed-forward network, each with a norm and a residual connection."""
+    """Attentions and then a feed-forward network, each with a norm and a residual connection.
+
+    Args:
+        d_model: The features of the input and of the result.
+        nhead: The heads of each attention. It must divide those features.
+        dim_feedforward: The hidden features of the feed-forward network.
+        dropout: The probability of dropping each element of a part's result, in training.
+        activation: The name of the feed-forward network's function in `nn.functional`.
+        attn_dropout, act_dropout: The same probability for attention weights and for hidden
+            features; by default `dropout`.
+        normalize_before: Whether each norm comes before its part, or else after the residual sum.
+        weight_attr, bias_attr: A `ParamAttr` for all parts, or a list with one for each attention
+            and then one for the feed-forward network. False is no bias.
+        layer_norm_eps: The norms' `epsilon`.
+    """
 
     _attentions: tuple[str, ...]
 
@@ -88,7 +103,10 @@ class _Block(Layer):
 
 
 class TransformerEncoderLayer(_Block):
-    """Self-attention and a feed-forward network. With a cache, it returns the new one too.
+    """Self-attention and a feed-forward network, each with a norm and a residual connection.
+
+    A call takes `src` of `[batch, length, d_model]`, and gives that shape. `src_mask` is a mask as
+    for `MultiHeadAttention`. With a `cache`, it gives the new one too.
 
     >>> oars.nn.TransformerEncoderLayer(8, 2, 16)(oars.ones([3, 5, 8])).shape
     paddle.Size([3, 5, 8])
@@ -102,11 +120,16 @@ class TransformerEncoderLayer(_Block):
         return x if cache is None else (x, new)
 
     def gen_cache(self, src: Tensor) -> Any:
+        """An empty Cache, for a batch as large as that of `src`."""
         return self.self_attn.gen_cache(src)
 
 
 class TransformerDecoderLayer(_Block):
-    """Self-attention, attention to `memory`, and a feed-forward network.
+    """Self-attention, attention to an encoder's result, and a feed-forward network.
+
+    A call takes `tgt` and `memory`, both `[batch, length, d_model]`, and gives the shape of `tgt`.
+    `tgt_mask` and `memory_mask` are masks as for `MultiHeadAttention`. With a `cache`, it gives the
+    new one too.
 
     >>> oars.nn.TransformerDecoderLayer(8, 2, 16)(oars.ones([3, 5, 8]), oars.ones([3, 9, 8])).shape
     paddle.Size([3, 5, 8])
@@ -138,7 +161,12 @@ class TransformerDecoderLayer(_Block):
 
 
 class _Stack(Layer):
-    """The given layer, then others made anew from its arguments, and perhaps a norm."""
+    """The given layer, then others made anew from its arguments, and perhaps a norm.
+
+    Args:
+        num_layers: How many layers there are.
+        norm: A layer to apply to the last one's result.
+    """
 
     def __init__(self, first: Any, num_layers: int, norm: Layer | None) -> None:
         super().__init__()
@@ -160,7 +188,10 @@ class _Stack(Layer):
 
 
 class TransformerEncoder(_Stack):
-    """A stack of encoder layers, each with weights of its own.
+    """A stack of encoder layers, which is called as one of them is.
+
+    Args:
+        encoder_layer: The first. The others are made from its arguments, with weights of their own.
 
     >>> len(oars.nn.TransformerEncoder(oars.nn.TransformerEncoderLayer(8, 2, 16), 3).parameters())
     48
@@ -173,11 +204,15 @@ class TransformerEncoder(_Stack):
         return self._run(src, (src_mask,), cache)
 
     def gen_cache(self, src: Tensor) -> list[Any]:
+        """An empty Cache for each layer, for a batch as large as that of `src`."""
         return [layer.gen_cache(src) for layer in self.layers]
 
 
 class TransformerDecoder(_Stack):
-    """A stack of decoder layers, each with weights of its own.
+    """A stack of decoder layers, which is called as one of them is.
+
+    Args:
+        decoder_layer: The first. The others are made from its arguments, with weights of their own.
 
     >>> decoder = oars.nn.TransformerDecoder(oars.nn.TransformerDecoderLayer(8, 2, 16), 3)
     >>> memory = oars.ones([1, 9, 8])
@@ -217,8 +252,18 @@ def _shared_out(attr: Any) -> tuple[Any, Any]:
     return [attr[0], attr[-1]], [attr[0], attr[len(attr) == 3], attr[-1]]
 
 
+@arguments_of(_Block)
 class Transformer(Layer):
     """An encoder and a decoder, each ending in a norm.
+
+    A call takes `src` and `tgt`, both `[batch, length, d_model]`, and gives the shape of `tgt`. Its
+    masks, for the encoder and for the decoder's two attentions, are as for `MultiHeadAttention`.
+
+    Args:
+        num_encoder_layers, num_decoder_layers: The depth of each.
+        weight_attr, bias_attr: A `ParamAttr` for all parts, or a list of two for the attentions and
+            the feed-forward networks, or of three with the attention to the encoder in the middle.
+        custom_encoder, custom_decoder: Layers to use in place of the standard ones.
 
     >>> model = oars.nn.Transformer(8, 2, 1, 1, 16)
     >>> mask = model.generate_square_subsequent_mask(5)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.initializing import deferring_draws
 from _oars.layers.parameter import Parameter
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import spelled
 
 # The attribute that holds each kind of member.
@@ -90,18 +91,26 @@ class Tree:
         return value
 
     def add_parameter(self, name: str, parameter: Parameter | None) -> Any:
+        """Registers `parameter` as the attribute `name`, and returns it."""
         if not isinstance(parameter, Parameter | None):
             raise TypeError(f"add_parameter: expected a Parameter, got {type(parameter).__name__}")
         return self._register("_parameters", name, parameter)
 
     def add_sublayer(self, name: str, sublayer: Tree | None) -> Any:
+        """Registers `sublayer` as the attribute `name`, and returns it."""
         if not isinstance(sublayer, Tree | None):
             raise TypeError(f"add_sublayer: expected a Layer, got {type(sublayer).__name__}")
         return self._register("_sub_layers", name, sublayer)
 
     @spelled(persistent="persistable")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
-        """Keep a tensor that is not trained. A `persistable` one is in the state dict."""
+        """Registers a tensor that is not trained, but moves and converts with the layer.
+
+        Args:
+            name: The attribute that holds it.
+            tensor: The tensor, or None until one is assigned.
+            persistable: Whether the state dict has it.
+        """
         if not isinstance(tensor, Tensor | None):
             raise TypeError(f"register_buffer: expected a Tensor, got {type(tensor).__name__}")
         if name in self._parameters or name in self._sub_layers:
@@ -111,9 +120,11 @@ class Tree:
         names.discard(name) if persistable else names.add(name)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Registers `param` as the attribute `name`."""
         self.add_parameter(name, param)
 
     def add_module(self, name: str, module: Tree | None) -> None:
+        """Registers the layer `module` as the attribute `name`."""
         self.add_sublayer(name, module)
 
     register_module = add_module
@@ -126,18 +137,20 @@ class Tree:
         return vars(owner)[registry][name]
 
     def get_parameter(self, target: str) -> Parameter:
+        """The parameter at the dotted path `target`."""
         return self._member(target, "_parameters")
 
     def get_buffer(self, target: str) -> Tensor:
+        """The buffer at the dotted path `target`."""
         return self._member(target, "_buffers")
 
     def get_sublayer(self, target: str) -> Any:
-        """The layer at a dotted path. The empty path is this layer's."""
+        """The layer at the dotted path `target`. The empty path is this layer's."""
         return self._member(target, "_sub_layers") if target else self
 
     @spelled(module="layer")
     def set_sublayer(self, target: str, layer: Tree, strict: bool = False) -> None:
-        """Put `layer` at a dotted path; if `strict`, only in the place of another."""
+        """Puts `layer` at the dotted path `target`; if `strict`, only in the place of another."""
         if not target:
             raise ValueError("set_sublayer: the path is empty")
         path, _, name = target.rpartition(".")
@@ -149,6 +162,7 @@ class Tree:
     get_submodule, set_submodule = get_sublayer, set_sublayer
 
     def named_children(self) -> Iterator[tuple[str, Any]]:
+        """The names and layers directly below this one, each layer once."""
         seen = set()
         for name, layer in self._sub_layers.items():
             if layer is not None and id(layer) not in seen:
@@ -156,6 +170,7 @@ class Tree:
                 yield name, layer
 
     def children(self) -> Iterator[Any]:
+        """The layers directly below this one, each once."""
         return (layer for _, layer in self.named_children())
 
     def named_sublayers(
@@ -165,7 +180,14 @@ class Tree:
         layers_set: set[Any] | None = None,
         remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
-        """Depth first, each with its dotted path."""
+        """The dotted paths and layers at any depth below this one, depth first.
+
+        Args:
+            prefix: The path of this layer itself.
+            include_self: Whether this layer comes first.
+            layers_set: Layers to skip. Those that are met are added to it.
+            remove_duplicate: Whether a layer with several paths comes only once.
+        """
         seen = set() if layers_set is None else layers_set
         if remove_duplicate:
             if self in seen:
@@ -178,14 +200,22 @@ class Tree:
                 yield from layer.named_sublayers(joined(prefix, name), True, seen, remove_duplicate)
 
     def sublayers(self, include_self: bool = False) -> list[Any]:
+        """A list of the layers at any depth below this one, after itself if `include_self`."""
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
+    @arguments_of(named_sublayers)
     def named_modules(
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
+        """The dotted paths of this layer and of all below it, each with its layer.
+
+        Args:
+            memo: Layers to skip. Those that are met are added to it.
+        """
         return self.named_sublayers(prefix, True, memo, remove_duplicate)
 
     def modules(self) -> Iterator[Any]:
+        """This layer, and then all below it."""
         return (layer for _, layer in self.named_modules())
 
     def _named(
@@ -203,20 +233,31 @@ class Tree:
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """The parameters' dotted paths, each with its parameter.
+
+        Args:
+            prefix: The path of this layer itself.
+            include_sublayers: Whether those of sublayers are included.
+            remove_duplicate: Whether a tensor with several paths comes only once.
+        """
         return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
 
     @spelled(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        """A list of the distinct parameters, with those of sublayers if `include_sublayers`."""
         return [each for _, each in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @arguments_of(named_parameters)
     @spelled(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """The buffers' dotted paths, each with its buffer."""
         return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
 
     @spelled(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        """A list of the distinct buffers, with those of sublayers if `include_sublayers`."""
         return [each for _, each in self.named_buffers(include_sublayers=include_sublayers)]
 
     def apply(self, fn: Callable[[Any], Any]) -> Self:

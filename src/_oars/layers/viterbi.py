@@ -5,10 +5,20 @@ from __future__ import annotations
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.ops.nn.viterbi import viterbi_decode
+from _oars.utils.docstrings import arguments_of
 
 
+@arguments_of(viterbi_decode)
 class ViterbiDecoder(Layer):
-    """`viterbi_decode` with these `transitions`, which are often another layer's parameter."""
+    """Finds the best tags for each sequence under a linear-chain CRF.
+
+    A call takes scores of `[batch, length, tags]` and `[batch]` lengths, and gives each sequence's
+    best score and its tags.
+
+    Args:
+        transitions: `[tags, tags]`, whose element `[a, b]` scores tag b after tag a. It is often
+            another layer's parameter.
+    """
 
     def __init__(
         self, transitions: Tensor, include_bos_eos_tag: bool = True, name: str | None = None

@@ -18,6 +18,7 @@ from _oars.layers.initializers import Assign
 from _oars.layers.linear import Linear
 from _oars.layers.parameter import ParamAttr
 from _oars.ops.arguments import as_axis, as_working
+from _oars.utils.docstrings import arguments_of
 
 L = TypeVar("L", bound=Layer)
 
@@ -50,9 +51,12 @@ class _WeightNorm:
 
 
 def weight_norm(layer: L, name: str = "weight", dim: int | None = 0) -> L:
-    """Train a weight's length, `name_g`, apart from its direction, `name_v`.
+    """Trains a weight's length apart from its direction, and returns the layer.
 
-    There is a length for each position along `dim`; with None or -1, one for the whole.
+    Args:
+        layer: The layer that has the weight. It is changed in place.
+        name: The weight's attribute. Its length and direction get this with "_g" and "_v".
+        dim: The axis along which each position has a length; None or -1 for one length in all.
 
     >>> list(oars.nn.utils.weight_norm(oars.nn.Linear(2, 3)).state_dict())
     ['bias', 'weight_v', 'weight_g']
@@ -69,7 +73,7 @@ def weight_norm(layer: L, name: str = "weight", dim: int | None = 0) -> L:
 
 
 def remove_weight_norm(layer: L, name: str = "weight") -> L:
-    """Make the weight, as it now is, a parameter again.
+    """Undoes `weight_norm`: the weight `name` of `layer`, as it now is, is a parameter again.
 
     >>> layer = oars.nn.utils.weight_norm(oars.nn.Linear(2, 3))
     >>> list(oars.nn.utils.remove_weight_norm(layer).state_dict())
@@ -114,6 +118,7 @@ class _SpectralNorm:
         return weight / (u.clone() @ (self.matrix(weight) @ v.clone()))
 
 
+@arguments_of(weight_norm)
 def spectral_norm(
     layer: L,
     name: str = "weight",
@@ -121,9 +126,14 @@ def spectral_norm(
     eps: float = 1e-12,
     dim: int | None = None,
 ) -> L:
-    """Divide a weight by its largest singular value, whose estimate each training call refines.
+    """Divides a weight by its largest singular value, and returns the layer.
 
-    `dim` is the axis of the outputs: by default 1 for Linear and transposed convolutions, else 0.
+    Args:
+        name: The weight's attribute. The trained parameter gets this with "_orig".
+        n_power_iterations: By how many steps each call in training refines the estimate of that
+            value.
+        eps: The least that a singular vector's norm counts as.
+        dim: The axis of the outputs: by default 1 for Linear and transposed convolutions, else 0.
 
     >>> list(oars.nn.utils.spectral_norm(oars.nn.Linear(2, 3)).state_dict())
     ['bias', 'weight_orig', 'weight_u', 'weight_v']

@@ -38,7 +38,12 @@ _defaults: dict[bool, Initializer | None] = {False: None, True: None}
 def set_global_initializer(
     weight_init: Initializer | None, bias_init: Initializer | None = None
 ) -> None:
-    """Use these, and not each layer's own default, wherever a ParamAttr names no initializer."""
+    """Overrides each layer's own default initializers, wherever a ParamAttr names none.
+
+    Args:
+        weight_init, bias_init: For the weights and the biases that are made from now on. None
+            restores the defaults.
+    """
     if not all(isinstance(each, Initializer | None) for each in (weight_init, bias_init)):
         raise TypeError(
             f"set_global_initializer: expected initializers, got {weight_init!r}, {bias_init!r}"

@@ -20,7 +20,7 @@ _ALMOST_ONE = math.nextafter(1, 0)
 
 @dataclass(eq=False)
 class Constant(Initializer):
-    """One value everywhere."""
+    """Fills a parameter with one `value`."""
 
     value: float = 0.0
 
@@ -30,7 +30,7 @@ class Constant(Initializer):
 
 @dataclass(eq=False)
 class Assign(Initializer):
-    """The given array, list or tensor. As in Paddle, its shape overrides the one asked for."""
+    """Copies `value`, an array, list or tensor. As in Paddle, its shape overrides any other."""
 
     value: Any
     name: str | None = None
@@ -48,6 +48,8 @@ class Assign(Initializer):
 
 @dataclass(eq=False)
 class Normal(Initializer):
+    """Draws from a normal distribution with this `mean` and the standard deviation `std`."""
+
     mean: float = 0.0
     std: float = 1.0
     name: str | None = None
@@ -58,6 +60,8 @@ class Normal(Initializer):
 
 @dataclass(eq=False)
 class Uniform(Initializer):
+    """Draws uniformly from `low` to `high`."""
+
     low: float = -1.0
     high: float = 1.0
     name: str | None = None
@@ -68,7 +72,12 @@ class Uniform(Initializer):
 
 @dataclass(eq=False)
 class TruncatedNormal(Initializer):
-    """A normal distribution kept within [a, b]. Those are values, not multiples of `std`."""
+    """Draws from a normal distribution that is cut off at two bounds.
+
+    Args:
+        mean, std: The mean and the standard deviation before the cut.
+        a, b: The least and the greatest value. They are not multiples of `std`.
+    """
 
     mean: float = 0.0
     std: float = 1.0

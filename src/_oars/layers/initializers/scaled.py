@@ -39,6 +39,14 @@ class _Uniform(_Scaled):
 
 @dataclass(eq=False)
 class _Xavier(_Scaled):
+    """Glorot and Bengio's scale.
+
+    Args:
+        fan_in, fan_out: A unit's inputs and outputs. By default they come from the shape, which is
+            `[in, out]` or `[out, in, *kernel_size]`.
+        gain: A factor on the values, such as `calculate_gain` gives.
+    """
+
     fan_in: float | None = None
     fan_out: float | None = None
     gain: float = 1.0
@@ -50,11 +58,11 @@ class _Xavier(_Scaled):
 
 
 class XavierNormal(_Xavier, _Normal):
-    """Glorot and Bengio's, with a variance of 2 / (fan_in + fan_out)."""
+    """Draws from a normal distribution of mean 0 and variance `2 / (fan_in + fan_out)`."""
 
 
 class XavierUniform(_Xavier, _Uniform):
-    """The same variance, from a uniform distribution."""
+    """Draws uniformly between plus and minus `sqrt(6 / (fan_in + fan_out))`."""
 
 
 _GAINS = {"linear": 1, "sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4} | {
@@ -65,7 +73,12 @@ _GAINS = {"linear": 1, "sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu"
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The factor that makes up for an activation. `param` is leaky_relu's slope.
+    """The factor on a weight's deviation that makes up for the activation after it.
+
+    Args:
+        nonlinearity: "relu", "leaky_relu", "tanh", "selu", "sigmoid", "linear", or a convolution
+            such as "conv2d".
+        param: The slope of "leaky_relu"; by default 0.01.
 
     >>> oars.nn.initializer.calculate_gain("leaky_relu", 1)
     1.0
@@ -80,6 +93,17 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 @dataclass(eq=False)
 class _Kaiming(_Scaled):
+    """He's scale.
+
+    Args:
+        fan_in: A unit's inputs. By default the fan comes from the shape, which is `[in, out]` or
+            `[out, in, *kernel_size]`.
+        negative_slope: The slope of "leaky_relu".
+        nonlinearity: The activation that follows, for which `calculate_gain` gives the gain.
+        mode: "fan_in" keeps the variance of the forward pass, and "fan_out" that of the backward
+            one.
+    """
+
     fan_in: float | None = None
     negative_slope: float = 0.0
     nonlinearity: str = "relu"
@@ -95,8 +119,8 @@ class _Kaiming(_Scaled):
 
 
 class KaimingNormal(_Kaiming, _Normal):
-    """He's, with a variance of gain^2 / fan."""
+    """Draws from a normal distribution of mean 0 and standard deviation `gain / sqrt(fan)`."""
 
 
 class KaimingUniform(_Kaiming, _Uniform):
-    """The same variance, from a uniform distribution."""
+    """Draws uniformly between plus and minus `gain * sqrt(3 / fan)`."""

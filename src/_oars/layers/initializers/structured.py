@@ -35,7 +35,7 @@ class Orthogonal(Initializer):
 
 @dataclass(eq=False)
 class Dirac(Initializer):
-    """Filters with which a convolution passes on as many input channels as fit, in each group."""
+    """Filters with which a convolution of `groups` groups passes on as many channels as fit."""
 
     groups: int = 1
     name: str | None = None

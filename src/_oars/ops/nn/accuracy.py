@@ -17,9 +17,13 @@ def accuracy(
     total: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """The share of rows whose label is among their `k` highest scores.
+    """The share of samples whose label is among their highest scores.
 
-    The two counts are written to `correct` and `total`, if those are given.
+    Args:
+        input: Scores of `[N, classes]`.
+        label: A class index for each sample.
+        k: How many of the highest scores count.
+        correct, total: Tensors into which to write the number of hits and of samples.
 
     >>> oars.metric.accuracy(oars.eye(2), oars.to_tensor([[0], [0]])).item()
     0.5

@@ -29,7 +29,11 @@ def working_floats(x: Tensor) -> Tensor:
 
 @op(public=False)
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
-    """`x` times the normal distribution function at `x`, or its tanh approximation.
+    """`x` times the standard normal distribution function at `x`.
+
+    Args:
+        approximate: True or "tanh" for the cheaper form with tanh; False or "none" for the exact
+            one.
 
     >>> oars.nn.functional.gelu(oars.to_tensor([0.0, 10.0])).tolist()
     [0.0, 10.0]
@@ -47,7 +51,10 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
 
 @op(public=False)
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
-    """`x * sigmoid(x)`.
+    """`x` times its sigmoid.
+
+    Args:
+        inplace: Whether to write the result into the input.
 
     >>> oars.nn.functional.silu(oars.to_tensor([0.0, 20.0])).tolist()
     [0.0, 20.0]
@@ -58,7 +65,7 @@ def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def swish(x: Tensor, name: str | None = None) -> Tensor:
-    """The same as `silu`.
+    """`x` times its sigmoid, which is `silu`.
 
     >>> oars.nn.functional.swish(oars.to_tensor([0.0, 20.0])).tolist()
     [0.0, 20.0]
@@ -79,6 +86,9 @@ def _exponential_below_zero(x: Tensor, alpha: float, width: float = 1, scale: fl
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
+    Args:
+        alpha: How far below 0 the curve levels off.
+
     >>> oars.nn.functional.elu(oars.to_tensor([-50.0, 3.0]), 2.0).tolist()
     [-2.0, 3.0]
     """
@@ -87,7 +97,11 @@ def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
-    """`elu` with `exp(x / alpha)`, so that the slope has no jump at 0.
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere: its slope has no
+    jump.
+
+    Args:
+        alpha: How far below 0 the curve levels off. It must not be 0.
 
     >>> oars.nn.functional.celu(oars.to_tensor([-50.0, 3.0]), 2.0).tolist()
     [-2.0, 3.0]
@@ -101,7 +115,11 @@ def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
 def selu(
     x: Tensor, scale: float = SELU_SCALE, alpha: float = SELU_ALPHA, name: str | None = None
 ) -> Tensor:
-    """`scale * elu(x, alpha)`. The defaults keep standard normal input at mean 0 and variance 1.
+    """A scaled `elu` of `x`. The defaults keep standard normal input at mean 0 and variance 1.
+
+    Args:
+        scale: The factor on the whole result, which must exceed 1.
+        alpha: The factor on `exp(x) - 1`, where the input is not positive.
 
     >>> oars.nn.functional.selu(oars.to_tensor([-50.0, 3.0]), 2.0, 4.0).tolist()
     [-8.0, 6.0]
@@ -117,7 +135,11 @@ def _log_one_plus_exp(x: Tensor) -> Tensor:
 
 @op(public=False)
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
-    """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds `threshold`.
+    """`log(1 + exp(beta * x)) / beta`: a smooth `relu` of `x`.
+
+    Args:
+        beta: How sharp the bend at 0 is.
+        threshold: Where `beta * x` exceeds it, the result is the input itself.
 
     >>> oars.nn.functional.softplus(oars.to_tensor([-200.0, 30.0])).tolist()
     [0.0, 30.0]
@@ -130,7 +152,7 @@ def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None
 
 @op(public=False)
 def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
-    """The logarithm of `sigmoid`, which stays exact where that underflows.
+    """The logarithm of the sigmoid of `x`, which stays exact where that underflows.
 
     >>> oars.nn.functional.log_sigmoid(oars.to_tensor([-500.0])).tolist()
     [-500.0]
@@ -140,7 +162,7 @@ def log_sigmoid(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def mish(x: Tensor, name: str | None = None) -> Tensor:
-    """`x * tanh(softplus(x))`.
+    """`x` times `tanh(softplus(x))`.
 
     >>> oars.nn.functional.mish(oars.to_tensor([0.0, 100.0])).tolist()
     [0.0, 100.0]
@@ -155,7 +177,7 @@ def mish(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def softsign(x: Tensor, name: str | None = None) -> Tensor:
-    """`x / (1 + abs(x))`.
+    """`x` over `1 + abs(x)`.
 
     >>> oars.nn.functional.softsign(oars.to_tensor([3.0, -oars.inf])).tolist()
     [0.75, -1.0]
@@ -168,7 +190,7 @@ def softsign(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:
-    """`x - tanh(x)`.
+    """`x` less its tanh.
 
     >>> oars.nn.functional.tanhshrink(oars.to_tensor([0.0, 20.0])).tolist()
     [0.0, 19.0]
@@ -187,7 +209,10 @@ def _halves(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 @op(public=False)
 def glu(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
-    """The first half of `axis`, times the sigmoid of the second.
+    """The gated linear unit: the first half of `x`, times the sigmoid of the second.
+
+    Args:
+        axis: The axis to halve, whose size must be even.
 
     >>> oars.nn.functional.glu(oars.to_tensor([6.0, 0.0])).tolist()
     [3.0]

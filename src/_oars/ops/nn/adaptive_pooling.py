@@ -11,6 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.nn.bins import Bins, averages, covering, maxima
 from _oars.ops.nn.spatial import channels_first, per_axis
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -44,7 +45,11 @@ def _binned(
 
 @op(public=False)
 def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
-    """The means of `output_size` windows, which cover the signal as evenly as they can.
+    """The means of a given number of windows, which cover a signal as evenly as they can.
+
+    Args:
+        x: Signals of `[N, C, L]`.
+        output_size: The length of the result.
 
     >>> oars.adaptive_avg_pool1d(oars.to_tensor([[[1.0, 3.0, 9.0]]]), 2).tolist()
     [[[2.0, 6.0]]]
@@ -56,7 +61,13 @@ def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = N
 def adaptive_avg_pool2d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """As `adaptive_avg_pool1d`, over images. None in `output_size` keeps that axis.
+    """The means of a given grid of windows, which cover an image as evenly as they can.
+
+    Args:
+        x: A batch of images.
+        output_size: The result's size along all spatial axes, or a size for each, where None keeps
+            the input's.
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.adaptive_avg_pool2d(oars.eye(2)[None, None], [1, None]).tolist()
     [[[[0.5, 0.5]]]]
@@ -64,11 +75,16 @@ def adaptive_avg_pool2d(
     return averages(*_binned(2, x, output_size, data_format), data_format)
 
 
+@arguments_of(adaptive_avg_pool2d)
 @op(public=False)
 def adaptive_avg_pool3d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
 ) -> Tensor:
-    """As `adaptive_avg_pool2d`, over volumes.
+    """The means of a given grid of windows, which cover a volume as evenly as they can.
+
+    Args:
+        x: A batch of volumes.
+        data_format: "NCDHW" or "NDHWC".
 
     >>> oars.nn.functional.adaptive_avg_pool3d(oars.ones([1, 1, 5, 6, 7]), 2).shape
     paddle.Size([1, 1, 2, 2, 2])
@@ -76,11 +92,16 @@ def adaptive_avg_pool3d(
     return averages(*_binned(3, x, output_size, data_format), data_format)
 
 
+@arguments_of(adaptive_avg_pool1d)
 @op(public=False, spellings=_MASK)
 def adaptive_max_pool1d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
-    """The maxima of the windows of `adaptive_avg_pool1d`; with `return_mask`, their indices too.
+    """The maxima of a given number of windows, which cover a signal as evenly as they can.
+
+    Args:
+        return_mask: Whether to return each maximum's index in the flattened spatial axes too, as
+            int32.
 
     >>> oars.nn.functional.adaptive_max_pool1d(oars.to_tensor([[[1.0, 3.0, 9.0]]]), 2).tolist()
     [[[3.0, 9.0]]]
@@ -88,11 +109,15 @@ def adaptive_max_pool1d(
     return maxima(*_binned(1, x, output_size), return_mask)
 
 
+@arguments_of(adaptive_avg_pool2d, adaptive_max_pool1d)
 @op(public=False, spellings=_MASK)
 def adaptive_max_pool2d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
-    """As `adaptive_max_pool1d`, over images.
+    """The maxima of a given grid of windows, which cover an image as evenly as they can.
+
+    Args:
+        x: Images of `[N, C, H, W]`.
 
     >>> oars.nn.functional.adaptive_max_pool2d(oars.eye(3)[None, None], 1).item()
     1.0
@@ -100,11 +125,15 @@ def adaptive_max_pool2d(
     return maxima(*_binned(2, x, output_size), return_mask)
 
 
+@arguments_of(adaptive_max_pool2d)
 @op(public=False, spellings=_MASK)
 def adaptive_max_pool3d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
-    """As `adaptive_max_pool1d`, over volumes.
+    """The maxima of a given grid of windows, which cover a volume as evenly as they can.
+
+    Args:
+        x: Volumes of `[N, C, D, H, W]`.
 
     >>> oars.nn.functional.adaptive_max_pool3d(oars.ones([1, 1, 5, 6, 7]), 2).shape
     paddle.Size([1, 1, 2, 2, 2])

@@ -228,10 +228,22 @@ def scaled_dot_product_attention(
     enable_gqa: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Attention over [batch, length, heads, features], or the same without the batch.
+    """`softmax(query @ key.T * scale + attn_mask) @ value` for each head, laid out as `query` is.
 
-    The mask broadcasts to [batch, heads, queries, keys]. A bool one tells what may be seen, and
-    any other is added to the scores. With `enable_gqa` keys and values may have fewer heads.
+    A query that may see no key gives zeros.
+
+    Args:
+        query: `[batch, queries, heads, features]`, or the same without the batch.
+        key, value: `[batch, keys, heads, features]`, or the same without the batch.
+        attn_mask: Broadcasts to `[batch, heads, queries, keys]`. Bools tell what may be seen, and
+            anything else is added to the scores.
+        dropout_p: The probability of dropping each attention weight.
+        is_causal: Whether query i sees only keys 0 to i.
+        training: If False, nothing is dropped.
+        backend: Paddle's choice of kernel, which changes nothing here.
+        scale: The factor on the scores; by default `1 / sqrt(features)`.
+        enable_gqa: Whether keys and values may have fewer heads, each shared by neighbouring heads
+            of the queries.
 
     >>> ones, value = oars.ones([2, 1, 1]), oars.to_tensor([2.0, 4.0]).reshape([2, 1, 1])
     >>> scaled_dot_product_attention(ones, ones, value, is_causal=True).flatten().tolist()

@@ -7,6 +7,8 @@ __all__ = ["SDPBackend", "sdpa_kernel"]
 
 
 class SDPBackend(enum.IntEnum):
+    """The attention kernels that `sdpa_kernel` can name."""
+
     ERROR = -1
     MATH = 0
     FLASH_ATTENTION = 1
@@ -16,4 +18,10 @@ class SDPBackend(enum.IntEnum):
 def sdpa_kernel(
     backends: list[SDPBackend] | SDPBackend, set_priority: bool = False
 ) -> AbstractContextManager[None]:
+    """A context in which Paddle limits attention to some kernels. oars has one, for all input.
+
+    Args:
+        backends: The `SDPBackend` that is allowed, or a list of them.
+        set_priority: Whether that list is an order of preference.
+    """
     return nullcontext()

@@ -20,9 +20,16 @@ __all__ = ["class_center_sample"]
 def class_center_sample(
     label: Tensor, num_classes: int, num_samples: int, group: Any = None
 ) -> tuple[Tensor, Tensor]:
-    """Each label's place among the sampled classes, and those classes.
+    """Samples the classes on which to train a very wide softmax, as PartialFC does.
 
-    They are all that `label` names, ascending, and then random others up to `num_samples`.
+    It returns each label's place among the sampled classes, and those classes: all that the labels
+    name, ascending, and then random others.
+
+    Args:
+        label: A vector of class indices.
+        num_classes: How many classes there are.
+        num_samples: How many to return, unless the labels name more.
+        group: None, False or a group of one process: the classes cannot be divided among several.
 
     >>> places, classes = oars.nn.functional.class_center_sample(oars.to_tensor([7, 1, 7]), 9, 4)
     >>> places.tolist(), classes[:2].tolist(), len(classes)

@@ -21,6 +21,7 @@ from _oars.ops.nn.spatial import (
     per_axis,
     window_count,
 )
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 
@@ -135,7 +136,19 @@ def conv1d(
     data_format: str = "NCL",
     name: str | None = None,
 ) -> Tensor:
-    """Slide filters of [out_channels, in_channels / groups, width] along a signal.
+    """Slides filters along signals, and gives each one's dot product with each window.
+
+    Args:
+        x: Signals of `[N, in_channels, L]`, or with the channels last.
+        weight: The filters, as `[out_channels, in_channels / groups, *kernel_size]`.
+        bias: One value to add to each output channel.
+        stride: The step between windows: one for all spatial axes, or one for each.
+        padding: The zeros around the input: one size, a size for each spatial axis, a size before
+            and one after each, or a pair for every axis. "VALID" is none. "SAME" is as many as make
+            each size `ceil(size / stride)`, and as in Paddle it sets the dilation to 1.
+        dilation: The step between a window's elements: one for all spatial axes, or one for each.
+        groups: Into how many groups the channels fall. An output channel reads its own group alone.
+        data_format: "NCL" or "NLC".
 
     >>> oars.conv1d(oars.to_tensor([[[1.0, 4.0, 9.0]]]), oars.to_tensor([[[-1.0, 1.0]]])).tolist()
     [[[3.0, 5.0]]]
@@ -143,6 +156,7 @@ def conv1d(
     return _Convolution(1, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
+@arguments_of(conv1d)
 @op(public=False)
 def conv2d(
     x: Tensor,
@@ -155,10 +169,11 @@ def conv2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Slide filters of [out_channels, in_channels / groups, height, width] over images.
+    """Slides filters over images, and gives each one's dot product with each window.
 
-    `padding` is "SAME", "VALID", a size, [height, width], [top, bottom, left, right], or a pair
-    for each axis of `x`.
+    Args:
+        x: Images of `[N, in_channels, H, W]`, or with the channels last.
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.conv2d(oars.ones([1, 1, 2, 3]), oars.ones([1, 1, 3, 3]), padding=1).tolist()
     [[[[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]]]
@@ -166,6 +181,7 @@ def conv2d(
     return _Convolution(2, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
+@arguments_of(conv1d)
 @op(public=False)
 def conv3d(
     x: Tensor,
@@ -178,7 +194,11 @@ def conv3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """As `conv2d`, over volumes.
+    """Slides filters through volumes, and gives each one's dot product with each window.
+
+    Args:
+        x: Volumes of `[N, in_channels, D, H, W]`, or with the channels last.
+        data_format: "NCDHW" or "NDHWC".
 
     >>> oars.conv3d(oars.ones([1, 2, 3, 3, 3]), oars.ones([1, 2, 3, 3, 3])).item()
     54.0
@@ -186,6 +206,7 @@ def conv3d(
     return _Convolution(3, x, weight, bias, stride, padding, dilation, groups, data_format).plain()
 
 
+@arguments_of(conv1d)
 @op(public=False)
 def conv1d_transpose(
     x: Tensor,
@@ -202,6 +223,16 @@ def conv1d_transpose(
 ) -> Tensor:
     """The adjoint of `conv1d`: each element adds a scaled copy of the kernel to the result.
 
+    A size n becomes `(n - 1) * stride + dilation * (kernel_size - 1) + 1`, less the padding.
+
+    Args:
+        weight: The filters, as `[in_channels, out_channels / groups, *kernel_size]`.
+        stride: The step between the copies: one for all spatial axes, or one for each.
+        padding: What is cut from the result's edges, in any form that a plain convolution takes.
+        output_padding: What is added to the end of each spatial axis of the result. It must be less
+            than the stride or the dilation.
+        output_size: The result's spatial sizes, in place of `output_padding`.
+
     >>> x, weight = oars.to_tensor([[[1.0, 10.0]]]), oars.to_tensor([[[1.0, 2.0, 3.0]]])
     >>> oars.nn.functional.conv1d_transpose(x, weight, stride=2).tolist()
     [[[1.0, 2.0, 13.0, 20.0, 30.0]]]
@@ -210,6 +241,7 @@ def conv1d_transpose(
     return call.transposed(output_padding, output_size)
 
 
+@arguments_of(conv1d_transpose)
 @op(public=False)
 def conv2d_transpose(
     x: Tensor,
@@ -224,9 +256,11 @@ def conv2d_transpose(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """The adjoint of `conv2d`. The weight is [in_channels, out_channels / groups, height, width].
+    """The adjoint of `conv2d`, which enlarges images as `conv1d_transpose` does signals.
 
-    A stride maps several sizes to one, so `output_padding` or `output_size` says which comes back.
+    Args:
+        x: Images of `[N, in_channels, H, W]`, or with the channels last.
+        data_format: "NCHW" or "NHWC".
 
     >>> x, weight = oars.ones([1, 4, 5, 5]), oars.ones([4, 2, 3, 3])
     >>> oars.nn.functional.conv2d_transpose(x, weight, stride=2, output_size=[11, 12]).shape
@@ -236,6 +270,7 @@ def conv2d_transpose(
     return call.transposed(output_padding, output_size)
 
 
+@arguments_of(conv1d_transpose)
 @op(public=False)
 def conv3d_transpose(
     x: Tensor,
@@ -250,7 +285,11 @@ def conv3d_transpose(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """The adjoint of `conv3d`.
+    """The adjoint of `conv3d`, which enlarges volumes as `conv1d_transpose` does signals.
+
+    Args:
+        x: Volumes of `[N, in_channels, D, H, W]`, or with the channels last.
+        data_format: "NCDHW" or "NDHWC".
 
     >>> ones = oars.ones([1, 1, 2, 2, 2])
     >>> oars.nn.functional.conv3d_transpose(ones, ones, padding=1).item()

@@ -15,6 +15,7 @@ from _oars.ops.nn.activation import SELU_ALPHA, SELU_SCALE, working_floats
 from _oars.ops.nn.channels import channel_axis
 from _oars.ops.random.sampling import as_probability
 from _oars.ops.random.tensors import fresh_keys, unit_uniform
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",
@@ -53,10 +54,16 @@ def dropout(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """Zero each element with probability `p`. With `axis`, the choice varies along those alone.
+    """`x`, with random elements set to 0.
 
-    The mean is kept by dividing by `1 - p` in training or, if `mode` is "downscale_in_infer", by
-    multiplying by it afterwards.
+    Args:
+        p: The probability of each drop, from 0 to 1.
+        axis: The axis or axes along which the choice varies; by default all. It is shared along the
+            others.
+        training: If False, nothing is dropped.
+        inplace: Whether to write the result into the input.
+        mode: How the mean is kept. "upscale_in_train" divides by `1 - p` in training, and
+            "downscale_in_infer" multiplies by it outside of training.
 
     >>> sorted(set(oars.nn.functional.dropout(oars.ones([100])).tolist()))
     [0.0, 2.0]
@@ -79,11 +86,15 @@ def _dropped_channels(x: Tensor, rank: int, p: float, training: bool, data_forma
     return dropout(x, p, (0, channel_axis(x, data_format)), training)
 
 
+@arguments_of(dropout)
 @op(public=False)
 def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """`dropout` of whole channels of sequences, which are [N, C, L] or [C, L].
+    """Sets random channels of sequences to 0, and divides the others by `1 - p`.
+
+    Args:
+        input: `[N, C, L]` or `[C, L]`.
 
     >>> oars.nn.functional.dropout1d(oars.ones([1, 2])).sum().item() in (0, 4)
     True
@@ -93,6 +104,7 @@ def dropout1d(
     return _dropped_channels(input, 3, p, training, "NCL")
 
 
+@arguments_of(dropout)
 @op(public=False)
 def dropout2d(
     x: Tensor,
@@ -101,7 +113,10 @@ def dropout2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """`dropout` of whole channels of images.
+    """Sets random channels of the images `x` to 0, and divides the others by `1 - p`.
+
+    Args:
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.dropout2d(oars.ones([1, 1, 2, 2])).sum().item() in (0, 8)
     True
@@ -109,6 +124,7 @@ def dropout2d(
     return _dropped_channels(x, 4, p, training, data_format)
 
 
+@arguments_of(dropout)
 @op(public=False)
 def dropout3d(
     x: Tensor,
@@ -117,7 +133,10 @@ def dropout3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """`dropout` of whole channels of volumes.
+    """Sets random channels of the volumes `x` to 0, and divides the others by `1 - p`.
+
+    Args:
+        data_format: "NCDHW" or "NDHWC".
 
     >>> oars.nn.functional.dropout3d(oars.ones([1, 1, 2, 2, 2])).sum().item() in (0, 16)
     True
@@ -133,11 +152,14 @@ def _saturated(x: Tensor, keys: Tensor, p: Tensor) -> Tensor:
     return prims.cast((dropped - p * limit) * scale, x.dtype)
 
 
+@arguments_of(dropout)
 @op(public=False)
 def alpha_dropout(
     x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
 ) -> Tensor:
-    """Dropout to follow `selu`: input with mean 0 and variance 1 keeps them.
+    """Dropout to follow `selu`: if `x` has mean 0 and variance 1, so has the result.
+
+    Random elements are set to the lower limit of `selu`, and then all are scaled and shifted.
 
     >>> round(oars.nn.functional.alpha_dropout(oars.randn([9000])).std().item(), 1)
     1.0
@@ -146,11 +168,12 @@ def alpha_dropout(
     return _saturated(x, fresh_keys(x.dims), chance) if training else prims.copy(x)
 
 
+@arguments_of(dropout)
 @op(public=False)
 def feature_alpha_dropout(
     x: Tensor, p: float = 0.5, training: bool = True, name: str | None = None
 ) -> Tensor:
-    """`alpha_dropout` of whole channels, which lie along axis 1.
+    """`alpha_dropout` of whole channels, which lie along axis 1 of `x`.
 
     >>> len(set(oars.nn.functional.feature_alpha_dropout(oars.ones([1, 1, 9])).flatten().tolist()))
     1

@@ -35,7 +35,13 @@ def padding_row(padding_idx: int | None, rows: int) -> int:
 
 @op(public=False)
 def embedding_renorm_(x: Tensor, weight: Tensor, max_norm: float, norm_type: float = 2.0) -> Tensor:
-    """Shrink the rows of `weight` that `x` names, in place, to a norm of at most `max_norm`.
+    """Shrinks some rows of a table in place, so that none is too long, and returns the table.
+
+    Args:
+        x: The indices of those rows, in any shape.
+        weight: The table, as `[rows, features]`.
+        max_norm: The greatest norm that a row may keep.
+        norm_type: The order p of that norm.
 
     >>> weight = oars.to_tensor([[4.0], [4.0]])
     >>> oars.nn.functional.embedding_renorm_(oars.to_tensor([1]), weight, 2.0).tolist()
@@ -74,10 +80,18 @@ def embedding(
     scale_grad_by_freq: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The rows of `weight` that `x` names. `padding_idx` gives zeros, and gets no gradient.
+    """Looks up rows of a table. The result is `[*x.shape, features]`.
 
-    With `max_norm`, those rows are first shrunk in place. `scale_grad_by_freq` divides a row's
-    gradient by how often it is named. If `sparse`, the gradient holds those rows alone.
+    Args:
+        x: The rows' indices, in any shape.
+        weight: The table, as `[rows, features]`.
+        padding_idx: An index that gives zeros, and whose row gets no gradient. A negative one
+            counts from the end.
+        max_norm: If given, each row that is looked up is first shrunk in place to at most this
+            norm.
+        norm_type: The order p of that norm.
+        sparse: Whether the table's gradient holds only the rows that were looked up.
+        scale_grad_by_freq: Whether to divide a row's gradient by how often the call names it.
 
     >>> oars.nn.functional.embedding(oars.to_tensor([1, 0]), oars.ones([2, 1]), 0).tolist()
     [[1.0], [0.0]]
@@ -104,7 +118,10 @@ def _largest(x: Tensor, if_empty: int) -> int:
 
 @op(public=False)
 def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Tensor:
-    """A new last axis, in float32, with 1 at each label. By default it just fits the largest.
+    """A new last axis, in float32, with 1 at each label in `x` and 0 elsewhere.
+
+    Args:
+        num_classes: The size of that axis. With -1 it just fits the largest label.
 
     >>> oars.nn.functional.one_hot(oars.to_tensor([2, 0])).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
@@ -122,7 +139,11 @@ def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Te
 def sequence_mask(
     x: Tensor, maxlen: IntLike | None = None, dtype: DTypeLike = "int64", name: str | None = None
 ) -> Tensor:
-    """For each length in `x`, that many ones, and then zeros up to `maxlen` or the longest.
+    """For each length in `x`, that many ones and then zeros, along a new last axis.
+
+    Args:
+        maxlen: The size of that axis; by default the greatest length.
+        dtype: The result's.
 
     >>> oars.nn.functional.sequence_mask(oars.to_tensor([1, 3])).tolist()
     [[1, 0, 0], [1, 1, 1]]
@@ -141,7 +162,12 @@ def sequence_mask(
 def label_smooth(
     label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
 ) -> Tensor:
-    """Mix the share `epsilon` of `prior_dist`, by default uniform, into one-hot labels.
+    """`(1 - epsilon) * label + epsilon * prior_dist`.
+
+    Args:
+        label: One-hot rows or distributions, with the classes on the last axis.
+        prior_dist: A probability for each class; by default all are equal.
+        epsilon: The prior's share, from 0 to 1.
 
     >>> oars.nn.functional.label_smooth(oars.to_tensor([0.0, 1.0]), epsilon=0.5).tolist()
     [0.25, 0.75]

@@ -20,6 +20,7 @@ from _oars.ops.nn.ranged_attention import (
     ranged_attention,
     ranged_logsumexp,
 )
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "flash_attention_v3_varlen",
@@ -48,7 +49,11 @@ def _unpacked(qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def sdp_kernel(
     enable_math: bool = False, enable_flash: bool = True, enable_mem_efficient: bool = True
 ) -> AbstractContextManager[None]:
-    """Paddle's choice among GPU kernels. oars has one way, so this changes nothing."""
+    """A context in which Paddle chooses among attention kernels. oars has one, for all input.
+
+    Args:
+        enable_math, enable_flash, enable_mem_efficient: Whether Paddle may use each of its three.
+    """
     return nullcontext()
 
 
@@ -67,7 +72,18 @@ def flash_attention(
     name: str | None = None,
     softmax_scale: float | None = None,
 ) -> WithWeights:
-    """`scaled_dot_product_attention`, and its weights or None."""
+    """Scaled dot-product attention. It returns the result, and the weights or None.
+
+    Args:
+        query: `[batch, queries, heads, features]`, as the result is.
+        key, value: `[batch, keys, heads, features]`. Their heads may be a divisor of the queries'.
+        dropout: The probability of dropping each attention weight.
+        causal: Whether a query is kept from the keys that come after it.
+        return_softmax: Whether to give the weights, which takes memory for every pair.
+        fixed_seed_offset, rng_name: They address a GPU kernel's own generator, and are refused.
+        training: If False, nothing is dropped.
+        softmax_scale: The factor on the scores; by default `1 / sqrt(features)`.
+    """
     refuse("flash_attention", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     if return_softmax:
         seen = offsets(query.dims[-3], key.dims[-3]) <= 0 if causal else None
@@ -76,6 +92,7 @@ def flash_attention(
     return attention(*heads, None, softmax_scale, causal, dropout * training), None
 
 
+@arguments_of(flash_attention)
 @named
 def flash_attn_qkvpacked(
     qkv: Tensor,
@@ -88,7 +105,12 @@ def flash_attn_qkvpacked(
     training: bool = True,
     name: str | None = None,
 ) -> WithWeights:
-    """`flash_attention` on [batch, length, groups + 2, heads, features]: queries, key, value."""
+    """`flash_attention` of queries, keys and values that are packed in one tensor.
+
+    Args:
+        qkv: `[batch, length, groups + 2, heads, features]`: the groups of queries, then the keys
+            and the values.
+    """
     refuse("flash_attn_qkvpacked", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     return flash_attention(*_unpacked(qkv), dropout, causal, return_softmax, training=training)
 
@@ -121,6 +143,7 @@ def _unpadded(
     return ranged_attention(*heads, hidden, None, scale, dropout).squeeze(0), None
 
 
+@arguments_of(flash_attention)
 @named
 def flash_attn_unpadded(
     query: Tensor,
@@ -139,9 +162,18 @@ def flash_attn_unpadded(
     training: bool = True,
     name: str | None = None,
 ) -> WithWeights:
-    """Attention within sequences laid end to end as [tokens, heads, features].
+    """Attention within each of some sequences that are laid end to end.
 
-    `cu_seqlens_q` and `cu_seqlens_k` tell where each starts, and where the last one ends.
+    It returns the result, and the weights or None.
+
+    Args:
+        query, key, value: `[tokens, heads, features]`.
+        cu_seqlens_q, cu_seqlens_k: Where each sequence's queries and keys start, and where the last
+            ones end.
+        max_seqlen_q, max_seqlen_k: The greatest lengths, which change no result.
+        scale: The factor on the scores.
+        causal: Whether a query is kept from later keys. A sequence's last query is level with its
+            last key.
     """
     refuse("flash_attn_unpadded", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     sequences = Sequences.of(cu_seqlens_q), Sequences.of(cu_seqlens_k)
@@ -149,6 +181,7 @@ def flash_attn_unpadded(
     return _unpadded(qkv, sequences, scale, dropout * training, causal, return_softmax)
 
 
+@arguments_of(flash_attn_unpadded)
 @named
 def flash_attn_varlen_qkvpacked(
     qkv: Tensor,
@@ -166,7 +199,14 @@ def flash_attn_varlen_qkvpacked(
     training: bool = True,
     name: str | None = None,
 ) -> WithWeights:
-    """`flash_attn_unpadded` on packed input. If `varlen_padded`, each fills max_seqlen rows."""
+    """`flash_attn_unpadded` of queries, keys and values that are packed in one tensor.
+
+    Args:
+        qkv: `[tokens, groups + 2, heads, features]`: the groups of queries, then the keys and the
+            values.
+        max_seqlen_q, max_seqlen_k: How many rows each sequence takes, if they are padded.
+        varlen_padded: Whether the sequences are padded to one length.
+    """
     refuse("flash_attn_varlen_qkvpacked", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     queries, keys = (
         Sequences.of(arange(bounds.dims[0]) * most if varlen_padded else bounds, bounds.diff())
@@ -176,6 +216,7 @@ def flash_attn_varlen_qkvpacked(
     return _unpadded(_unpacked(qkv), (queries, keys), scale, dropout, causal, return_softmax)
 
 
+@arguments_of(flash_attn_unpadded, flash_attention)
 @named
 def flash_attention_v3_varlen(
     query: Tensor,
@@ -199,7 +240,18 @@ def flash_attention_v3_varlen(
     pack_gqa: bool | None = None,
     sm_margin: int = 0,
 ) -> tuple[Tensor, Tensor]:
-    """`flash_attn_unpadded` with a window and a cap. It also returns the scores' logsumexp."""
+    """`flash_attn_unpadded` with a window and a cap on the scores.
+
+    It returns the result, and the logsumexp of each query's scores as `[heads, tokens]`.
+
+    Args:
+        seqused_q, seqused_k: How many of each sequence's queries and keys are in use; by default
+            all.
+        qv, q_descale, k_descale, v_descale: Inputs of the GPU kernel that are refused.
+        window_size: How many keys a query sees before its own, and after it. -1 is no limit.
+        softcap: Unless it is 0, a score s becomes `softcap * tanh(s / softcap)`.
+        num_splits, pack_gqa, sm_margin: They tune the GPU kernel, and change no result.
+    """
     refuse(
         "flash_attention_v3_varlen",
         qv=qv,
@@ -231,6 +283,7 @@ def _flashmask_ranges(indices: Tensor, heads: int, causal: bool) -> list[Range]:
     raise ValueError(f"a key has 1 or 2 bounds if causal, else 2 or 4, got {indices.dims[3]}")
 
 
+@arguments_of(flash_attention)
 @named
 def flashmask_attention(
     query: Tensor,
@@ -251,9 +304,16 @@ def flashmask_attention(
 ) -> Any:
     """Attention in which each key names ranges of queries that may not see it.
 
-    `startend_row_indices` is [batch, heads, keys, bounds]. If `causal`, the bounds are a start and
-    perhaps an end. Otherwise they are the start of a last range and the end of a first one, or
-    two whole ranges.
+    Args:
+        startend_row_indices: `[batch, heads, keys, bounds]`. If `causal`, the bounds are a start
+            and perhaps an end. Otherwise they are the start of a last range and the end of a first
+            one, or two whole ranges.
+        causal: Whether a query is kept from later keys. The last query is level with the last key.
+        window_size: How many keys a query sees before its own and after it: a pair, or one number
+            for both.
+        return_softmax_lse: Whether to return the logsumexp of each query's scores too, as
+            `[batch, heads, queries]`.
+        return_seed_offset, block_mask: Features of the GPU kernel that are refused.
     """
     refuse("flashmask_attention", fixed_seed_offset=fixed_seed_offset, rng_name=rng_name)
     refuse("flashmask_attention", return_seed_offset=return_seed_offset, block_mask=block_mask)
@@ -281,9 +341,14 @@ def sparse_attention(
     attn_mask: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Attention over [batch, heads, length, features], between the pairs in a CSR pattern.
+    """Attention between only those pairs of a query and a key that a CSR pattern lists.
 
-    A zero in `key_padding_mask`, [batch, keys], or in `attn_mask`, [queries, keys], hides a pair.
+    Args:
+        query, key, value: `[batch, heads, length, features]`, as the result is.
+        sparse_csr_offset: `[batch, heads, length + 1]`: where each query's entries start.
+        sparse_csr_columns: `[batch, heads, entries]`: the key of each entry.
+        key_padding_mask: `[batch, keys]`, with 0 for a key that is hidden.
+        attn_mask: `[queries, keys]`, with 0 for a pair that is hidden.
     """
     batch, heads, length, _ = query.dims
     entries = arange(sparse_csr_columns.dims[-1], dtype=sparse_csr_offset.dtype)

@@ -14,6 +14,7 @@ from _oars.ops.nn.adaptive_pooling import OutputSize, as_counts
 from _oars.ops.nn.bins import Bins, Uneven, maxima
 from _oars.ops.nn.spatial import channels_first, per_axis
 from _oars.ops.random.tensors import rand
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["fractional_max_pool2d", "fractional_max_pool3d"]
 
@@ -62,9 +63,17 @@ def fractional_max_pool2d(
     return_mask: bool = False,
     name: str | None = None,
 ) -> Any:
-    """The maxima of `output_size` windows, which `random_u` places. It is drawn if it is None.
+    """The maxima of windows whose places are pseudo-random, so that an image shrinks by any ratio.
 
-    Without a `kernel_size`, the windows tile the image.
+    Args:
+        x: Images of `[N, C, H, W]`.
+        output_size: The result's size along all spatial axes, or a size for each, where None keeps
+            the input's.
+        kernel_size: The size of the windows, which may then overlap. By default they tile the
+            input.
+        random_u: A number between 0 and 1 that places the windows. By default each call draws one.
+        return_mask: Whether to return each maximum's index in the flattened spatial axes too, as
+            int32.
 
     >>> x = oars.arange(7.0).reshape([1, 1, 1, 7])
     >>> oars.nn.functional.fractional_max_pool2d(x, [1, 3], random_u=0.3).tolist()
@@ -73,6 +82,7 @@ def fractional_max_pool2d(
     return _pooled(2, x, output_size, kernel_size, random_u, return_mask)
 
 
+@arguments_of(fractional_max_pool2d)
 @op(public=False)
 def fractional_max_pool3d(
     x: Tensor,
@@ -82,7 +92,10 @@ def fractional_max_pool3d(
     return_mask: bool = False,
     name: str | None = None,
 ) -> Any:
-    """As `fractional_max_pool2d`, over volumes.
+    """The maxima of windows whose places are pseudo-random, so that a volume shrinks by any ratio.
+
+    Args:
+        x: Volumes of `[N, C, D, H, W]`.
 
     >>> oars.nn.functional.fractional_max_pool3d(oars.ones([1, 1, 5, 6, 7]), 4).shape
     paddle.Size([1, 1, 4, 4, 4])

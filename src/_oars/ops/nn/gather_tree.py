@@ -15,7 +15,12 @@ __all__ = ["gather_tree"]
 
 @op(public=False)
 def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
-    """Follow each last beam back through its `parents`. Both are [time, batch, beams].
+    """The whole sequences of a beam search, found by following each last beam back in time.
+
+    Args:
+        ids: The token that each beam chose, as `[time, batch, beams]`, which is the result's shape
+            too.
+        parents: The beam that each one continued, in that shape.
 
     >>> gather_tree(oars.to_tensor([[[5, 6]], [[7, 8]]]), oars.ones([2, 1, 2], "int64")).tolist()
     [[[6, 6]], [[7, 8]]]

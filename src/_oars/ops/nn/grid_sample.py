@@ -14,6 +14,7 @@ from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_shape, as_working, require
 from _oars.ops.nn.mixing import mix
 from _oars.ops.nn.spatial import along
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["affine_grid", "grid_sample"]
 
@@ -22,7 +23,15 @@ __all__ = ["affine_grid", "grid_sample"]
 def affine_grid(
     theta: Tensor, out_shape: IntsLike, align_corners: bool = True, name: str | None = None
 ) -> Tensor:
-    """The grid that matrices of [batch, 2, 3] or [batch, 3, 4] map an image of `out_shape` to.
+    """The grid with which `grid_sample` applies an affine map to images or volumes.
+
+    Args:
+        theta: Matrices of `[N, 2, 3]`, or `[N, 3, 4]` for volumes, from the result's coordinates to
+            the input's.
+        out_shape: `[N, C, H, W]` or `[N, C, D, H, W]`. The grid is `[N, H, W, 2]` or
+            `[N, D, H, W, 3]`.
+        align_corners: Whether -1 and 1 are the centres of the outermost pixels, or else their outer
+            edges.
 
     >>> shift = oars.to_tensor([[[1.0, 0.0, 0.5], [0.0, 0.0, 0.0]]])
     >>> oars.nn.functional.affine_grid(shift, [1, 1, 1, 2]).tolist()
@@ -68,6 +77,7 @@ def _neighbours(at: Tensor, mode: str, upper: Tensor) -> tuple[Tensor, Tensor]:
     return prims.cast(below, dtypes.int64) + upper, prims.where(upper == 1, share, 1 - share)
 
 
+@arguments_of(affine_grid)
 @op(public=False)
 def grid_sample(
     x: Tensor,
@@ -77,9 +87,14 @@ def grid_sample(
     align_corners: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """The values of `x` at each point of a grid of [batch, *sizes, 2], or 3 for volumes.
+    """The values of images or volumes at the points of a grid, as `[N, C, *sizes]`.
 
-    `mode` is "bilinear" or "nearest". Outside of `x` are "zeros", its "border" or its "reflection".
+    Args:
+        x: `[N, C, H, W]` or `[N, C, D, H, W]`.
+        grid: `[N, *sizes, 2]`, or 3 for volumes: coordinates from -1 to 1, that along the width
+            first.
+        mode: "bilinear" or "nearest".
+        padding_mode: What lies outside the input: "zeros", its "border" or its "reflection".
 
     >>> x, centre = oars.to_tensor([[[[1.0, 2.0], [3.0, 4.0]]]]), oars.zeros([1, 1, 1, 2])
     >>> oars.nn.functional.grid_sample(x, centre).item()

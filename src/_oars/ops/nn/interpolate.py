@@ -24,6 +24,7 @@ from _oars.ops.nn.spatial import (
     taken,
     within,
 )
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
 
 __all__ = ["interpolate", "upsample"]
@@ -197,10 +198,24 @@ def interpolate(
     antialias: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Resize the spatial axes to `size`, or by `scale_factor`.
+    """Resizes the spatial axes of signals, images or volumes.
 
-    Elements stand at the centres of their cells. With `align_corners` the first and the last stay
-    where they are instead, and a linear mode with `align_mode=1` keeps only the first.
+    Args:
+        x: A tensor of 3, 4 or 5 dimensions.
+        size: The result's size along all spatial axes, or a size for each.
+        scale_factor: In place of `size`, a factor for all spatial axes or for each. The sizes are
+            rounded down.
+        mode: "nearest" or "area" for any rank, "linear" for signals, "bilinear" or "bicubic" for
+            images, and "trilinear" for volumes.
+        align_corners: Whether the first and last elements stay where they are. Otherwise elements
+            stand at the centres of their cells.
+        align_mode: 1 makes a linear mode keep the first element in place, even without
+            `align_corners`.
+        data_format: "NCW", "NCHW" or "NCDHW", as by default, or else "NWC", "NHWC" or "NDHWC".
+        recompute_scale_factor: Whether to space the samples by the ratio of the rounded sizes, and
+            not by `scale_factor`.
+        antialias: Whether "bilinear" and "bicubic" widen their kernel when they shrink, as Pillow
+            does.
 
     >>> oars.nn.functional.interpolate(oars.to_tensor([[[0.0, 4.0]]]), [4], mode="linear").tolist()
     [[[0.0, 1.0, 3.0, 4.0]]]
@@ -220,6 +235,7 @@ def interpolate(
     return in_format(y, data_format)
 
 
+@arguments_of(interpolate)
 @op(public=False)
 def upsample(
     x: Tensor,
@@ -231,7 +247,7 @@ def upsample(
     data_format: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`interpolate`, with fewer options.
+    """Resizes the spatial axes of signals, images or volumes: `interpolate`, with fewer options.
 
     >>> oars.nn.functional.upsample(oars.to_tensor([[[[1, 2]]]]), scale_factor=2).tolist()
     [[[[1, 1, 2, 2], [1, 1, 2, 2]]]]

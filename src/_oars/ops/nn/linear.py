@@ -20,6 +20,11 @@ def linear(
 ) -> Tensor:
     """`x @ weight + bias`.
 
+    Args:
+        x: `[..., in_features]`.
+        weight: `[in_features, out_features]`.
+        bias: Broadcasts to the result, which is `[..., out_features]`.
+
     >>> oars.nn.functional.linear(oars.ones([2]), oars.ones([2, 1]), oars.ones([1])).tolist()
     [3.0]
     """
@@ -32,6 +37,11 @@ def bilinear(
     x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """`x1[n] @ weight[k] @ x2[n] + bias[k]`, for each row n and each output k.
+
+    Args:
+        x1, x2: `[N, in1_features]` and `[N, in2_features]`.
+        weight: `[out_features, in1_features, in2_features]`.
+        bias: `[1, out_features]`.
 
     >>> x1, x2 = oars.ones([1, 2]), oars.ones([1, 3])
     >>> oars.nn.functional.bilinear(x1, x2, oars.ones([1, 2, 3])).item()

@@ -18,6 +18,7 @@ from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes, without_g
 from _oars.ops.linalg.norms import as_order, p_norm
 from _oars.ops.nn.activation import working_floats
 from _oars.ops.nn.channels import channel_axis, per_channel
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
 
 __all__ = [
@@ -65,7 +66,12 @@ def layer_norm(
     epsilon: float = 1e-05,
     name: str | None = None,
 ) -> Tensor:
-    """Standardise over the last axes, which have `normalized_shape`; then scale and shift.
+    """Brings the last axes of `x` to mean 0 and variance 1; then scales and shifts them.
+
+    Args:
+        normalized_shape: The sizes of those axes, or of the last one alone.
+        weight, bias: A factor and a shift for each element of those axes, in any shape.
+        epsilon: Added to the variance before its root is taken.
 
     >>> oars.nn.functional.layer_norm(oars.to_tensor([[1.0, 5.0]]), 2, epsilon=0.0).tolist()
     [[-1.0, 1.0]]
@@ -75,6 +81,7 @@ def layer_norm(
     return prims.cast(_scaled_and_shifted(result, axes, weight, bias), x.dtype)
 
 
+@arguments_of(layer_norm)
 @op(public=False)
 def rms_norm(
     input: Tensor,
@@ -83,7 +90,11 @@ def rms_norm(
     eps: float = 1e-05,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """`input` over the root mean square of its last axes, times `weight`; and 1 over that root.
+    """`input` over the root mean square of its last axes. It also returns 1 over that root.
+
+    Args:
+        weight: A factor for each element of those axes, in any shape.
+        eps: Added to the mean square before its root is taken.
 
     >>> result, factor = oars.nn.functional.rms_norm(oars.to_tensor([[2.0, -2.0]]), [2], eps=0.0)
     >>> result.tolist(), factor.tolist()
@@ -156,6 +167,7 @@ def by_measured_moments(
 _by_own_moments = dispatched(by_measured_moments)
 
 
+@arguments_of(layer_norm)
 @op(public=False)
 def batch_norm(
     x: Tensor,
@@ -170,10 +182,20 @@ def batch_norm(
     use_global_stats: bool | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Standardise each channel; then scale and shift it.
+    """Brings each channel of `x` to mean 0 and variance 1 over the batch; then scales and shifts
+    it.
 
-    In training this uses the batch's mean and biased variance, and moves the running ones towards
-    them by `1 - momentum`. Otherwise it uses the running ones. `use_global_stats` overrides that.
+    Args:
+        running_mean, running_var: Each channel's statistics so far. Whenever the batch's own mean
+            and biased variance are used, these move towards them in place.
+        weight, bias: A factor and a shift for each channel.
+        training: Whether to use the batch's statistics, or else the running ones.
+        momentum: The share of the running statistics that an update keeps. PyTorch's is 1 less
+            this.
+        data_format: Where the channels are: on axis 1 for "NC", "NCL", "NCHW" and "NCDHW", and last
+            for "NLC", "NHWC" and "NDHWC".
+        use_global_stats: True always uses the running statistics, and False the batch's. None does
+            so by the mode.
 
     >>> x, mean, variance = oars.to_tensor([[2.0], [6.0]]), oars.zeros([1]), oars.ones([1])
     >>> oars.nn.functional.batch_norm(x, mean, variance, None, None, True, 0.5, 0.0).tolist()
@@ -199,6 +221,7 @@ def batch_norm(
     return result
 
 
+@arguments_of(batch_norm)
 @op(public=False)
 def instance_norm(
     x: Tensor,
@@ -212,9 +235,14 @@ def instance_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Standardise each channel of each sample; then scale and shift it.
+    """Brings each channel of each sample in `x` to mean 0 and variance 1; then scales and shifts
+    it.
 
-    The running statistics are read only without `use_input_stats`, and are never updated.
+    Args:
+        running_mean, running_var: Statistics for each channel, which are never updated.
+        use_input_stats: If False, those are used in place of each sample's own.
+        momentum: Changes nothing, since no statistics are updated.
+        eps: Added to the variance before its root is taken.
 
     >>> oars.nn.functional.instance_norm(oars.to_tensor([[[1.0, 5.0]]]), eps=0.0).tolist()
     [[[-1.0, 1.0]]]
@@ -231,6 +259,7 @@ def instance_norm(
     return prims.cast(_scaled_and_shifted(result, (axis,), weight, bias), x.dtype)
 
 
+@arguments_of(batch_norm)
 @op(
     public=False, spellings={"eps": "epsilon"}, order=Order(2, Tensor | None, "weight bias epsilon")
 )
@@ -243,9 +272,13 @@ def group_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Standardise each group of channels of each sample; then scale and shift each channel.
+    """Brings each group of channels of each sample in `x` to mean 0 and variance 1.
 
-    PyTorch's order, `group_norm(x, num_groups, weight, bias, eps)`, is accepted too.
+    Then each channel is scaled and shifted. PyTorch's order,
+    `group_norm(x, num_groups, weight, bias, eps)`, is accepted too.
+
+    Args:
+        num_groups: How many groups of neighbouring channels there are. It must divide their number.
 
     >>> oars.nn.functional.group_norm(oars.to_tensor([[1.0, 5.0, 9.0, 7.0]]), 2, 0.0).tolist()
     [[-1.0, 1.0, 1.0, -1.0]]
@@ -261,6 +294,7 @@ def group_norm(
     return prims.cast(prims.reshape(result, dims=x.dims), x.dtype)
 
 
+@arguments_of(batch_norm)
 @op(public=False)
 def local_response_norm(
     x: Tensor,
@@ -271,7 +305,11 @@ def local_response_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """`x / (k + alpha * m) ** beta`, where m is the mean square of `size` neighbouring channels.
+    """`x` over `(k + alpha * m) ** beta`, where m is the mean square of neighbouring channels.
+
+    Args:
+        size: How many channels that mean takes. Those past either end count as 0.
+        alpha, beta, k: The divisor's factor, power and constant.
 
     >>> oars.nn.functional.local_response_norm(oars.to_tensor([[[3.0]]]), 3, 1.0, 1.0).item()
     0.75
@@ -293,7 +331,12 @@ def normalize(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`x` over its `p`-norm along `axis`, which is taken as at least `epsilon`.
+    """`x`, scaled so that its vectors along an axis have norm 1.
+
+    Args:
+        p: The order of the norm.
+        axis: The axis along which the vectors lie.
+        epsilon: The least that a norm counts as.
 
     >>> oars.nn.functional.normalize(oars.to_tensor([[1.0, -3.0]]), p=1).tolist()
     [[0.25, -0.75]]

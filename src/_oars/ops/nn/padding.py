@@ -90,10 +90,17 @@ def pad(
     pad_from_left_axis: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Extend `x`, or crop it where a size is negative. `pad` holds (before, after) pairs.
+    """Extends `x` at the ends of its axes, or crops it where a size is negative.
 
-    They run from the last axis backwards, or from the last spatial axis if there is one for each
-    of those. With a pair for every axis they run from the first, if `pad_from_left_axis`.
+    Args:
+        pad: Sizes before and after each axis in turn. They run from the last axis backwards, or
+            from the last spatial axis if there is a pair for each of those.
+        mode: "constant", "reflect" for a mirror image that does not repeat the edge, "replicate"
+            for the edge itself, or "circular" to wrap around.
+        value: The constant.
+        data_format: "NCL", "NCHW" or "NCDHW", as by default, or else "NLC", "NHWC" or "NDHWC".
+        pad_from_left_axis: Whether constant padding with a pair for every axis runs from the first
+            axis instead.
 
     >>> oars.nn.functional.pad(oars.to_tensor([[[1, 2, 3]]]), [2, 1], "reflect").tolist()
     [[[3, 2, 1, 2, 3, 2]]]
@@ -116,7 +123,11 @@ def pad(
 def zeropad2d(
     x: Tensor, padding: IntsLike, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Put zeros around images. `padding` is [left, right, top, bottom].
+    """Puts zeros around the images `x`.
+
+    Args:
+        padding: `[left, right, top, bottom]`.
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.zeropad2d(oars.ones([1, 1, 1, 1]), [1, 0, 0, 1]).tolist()
     [[[[0.0, 1.0], [0.0, 0.0]]]]

@@ -26,7 +26,7 @@ def _clamped(x: Tensor, low: float, high: float) -> Tensor:
 
 @op(public=False)
 def relu(x: Tensor, name: str | None = None) -> Tensor:
-    """`max(x, 0)`.
+    """`x` where it is positive, and 0 elsewhere.
 
     >>> oars.nn.functional.relu(oars.to_tensor([-1.0, 2.0])).tolist()
     [0.0, 2.0]
@@ -46,7 +46,10 @@ def relu6(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(public=False)
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
-    """`x`, times `negative_slope` where it is negative.
+    """`x`, scaled down where it is negative.
+
+    Args:
+        negative_slope: The factor on negative elements.
 
     >>> oars.nn.functional.leaky_relu(oars.to_tensor([-4.0, 2.0]), 0.25).tolist()
     [-1.0, 2.0]
@@ -57,7 +60,12 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None)
 
 @op(public=False)
 def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
-    """`leaky_relu` with a trained slope: one in all, or one for each channel.
+    """`x` where it is positive, and elsewhere `x` times a trained slope.
+
+    Args:
+        weight: The slopes: one in all, or a vector with one for each channel.
+        data_format: Where the channels are: on axis 1 for "NC", "NCL", "NCHW" and "NCDHW", and last
+            for "NLC", "NHWC" and "NDHWC".
 
     >>> oars.nn.functional.prelu(oars.to_tensor([[-4.0, -4.0]]), oars.to_tensor([0.5, 2])).tolist()
     [[-2.0, -8.0]]
@@ -74,7 +82,11 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
 def thresholded_relu(
     x: Tensor, threshold: float = 1.0, value: float = 0.0, name: str | None = None
 ) -> Tensor:
-    """`x` where it exceeds `threshold`, and `value` elsewhere.
+    """`x` where it exceeds a threshold, and a constant elsewhere.
+
+    Args:
+        threshold: The greatest value that is replaced.
+        value: What replaces it.
 
     >>> oars.nn.functional.thresholded_relu(oars.to_tensor([1.0, 2.0])).tolist()
     [0.0, 2.0]
@@ -84,7 +96,10 @@ def thresholded_relu(
 
 @op(public=False)
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
-    """`x`, held between `min` and `max`.
+    """`x`, held between two bounds.
+
+    Args:
+        min, max: The least and the greatest result.
 
     >>> oars.nn.functional.hardtanh(oars.to_tensor([-3.0, 0.5])).tolist()
     [-1.0, 0.5]
@@ -98,7 +113,11 @@ def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = 
 def hardsigmoid(
     x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
 ) -> Tensor:
-    """`slope * x + offset`, held between 0 and 1.
+    """`slope * x + offset`, held between 0 and 1: a sigmoid of `x` in three straight pieces.
+
+    Args:
+        slope: That of the middle piece.
+        offset: The result at 0.
 
     >>> oars.nn.functional.hardsigmoid(oars.to_tensor([-4.0, 0.0, 4.0])).tolist()
     [0.0, 0.5, 1.0]
@@ -121,7 +140,10 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(public=False, spellings={"lambd": "threshold"})
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """`x`, but 0 where it is nearer to 0 than `threshold`.
+    """`x`, with its elements near 0 set to 0.
+
+    Args:
+        threshold: The least magnitude that is kept.
 
     >>> oars.nn.functional.hardshrink(oars.to_tensor([-2.0, 0.25])).tolist()
     [-2.0, 0.0]
@@ -131,7 +153,10 @@ def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
 
 @op(public=False, spellings={"lambd": "threshold"})
 def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
-    """`x` moved towards 0 by `threshold`, but not past it.
+    """`x` moved towards 0, but not past it.
+
+    Args:
+        threshold: How far each element moves, which must not be negative.
 
     >>> oars.nn.functional.softshrink(oars.to_tensor([-2.0, 0.25])).tolist()
     [-1.5, 0.0]
@@ -145,7 +170,12 @@ def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
 
 @op(public=False)
 def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Tensor:
-    """The largest of each `groups` neighbouring channels. The first of equals gets the gradient.
+    """The largest of each run of neighbouring channels of `x`. The first of equals gets the
+    gradient.
+
+    Args:
+        groups: How many channels make a run: 2 or more, and a divisor of their number.
+        axis: The axis of the channels.
 
     >>> oars.nn.functional.maxout(oars.to_tensor([[1.0, 5.0, 3.0, 2.0]]), 2).tolist()
     [[5.0, 3.0]]

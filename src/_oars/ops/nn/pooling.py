@@ -20,6 +20,7 @@ from _oars.ops.nn.spatial import (
     per_axis,
     window_count,
 )
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
 
 __all__ = [
@@ -97,7 +98,18 @@ def max_pool1d(
     ceil_mode: bool = False,
     name: str | None = None,
 ) -> Any:
-    """The largest element of each window; with `return_mask`, its index too.
+    """The largest element of each window. The first of equals gets the gradient, and NaN wins.
+
+    Args:
+        x: Signals of `[N, C, L]`.
+        kernel_size: The window's size along all spatial axes, or a size for each.
+        stride: The step between windows, likewise; by default their size.
+        padding: The margin around the input: one size, a size for each spatial axis, a size before
+            and one after each, or a pair for every axis. "VALID" is none, and "SAME" is as much as
+            makes each size `ceil(size / stride)`.
+        return_mask: Whether to return each maximum's index in the flattened spatial axes too, as
+            int32.
+        ceil_mode: Whether to keep a last window that runs past the margin.
 
     >>> x = oars.to_tensor([[[1.0, 5.0, 3.0, 3.0]]])
     >>> [each.tolist() for each in oars.nn.functional.max_pool1d(x, 2, return_mask=True)]
@@ -106,6 +118,7 @@ def max_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode).maximum(return_mask)
 
 
+@arguments_of(max_pool1d)
 @op(public=False)
 def max_pool2d(
     x: Tensor,
@@ -119,7 +132,9 @@ def max_pool2d(
 ) -> Any:
     """The largest element of each window. The first of equals gets the gradient, and NaN wins.
 
-    The mask holds that element's index in the flattened image. `padding` is as for `conv2d`.
+    Args:
+        x: A batch of images.
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.max_pool2d(oars.arange(8.0).reshape([1, 1, 2, 4]), 2).tolist()
     [[[[5.0, 7.0]]]]
@@ -127,6 +142,7 @@ def max_pool2d(
     return _Pool(2, x, kernel_size, stride, padding, ceil_mode, data_format).maximum(return_mask)
 
 
+@arguments_of(max_pool1d)
 @op(public=False)
 def max_pool3d(
     x: Tensor,
@@ -138,7 +154,11 @@ def max_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Any:
-    """As `max_pool2d`, over volumes.
+    """The largest element of each window. The first of equals gets the gradient, and NaN wins.
+
+    Args:
+        x: A batch of volumes.
+        data_format: "NCDHW" or "NDHWC".
 
     >>> oars.nn.functional.max_pool3d(oars.arange(8.0).reshape([1, 1, 2, 2, 2]), 2).item()
     7.0
@@ -146,6 +166,7 @@ def max_pool3d(
     return _Pool(3, x, kernel_size, stride, padding, ceil_mode, data_format).maximum(return_mask)
 
 
+@arguments_of(max_pool1d)
 @op(public=False)
 def avg_pool1d(
     x: Tensor,
@@ -156,7 +177,10 @@ def avg_pool1d(
     ceil_mode: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The mean of each window. If `exclusive`, padding does not count.
+    """The mean of each window of a signal.
+
+    Args:
+        exclusive: Whether the margin is left out of the mean, or else counts as zeros.
 
     >>> oars.nn.functional.avg_pool1d(oars.to_tensor([[[2.0, 4.0]]]), 2, 1, padding=1).tolist()
     [[[2.0, 3.0, 4.0]]]
@@ -164,6 +188,7 @@ def avg_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode).average(exclusive)
 
 
+@arguments_of(max_pool2d, avg_pool1d)
 @op(public=False)
 def avg_pool2d(
     x: Tensor,
@@ -176,7 +201,10 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """The mean of each window, or its sum over `divisor_override`.
+    """The mean of each window of an image.
+
+    Args:
+        divisor_override: A number to divide each window's sum by, in place of its count.
 
     >>> oars.nn.functional.avg_pool2d(oars.arange(8.0).reshape([1, 1, 2, 4]), 2).tolist()
     [[[[2.5, 4.5]]]]
@@ -185,6 +213,7 @@ def avg_pool2d(
     return pool.average(exclusive, divisor_override)
 
 
+@arguments_of(max_pool3d, avg_pool2d)
 @op(public=False)
 def avg_pool3d(
     x: Tensor,
@@ -197,7 +226,7 @@ def avg_pool3d(
     data_format: str = "NCDHW",
     name: str | None = None,
 ) -> Tensor:
-    """As `avg_pool2d`, over volumes.
+    """The mean of each window of a volume.
 
     >>> oars.nn.functional.avg_pool3d(oars.arange(8.0).reshape([1, 1, 2, 2, 2]), 2).item()
     3.5
@@ -209,6 +238,7 @@ def avg_pool3d(
 LP_ORDER = Order(4, bool, "ceil_mode")  # PyTorch has no padding here
 
 
+@arguments_of(max_pool1d)
 @op(public=False, order=LP_ORDER)
 def lp_pool1d(
     x: Tensor,
@@ -220,7 +250,12 @@ def lp_pool1d(
     data_format: str = "NCL",
     name: str | None = None,
 ) -> Tensor:
-    """`sum(x ** p) ** (1 / p)` over each window, where p is `norm_type`.
+    """`sum(x ** p) ** (1 / p)` over each window of a signal.
+
+    Args:
+        x: A batch of signals.
+        norm_type: The power p, which must not be 0. Infinity gives the maximum.
+        data_format: "NCL" or "NLC".
 
     >>> oars.nn.functional.lp_pool1d(oars.to_tensor([[[3.0, 4.0]]]), 2, 2).item()
     5.0
@@ -228,6 +263,7 @@ def lp_pool1d(
     return _Pool(1, x, kernel_size, stride, padding, ceil_mode, data_format).norm(norm_type)
 
 
+@arguments_of(max_pool2d, lp_pool1d)
 @op(public=False, order=LP_ORDER)
 def lp_pool2d(
     x: Tensor,
@@ -239,7 +275,7 @@ def lp_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """As `lp_pool1d`, over images.
+    """`sum(x ** p) ** (1 / p)` over each window of an image.
 
     >>> oars.nn.functional.lp_pool2d(oars.ones([1, 1, 3, 3]), 2, 3).item()
     3.0

@@ -22,7 +22,11 @@ def rrelu(
     training: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`leaky_relu` with slopes drawn from `lower` to `upper`, or their mean when not training.
+    """`x`, with each negative element times a random slope.
+
+    Args:
+        lower, upper: The range within [0, 1] from which the slopes are drawn uniformly.
+        training: If False, every slope is the middle of that range.
 
     >>> oars.nn.functional.rrelu(oars.to_tensor([-4.0, 2.0]), 0.0, 0.5, training=False).tolist()
     [-1.0, 2.0]
@@ -40,9 +44,14 @@ def rrelu(
 def gumbel_softmax(
     x: Tensor, temperature: float = 1.0, hard: bool = False, axis: int = -1, name: str | None = None
 ) -> Tensor:
-    """A differentiable draw from the categories whose logits lie along `axis`.
+    """A differentiable draw from categories: the softmax of logits plus Gumbel noise.
 
-    With `hard` the result is one-hot, and has the gradient of the soft one.
+    Args:
+        x: The logits.
+        temperature: A positive divisor of the noisy logits. The lower it is, the nearer the result
+            is to one-hot.
+        hard: Whether the result is exactly one-hot, with the gradient of the soft one.
+        axis: The axis of the categories.
 
     >>> oars.nn.functional.gumbel_softmax(oars.to_tensor([0.0, 99.0]), hard=True).tolist()
     [0.0, 1.0]

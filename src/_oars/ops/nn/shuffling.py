@@ -9,6 +9,7 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.nn.spatial import along, channels_first, framed, in_format
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle", "temporal_shift"]
 
@@ -32,7 +33,12 @@ def _regrouped(x: Tensor, split: Shape, perm: Shape, dims: Shape, data_format: s
 def pixel_shuffle(
     x: Tensor, upscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Spread each run of `upscale_factor ** 2` channels over a square of pixels.
+    """Enlarges the images `x` by spreading runs of channels over squares of pixels.
+
+    Args:
+        upscale_factor: The side r of a square: `[N, C * r * r, H, W]` becomes
+            `[N, C, H * r, W * r]`.
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.pixel_shuffle(oars.arange(4).reshape([1, 4, 1, 1]), 2).tolist()
     [[[[0, 1], [2, 3]]]]
@@ -45,11 +51,16 @@ def pixel_shuffle(
     return _regrouped(x, split, (0, 1, 4, 2, 5, 3), dims, data_format)
 
 
+@arguments_of(pixel_shuffle)
 @op(public=False)
 def pixel_unshuffle(
     x: Tensor, downscale_factor: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """The inverse of `pixel_shuffle`.
+    """Shrinks the images `x` by gathering squares of pixels into runs of channels.
+
+    Args:
+        downscale_factor: The side r of a square: `[N, C, H * r, W * r]` becomes
+            `[N, C * r * r, H, W]`.
 
     >>> oars.nn.functional.pixel_unshuffle(oars.ones([1, 3, 4, 6]), 2).shape
     paddle.Size([1, 12, 2, 3])
@@ -62,11 +73,15 @@ def pixel_unshuffle(
     return _regrouped(x, split, (0, 1, 3, 5, 2, 4), dims, data_format)
 
 
+@arguments_of(pixel_shuffle)
 @op(public=False)
 def channel_shuffle(
     x: Tensor, groups: int, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Interleave `groups` runs of channels.
+    """Interleaves groups of the channels of the images `x`, as ShuffleNet does.
+
+    Args:
+        groups: How many runs of neighbouring channels there are. It must divide their number.
 
     >>> x = oars.arange(6).reshape([1, 6, 1, 1])
     >>> oars.nn.functional.channel_shuffle(x, 2).flatten().tolist()
@@ -78,6 +93,7 @@ def channel_shuffle(
     return _regrouped(x, (n, groups, c // groups, h, w), (0, 2, 1, 3, 4), x.dims, data_format)
 
 
+@arguments_of(pixel_shuffle)
 @op(public=False)
 def temporal_shift(
     x: Tensor,
@@ -86,7 +102,12 @@ def temporal_shift(
     name: str | None = None,
     data_format: str = "NCHW",
 ) -> Tensor:
-    """In clips of `seg_num` frames, delay a share of the channels by a frame, and advance another.
+    """Delays a share of the channels of video clips by a frame, and advances as many others.
+
+    Args:
+        x: The frames of all clips, as one batch of images.
+        seg_num: How many frames a clip has.
+        shift_ratio: That share, between 0 and 0.5. Zeros enter at a clip's ends.
 
     >>> frames = oars.to_tensor([[1, 2, 3, 4], [5, 6, 7, 8]]).reshape([2, 4, 1, 1])
     >>> oars.nn.functional.temporal_shift(frames, 2).squeeze().tolist()

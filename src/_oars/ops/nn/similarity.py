@@ -17,7 +17,13 @@ __all__ = ["cosine_similarity", "pairwise_distance", "pdist"]
 
 @op(public=False)
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
-    """The dot product along `axis`, over the product of the lengths, taken as at least `eps`.
+    """The cosine of the angle between vectors: their dot product, over the product of their
+    lengths.
+
+    Args:
+        x1, x2: The vectors, which broadcast together.
+        axis: The axis along which they lie, and which the result lacks.
+        eps: The least that the product of the lengths counts as.
 
     >>> x = oars.to_tensor([[3.0, 4.0]])
     >>> oars.nn.functional.cosine_similarity(x, -2 * x).tolist()
@@ -43,7 +49,12 @@ def pairwise_distance(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The `p`-norm of `x - y + epsilon` along the last axis.
+    """The norm of the difference between each vector of `x` and its like in `y`, on the last axis.
+
+    Args:
+        p: The order of the norm.
+        epsilon: Added to each element of the difference.
+        keepdim: Whether the last axis stays, at size 1.
 
     >>> x = oars.to_tensor([[3.0, 4.0]])
     >>> oars.nn.functional.pairwise_distance(x, 2 * x, epsilon=0.0).tolist()

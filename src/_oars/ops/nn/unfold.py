@@ -12,6 +12,7 @@ from _oars.engine.prims.convolution import window_counts
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_ints
 from _oars.ops.nn.spatial import channels_first, framed, per_axis, taken
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["fold", "unfold"]
 
@@ -62,9 +63,15 @@ def unfold(
     dilations: IntsLike = 1,
     name: str | None = None,
 ) -> Tensor:
-    """Each patch as a column: [batch, channels * elements of a patch, patches].
+    """Each patch of an image as a column: `[N, C * elements of a patch, patches]`.
 
-    Four `paddings` are [top, left, bottom, right].
+    Args:
+        x: Images of `[N, C, H, W]`.
+        kernel_sizes: A patch's height and width, or one size for both.
+        strides: The steps between patches, likewise.
+        paddings: The zeros around an image: one size, one for each axis, or
+            `[top, left, bottom, right]`.
+        dilations: The steps between a patch's elements, or one for both axes.
 
     >>> oars.nn.functional.unfold(oars.to_tensor([[[[1, 2, 3]]]]), [1, 2]).tolist()
     [[[1, 2], [2, 3]]]
@@ -81,6 +88,7 @@ def unfold(
     )
 
 
+@arguments_of(unfold)
 @op(public=False, spellings=SINGULARS)
 def fold(
     x: Tensor,
@@ -91,7 +99,11 @@ def fold(
     dilations: IntsLike = 1,
     name: str | None = None,
 ) -> Tensor:
-    """The adjoint of `unfold`: images of `output_sizes`, in which overlapping patches add up.
+    """The adjoint of `unfold`: images of `[N, C, H, W]`, in which overlapping patches add up.
+
+    Args:
+        x: The patches as columns: `[N, C * elements of a patch, patches]`.
+        output_sizes: The images' height and width, or one size for both.
 
     >>> oars.nn.functional.fold(oars.to_tensor([[[1, 2], [2, 3]]]), [1, 3], [1, 2]).tolist()
     [[[[1, 4, 3]]]]

@@ -12,6 +12,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_ints, require
 from _oars.ops.nn.spatial import channels_first, in_format, per_axis
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["max_unpool1d", "max_unpool2d", "max_unpool3d"]
 
@@ -59,6 +60,15 @@ def max_unpool1d(
 ) -> Tensor:
     """Zeros, with each element of `x` at the index that `max_pool1d` gave for it.
 
+    Args:
+        x: The maxima.
+        indices: The mask that came with them.
+        kernel_size, stride, padding: Those of the pooling, which give the result's sizes:
+            `(size - 1) * stride + kernel_size - 2 * padding`.
+        data_format: "NCL" or "NLC".
+        output_size: Other spatial sizes for the result, each within a stride of those; or its whole
+            shape.
+
     >>> maxima, mask = oars.to_tensor([[[5.0, 7.0]]]), oars.to_tensor([[[1, 2]]])
     >>> oars.nn.functional.max_unpool1d(maxima, mask, 2).tolist()
     [[[0.0, 5.0, 7.0, 0.0]]]
@@ -66,6 +76,7 @@ def max_unpool1d(
     return _unpooled(1, x, indices, kernel_size, stride, padding, data_format, output_size)
 
 
+@arguments_of(max_unpool1d)
 @op(public=False)
 def max_unpool2d(
     x: Tensor,
@@ -77,7 +88,10 @@ def max_unpool2d(
     output_size: IntsLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """As `max_unpool1d`, for images.
+    """Zeros, with each element of `x` at the index that `max_pool2d` gave for it.
+
+    Args:
+        data_format: "NCHW" or "NHWC".
 
     >>> oars.nn.functional.max_unpool2d(oars.ones([1] * 4), oars.to_tensor([[[[2]]]]), 2).tolist()
     [[[[0.0, 0.0], [1.0, 0.0]]]]
@@ -85,6 +99,7 @@ def max_unpool2d(
     return _unpooled(2, x, indices, kernel_size, stride, padding, data_format, output_size)
 
 
+@arguments_of(max_unpool1d)
 @op(public=False)
 def max_unpool3d(
     x: Tensor,
@@ -96,7 +111,10 @@ def max_unpool3d(
     output_size: IntsLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """As `max_unpool1d`, for volumes.
+    """Zeros, with each element of `x` at the index that `max_pool3d` gave for it.
+
+    Args:
+        data_format: "NCDHW" or "NDHWC".
 
     >>> oars.nn.functional.max_unpool3d(oars.ones([1] * 5), oars.zeros([1] * 5, "int32"), 2).shape
     paddle.Size([1, 1, 2, 2, 2])

@@ -20,8 +20,12 @@ def viterbi_decode(
 ) -> tuple[Tensor, Tensor]:
     """Each sequence's best score, and its tags: as many as the longest has, and 0 past its end.
 
-    `potentials` is [batch, length, tags], and `transition_params[a, b]` scores tag b after tag a.
-    With `include_bos_eos_tag`, its last row scores a first tag, and the row before it a last one.
+    Args:
+        potentials: The score of each tag at each position, as `[batch, length, tags]`.
+        transition_params: `[tags, tags]`, whose element `[a, b]` scores tag b after tag a.
+        lengths: How many positions each sequence has.
+        include_bos_eos_tag: Whether the transitions' last row scores a first tag, and the row
+            before it a last one.
 
     >>> potentials, lengths = oars.to_tensor([[[0.0, 1.0], [2.0, 0.0]]]), oars.to_tensor([2])
     >>> [x.tolist() for x in viterbi_decode(potentials, oars.zeros([2, 2]), lengths, False)]

@@ -22,6 +22,7 @@ from _oars.ops.nn.losses.terms import (
     working,
 )
 from _oars.ops.reductions.softmax import log_softmax
+from _oars.utils.docstrings import arguments_of
 
 __all__ = ["ctc_loss", "rnnt_loss"]
 
@@ -97,11 +98,19 @@ def ctc_loss(
     norm_by_times: bool = False,
     zero_infinity: bool = False,
 ) -> Tensor:
-    """Connectionist temporal classification, from logits of shape [frames, batch, classes].
+    """Connectionist temporal classification: minus the log-probability of all alignments of labels.
 
-    Labels that cannot fit in their frames cost infinity, or 0 with `zero_infinity`, and give no
-    gradient. The mean is of the loss per label. `norm_by_times` divides the gradient alone by
-    the number of frames.
+    Labels that cannot fit in their frames cost infinity, and give no gradient.
+
+    Args:
+        log_probs: Logits of `[frames, batch, classes]`, to which a softmax is applied.
+        labels: Class indices of `[batch, longest]`, padded with anything.
+        input_lengths, label_lengths: How many frames and labels each sample has.
+        blank: The class that stands for no label.
+        reduction: "none" for each sample's loss, "sum", or "mean" for the mean of the losses per
+            label.
+        norm_by_times: Whether to divide each sample's gradient, but not its loss, by its frames.
+        zero_infinity: Whether an infinite loss becomes 0.
 
     >>> logits, one = oars.to_tensor([[[40.0, 0.0]]]), oars.to_tensor([1])
     >>> oars.nn.functional.ctc_loss(logits, oars.to_tensor([[1]]), one, one).item()
@@ -134,6 +143,7 @@ def ctc_loss(
     return reduced(drop_axes(loss, (1,)), reduction, dtype)
 
 
+@arguments_of(ctc_loss)
 @op(public=False)
 def rnnt_loss(
     input: Tensor,
@@ -145,9 +155,14 @@ def rnnt_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The transducer's loss, from log-probabilities of shape [batch, frames, labels + 1, classes].
+    """The transducer's loss: minus the log-probability of all alignments of labels with frames.
 
-    FastEmit leaves the value alone, and scales the labels' gradient by `1 + fastemit_lambda`.
+    Args:
+        input: Log-probabilities of `[batch, frames, longest + 1, classes]`.
+        label: Class indices of `[batch, longest]`, padded with anything.
+        fastemit_lambda: FastEmit scales the labels' gradient by 1 plus this, and leaves the value
+            alone.
+        reduction: "mean" or "sum" of the samples' losses, or "none" to keep them apart.
 
     >>> log_p, one = oars.full([1, 1, 2, 2], -1.0), oars.to_tensor([1])
     >>> oars.nn.functional.rnnt_loss(log_p, oars.to_tensor([[1]]), one, one).item()

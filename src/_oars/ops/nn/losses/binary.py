@@ -20,6 +20,7 @@ from _oars.ops.nn.losses.terms import (
     working,
 )
 from _oars.ops.reductions.basic import mean
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "binary_cross_entropy",
@@ -69,6 +70,12 @@ def binary_cross_entropy(
 
     A sigmoid rounds to 0 or 1 early, so each logarithm stops at -100, as in Paddle.
 
+    Args:
+        input: The probabilities, from 0 to 1.
+        label: Targets from 0 to 1, in the input's shape.
+        weight: Factors on the losses, which broadcast to them.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+
     >>> sure = oars.to_tensor([1.0, 0.0])
     >>> oars.nn.functional.binary_cross_entropy(sure, oars.ones([2]), reduction="none").tolist()
     [0.0, 100.0]
@@ -79,6 +86,7 @@ def binary_cross_entropy(
     return reduced(_scaled(loss + 0, weight), reduction, dtype)
 
 
+@arguments_of(binary_cross_entropy)
 @op(public=False)
 def binary_cross_entropy_with_logits(
     logit: Tensor,
@@ -90,7 +98,11 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(logit)`, exact for any logit.
 
-    `pos_weight` scales the positive labels' term, and a label of -100 costs nothing.
+    Args:
+        logit: The log-odds.
+        label: Targets from 0 to 1, in the logits' shape. One of -100 costs nothing.
+        pos_weight: Factors on the term for positive labels, usually one for each class on the last
+            axis.
 
     >>> logit = oars.to_tensor([-500.0])
     >>> oars.nn.functional.binary_cross_entropy_with_logits(logit, oars.ones([1])).item()
@@ -101,11 +113,15 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(_from_logits(x, y, pos_weight), weight), reduction, dtype)
 
 
+@arguments_of(binary_cross_entropy)
 @op(public=False)
 def log_loss(
     input: Tensor, label: Tensor, epsilon: float = 0.0001, name: str | None = None
 ) -> Tensor:
-    """Each element's binary cross entropy, with `epsilon` added inside both logarithms.
+    """Each element's binary cross entropy, in the input's shape.
+
+    Args:
+        epsilon: Added inside both logarithms.
 
     >>> oars.nn.functional.log_loss(oars.zeros([1, 1]), oars.ones([1, 1]), 1.0).abs().tolist()
     [[0.0]]
@@ -115,6 +131,7 @@ def log_loss(
     return prims.cast(loss, dtype)
 
 
+@arguments_of(binary_cross_entropy_with_logits)
 @op(public=False)
 def sigmoid_focal_loss(
     logit: Tensor,
@@ -125,9 +142,12 @@ def sigmoid_focal_loss(
     reduction: str = "sum",
     name: str | None = None,
 ) -> Tensor:
-    """Binary cross entropy, times the chance of being wrong to the power `gamma`.
+    """Binary cross entropy from logits, in which samples that are nearly right count for less.
 
-    Positive labels weigh `alpha` and negative ones `1 - alpha`; all is divided by `normalizer`.
+    Args:
+        normalizer: A divisor of every loss, such as the number of positive labels.
+        alpha: The weight of positive labels. Negative ones weigh `1 - alpha`.
+        gamma: Each loss is multiplied by the chance of being wrong, to this power.
 
     >>> oars.nn.functional.sigmoid_focal_loss(oars.to_tensor([-400.0]), oars.ones([1])).item()
     100.0
@@ -144,11 +164,16 @@ def sigmoid_focal_loss(
     return reduced(loss, reduction, dtype)
 
 
+@arguments_of(binary_cross_entropy)
 @op(public=False)
 def soft_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """`log(1 + exp(-label * input))`, for labels of 1 and -1.
+    """`log(1 + exp(-label * input))` for each element.
+
+    Args:
+        input: The scores.
+        label: 1 or -1 for each of them.
 
     >>> oars.nn.functional.soft_margin_loss(oars.to_tensor([200.0]), oars.to_tensor([-1])).item()
     200.0
@@ -157,6 +182,7 @@ def soft_margin_loss(
     return reduced(logistic_losses(x * y)[0], reduction, dtype)
 
 
+@arguments_of(binary_cross_entropy)
 @op(public=False)
 def multi_label_soft_margin_loss(
     input: Tensor,
@@ -165,7 +191,11 @@ def multi_label_soft_margin_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Binary cross entropy from logits, averaged over the classes on the last axis.
+    """Binary cross entropy from logits, averaged over each sample's classes.
+
+    Args:
+        input: Logits, with the classes on the last axis.
+        label: 1 for each class that a sample has, and 0 for the others.
 
     >>> logits = oars.to_tensor([[-300.0, 300.0]])
     >>> oars.nn.functional.multi_label_soft_margin_loss(logits, oars.ones([1, 2])).item()

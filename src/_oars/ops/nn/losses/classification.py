@@ -24,6 +24,7 @@ from _oars.ops.nn.losses.terms import (
     working,
 )
 from _oars.ops.reductions.softmax import log_softmax, softmax
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "cross_entropy",
@@ -85,11 +86,22 @@ def cross_entropy(
     label_smoothing: float = 0.0,
     name: str | None = None,
 ) -> Tensor:
-    """Minus the log-probability of the label, from logits along `axis`.
+    """Minus the log-probability of each sample's label.
 
-    A label is a class index or, with `soft_label`, a distribution. Without `use_softmax` the
-    input holds probabilities. As in Paddle, the mean leaves ignored samples out of its divisor
-    only if there is a `weight` or `ignore_index` is not negative.
+    Args:
+        input: Logits, with an axis of classes.
+        label: Class indices, in the input's shape without that axis or with it at size 1. Soft
+            labels have the input's shape.
+        weight: A factor for each class. The mean is then divided by the sum of the samples'
+            factors.
+        ignore_index: A label that costs nothing. As in Paddle, the mean leaves such samples out of
+            its divisor only if there is a `weight` or this is not negative.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+        soft_label: Whether each label is a distribution over the classes.
+        axis: The axis of the classes.
+        use_softmax: If False, the input holds probabilities already.
+        label_smoothing: The share of each label, from 0 to 1, that is spread evenly over all
+            classes.
 
     >>> logits = oars.to_tensor([[0.0, 1000.0]])
     >>> oars.nn.functional.cross_entropy(logits, oars.to_tensor([0])).item()
@@ -128,6 +140,7 @@ def cross_entropy(
     return reduced(drop_axes(loss, (axis,), keepdim), reduction, dtype)
 
 
+@arguments_of(cross_entropy)
 @op(public=False)
 def softmax_with_cross_entropy(
     logits: Tensor,
@@ -138,7 +151,13 @@ def softmax_with_cross_entropy(
     return_softmax: bool = False,
     axis: int = -1,
 ) -> Any:
-    """Each sample's `cross_entropy`, with `axis` kept at size 1. It is always the stable form.
+    """Each sample's `cross_entropy`, with the axis of the classes kept at size 1.
+
+    Args:
+        logits: The scores, with an axis of classes.
+        ignore_index: A label that costs nothing.
+        numeric_stable_mode: Changes nothing: the stable form is always used.
+        return_softmax: Whether to return the probabilities too.
 
     >>> logits, label = oars.to_tensor([[0.0, 90.0]]), oars.to_tensor([[0]])
     >>> oars.nn.functional.softmax_with_cross_entropy(logits, label).tolist()
@@ -151,6 +170,7 @@ def softmax_with_cross_entropy(
     return (loss, softmax(logits, axis)) if return_softmax else loss
 
 
+@arguments_of(cross_entropy)
 @op(public=False)
 def nll_loss(
     input: Tensor,
@@ -160,7 +180,12 @@ def nll_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Minus the label's entry among log-probabilities along axis 1. The mean is weighted.
+    """Minus each label's entry among log-probabilities.
+
+    Args:
+        input: Log-probabilities of `[N, classes, ...]`.
+        label: Class indices of `[N, ...]`.
+        ignore_index: A label that costs nothing, and that the mean leaves out.
 
     >>> oars.nn.functional.nll_loss(oars.to_tensor([[-3.0, -0.5]]), oars.to_tensor([1])).item()
     0.5
@@ -179,6 +204,7 @@ def nll_loss(
     return reduced(drop_axes(loss, (1,)), reduction, dtype)
 
 
+@arguments_of(softmax_with_cross_entropy, cross_entropy)
 @op(public=False)
 def margin_cross_entropy(
     logits: Tensor,
@@ -191,8 +217,16 @@ def margin_cross_entropy(
     return_softmax: bool = False,
     reduction: str | None = "mean",
 ) -> Any:
-    """ArcFace's loss. The logits are cosines, and before they are scaled the label's becomes
-    `cos(margin1 * angle + margin2) - margin3`.
+    """ArcFace's loss: cross entropy, with the label's cosine made smaller by margins.
+
+    That cosine becomes `cos(margin1 * angle + margin2) - margin3`.
+
+    Args:
+        logits: The cosines between features and the classes' centres, as `[N, classes]`.
+        label: Class indices of `[N]` or `[N, 1]`.
+        margin1, margin2, margin3: The margins of SphereFace, ArcFace and CosFace.
+        scale: The factor that turns cosines into logits.
+        group: None or False: the classes cannot be divided among processes.
 
     >>> cosines, label = oars.to_tensor([[0.0, 1.0]]), oars.to_tensor([0])
     >>> oars.nn.functional.margin_cross_entropy(cosines, label, 1.0, 0.0, 0.5).item()
@@ -220,6 +254,11 @@ def dice_loss(
     input: Tensor, label: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> Tensor:
     """One less the Dice overlap of probabilities and one-hot labels, averaged over the batch.
+
+    Args:
+        input: Probabilities of `[N, ..., classes]`.
+        label: Class indices of `[N, ..., 1]`.
+        epsilon: Added to the overlap's divisor.
 
     >>> shares, label = oars.to_tensor([[0.25, 0.75]]), oars.to_tensor([[1]])
     >>> oars.nn.functional.dice_loss(shares, label, epsilon=0.0).item()

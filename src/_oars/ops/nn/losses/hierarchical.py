@@ -45,10 +45,19 @@ def hsigmoid_loss(
     is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Minus the log-probability of the path to each label, where every node is a logistic choice.
+    """Minus the log-probability of the path to each label through a tree of logistic choices.
 
-    The tree is a complete binary one, unless `path_table` lists each sample's nodes, up to a
-    negative number, and `path_code` its turns. Gradients are dense, whatever `is_sparse` says.
+    The result is `[N, 1]`. By default the tree is a complete binary one.
+
+    Args:
+        input: Features of `[N, features]`.
+        label: A class index for each sample.
+        num_classes: The leaves of the default tree, which has one node fewer.
+        weight, bias: `[nodes, features]` and `[nodes, 1]`, which give each node's logit.
+        path_table: For a tree of your own, the nodes on each sample's path, up to a negative
+            number.
+        path_code: The turn taken at each of those nodes, 0 or 1.
+        is_sparse: Changes nothing: the gradients are dense.
 
     >>> x, weight = oars.to_tensor([[30.0]]), oars.ones([1, 1])
     >>> oars.nn.functional.hsigmoid_loss(x, oars.to_tensor([0]), 2, weight).tolist()
@@ -94,8 +103,15 @@ def adaptive_log_softmax_with_loss(
 ) -> tuple[Tensor, Tensor]:
     """Each label's log-probability under an adaptive softmax, and minus their mean.
 
-    The head chooses among the classes below `cutoffs[0]` and the clusters; each cluster, which
-    ends at the next cutoff, chooses among its classes through a pair of `tail_weights`.
+    A head chooses among the frequent classes and some clusters, and each cluster among its own.
+
+    Args:
+        input: Features of `[N, features]` or `[features]`.
+        label: A class index for each sample.
+        head_weight: `[features, cutoffs[0] + clusters]`.
+        tail_weights: For each cluster, matrices of `[features, width]` and `[width, its classes]`.
+        cutoffs: Where each cluster's classes start, and then the number of all classes.
+        head_bias: Added to the head's logits.
 
     >>> x, tail = oars.ones([1]), [[oars.ones([1, 1]), oars.ones([1, 1])]]
     >>> loss = oars.nn.functional.adaptive_log_softmax_with_loss

@@ -25,6 +25,7 @@ from _oars.ops.nn.losses.terms import (
 )
 from _oars.ops.reductions.basic import mean
 from _oars.ops.reductions.softmax import log_softmax
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "cosine_embedding_loss",
@@ -58,7 +59,13 @@ def margin_ranking_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`max(0, margin - label * (input - other))`: a label of 1 wants `input` to rank higher.
+    """`max(0, margin - label * (input - other))` for each pair of scores.
+
+    Args:
+        input, other: The scores, which broadcast together.
+        label: 1 where the first should be the higher, and -1 where the second should.
+        margin: The lead from which a pair costs nothing.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
 
     >>> one = oars.ones([1])
     >>> oars.nn.functional.margin_ranking_loss(one, one * 3, label=one).item()
@@ -69,6 +76,7 @@ def margin_ranking_loss(
     return reduced(hinge((y - x) * sign + margin), reduction, dtype)
 
 
+@arguments_of(margin_ranking_loss)
 @op(public=False)
 def hinge_embedding_loss(
     input: Tensor,
@@ -77,7 +85,12 @@ def hinge_embedding_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The input where the label is 1, and `max(0, margin - input)` where it is -1.
+    """The distance for a pair that is alike, and `max(0, margin - distance)` for one that is not.
+
+    Args:
+        input: The distances.
+        label: 1 for each pair that is alike, and -1 for the others.
+        margin: The distance from which an unlike pair costs nothing.
 
     >>> oars.nn.functional.hinge_embedding_loss(oars.to_tensor([0.25]), oars.to_tensor([-1])).item()
     0.75
@@ -87,6 +100,7 @@ def hinge_embedding_loss(
     return reduced(_by_sign(sign, x, hinge(margin - x)), reduction, dtype)
 
 
+@arguments_of(hinge_embedding_loss)
 @op(public=False)
 def cosine_embedding_loss(
     input1: Tensor,
@@ -96,7 +110,11 @@ def cosine_embedding_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`1 - cosine` for rows labelled 1, and `max(0, cosine - margin)` for those labelled -1.
+    """`1 - cosine` for a pair that is alike, and `max(0, cosine - margin)` for one that is not.
+
+    Args:
+        input1, input2: Embeddings of `[N, features]` or `[features]`.
+        margin: The cosine up to which an unlike pair costs nothing.
 
     >>> east, north = oars.eye(2).unbind()
     >>> oars.nn.functional.cosine_embedding_loss(east, north, oars.to_tensor([1])).item()
@@ -128,6 +146,7 @@ def _triplet_hinge(
     return (near - far + margin).clip(min=0)
 
 
+@arguments_of(margin_ranking_loss)
 @op(public=False)
 def triplet_margin_loss(
     input: Tensor,
@@ -140,9 +159,16 @@ def triplet_margin_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`max(0, distance to positive - distance to negative + margin)`, in the `p`-norm.
+    """`max(0, distance to the positive - distance to the negative + margin)` for each anchor.
 
-    With `swap`, the negative's distance is to the nearer of the other two.
+    Args:
+        input: The anchors, with their features on the last axis.
+        positive, negative: For each anchor, an embedding that should be near it and one that should
+            be far.
+        margin: How much farther the negative must be to cost nothing.
+        p: The order of the norm that measures distances.
+        epsilon: Added to each difference before its norm is taken.
+        swap: Whether the negative's distance is to the nearer of the anchor and the positive.
 
     >>> origin, far = oars.zeros([1, 2]), oars.to_tensor([[3.0, 4.0]])
     >>> oars.nn.functional.triplet_margin_loss(origin, far, origin, epsilon=0.0).item()
@@ -159,6 +185,7 @@ def triplet_margin_loss(
     )
 
 
+@arguments_of(triplet_margin_loss)
 @op(public=False)
 def triplet_margin_with_distance_loss(
     input: Tensor,
@@ -170,7 +197,11 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`triplet_margin_loss` with a distance of your own, which must not be negative.
+    """`triplet_margin_loss` with a distance of your own.
+
+    Args:
+        distance_function: Takes two batches and gives distances, which must not be negative. By
+            default they are Euclidean.
 
     >>> zero, gap = oars.zeros([1]), lambda x, y: (x - y).abs()
     >>> oars.nn.functional.triplet_margin_with_distance_loss(zero, zero + 2, zero, gap).item()
@@ -189,6 +220,7 @@ def triplet_margin_with_distance_loss(
     return reduced(loss, reduction, loss.dtype)
 
 
+@arguments_of(margin_ranking_loss)
 @op(public=False)
 def multi_margin_loss(
     input: Tensor,
@@ -200,6 +232,13 @@ def multi_margin_loss(
     name: str | None = None,
 ) -> Tensor:
     """`max(0, margin - the label's score + another's) ** p`, summed and divided by the classes.
+
+    Args:
+        input: Scores of `[N, classes]`.
+        label: A class index for each sample.
+        p: The power, usually 1 or 2.
+        margin: The lead over another class from which that one costs nothing.
+        weight: For each class, a factor on the samples that have it as their label.
 
     >>> scores = oars.to_tensor([[1.0, 3.0]])
     >>> oars.nn.functional.multi_margin_loss(scores, oars.to_tensor([0])).item()
@@ -218,11 +257,15 @@ def multi_margin_loss(
     return reduced(mean(shortfall, 1), reduction, dtype)
 
 
+@arguments_of(multi_margin_loss)
 @op(public=False)
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:
-    """`multi_margin_loss` for several right classes, which a row of `label` lists up to a -1.
+    """`max(0, 1 - a right class's score + a wrong one's)`, summed and divided by the classes.
+
+    Args:
+        label: In the input's shape: each row lists its right classes, up to a -1.
 
     >>> scores, label = oars.to_tensor([[1.0, 3.0]]), oars.to_tensor([[0, -1]])
     >>> oars.nn.functional.multi_label_margin_loss(scores, label).item()
@@ -245,8 +288,12 @@ def multi_label_margin_loss(
 
 @op(public=False)
 def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float = 0.002) -> Tensor:
-    """Cross entropy of each anchor's dot products with all positives, against those of its label,
-    plus `l2_reg / 4` times the mean squared norm of each side.
+    """Cross entropy of each anchor's dot products with all positives, against those of its label.
+
+    Args:
+        anchor, positive: Embeddings of `[N, features]`.
+        labels: The class of each pair.
+        l2_reg: A quarter of this, times the mean squared norm of each side, is added.
 
     >>> row = oars.to_tensor([[1.0, 1.0]])
     >>> oars.nn.functional.npair_loss(row, row, oars.to_tensor([7]), l2_reg=1.0).item()

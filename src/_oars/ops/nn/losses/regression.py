@@ -20,6 +20,7 @@ from _oars.ops.nn.losses.terms import (
     times,
     working,
 )
+from _oars.utils.docstrings import arguments_of
 
 __all__ = [
     "gaussian_nll_loss",
@@ -48,6 +49,10 @@ def mse_loss(
 ) -> Tensor:
     """The squared difference.
 
+    Args:
+        input, label: The predictions and their targets, which broadcast together.
+        reduction: "mean" or "sum" of the losses, or "none" to keep them apart.
+
     >>> oars.nn.functional.mse_loss(oars.to_tensor([1.0, 3.0]), oars.zeros([2])).item()
     5.0
     """
@@ -57,7 +62,7 @@ def mse_loss(
 
 @op(public=False)
 def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
-    """`mse_loss` with no reduction.
+    """The squared difference of `input` and `label`, for each element.
 
     >>> oars.nn.functional.square_error_cost(oars.to_tensor([1.0, 3.0]), oars.ones([2])).tolist()
     [0.0, 4.0]
@@ -65,6 +70,7 @@ def square_error_cost(input: Tensor, label: Tensor) -> Tensor:
     return mse_loss(input, label, "none")
 
 
+@arguments_of(mse_loss)
 @op(public=False)
 def l1_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
@@ -78,6 +84,7 @@ def l1_loss(
     return reduced(abs(difference), reduction, dtype)
 
 
+@arguments_of(mse_loss)
 @op(public=False)
 def smooth_l1_loss(
     input: Tensor,
@@ -87,9 +94,12 @@ def smooth_l1_loss(
     is_huber: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """Half the squared difference up to `delta`, and a straight line beyond: Huber's loss.
+    """Huber's loss: half the squared difference near 0, and a straight line beyond.
 
-    Without `is_huber` it is divided by `delta`, so that the line's slope is 1.
+    Args:
+        input, label: The predictions and their targets, of one shape.
+        delta: The difference at which the line takes over, which is also its slope.
+        is_huber: If False, the loss is divided by `delta`, so that the line's slope is 1.
 
     >>> errors = oars.to_tensor([0.5, 3.0])
     >>> oars.nn.functional.smooth_l1_loss(errors, oars.zeros([2]), "none").tolist()
@@ -115,9 +125,14 @@ def kl_div(
     log_target: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`label * (log(label) - input)`, where the input holds log-probabilities.
+    """The terms of the Kullback-Leibler divergence: `label * (log(label) - input)`.
 
-    With `log_target`, so does the label. "batchmean" divides the sum by the first size.
+    Args:
+        input: The predicted log-probabilities.
+        label: The true probabilities, in the input's shape.
+        reduction: "mean" or "sum" of the terms, "batchmean" for their sum over the first size, or
+            "none" to keep them apart.
+        log_target: Whether the label holds log-probabilities too.
 
     >>> oars.nn.functional.kl_div(oars.to_tensor([[-2.0, -oars.inf]]), oars.eye(1, 2), "sum").item()
     2.0
@@ -135,6 +150,7 @@ def kl_div(
     return reduced(loss, reduction, dtype)
 
 
+@arguments_of(mse_loss)
 @op(public=False)
 def poisson_nll_loss(
     input: Tensor,
@@ -145,9 +161,14 @@ def poisson_nll_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`rate - label * log(rate)`, where the input is the rate's logarithm or else the rate.
+    """Minus the log-likelihood of counts under Poisson distributions: `rate - label * log(rate)`.
 
-    `full` adds Stirling's approximation of `log(label!)`.
+    Args:
+        input: The rates, or their logarithms.
+        label: The counts, in the input's shape.
+        log_input: Whether the input holds logarithms.
+        full: Whether to add Stirling's approximation of `log(label!)`.
+        epsilon: Added to a rate before its logarithm is taken.
 
     >>> oars.nn.functional.poisson_nll_loss(oars.zeros([1]), oars.to_tensor([4.0])).item()
     1.0
@@ -165,6 +186,7 @@ def poisson_nll_loss(
     return reduced(loss, reduction, dtype)
 
 
+@arguments_of(mse_loss)
 @op(public=False)
 def gaussian_nll_loss(
     input: Tensor,
@@ -175,10 +197,15 @@ def gaussian_nll_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """`(log(variance) + (input - label) ** 2 / variance) / 2`; `full` adds `log(2 pi) / 2`.
+    """Minus the normal log-likelihood: `(log(variance) + (input - label) ** 2 / variance) / 2`.
 
-    The variance counts as at least `epsilon`, and may lack the last axis. As in Paddle, it gets
-    no gradient.
+    Args:
+        input: The predicted means.
+        label: The observed values.
+        variance: In the input's shape, or with the last axis absent or at size 1. As in Paddle, it
+            gets no gradient.
+        full: Whether to add the constant `log(2 pi) / 2`.
+        epsilon: The least that a variance counts as.
 
     >>> one = oars.ones([1])
     >>> oars.nn.functional.gaussian_nll_loss(one * 3, one, variance=one).item()
