@@ -100,9 +100,9 @@ def test_a_refused_name_raises_only_when_it_is_used():
 
 
 def test_missing_members():
-    assert not hasattr(oars.Tensor, "to_sparse_coo")
-    with pytest.raises(AttributeError, match=r"does not have paddle\.Tensor\.nnz"):
-        oars.ones([1]).nnz()
+    assert not hasattr(oars.Tensor, "set_vocab")
+    with pytest.raises(AttributeError, match=r"does not have paddle\.Tensor\.set_vocab"):
+        oars.ones([1]).set_vocab()
 
 
 def test_legacy_dtypes():

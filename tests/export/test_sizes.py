@@ -21,7 +21,8 @@ REFUSED = {
         matrix_exp lu lu_unpack lu_multiplied svdvals eigvalsh
         eigvalsh_of_hermitian eig eig_products eigvals ctc_loss rnnt_loss
         combinations put_along_axis_mul put_along_axis_amax put_along_axis_amin scatter_reduce isin
-        as_strided gammainc gammainc_in_y gammaincc gammaincc_in_y""",
+        as_strided gammainc gammainc_in_y gammaincc gammaincc_in_y
+        sampled_product sparse_dense_product sparse_sparse_product""",
     "a size decides a rank": "cov corrcoef",
     "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd",
     "a size decides how many results it has": "unbind",

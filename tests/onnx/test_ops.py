@@ -29,7 +29,8 @@ REFUSED = {
         gammainc gammainc_in_y gammaincc gammaincc_in_y gcd householder_product i0 i0e i1 i1e
         inverse lcm ldexp lgamma lstsq lu lu_multiplied lu_solve lu_unpack matrix_exp matrix_rank
         mode multigammaln nextafter ormqr pinv polygamma polygamma_negative psroi_pool qr
-        qr_complete rnnt_loss slogdet solve svd svd_products svdvals triangular_solve""",
+        qr_complete rnnt_loss slogdet solve svd svd_products svdvals triangular_solve
+        sampled_product sparse_dense_product sparse_sparse_product""",
     "it needs a size": """batch_norm combinations corrcoef cov embedding_renorm_ gather_nd
         gather_tree recurrence two_way_recurrence reduce_as scatter_nd scatter_nd_add unbind
         viterbi_decode""",

@@ -3,13 +3,12 @@
 import hashlib
 from typing import Any, NoReturn
 
+from _oars.compat.adapters import sparse  # noqa: F401 - it attaches its members
 from _oars.compat.modules import lacking, resolve
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Program
 
-_ABSENT = """coalesce cols crows dense_dim get_map_tensor get_selected_rows indices
-    is_coalesced nnz rows set_string_list set_tensor set_vocab sparse_dim to_dense to_sparse_coo
-    to_sparse_csr values"""
+_ABSENT = "get_map_tensor get_selected_rows rows set_string_list set_tensor set_vocab"
 
 
 class _AbsentMember:

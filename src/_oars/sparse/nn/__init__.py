@@ -1,0 +1,1 @@
+"""Activations, convolutions, pooling and attention on sparse tensors, and their layers."""
