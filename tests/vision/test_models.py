@@ -51,3 +51,12 @@ def test_a_resnet_makes_further_stages_for_its_subclasses():
         stage = model._make_layer(models.resnet.BottleneckBlock, 2, 3, stride=2, dilate=dilate)
         assert (len(stage), stage(x).shape) == (3, [2, 8, size, size])
     assert (model.inplanes, model.dilation) == (8, 2)
+
+
+def test_intermediate_results():
+    model, x = models.LeNet(3), oars.rand([2, 1, 28, 28])
+    getter = models._utils.IntermediateLayerGetter
+    assert list(getter(model, {"features": "map"})) == ["features"]
+    found = getter(model, {"fc": "logits", "features": "map"})(x)
+    assert found["map"].shape == [2, 16, 5, 5]
+    np.testing.assert_array_equal(found["logits"].numpy(), model(x).numpy())

@@ -68,10 +68,6 @@ def _mel_grid(count: int, low: float, high: float, htk: bool) -> np.ndarray:
     return mel_to_hz(np.linspace(first, last, int(count)), htk)
 
 
-def _fft_grid(sr: float, n_fft: int) -> np.ndarray:
-    return np.arange(int(n_fft) // 2 + 1) * (float(sr) / int(n_fft))
-
-
 @arguments_of(hz_to_mel)
 def mel_frequencies(
     n_mels: int = 64,
@@ -94,7 +90,7 @@ def fft_frequencies(sr: float, n_fft: int, dtype: DTypeLike = "float32") -> Tens
     >>> oars.audio.functional.fft_frequencies(8000, 4).tolist()
     [0.0, 2000.0, 4000.0]
     """
-    return ops.to_tensor(_fft_grid(sr, n_fft), as_dtype(dtype))
+    return ops.to_tensor(np.fft.rfftfreq(int(n_fft)) * float(sr), as_dtype(dtype))
 
 
 @arguments_of(hz_to_mel)
@@ -124,7 +120,9 @@ def compute_fbank_matrix(
     [[0.0, 0.5, 1.0, 0.5, 0.0]]
     """
     edges = _mel_grid(n_mels + 2, f_min, sr / 2 if f_max is None else f_max, htk)[:, None]
-    low, peak, high, hz = edges[:-2], edges[1:-1], edges[2:], _fft_grid(sr, n_fft)
+    low, peak, high = edges[:-2], edges[1:-1], edges[2:]
+    # Up to half the rate even for an odd size, since models were trained on Paddle's filters.
+    hz = np.linspace(0, float(sr) / 2, int(n_fft) // 2 + 1)
     weights = np.minimum((hz - low) / (peak - low), (high - hz) / (high - peak)).clip(min=0)
     if norm == "slaney":
         weights *= 2 / (high - low)

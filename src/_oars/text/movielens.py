@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class Movielens(PublishedDataset):
         by_user = {n: user.value() for n, user in self.user_info.items()}
         by_film = {x.index: x.value(self.categories_dict, self.movie_title_dict) for x in films}
         draw = np.random.RandomState(rand_seed).random
-        self.data = [
+        self.data: list[list[list[Any]]] = [
             [*by_user[int(user)], *by_film[int(film)], [float(stars) * 2 - 5]]
             for user, film, stars, _ in ratings
             if (draw() < test_ratio) == (self.mode == "test")

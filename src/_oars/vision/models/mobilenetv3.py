@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from _oars import layers as nn
 from _oars.engine.core.tensor import Tensor
@@ -159,12 +158,12 @@ def _block(row: InvertedResidualConfig) -> InvertedResidual:
 
 
 class _Published(MobileNetV3):
-    _rows: list[Any]
+    _rows: Sequence[tuple[int, int, int, bool, str, int]]
     _hidden: int
 
     def __init__(self, scale: float = 1.0, num_classes: int = 1000, with_pool: bool = True) -> None:
         inputs = [16, *(row[2] for row in self._rows)]
-        config = [InvertedResidualConfig(*(n, *row, scale)) for n, row in zip(inputs, self._rows)]
+        config = [InvertedResidualConfig(n, *row, scale) for n, row in zip(inputs, self._rows)]
         hidden = rounded_channels(self._hidden * scale)
         super().__init__(config, hidden, scale, num_classes, with_pool)
 

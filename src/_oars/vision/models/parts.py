@@ -33,10 +33,10 @@ class Classifier(nn.Layer):
         return getattr(self, head)(features.flatten(1)) if self.num_classes > 0 else features
 
 
-def rounded_channels(count: float) -> int:
-    """The nearest multiple of 8, or the next if that would lose more than a tenth."""
-    nearest = max(int(count + 4) // 8 * 8, 8)
-    return nearest + 8 if nearest < 0.9 * count else nearest
+def rounded_channels(v: float, divisor: int = 8, min_value: int | None = None) -> int:
+    """The nearest multiple of `divisor`, or the next if that would lose more than a tenth."""
+    nearest = max(int(v + divisor / 2) // divisor * divisor, min_value or divisor)
+    return nearest + divisor if nearest < 0.9 * v else nearest
 
 
 def uniform(fan_in: float) -> Uniform:
