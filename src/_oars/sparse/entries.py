@@ -82,7 +82,7 @@ def with_sparse_axes(x: SparseTensor, count: int) -> SparseTensor:
     return SparseTensor(pattern, values.reshape([math.prod(blocks), *rest]))
 
 
-def elementwise(x: SparseTensor) -> SparseTensor:
+def fully_sparse(x: SparseTensor) -> SparseTensor:
     """With an entry for each stored element."""
     return with_sparse_axes(x, x.ndim)
 
@@ -92,7 +92,7 @@ def in_format(x: SparseTensor, is_csr: bool) -> SparseTensor:
         return x
     if is_csr and x.ndim not in (2, 3):
         raise ValueError(f"a CSR tensor has 2 or 3 dimensions, got shape {list(x.dims)}")
-    x = coalesced(elementwise(x)) if is_csr else x
+    x = coalesced(fully_sparse(x)) if is_csr else x
     return SparseTensor(replace(x._pattern, is_csr=is_csr), x._values)
 
 

@@ -12,7 +12,7 @@ from _oars.ops.arguments import as_int
 from _oars.ops.linalg.decompositions import qr, svd
 from _oars.sparse import binary, shaping
 from _oars.sparse.conversion import to_dense
-from _oars.sparse.entries import at_keys, distinct, elementwise, in_format
+from _oars.sparse.entries import at_keys, distinct, fully_sparse, in_format
 from _oars.sparse.pattern import flat_keys
 from _oars.sparse.primitives import sampled_product, sparse_dense_product, sparse_sparse_product
 from _oars.sparse.tensor import SparseTensor, as_dense, as_sparse
@@ -62,9 +62,9 @@ def matmul(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     if isinstance(y, SparseTensor) and not isinstance(x, SparseTensor):
         _product_shape(as_dense(x, "x"), y)
         return _swapped(matmul(_swapped(y), _swapped(x))).contiguous()
-    x = elementwise(as_sparse(x))
+    x = fully_sparse(as_sparse(x))
     if isinstance(y, SparseTensor):
-        dims, y = _product_shape(x, y), elementwise(y)
+        dims, y = _product_shape(x, y), fully_sparse(y)
         indices = [*_on_diagonal(x), *_on_diagonal(y)]
         values, rows, columns = sparse_sparse_product(x._values, y._values, indices)
         keys = flat_keys([rows, columns % dims[-1]], [math.prod(dims[:-1]), dims[-1]])
@@ -97,7 +97,7 @@ def masked_matmul(x: Tensor, y: Tensor, mask: Tensor, name: str | None = None) -
     [[0.0, 0.0], [3.0, 0.0]]
     """
     dims = _product_shape(as_dense(x, "x"), as_dense(y, "y"))
-    mask = distinct(elementwise(as_sparse(mask, "mask")))
+    mask = distinct(fully_sparse(as_sparse(mask, "mask")))
     if differ(mask.dims, dims):
         raise ValueError(f"mask must have shape {list(dims)}, got {list(mask.dims)}")
     values = sampled_product(_stacked(x), _stacked(_swapped(y).contiguous()), *_on_diagonal(mask))

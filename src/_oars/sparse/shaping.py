@@ -14,8 +14,8 @@ from _oars.ops.shaping.reshape import resolved
 from _oars.sparse.entries import (
     at_positions,
     coalesced,
-    elementwise,
     filtered,
+    fully_sparse,
     in_format,
     with_sparse_axes,
 )
@@ -61,7 +61,7 @@ def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
         raise ValueError("a sparse tensor needs at least one axis")
     count = len(dims) - x.dense_dim()
     if count < 1 or dims[count:] != x._values.dims[1:]:
-        x, count = elementwise(x), len(dims)
+        x, count = fully_sparse(x), len(dims)
     coordinates = unravelled(x._pattern.keys(), dims[:count])
     pattern = replace(x._pattern, coordinates=coordinates, sizes=dims[:count], is_csr=False)
     return in_format(SparseTensor(pattern, x._values.clone()), x.is_sparse_csr())

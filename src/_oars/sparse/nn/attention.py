@@ -7,7 +7,7 @@ import math
 from _oars.engine.core.errors import named
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
-from _oars.sparse.entries import elementwise, filtered
+from _oars.sparse.entries import filtered, fully_sparse
 from _oars.sparse.nn.activation import softmax
 from _oars.sparse.products import masked_matmul, matmul
 from _oars.sparse.tensor import as_dense, as_sparse
@@ -45,7 +45,7 @@ def attention(
     ]:
         if mask is not None and differ(mask.dims, dims):
             raise ValueError(f"{what} must have shape {list(dims)}, got {list(mask.dims)}")
-    pairs = elementwise(as_sparse(sparse_mask, "sparse_mask"))
+    pairs = fully_sparse(as_sparse(sparse_mask, "sparse_mask"))
     if key_padding_mask is not None:
         head, _, column = pairs._pattern.coordinates
         pairs = filtered(pairs, key_padding_mask[head // heads, column] != 0)
