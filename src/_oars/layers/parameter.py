@@ -17,10 +17,11 @@ from _oars.engine.core.overrides import Block
 from _oars.engine.core.tensor import EagerTensor, Tensor, from_array
 from _oars.engine.runtime.deferred import defer, is_worth_deferring
 from _oars.engine.runtime.placing import on_device
-from _oars.engine.runtime.program import Mode, Value, is_recording
+from _oars.engine.runtime.program import Value, is_recording
 from _oars.engine.runtime.thunks import Zeros
 from _oars.layers import initializers as initializer
 from _oars.ops.arguments import IntsLike, as_shape
+from _oars.programs.scopes import declare, declared
 from _oars.utils import unique_name
 
 
@@ -81,7 +82,7 @@ class Parameter(EagerTensor):
         self._fill(self._init_func)
         if is_recording():
             self._startup_func = self._init_func
-            Mode.startup.add_to_startup(self)
+            declare(self)
         del self._init_func
 
     def _restart(self) -> None:
@@ -201,6 +202,10 @@ def create_parameter(
     if attr is False:
         return None
     dtype = as_dtype(dtype)
+    if hasattr(attr, "_derived"):  # a WeightNormParamAttr
+        return attr._derived(shape, dtype, default_initializer)
+    if is_recording() and (namesake := declared(attr.name, as_shape(shape), dtype)) is not None:
+        return namesake  # in a Program, layers share a parameter by giving it one name
     parameter = Parameter(shape=shape, dtype=dtype, trainable=attr.trainable)
     kind = "b" if is_bias else "w"
     parameter.name = attr.name or unique_name.generate(
