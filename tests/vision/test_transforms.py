@@ -204,3 +204,9 @@ def test_a_negative_margin_crops_and_spare_fill_values_are_not_used():
     grey = np.arange(6, dtype=np.uint8).reshape(2, 3, 1)
     padded = oars.vision.pad(grey, (-1, 0, 1, -1), fill=(9, 8, 7))
     assert padded[..., 0].tolist() == [[1, 2, 9]]
+
+
+def test_a_warp_keeps_points_that_fall_exactly_on_the_edge():
+    starts, ends = [[0, 0], [33, 0], [33, 25], [0, 25]], [[3, 2], [32, 3], [30, 24], [2, 25]]
+    warped = oars.vision.transforms.perspective(oars.ones([1, 40, 60]), starts, ends)
+    assert warped[0, 2, 17].item() == 1  # halfway between the first two corners

@@ -63,7 +63,8 @@ def warping_taps(
     for position, size in zip((y, x), old):
         with np.errstate(all="ignore"):  # a perspective's horizon maps to infinity
             position = np.nan_to_num(position / depth, nan=-size - 8).clip(-8, size + 8)
-        indices, weights = _taps_at(position, interpolation)
+        # Rounded, so that a point on a pixel's edge does not fall to either side by chance.
+        indices, weights = _taps_at(position.round(9), interpolation)
         axes.append(
             list(zip(indices.clip(0, size - 1), weights * (indices >= 0) * (indices < size)))
         )
