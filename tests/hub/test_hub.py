@@ -63,7 +63,8 @@ def test_a_repository_is_kept_until_a_whole_one_replaces_it(
     hosts[path] = zipped({"zoo-1/hubconf.py": "old = int"})
     assert oars.hub.list(repo, source) == ["old"]
     new = zipped({"zoo-2/hubconf.py": "new = int"})
-    for hosts[path] in (new[:-30], zipped({"../hubconf.py": ""})):
+    for faulty in (new[:-30], zipped({"../hubconf.py": ""})):
+        hosts[path] = faulty
         with pytest.raises(ValueError, match=r"hub\.list: "):
             oars.hub.list(repo, source, force_reload=True)
     hosts[path] = new
@@ -82,7 +83,9 @@ def test_a_checkpoint_is_downloaded_once(server, tmp_path, checkpoint):
     name = f"net-{hashlib.sha256(checkpoint).hexdigest()[:8]}.pdparams"
     server.files |= {f"{name}?key=1": checkpoint, "a.zip": zipped({"inner": checkpoint})}
     for check in (True, hashlib.md5(checkpoint).hexdigest()):
-        state = oars.hub.load_state_dict_from_url(f"{server.url}{name}?key=1", check_hash=check)
+        state = oars.hub.load_state_dict_from_url(
+            f"{server.url}{name}?key=1", None, check, None, "cpu"
+        )
         assert isinstance(state["w"], oars.Tensor) and state["w"].tolist() == [2]
     assert len(server.requests) == 1 and (tmp_path / "hub" / "checkpoints" / name).exists()
     state = oars.hub.load_state_dict_from_url(server.url + "a.zip", tmp_path, False, "b", "numpy")

@@ -6,9 +6,10 @@ import os
 import re
 import urllib.parse
 import zipfile
+from contextlib import nullcontext
 from typing import Any
 
-from _oars.device.selection import device_guard, get_device
+from _oars.device.selection import device_guard
 from _oars.formats.checkpoints import load
 from _oars.utils.archives import read_members
 from _oars.utils.download import fetch
@@ -29,12 +30,12 @@ def _check_sha256(path: str, start: str) -> None:
         raise RuntimeError(f"{_CALLER}: the SHA-256 sum of {path} is {found}, not {start}...")
 
 
-def _read(path: str, as_arrays: bool) -> Any:
+def _unzipped(path: str) -> str | io.BytesIO:
     if not zipfile.is_zipfile(path):
-        return load(path, return_numpy=as_arrays)
+        return path
     if len(files := read_members(path, bool, _CALLER)) != 1:
         raise ValueError(f"{_CALLER}: {path} must hold one file, but holds {len(files)}")
-    return load(io.BytesIO(*files.values()), return_numpy=as_arrays)
+    return io.BytesIO(*files.values())
 
 
 def load_state_dict_from_url(
@@ -60,15 +61,15 @@ def load_state_dict_from_url(
     sums = re.findall(r"-([0-9a-f]{8,})\.", f"{name} {published}") if check_hash is True else []
     if check_hash is True and not sums:
         raise ValueError(f"{_CALLER}: check_hash is True, but there is no sum in the name {name}")
+    is_new = not os.path.exists(os.path.join(folder, name))
     as_arrays = map_location in ("numpy", "np")
-    with device_guard(map_location if map_location and not as_arrays else get_device()):
-        is_new = not os.path.exists(os.path.join(folder, name))
+    with device_guard(map_location) if map_location and not as_arrays else nullcontext():
         path = fetch(url, folder, md5 or None, _CALLER, name)
         try:
             if sums:
                 _check_sha256(path, sums[0])
-            return _read(path, as_arrays)
+            return load(_unzipped(path), return_numpy=as_arrays)
         except (RuntimeError, ValueError):
-            if is_new:  # such as a proxy's page of excuses, which must not stay in the cache
+            if is_new:  # such as a proxy's error page, which must not stay in the cache
                 os.remove(path)
             raise

@@ -38,8 +38,9 @@ def samples(
 class Imdb(PublishedDataset):
     """50,000 film reviews from IMDb, gathered by Andrew Maas and others (2011).
 
-    A sample is the numbers of a review's words, and a label of shape `[1]`: 0 for praise and 1 for
-    blame. `word_idx` has the numbers, by lower-case words as bytes, and "<unk>" for all others.
+    A sample is the numbers of a review's words, and a label of shape `[1]`: 0 if it is positive,
+    and 1 if negative. `word_idx` has the numbers, by lower-case words as bytes, and by "<unk>" for
+    all other words.
 
     Args:
         cutoff: A word gets a number of its own if both splits together have it more often.

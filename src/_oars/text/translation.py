@@ -58,7 +58,8 @@ class WMT14(_Translations):
     """A part of the French and English of WMT 2014 (Bojar and others), selected by Holger Schwenk.
 
     A sample is the words' numbers: of the source between "<s>" and "<e>", of the target after
-    "<s>", and of the target before "<e>". Sentences of over 80 words are left out.
+    "<s>", and of the target before "<e>". Pairs are left out that have over 78 words in the
+    source, or over 80 in the target.
 
     Args:
         mode: "train", "test" or "gen".

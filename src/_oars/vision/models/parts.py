@@ -14,7 +14,7 @@ MakeLayer: TypeAlias = Callable[..., nn.Layer]
 
 
 class Classifier(nn.Layer):
-    """Takes images of `[N, 3, height, width]`, and gives logits of `[N, num_classes]`.
+    """Features, a pooling and a head.
 
     Args:
         num_classes: How many logits there are for each image of `[3, height, width]`. If it is
