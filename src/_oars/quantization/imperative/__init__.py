@@ -1,0 +1,1 @@
+"""The older interface, which PaddleSlim's programs use. Strings choose how it quantizes."""
