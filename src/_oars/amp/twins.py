@@ -67,6 +67,7 @@ def _casting(op: Function, policy: Policy) -> Function:
             return _cast(result, policy.dtype_for(frozenset([second]), {dtype, *added}))
         return result
 
+    vars(body)["policy"] = policy  # for the operator statistics
     return body
 
 

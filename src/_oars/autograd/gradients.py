@@ -81,7 +81,9 @@ def grad(
         return gradients(outputs, inputs, grad_outputs, blocked)
     with _unrecorded():
         seeds = seeded(outputs, grad_outputs, "grad")
-        return engine.gradients(seeds, inputs, True, create_graph, blocked, allow_unused)
+        found = engine.gradients(seeds, inputs, True, create_graph, blocked, allow_unused)
+    pairs: Any = zip(inputs, found)
+    return [x._as_gradient(g) if g is not None and x.is_sparse() else g for x, g in pairs]
 
 
 vars(grad)["walks_tape"] = True  # so its outcome depends on the calls before it

@@ -22,13 +22,13 @@ class Jacobian:
             wanted = "equally long batches of " * lead + "numbers or vectors"
             shapes = f"{list(ys.dims)} and {list(xs.dims)}"
             raise ValueError(f"jacobian: ys and xs must be {wanted}, got shapes {shapes}")
-        self.shape = [*ys.dims, *xs.dims[lead:]]
+        self.shape: Any = [*ys.dims, *xs.dims[lead:]]
         self._ys, self._xs = ys, xs
         self._rows: dict[int | None, Tensor] = {}
 
     def _row(self, row: int | None) -> Tensor:
         if row not in self._rows:
-            self._rows[row] = _slope(self._ys if row is None else self._ys[..., row], self._xs)
+            self._rows[row] = slope(self._ys if row is None else self._ys[..., row], self._xs)
         return self._rows[row]
 
     @enable_grad()
@@ -75,7 +75,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Jacobian, f"__{_name}__", _operator(f"__{_name}__"))
 
 
-def _slope(y: Tensor, x: Tensor) -> Tensor:
+def slope(y: Tensor, x: Tensor) -> Tensor:
     (found,) = grad(y, x, create_graph=True, allow_unused=True)
     return zeros_like(x) if found is None else found
 
@@ -120,4 +120,4 @@ def hessian(ys: Tensor, xs: Tensors, batch_axis: int | None = None) -> Any:
     if not isinstance(ys, Tensor) or ys.ndim < lead or set(ys.dims[lead:]) - {1}:
         found = f"shape {list(ys.dims)}" if isinstance(ys, Tensor) else type(ys).__name__
         raise ValueError(f"hessian: ys must have one element{' per sample' * lead}, got {found}")
-    return jacobian(_each(lambda x: _slope(ys, x), xs, "hessian", "xs"), xs, batch_axis)
+    return jacobian(_each(lambda x: slope(ys, x), xs, "hessian", "xs"), xs, batch_axis)

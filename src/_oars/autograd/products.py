@@ -11,7 +11,7 @@ from _oars.autograd.seeds import Seeds, Tensors, as_list
 from _oars.engine.core.tensor import Tensor
 
 
-def _variable(x: Tensor) -> Tensor:
+def as_variable(x: Tensor) -> Tensor:
     """A tensor of its own, so that inputs which depend on one another get partial derivatives."""
     if not x.stop_gradient:
         return x.clone()
@@ -22,11 +22,17 @@ def _variable(x: Tensor) -> Tensor:
 
 def _pulled_back(ys: list[Tensor], xs: list[Tensor], seeds: Seeds) -> list[Tensor]:
     found = grad(ys, xs, seeds, create_graph=True, allow_unused=True)
-    return [_variable(ops.zeros_like(x)) if g is None else g for x, g in zip(xs, found)]
+    return [as_variable(ops.zeros_like(x)) if g is None else g for x, g in zip(xs, found)]
 
 
-def _like(given: Any, tensors: list[Tensor]) -> Any:
-    return tensors[0] if isinstance(given, Tensor) else tuple(tensors)
+def pushed_forward(ys: list[Tensor], xs: list[Tensor], tangents: Seeds) -> list[Tensor]:
+    """A backward pass is linear in its seeds, so its own backward pass is the forward product."""
+    seeds = [as_variable(ops.zeros_like(y)) for y in ys]
+    return _pulled_back(_pulled_back(ys, xs, seeds), seeds, tangents)
+
+
+def shaped_like(given: Any, tensors: list[Tensor], kind: type = tuple) -> Any:
+    return tensors[0] if isinstance(given, Tensor) else kind(tensors)
 
 
 def _check(v: Seeds, like: list[Tensor], caller: str) -> None:
@@ -41,10 +47,10 @@ def vjp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, An
     >>> oars.incubate.autograd.vjp(lambda x: x.cumsum(), oars.ones([2]))[1].tolist()
     [2.0, 1.0]
     """
-    inputs = [_variable(x) for x in as_list(xs, "vjp", "xs")]
+    inputs = [as_variable(x) for x in as_list(xs, "vjp", "xs")]
     outputs = as_list(result := func(*inputs), "vjp", "the outputs")
     _check(v, outputs, "vjp")
-    return result, _like(xs, _pulled_back(outputs, inputs, v))
+    return result, shaped_like(xs, _pulled_back(outputs, inputs, v))
 
 
 def jvp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, Any]:
@@ -53,9 +59,7 @@ def jvp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, An
     >>> oars.incubate.autograd.jvp(lambda x: x.cumsum(), oars.ones([2]))[1].tolist()
     [1.0, 2.0]
     """
-    inputs = [_variable(x) for x in as_list(xs, "jvp", "xs")]
+    inputs = [as_variable(x) for x in as_list(xs, "jvp", "xs")]
     _check(v, inputs, "jvp")
     outputs = as_list(result := func(*inputs), "jvp", "the outputs")
-    # A backward pass is linear in its seeds, so its own backward pass is the forward product.
-    seeds = [_variable(ops.zeros_like(y)) for y in outputs]
-    return result, _like(result, _pulled_back(_pulled_back(outputs, inputs, seeds), seeds, v))
+    return result, shaped_like(result, pushed_forward(outputs, inputs, v))

@@ -32,6 +32,8 @@ def seeded(outputs: Tensors, seeds: Seeds, caller: str) -> list[tuple[Tensor, Te
         raise AssertionError(f"{caller}: got {len(given)} gradients for {len(outputs)} outputs")
     pairs = []
     for output, seed in zip(outputs, given):
+        if output.is_sparse():  # the tape knows only its stored values
+            output, seed = output._seeded(seed, caller)  # type: ignore[attr-defined]
         if isinstance(output, Value):
             raise TypeError(f"{caller}: takes eager tensors; use static.gradients in a Program")
         if seed is None:

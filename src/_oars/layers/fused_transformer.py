@@ -8,6 +8,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.attention import additive_mask
 from _oars.layers.base import Layer
 from _oars.layers.fused import norm_parameters
+from _oars.layers.heads import head_size
 from _oars.layers.transformer import _for_each_part
 from _oars.ops.nn.fused.arguments import refuse
 from _oars.ops.nn.fused.transformer import fused_feedforward, fused_multi_head_attention
@@ -54,13 +55,8 @@ class FusedMultiHeadAttention(Layer):
             nranks=nranks > 1,
             ring_id=ring_id != -1,
         )
-        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
-            raise AssertionError(
-                "FusedMultiHeadAttention: embed_dim must be a positive multiple of num_heads, "
-                f"got {embed_dim} and {num_heads}"
-            )
         self.embed_dim, self.kdim, self.vdim = embed_dim, kdim, vdim
-        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.num_heads, self.head_dim = num_heads, head_size(self, embed_dim, num_heads)
         self.dropout_rate, self.attn_dropout_rate = dropout_rate, attn_dropout_rate
         self.normalize_before, self.transpose_qkv_wb = normalize_before, transpose_qkv_wb
         self._epsilon, self.name = epsilon, name

@@ -16,6 +16,9 @@ from _oars.optimizers.regularizers import WeightDecayRegularizer
 from _oars.optimizers.update import store, working
 from _oars.utils.interrupts import uninterrupted
 
+# A step, the change of the gradient over it, and 1 over their dot product.
+Curvature = tuple[Tensor, Tensor, Tensor]
+
 
 def _flat(tensors: Sequence[Tensor]) -> Tensor:
     return concat([working(each).reshape([-1]) for each in tensors])
@@ -27,6 +30,20 @@ def _dot(a: Tensor, b: Tensor) -> float:
 
 def _largest(x: Tensor) -> float:
     return float(x.abs().max())
+
+
+def two_loop(
+    vector: Tensor, history: Sequence[Curvature], initial: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`vector` times the inverse Hessian that `history` makes of the `initial` one."""
+    weights = []
+    for move, grad_change, inverse in reversed(history):
+        weights.append(move.dot(vector) * inverse)
+        vector = vector - grad_change * weights[-1]
+    vector = initial(vector)
+    for move, grad_change, inverse in history:
+        vector = vector + move * (weights.pop() - grad_change.dot(vector) * inverse)
+    return vector
 
 
 class _Objective:
@@ -176,16 +193,8 @@ class LBFGS(Optimizer):
                 state["H_diag"] = curvature / grad_change.dot(grad_change)
 
     def _direction(self, grad: Tensor) -> Tensor:
-        """Minus the gradient times the estimated inverse Hessian, by the two-loop recursion."""
         history = list(zip(self.state["old_sk"], self.state["old_yk"], self.state["ro"]))
-        direction, weights = -grad, []
-        for move, grad_change, inverse in reversed(history):
-            weights.append(move.dot(direction) * inverse)
-            direction = direction - grad_change * weights[-1]
-        direction = direction * self.state["H_diag"]
-        for move, grad_change, inverse in history:
-            direction = direction + move * (weights.pop() - grad_change.dot(direction) * inverse)
-        return direction
+        return two_loop(-grad, history, lambda x: x * self.state["H_diag"])
 
     def state_dict(self) -> dict[str, Any]:
         return {"state": dict(self.state)}

@@ -35,7 +35,11 @@ def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
 
 
 def strong_wolfe(
-    try_step: Callable[[float], Trial], start: Trial, step: float, resolution: float
+    try_step: Callable[[float], Trial],
+    start: Trial,
+    step: float,
+    resolution: float,
+    max_trials: int = MAX_TRIALS,
 ) -> Trial:
     """Lengthen `step` until a minimum is bracketed, and narrow the bracket down to `resolution`."""
 
@@ -47,7 +51,7 @@ def strong_wolfe(
 
     before, trial, count = start, try_step(step), 0
     while descends(trial) and (count < 2 or trial.loss < before.loss):
-        if is_flat(trial) or count == MAX_TRIALS:
+        if is_flat(trial) or count == max_trials:
             return trial
         if trial.slope >= 0:
             break
@@ -57,7 +61,7 @@ def strong_wolfe(
 
     best, other = (trial, before) if trial.loss < before.loss else (before, trial)
     stalled = False
-    for _ in range(count, MAX_TRIALS):
+    for _ in range(count, max_trials):
         low, high = sorted((best.step, other.step))
         if high - low < resolution:
             break

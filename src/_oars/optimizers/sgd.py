@@ -144,3 +144,53 @@ class ASGD(Optimizer):
         count = (steps + 1).clip(max=size).astype(weight.dtype)
         changed = {"d": total, "y": where(oldest, grad, recent), "m": steps + 1}
         return weight - s.rate / count * total, changed
+
+
+class LarsMomentumOptimizer(Optimizer):
+    """Momentum in which each parameter's rate follows its norm over its gradient's (LARS).
+
+    Args:
+        momentum: The share of the velocity that a step keeps.
+        lars_coeff: What that ratio of norms is multiplied by.
+        lars_weight_decay: The multiple of the weight that is added to the gradient. Where it is 0,
+            the rate is left as it is.
+        parameter_list, regularization: What other optimizers call `parameters` and `weight_decay`.
+        exclude_from_weight_decay: A parameter whose name contains one of these has no such decay.
+        epsilon: Added to the ratio's divisor.
+        rescale_grad: What each gradient is first multiplied by.
+    """
+
+    _settings = ("momentum", "lars_coeff", "epsilon", "rescale_grad")
+    _initial_state = Momentum._initial_state  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        lars_coeff: float = 0.001,
+        lars_weight_decay: float = 0.0005,
+        parameter_list: Parameters = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+        exclude_from_weight_decay: list[str] | None = None,
+        epsilon: float = 0,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._momentum, self._lars_coeff, self._epsilon = momentum, lars_coeff, epsilon
+        self._lars_weight_decay, self._excluded = lars_weight_decay, exclude_from_weight_decay or []
+        self._multi_precision, self._rescale_grad = multi_precision, rescale_grad
+
+    def _rate_and_decay(self, parameter: Tensor, group: Group, rate: float) -> tuple[float, float]:
+        is_excluded = any(part in parameter.name for part in self._excluded)
+        return rate, 0.0 if is_excluded else self._lars_weight_decay
+
+    @staticmethod
+    def _rule(weight: Tensor, grad: Tensor, state: State, s: Settings) -> tuple[Tensor, State]:
+        size, slope = (each.square().sum().sqrt() for each in (weight, grad))
+        trust = s.lars_coeff * size / (slope + s.decay * size + s.epsilon)
+        rate = s.rate * where((s.decay > 0) & (size > 0) & (slope > 0), trust, 1.0)
+        velocity = s.momentum * state["velocity"] + rate * (grad + s.decay * weight)
+        return weight - velocity, {"velocity": velocity}

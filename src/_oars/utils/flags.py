@@ -53,7 +53,7 @@ def set_flags(flags: dict[str, Any]) -> None:
         if _FIXED.get(name, value) != value:
             warnings.warn(f"set_flags: oars always acts as if {name}={_FIXED[name]}", stacklevel=2)
     values.update({name: type(values[name])(value) for name, value in flags.items()})
-    Flags.check_nan_inf = values["FLAGS_check_nan_inf"]
+    Flags.check_nan_inf = values["FLAGS_check_nan_inf"] or values["FLAGS_low_precision_op_list"] > 0
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from _oars.engine.core.context import local, sizes_are_known, switched
 from _oars.engine.core.devices import Devices, device_among
 from _oars.engine.core.dtypes import DType, float32
 from _oars.engine.core.errors import Untraceable
-from _oars.engine.core.nan_check import check_finite
+from _oars.engine.core.nan_check import GRADIENT, check_finite
 from _oars.engine.core.primitive import Application
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tape import Leaf, Parts, TapeNode
@@ -177,7 +177,7 @@ def _propagate(
             grads = _pulled_back(node, grad, wanted)
         if Flags.check_nan_inf and local.context.interpreter is None:
             name = getattr(node, "name", None) or getattr(node, "primitive", "a step")
-            check_finite(f"the gradient of {name}", grads)
+            check_finite(f"{GRADIENT}{name}", grads)
         if not retain_graph:
             node.release()
         for source, grad in zip(wanted, grads):

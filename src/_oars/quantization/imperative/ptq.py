@@ -97,7 +97,9 @@ def _calibrated(layer: Any) -> Layer | None:
         layer,
         weights.quant_bits,
         inputs.quant_bits,
-        weight_quantize_type="abs_max" if isinstance(weights, AbsmaxQuantizer) else "channel_wise_abs_max",
+        weight_quantize_type="abs_max"
+        if isinstance(weights, AbsmaxQuantizer)
+        else "channel_wise_abs_max",
         activation_quantize_type="moving_average_abs_max",
     )
     quantized._fake_quant_input._scale.set_value(np.float32(inputs.thresholds[:1]))

@@ -83,7 +83,9 @@ class ImperativeQuantAware:
         _require("weight_bits", weight_bits, range(1, 17))
         _require("activation_bits", activation_bits, range(1, 17))
         if fuse_conv_bn:
-            warnings.warn("ImperativeQuantAware: fuse_conv_bn is ignored, as in Paddle", stacklevel=2)
+            warnings.warn(
+                "ImperativeQuantAware: fuse_conv_bn is ignored, as in Paddle", stacklevel=2
+            )
         self._kinds = tuple(_BY_NAME[str(name)] for name in names)
         self._moving_rate, self._onnx_format = moving_rate, onnx_format
         self._options: dict[str, Any] = {

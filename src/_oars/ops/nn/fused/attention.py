@@ -8,7 +8,7 @@ from _oars.ops import arange, full, stack, where
 from _oars.ops.nn.attention import attention, heads_first, scaled_dot_product_attention
 from _oars.ops.nn.fused.arguments import refuse
 from _oars.ops.nn.fused.attention_biases import AttentionBias, LowerTriangularMask
-from _oars.ops.nn.fused.rotary import rotated
+from _oars.ops.nn.fused.rotary import turned
 from _oars.ops.nn.ranged_attention import END, outside_window, ranged_attention
 
 
@@ -119,9 +119,6 @@ def masked_multihead_attention(
         cum_offsets=cum_offsets,
         beam_cache_offset=beam_cache_offset,
         out_scale=out_scale > 0,
-    )
-    refuse(
-        "masked_multihead_attention",
         qkv_out_scale=qkv_out_scale,
         out_shift=out_shift,
         out_smooth=out_smooth,
@@ -136,9 +133,8 @@ def masked_multihead_attention(
     heads = (x if bias is None else x + bias.flatten()).reshape([batch, -1, size])
     turning, value = heads[:, :-shared], heads[:, -shared:]
     if rotary_emb_dims and rotary_tensor is not None:
-        cos, sin = rotary_tensor.reshape([2, batch, 1, rotary_emb_dims, -1]).unbind()
-        parts = turning.unflatten(-1, [rotary_emb_dims, -1])
-        turning = rotated(parts, cos, sin, not use_neox_rotary_style).flatten(-2)
+        cos, sin = rotary_tensor.reshape([2, batch, 1, -1]).unbind()
+        turning = turned(turning, cos, sin, use_neox_rotary_style, rotary_emb_dims)
     query, key = turning[:, :-shared], turning[:, -shared:]
 
     lengths = _by_sample(sequence_lengths)

@@ -140,3 +140,20 @@ def softmax_mask_fuse(x: Tensor, mask: Tensor, name: str | None = None) -> Tenso
 def softmax_mask_fuse_upper_triangle(x: Tensor) -> Tensor:
     """The softmax of each row of [..., queries, keys], up to the diagonal. The rest is 0."""
     return F.softmax(where(offsets(*x.dims[-2:]) <= 0, x, -math.inf))
+
+
+@named
+def identity_loss(x: Tensor, reduction: str | int = "none") -> Tensor:
+    """`x` taken as a loss, with the `reduction` "sum" or 0, "mean" or 1, or "none" or 2.
+
+    >>> oars.incubate.identity_loss(oars.arange(3.0), "mean").item()
+    1.0
+    """
+    key = reduction.lower() if isinstance(reduction, str) else reduction
+    if key in ("sum", 0):
+        return x.sum()
+    if key in ("mean", 1):
+        return x.mean()
+    if key in ("none", 2):
+        return x.clone()
+    raise TypeError(f"reduction must be sum, mean or none, got {reduction!r}")

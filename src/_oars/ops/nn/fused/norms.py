@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from _oars.engine import prims
 from _oars.engine.core.errors import named
 from _oars.engine.core.tensor import Tensor
@@ -21,12 +23,14 @@ def _summed(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha: floa
     return total if residual is None else total + as_working(residual) * alpha
 
 
-def _affine(x: Tensor, first: int, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    """`weight` and `bias` have an element for each place along the axes from `first`."""
+def _finished(
+    result: Tensor, total: Tensor, x: Tensor, first: int, weight: Any, bias: Any
+) -> tuple[Tensor, Tensor]:
+    """The norm, scaled and shifted along the axes from `first`, and the sum, in `x`'s dtype."""
     for term, combine in (weight, prims.multiply), (bias, prims.add):
         if term is not None:
-            x = combine(x, prims.cast(term.reshape(x.dims[first:]), x.dtype))
-    return x
+            result = combine(result, prims.cast(term.reshape(x.dims[first:]), result.dtype))
+    return prims.cast(result, x.dtype), prims.copy(prims.cast(total, x.dtype))
 
 
 @op(public=False)
@@ -53,10 +57,8 @@ def fused_rms_norm(
     """
     refuse("fused_rms_norm", quant_scale=quant_scale > 0)
     total, first = _summed(x, bias, residual), as_axis(begin_norm_axis, x.ndim)
-    result = _affine(
-        rms_norm(total, x.dims[first:], None, epsilon)[0], first, norm_weight, norm_bias
-    )
-    return prims.cast(result, x.dtype), prims.copy(prims.cast(total, x.dtype))
+    result = rms_norm(total, x.dims[first:], None, epsilon)[0]
+    return _finished(result, total, x, first, norm_weight, norm_bias)
 
 
 @op(public=False)
@@ -88,8 +90,8 @@ def fused_layer_norm(
     result, mean, variance = standardised(total, tuple(range(first, x.ndim)), epsilon)
     if norm_weight is None and norm_bias is None:
         result = prims.copy(total)
-    result = prims.cast(_affine(result, first, norm_weight, norm_bias), x.dtype)
-    return result, prims.copy(prims.cast(total, x.dtype)), mean.flatten(), variance.flatten()
+    results = _finished(result, total, x, first, norm_weight, norm_bias)
+    return *results, mean.flatten(), variance.flatten()
 
 
 @named

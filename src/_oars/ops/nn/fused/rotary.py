@@ -25,6 +25,15 @@ def rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
     return result if width == size else concat([result, x[..., width:]], -1)
 
 
+def turned(x: Tensor, cos: Tensor, sin: Tensor, by_halves: bool, parts: int = 1) -> Tensor:
+    """Turn each of so many `parts` of the features, by an angle for each feature or each pair."""
+    x, cos, sin = (each.unflatten(-1, [parts, -1]) for each in (x, cos, sin))
+    if cos.dims[-1] < x.dims[-1]:
+        axis = -2 if by_halves else -1
+        cos, sin = (stack([each, each], axis).flatten(-2) for each in (cos, sin))
+    return rotated(x, cos, sin, not by_halves).flatten(-2)
+
+
 def _by_token(table: Tensor, length: int, position_ids: Tensor | None) -> Tensor:
     """From a row for each position to [batch or 1, length, 1, features]."""
     if table.ndim == 4 and not (table.dims[0] > 1 or table.dims[2] > 1):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from _oars.engine import prims
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.errors import named
 from _oars.engine.core.tensor import Tensor
-from _oars.ops import arange, bincount, full, where, zeros
-from _oars.ops.arguments import as_working
+from _oars.ops import arange, bincount, concat, full, matmul, stack, where, zeros
+from _oars.ops.arguments import as_ints, as_working
 from _oars.ops.nn.embedding import embedding
 from _oars.ops.nn.fused.arguments import refuse
+from _oars.utils.docstrings import arguments_of
 
 
 @named
@@ -102,3 +105,101 @@ def cal_aux_loss(
         # The value stands for all tokens, and the gradient for those that are here.
         loss = loss + ((dispatched / own.clip(min=clip_min) - 1) * loss).detach()
     return loss, count, load
+
+
+@arguments_of(moe_gate_dispatch)
+@named
+def moe_gate_dispatch_permute(
+    x: Tensor,
+    gate_logits: Tensor,
+    corr_bias: Tensor | None,
+    k: int,
+    capacity: int,
+    world_size: int,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """As `moe_gate_dispatch`, for experts that lie on `world_size` ranks, in order. The rows are
+    [a rank's experts, ranks, capacity, features], and their indices are not changed."""
+    rows, *others = moe_gate_dispatch(x, gate_logits, corr_bias, k, capacity, True)
+    return rows.unflatten(0, [world_size, -1, capacity]).transpose(
+        [1, 0, 2, 3]
+    ).contiguous(), *others
+
+
+@named
+def moe_combine_no_weight(
+    x: Tensor,
+    combine_weight: Tensor,
+    scatter_index: Tensor,
+    epsilon: float = 1e-15,
+    name: str | None = None,
+) -> Tensor:
+    """For each token, the sum of the rows of `x` at `scatter_index`, which is [tokens, k]. Those
+    are left out whose `combine_weight` is within `epsilon` of 0."""
+    is_used = abs(as_working(combine_weight)) > epsilon
+    return moe_combine(x, is_used.astype(x.dtype), scatter_index)
+
+
+@named
+def build_src_rank_and_local_expert_id(
+    expert_num_global_tensor: Tensor,
+    expert_num_global: Sequence[int],
+    num_local_experts: int,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """For tokens that are sorted by expert: the rank of each one's expert, and its number there.
+
+    Args:
+        expert_num_global_tensor: How many tokens each expert has.
+        expert_num_global: The same as a list, which is not read.
+        num_local_experts: The experts on each rank.
+    """
+    counts = expert_num_global_tensor.flatten()
+    experts = arange(counts.dims[0], dtype="int32").repeat_interleave(counts)
+    return experts // num_local_experts, experts % num_local_experts
+
+
+@named
+def expand_modality_expert_id(
+    expert_id: Tensor,
+    num_expert_per_modality: int,
+    group_size: int,
+    modality_offset: int,
+    is_group_expert: bool,
+    name: str | None = None,
+) -> Tensor:
+    """From the numbers of one modality's experts to their numbers among those of both modalities.
+
+    Args:
+        expert_id: [tokens, k].
+        num_expert_per_modality: How many experts of each modality a rank has, one modality after
+            the other. If it is not positive, there is only one.
+        modality_offset: The modality: 0 or 1.
+        is_group_expert: Whether the choices count within groups of `group_size`, one for each.
+        group_size: See `is_group_expert`.
+    """
+    ids, count = expert_id, num_expert_per_modality
+    ids = ids + arange(ids.dims[1], dtype=ids.dtype) * (group_size if is_group_expert else 0)
+    return ids + (ids // count + modality_offset) * count if count > 0 else ids
+
+
+@named
+def batched_gemm(
+    lhs: Tensor,
+    rhs: Tensor,
+    batch_sizes: Sequence[int],
+    trans_lhs: bool = False,
+    trans_rhs: bool = False,
+) -> Tensor:
+    """Multiply each expert's rows of `lhs` by that expert's matrix in `rhs`.
+
+    Args:
+        batch_sizes: How many rows each expert has, in order.
+        trans_lhs: Whether `rhs` has rows too, and the result is a stack with each expert's rows of
+            `lhs`, transposed, times its rows of `rhs`.
+        trans_rhs: Whether to transpose the matrices.
+    """
+    sizes = as_ints(batch_sizes, "batch_sizes")
+    pairs = zip(lhs.split(sizes), rhs.split(sizes) if trans_lhs else rhs.unbind(), strict=True)
+    products = [matmul(rows, other, trans_lhs, trans_rhs) for rows, other in pairs]
+    return stack(products) if trans_lhs else concat(products)

@@ -1,0 +1,1 @@
+"""Finding where mixed precision goes wrong."""
