@@ -29,11 +29,17 @@ def auto_cast(
 ) -> Iterator[None]:
     """A block in which this thread's ops cast their tensors, to `dtype` or to float32.
 
-    Operators on the white list run in `dtype`, and those on the black list in float32. The custom
-    lists move operators to either, by Paddle's names for them, such as "elementwise_add". Any other
-    op runs in float32 if one of its tensors is float32. `level` "O2" has a shorter black list than
-    "O1" and, without `use_promote`, runs those other ops in `dtype`. "OD" runs them in float32.
-    "O0", or `enable=False`, turns casting off, also within another block.
+    Operators on the white list run in `dtype`, and those on the black list in float32. Any other op
+    runs in float32 if one of its tensors is float32.
+
+    Args:
+        enable: False turns casting off, also within another block.
+        custom_white_list, custom_black_list: Operators to move to that list, by Paddle's names for
+            them, such as "elementwise_add".
+        level: "O1"; "O2", which has a shorter black list; "OD", which runs all but the white list
+            in float32; or "O0", for no casting.
+        dtype: "float16" or "bfloat16".
+        use_promote: If False, "O2" runs the ops that are on neither list in `dtype`.
 
     >>> with oars.amp.auto_cast(dtype="bfloat16"):
     ...     y = oars.ones([1, 1]) @ oars.ones([1, 1])
@@ -54,7 +60,9 @@ def autocast(
     enabled: bool = True,
     cache_enabled: bool = True,
 ) -> AbstractContextManager[None]:
-    """`auto_cast` with PyTorch's parameters. It holds on every device, whatever `device_type`."""
+    """`auto_cast` to `dtype`, if `enabled`, with PyTorch's parameters. It holds on every device,
+    whatever `device_type`, and `cache_enabled` changes nothing.
+    """
     return auto_cast(enabled, dtype=dtype)
 
 
@@ -63,12 +71,12 @@ def current_policy() -> Policy | None:
 
 
 def is_autocast_enabled(device_type: PlaceLike | None = None) -> bool:
-    """Whether this thread's ops are being cast."""
+    """Whether this thread's ops are being cast, which is the same for each `device_type`."""
     return local.context.autocast is not None
 
 
 def get_autocast_dtype(device_type: PlaceLike | None = None) -> str:
-    """The dtype that ops are cast to, or "float16" while they are not."""
+    """The dtype that ops are cast to, for each `device_type`, or "float16" while they are not."""
     return policy.dtype.label if (policy := current_policy()) else "float16"
 
 

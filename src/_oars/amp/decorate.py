@@ -58,10 +58,16 @@ def decorate(
 ) -> Any:
     """Prepare models for `auto_cast`, and return them, with the optimizers if any are given.
 
-    Only `level` "O2" needs this. It casts the parameters and buffers to `dtype` in place, but for
-    those of `excluded_layers` (layers or their classes), of batch norms and, in float16, of layer
-    and instance norms. Unless `master_weight` is False, the optimizers then update a float32 copy
-    of each weight. With `master_grad`, `.grad` adds up in float32. `state_dict` gives `save_dtype`.
+    The parameters and buffers are cast to `dtype` in place, but for those of batch norms and, in
+    float16, of layer and instance norms.
+
+    Args:
+        models, optimizers: One, or a list of them.
+        level: Only "O2" changes anything.
+        master_weight: Unless False, the optimizers update a float32 copy of each weight.
+        save_dtype: The dtype in which `state_dict` gives the floats; by default their own.
+        master_grad: Whether `.grad` adds up in float32.
+        excluded_layers: Layers, or their classes, that stay in float32.
 
     >>> oars.amp.decorate(oars.nn.Linear(1, 1), level="O2", dtype="bfloat16").weight.dtype
     paddle.bfloat16

@@ -33,6 +33,12 @@ def backward(
 ) -> None:
     """Add the gradients of `tensors` to the `.grad` of each leaf that they depend on.
 
+    Args:
+        grad_tensors: The gradient of each of `tensors`, in its shape. None stands for ones.
+        retain_graph: Whether the graph is kept for another backward pass.
+        create_graph: Whether the gradients can be differentiated again.
+        dump_backward_graph_path: Refused unless None.
+
     >>> x = oars.to_tensor([1.0, 2.0], stop_gradient=False)
     >>> oars.autograd.backward([x * x, x * 3])
     >>> x.grad.tolist()
@@ -57,12 +63,19 @@ def grad(
     *,
     dump_backward_graph_path: str | None = None,
 ) -> list[Any]:
-    """The gradient of the sum of `outputs` for each input. No `.grad` changes.
+    """The gradient of the sum of `outputs` for each input, as a list. No `.grad` changes. In static
+    mode this is `static.gradients`.
 
-    With `create_graph`, the results can be differentiated again. An input that the outputs do not
-    depend on is an error or, with `allow_unused`, gets None. Nothing flows through `no_grad_vars`.
-    As in Paddle, the graph stays, whatever `retain_graph` says, and goes with the outputs. In
-    static mode this is `static.gradients`.
+    Args:
+        outputs, inputs: A tensor or several.
+        grad_outputs: The weights in that sum: a tensor for each output, in its shape. None stands
+            for ones.
+        retain_graph: As in Paddle, the graph stays whatever this says, and goes with the outputs.
+        create_graph: Whether the results can be differentiated again.
+        only_inputs: Must be True, as in Paddle.
+        allow_unused: Whether an input that the outputs do not depend on gets None, and is no error.
+        no_grad_vars: Tensors through which nothing flows.
+        dump_backward_graph_path: Refused unless None.
 
     >>> x = oars.to_tensor(3.0, stop_gradient=False)
     >>> (slope,) = oars.grad(x**3, x, create_graph=True)

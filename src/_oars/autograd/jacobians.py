@@ -92,10 +92,13 @@ def _is_batched(batch_axis: int | None, caller: str) -> bool:
 
 
 def jacobian(ys: Tensors, xs: Tensors, batch_axis: int | None = None) -> Any:
-    """A matrix with a row for each element of `ys` and a column for each of `xs`.
+    """A matrix with a row for each element of `ys` and a column for each of `xs`, which are numbers
+    or vectors. Index it for a tensor.
 
-    With `batch_axis=0` there is one for each sample, and samples must not depend on each other.
     A list for `ys` or `xs` gives a tuple, and lists for both a tuple of tuples.
+
+    Args:
+        batch_axis: 0 gives a matrix for each sample, and samples must not depend on each other.
 
     >>> x = oars.to_tensor([1.0, 2.0], stop_gradient=False)
     >>> oars.autograd.jacobian(x * x, x)[:].tolist()
@@ -110,7 +113,8 @@ def jacobian(ys: Tensors, xs: Tensors, batch_axis: int | None = None) -> Any:
 
 
 def hessian(ys: Tensor, xs: Tensors, batch_axis: int | None = None) -> Any:
-    """The `jacobian` of the gradient of `ys`, which has one element, or one for each sample.
+    """The `jacobian` of the gradient of `ys` by `xs`. `ys` has one element, or with `batch_axis` 0
+    one for each sample.
 
     >>> x = oars.to_tensor([1.0, 2.0], stop_gradient=False)
     >>> oars.autograd.hessian(x[0] * x[1] ** 2, x)[:].tolist()

@@ -73,7 +73,8 @@ class enable_grad(_GradMode):
 
 
 class set_grad_enabled(_GradMode):
-    """Turn recording on or off: for good when called, or for a block in a `with`.
+    """Turn recording for gradients on or off, as `mode` says: for good when called, or for a block
+    in a `with`.
 
     >>> with oars.set_grad_enabled(False):
     ...     oars.is_grad_enabled()

@@ -42,7 +42,8 @@ def _check(v: Seeds, like: list[Tensor], caller: str) -> None:
 
 
 def vjp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, Any]:
-    """`func(*xs)`, and the product of `v` (ones, by default) with its Jacobian.
+    """What `func` gives for the tensor or tensors `xs`, and the product of `v` with its Jacobian.
+    `v` is shaped as the outputs, and is ones by default.
 
     >>> oars.incubate.autograd.vjp(lambda x: x.cumsum(), oars.ones([2]))[1].tolist()
     [2.0, 1.0]
@@ -54,7 +55,8 @@ def vjp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, An
 
 
 def jvp(func: Callable[..., Any], xs: Tensors, v: Seeds = None) -> tuple[Any, Any]:
-    """`func(*xs)`, and the product of its Jacobian with `v` (ones, by default).
+    """What `func` gives for the tensor or tensors `xs`, and the product of its Jacobian with `v`.
+    `v` is shaped as `xs`, and is ones by default.
 
     >>> oars.incubate.autograd.jvp(lambda x: x.cumsum(), oars.ones([2]))[1].tolist()
     [1.0, 2.0]

@@ -63,7 +63,7 @@ class _PackedApplication(Application):
 
 
 class saved_tensors_hooks(Block):
-    """In here, the tape keeps `pack_hook(tensor)` for each tensor that a gradient needs.
+    """In here, the tape keeps what `pack_hook` gives for each tensor that a gradient needs.
 
     The backward pass gets the tensor again from `unpack_hook`. Ops run on NumPy meanwhile, since
     a fused kernel keeps what it needs by itself.

@@ -32,9 +32,14 @@ def gradients(
     target_gradients: Seeds = None,
     no_grad_set: Collection[Tensor] | None = None,
 ) -> list[Any]:
-    """Add the gradients of the sum of `targets` to the Program, one for each input.
+    """Add the gradients of the sum of `targets` to the Program, one for each of `inputs`.
 
     An input that has `stop_gradient`, or that the targets are not computed from, gets None.
+
+    Args:
+        target_gradients: The weights in that sum: a tensor for each target, in its shape. None
+            stands for ones.
+        no_grad_set: Tensors through which nothing flows.
 
     >>> oars.enable_static()
     >>> with oars.static.program_guard(oars.static.Program()):
@@ -79,7 +84,12 @@ def append_backward(
 ) -> list[tuple[Tensor, Tensor]]:
     """Add the gradients of `loss` to the Program, and pair each with its parameter.
 
-    Parameters may be given by name. The default is every trainable one that `loss` depends on.
+    Args:
+        parameter_list: Parameters or their names; by default every trainable one that `loss`
+            depends on.
+        no_grad_set: Tensors, or their names, through which nothing flows.
+        callbacks: Refused unless None.
+        checkpoints, distop_context: Not read: they would change no gradient.
 
     >>> oars.enable_static()
     >>> with oars.static.program_guard(oars.static.Program()):

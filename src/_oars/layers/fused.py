@@ -17,7 +17,8 @@ def norm_parameters(layer: Layer, size: int, scale_attr: Any, bias_attr: Any) ->
 
 
 class FusedLinear(Layer):
-    """`Linear`, whose weight is [out_features, in_features] with `transpose_weight`.
+    """A linear map from `in_features` to `out_features`. Its weight is [inputs, outputs], or with
+    `transpose_weight` the reverse.
 
     >>> oars.incubate.nn.FusedLinear(3, 2, transpose_weight=True)(oars.ones([5, 3])).shape
     paddle.Size([5, 2])
@@ -63,9 +64,14 @@ class FusedDropoutAdd(Layer):
 
 
 class FusedBiasDropoutResidualLayerNorm(Layer):
-    """`layer_norm(residual + dropout(x + bias))`, over a last axis of `embed_dim`.
+    """A call with `x` and `residual` gives `layer_norm(residual + dropout(x + bias))`, over a last
+    axis of `embed_dim`.
 
-    `weight_attr` is for the norm's scale, and `bias_attr` for both biases.
+    Args:
+        dropout_rate: The chance that an element is dropped, in training.
+        weight_attr: A `ParamAttr` for the norm's scale.
+        bias_attr: One for both biases.
+        epsilon: Added to the variance.
     """
 
     def __init__(

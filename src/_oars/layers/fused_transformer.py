@@ -12,13 +12,30 @@ from _oars.layers.heads import head_size
 from _oars.layers.transformer import _for_each_part
 from _oars.ops.nn.fused.arguments import refuse
 from _oars.ops.nn.fused.transformer import fused_feedforward, fused_multi_head_attention
+from _oars.utils.docstrings import arguments_of
 
 
 class FusedMultiHeadAttention(Layer):
-    """Self-attention with its dropout, residual connection and layer norm.
+    """Self-attention over [batch, length, features], with its dropout, residual connection and
+    layer norm.
 
-    The norm comes first with `normalize_before`. `transpose_qkv_wb` keeps the weight of queries,
-    keys and values as one matrix, and not by head. A cache is [2, batch, heads, length, features].
+    Given a cache of [2, batch, heads, length, features], a call also gives the longer cache.
+
+    Args:
+        embed_dim: The features, which `num_heads` must divide.
+        num_heads: How many heads share them out.
+        dropout_rate, attn_dropout_rate: The chances of dropping an element of the output, and a
+            weight of the attention.
+        kdim, vdim: Not read, since the queries serve as keys and values.
+        normalize_before: Whether the norm comes first, and not after the residual connection.
+        need_weights, nranks, ring_id: Weights as a result, and several ranks, are refused.
+        qkv_weight_attr, qkv_bias_attr, linear_weight_attr, linear_bias_attr: A `ParamAttr` for that
+            parameter of the maps before and after the attention.
+        pre_ln_scale_attr, pre_ln_bias_attr, ln_scale_attr, ln_bias_attr: One for the norm's, if it
+            comes first, and if it comes last.
+        epsilon: Added to the norm's variance.
+        transpose_qkv_wb: Whether the weight of queries, keys and values is one matrix, and not by
+            head.
 
     >>> oars.incubate.nn.FusedMultiHeadAttention(8, 2)(oars.ones([3, 5, 8])).shape
     paddle.Size([3, 5, 8])
@@ -103,10 +120,22 @@ class FusedMultiHeadAttention(Layer):
         )
 
 
+@arguments_of(FusedMultiHeadAttention)
 class FusedFeedForward(Layer):
-    """Two linear maps, through `dim_feedforward`, with a residual connection and a layer norm.
+    """Two linear maps of the last axis, with an activation between them, a residual connection and
+    a layer norm.
 
-    The norm comes first with `normalize_before`. `act_dropout_rate` applies between the maps.
+    Args:
+        d_model, dim_feedforward: The features of the input and the output, and those between the
+            maps.
+        dropout_rate: The chance that an element of the output is dropped.
+        activation: "relu" or "gelu".
+        act_dropout_rate: The chance of dropping after the activation; by default `dropout_rate`.
+        linear1_weight_attr, linear1_bias_attr, linear2_weight_attr, linear2_bias_attr: A
+            `ParamAttr` for that parameter of the two maps.
+        ln1_scale_attr, ln1_bias_attr, ln2_scale_attr, ln2_bias_attr: One for the norm's, if it
+            comes first, and if it comes last.
+        nranks, ring_id: Several ranks are refused.
 
     >>> oars.incubate.nn.FusedFeedForward(8, 16)(oars.ones([3, 5, 8])).shape
     paddle.Size([3, 5, 8])
@@ -169,10 +198,16 @@ class FusedFeedForward(Layer):
         )
 
 
+@arguments_of(FusedFeedForward)
 class FusedTransformerEncoderLayer(Layer):
-    """`TransformerEncoderLayer`, as a `FusedMultiHeadAttention` and a `FusedFeedForward`.
+    """A Transformer's encoder layer over [batch, length, features], made of a
+    `FusedMultiHeadAttention` and a `FusedFeedForward`.
 
-    `weight_attr` and `bias_attr` may be pairs, with one for each.
+    Args:
+        nhead: The heads of the attention, which must divide `d_model`.
+        attn_dropout_rate: The chance of dropping one of its weights; by default `dropout_rate`.
+        weight_attr, bias_attr: A `ParamAttr` for all weights, or for all biases; or a pair, with
+            one for each part.
     """
 
     def __init__(

@@ -38,6 +38,16 @@ def _adam_direction(grad: Tensor, state: State, s: Settings) -> tuple[Tensor, St
 
 
 class _WithBetas(Optimizer):
+    """Keeps running means of the gradient and of its square.
+
+    Args:
+        beta1, beta2: The shares of themselves that the running means of the gradient and of its
+            square keep at each step, from 0 to below 1.
+        epsilon: Added to the divisor, so that it is never 0.
+        lazy_mode: Whether a sparse gradient moves its own rows alone.
+        amsgrad: Whether to divide by the largest root mean square so far.
+    """
+
     _settings: tuple[str, ...] = ("beta1", "beta2", "epsilon")
     _amsgrad = False
     _moment1_acc_str, _moment2_acc_str, _moment2_acc_max_str = "moment1", "moment2", "moment2_max"
@@ -76,8 +86,8 @@ class _WithBetas(Optimizer):
 class Adam(_WithBetas):
     """Steps by the gradient's running mean over its running root mean square.
 
-    `amsgrad` divides by the largest root mean square so far. With `lazy_mode`, a sparse gradient
-    moves its own rows alone. A step is one call in any case, so `use_multi_tensor` changes nothing.
+    Args:
+        use_multi_tensor: Changes nothing, since a step is one call in any case.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
@@ -115,7 +125,12 @@ class Adam(_WithBetas):
 class AdamW(_WithBetas):
     """Adam, with a decay that shrinks the weight itself instead of adding to its gradient.
 
-    `lr_ratio(parameter)` multiplies the rate, and `apply_decay_param_fun(name)` tells what decays.
+    Args:
+        weight_decay: Each step takes this times the rate, as a share, off the weight.
+        use_lowprecision_moment: Whether a half-precision parameter has its running means in that
+            dtype.
+        lr_ratio: From a parameter to a factor for its rate.
+        apply_decay_param_fun: From a parameter's name to whether it decays. By default all do.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
@@ -182,6 +197,10 @@ class Lamb(_WithBetas):
 
     A parameter without decay takes the plain step, unless `always_adapt`.
 
+    Args:
+        lamb_weight_decay: The multiple of the weight that is added to the step before it is scaled.
+        exclude_from_weight_decay_fn: From a parameter to whether it has no decay.
+
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
     >>> oars.optimizer.Lamb(0.1, parameters=[w]).step()
@@ -228,6 +247,10 @@ class Lamb(_WithBetas):
 
 class Adamax(_WithBetas):
     """Adam, with a fading maximum of the gradient's size in place of its root mean square.
+
+    Args:
+        beta1, beta2: The shares of themselves that the gradient's running mean and its maximum keep
+            at each step, from 0 to below 1.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()

@@ -13,6 +13,10 @@ from _oars.optimizers.update import Settings, State, running_mean
 class Adagrad(Optimizer):
     """Divides the gradient by the root of the sum of its squares so far.
 
+    Args:
+        epsilon: Added to that root, so that it is never 0.
+        initial_accumulator_value: What the sum starts at.
+
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
     >>> oars.optimizer.Adagrad(0.1, parameters=[w]).step()
@@ -48,6 +52,10 @@ class Adagrad(Optimizer):
 
 class Adadelta(Optimizer):
     """Scales the gradient by the size of recent updates over the size of recent gradients.
+
+    Args:
+        epsilon: Added to both mean squares.
+        rho: The share of itself that a running mean keeps at each step.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
@@ -88,6 +96,11 @@ class Adadelta(Optimizer):
 
 class RMSProp(Optimizer):
     """Divides the gradient by its recent root mean square or, if `centered`, standard deviation.
+
+    Args:
+        rho: The share of itself that a running mean keeps at each step.
+        epsilon: Added under the root.
+        momentum: The share of the last move that is made again.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
@@ -131,6 +144,11 @@ class RMSProp(Optimizer):
 
 class Rprop(Optimizer):
     """Steps by the gradient's sign. An element's step grows while the sign holds, else shrinks.
+
+    Args:
+        learning_rate: The first step of each element.
+        learning_rate_range: The least and the greatest step.
+        etas: What a step is multiplied by when the sign changes, and when it holds.
 
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()

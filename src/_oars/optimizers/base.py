@@ -35,12 +35,19 @@ Clip: TypeAlias = ClipGradBase | None
 class Optimizer(Stateful):
     """Updates parameters from their gradients.
 
-    `parameters` may be groups: dicts with "params", and their own "weight_decay", "grad_clip" or
-    settings. A group's "learning_rate" multiplies the optimizer's.
-
     A subclass gives `_rule`, a pure function, and `_initial_state`. Each name in `_settings` is a
     number and each in `_switches` a choice, kept in the attribute of that name after an underscore.
     Or it overrides the methods of Paddle's base class, which `hooks.py` lists.
+
+    Args:
+        learning_rate: A number, or an `LRScheduler`.
+        parameters: The tensors to update; in static mode, by default, all of the Program's. Or
+            groups of them: dicts with "params", and their own "weight_decay", "grad_clip" or
+            settings. A group's "learning_rate" multiplies the optimizer's.
+        weight_decay: A regularizer, or the coefficient of an `L2Decay`. A parameter's own comes
+            first.
+        grad_clip: One of `nn.ClipGradBy*`, for the gradients before each step.
+        multi_precision: Whether to update a float32 copy of each half-precision parameter.
 
     >>> w = oars.create_parameter([1], "float32", is_bias=True)
     >>> optimizer = oars.optimizer.SGD(0.5, [{"params": [w], "learning_rate": 0.5}])
@@ -158,10 +165,12 @@ class Optimizer(Stateful):
     # The learning rate
 
     def get_lr(self) -> float:
+        """The rate of the next step, before any factor of a group or a parameter."""
         rate = self._learning_rate
         return rate() if isinstance(rate, LRScheduler) else float(rate)
 
     def set_lr(self, value: float) -> None:
+        """Make `value` the rate, which must not follow a scheduler."""
         if not isinstance(value, numbers.Real):
             raise TypeError(f"set_lr: expected a number, got {type(value).__name__}")
         if isinstance(self._learning_rate, LRScheduler):
@@ -169,6 +178,7 @@ class Optimizer(Stateful):
         self._learning_rate = float(value)
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Take the rate from `scheduler` from now on."""
         if not isinstance(scheduler, LRScheduler):
             raise TypeError(f"set_lr_scheduler: expected an LRScheduler, got {scheduler!r}")
         self._learning_rate = scheduler
@@ -196,6 +206,7 @@ class Optimizer(Stateful):
     clear_gradients = clear_grad
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """As `clear_grad`, but by default the gradients become None."""
         self.clear_grad(set_to_zero=not set_to_none)
 
     def backward(

@@ -85,7 +85,8 @@ def _between(grad: Tensor, *limits: Any) -> Tensor:
 
 
 class ClipGradByValue(ClipGradBase):
-    """Keeps each element within [min, max]. `min` defaults to `-max`.
+    """An optimizer's `grad_clip` that keeps each element between `min`, by default `-max`, and
+    `max`.
 
     >>> w = oars.zeros([2])
     >>> oars.nn.ClipGradByValue(1.0)([(w, oars.to_tensor([-3.0, 0.5]))])[0][1].tolist()
@@ -126,6 +127,10 @@ class ClipGradByGlobalNorm(ClipGradBase):
     """Shrinks all the gradients alike if, taken as one vector, their norm exceeds `clip_norm`.
 
     As in Paddle, it alone changes the gradients in place, so `.grad` shows the clipped values.
+
+    Args:
+        group_name: Only a label: an optimizer clips each of its groups by itself.
+        auto_skip_clip: Changes nothing, since gradients within the limit keep their values.
 
     >>> pairs = [(oars.zeros([]), oars.to_tensor(g)) for g in (3.0, 4.0)]
     >>> [grad.item() for _, grad in oars.nn.ClipGradByGlobalNorm(2.5)(pairs)]

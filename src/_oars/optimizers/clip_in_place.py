@@ -28,6 +28,11 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm.
 
+    Args:
+        parameters: A tensor or several, whose `.grad` is changed in place.
+        norm_type: The order of the norm, which may be infinite.
+        error_if_nonfinite: Whether a norm that is NaN or infinite raises.
+
     >>> x = oars.to_tensor([3.0, 4.0], stop_gradient=False)
     >>> (x * x / 2).sum().backward()
     >>> oars.nn.utils.clip_grad_norm_(x, 1).item(), x.grad.norm().round(5).item()
@@ -49,7 +54,8 @@ def clip_grad_norm_(
 
 @no_grad()
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
-    """Bring each element of the gradients within [-clip_value, clip_value].
+    """Bring each element of the gradients of `parameters`, a tensor or several, within `clip_value`
+    of 0, in place.
 
     >>> x = oars.to_tensor([-3.0, 0.5], stop_gradient=False)
     >>> (x * x / 2).sum().backward()

@@ -93,6 +93,15 @@ class _Objective:
 class LBFGS(Optimizer):
     """A quasi-Newton method, which learns the curvature from its last `history_size` steps.
 
+    Args:
+        learning_rate: The length of a step, or the first that a line search tries.
+        max_iter, max_eval: The most iterations, and evaluations of the loss, in one `step`. The
+            second is by default 5/4 of the first.
+        tolerance_grad: It stops when no element of the gradient is larger.
+        tolerance_change: It stops when the loss, or every weight, changes by less.
+        line_search_fn: "strong_wolfe", or None for steps of a fixed length.
+        grad_clip: Ignored, as in Paddle.
+
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> optimizer = oars.optimizer.LBFGS(line_search_fn="strong_wolfe", parameters=[w])
     >>> def closure():

@@ -28,7 +28,7 @@ class WeightDecayRegularizer:
 
 
 class L1Decay(WeightDecayRegularizer):
-    """Adds `coeff * sign(w)` to the gradient of w.
+    """Adds `coeff` times the sign of a weight to its gradient, which pulls small weights to 0.
 
     >>> oars.regularizer.L1Decay(0.5)(oars.to_tensor([-3.0, 4.0])).tolist()
     [-0.5, 0.5]
@@ -42,7 +42,7 @@ class L1Decay(WeightDecayRegularizer):
 
 
 class L2Decay(WeightDecayRegularizer):
-    """Adds `coeff * w` to the gradient of w.
+    """Adds `coeff` times a weight to its gradient.
 
     >>> oars.regularizer.L2Decay(0.5)(oars.to_tensor([-3.0, 4.0])).tolist()
     [-1.5, 2.0]

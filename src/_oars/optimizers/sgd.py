@@ -47,6 +47,11 @@ class SGD(Optimizer):
 class Momentum(Optimizer):
     """Moves with a velocity, which keeps `momentum` of itself and gains the gradient each step.
 
+    Args:
+        use_nesterov: Whether to move by the gradient plus `momentum` times the new velocity.
+        rescale_grad: What each gradient is first multiplied by.
+        use_multi_tensor: Changes nothing, since a step is one call in any case.
+
     >>> w = oars.create_parameter([], "float32", is_bias=True)
     >>> (w - 1).square().backward()
     >>> oars.optimizer.Momentum(0.1, use_nesterov=True, parameters=[w]).step()

@@ -50,12 +50,22 @@ def moe_permute(
     override_buffer_size: int = -1,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """Copy each token to the experts that it chose (-1 is none), one expert's rows after another's.
+    """Copy each token to the experts that it chose, one expert's rows after another's.
 
-    Each expert's rows are padded with zeros to a multiple of `padding_alignment`. Returns the
-    rows (none without `do_gather`), the row of each token at each expert or -1, each row's
-    probability and `scale`, and with `return_expert_indices` its expert. `override_buffer_size`
-    gives the number of rows, in place of `tokens_per_expert`.
+    Returns the rows, the row of each token at each expert or -1, each row's probability and scale,
+    and with `return_expert_indices` its expert.
+
+    Args:
+        hidden_states: [tokens, features].
+        scale: A row for each token, which is copied along with it; or None.
+        expert_routemap_topk, expert_prob_topk: [tokens, k]: the experts that each token chose,
+            where -1 is none, and their probabilities.
+        num_experts: How many there are.
+        tokens_per_expert: How many tokens chose each.
+        padding_alignment: Each expert's rows are padded with zeros to a multiple of this.
+        do_gather: If False, the first result has no rows.
+        using_ue8m0_scale: Changes nothing, since a scale is copied whatever it holds.
+        override_buffer_size: Unless negative, the number of rows, in place of `tokens_per_expert`.
 
     >>> x, routes = oars.to_tensor([[5.0], [7.0]]), oars.to_tensor([[1], [0]])
     >>> rows = oars.nn.functional.moe_permute(x, None, routes, oars.ones([2, 1]), 2, [1, 1], 2)[0]
@@ -106,7 +116,13 @@ def moe_unpermute(
 ) -> tuple[Tensor, Tensor]:
     """Undo `moe_permute`: the sum of each token's rows, and the probability of each choice.
 
-    `using_weighted_combine` weighs the rows by those. Half types are always summed in float32.
+    Args:
+        hidden_states_unzipped, token_prob_unzipped: The experts' rows, and each row's probability.
+        zipped_expertwise_rowmap: [tokens, experts]: the row of each token at each expert, or -1.
+        expert_routemap_topk: [tokens, k]: the experts that each token chose.
+        total_zipped_tokens, num_experts: The counts of tokens and of experts.
+        using_mix_precision: Changes nothing: half types are always summed in float32.
+        using_weighted_combine: Whether the rows are weighed by their probabilities.
 
     >>> rows, routes = oars.to_tensor([[7.0], [5.0]]), oars.to_tensor([[0, 1]])
     >>> oars.nn.functional.moe_unpermute(rows, routes, routes, oars.ones([2]), 1, 2)[0].tolist()

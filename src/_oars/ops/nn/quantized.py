@@ -124,7 +124,7 @@ _quantized_product = Composite(
 def weight_quantize(
     x: Tensor, algo: str = "weight_only_int8", arch: int | None = None, group_size: int = -1
 ) -> tuple[Tensor, Tensor]:
-    """Round a weight of [depth, columns] to levels, and give their bytes and their scales.
+    """Round `x`, a weight of [depth, columns], to levels, and give their bytes and their scales.
 
     `algo` is "weight_only_int8", "weight_only_int4" or "llm.int8". Each column has a scale for
     every `group_size` rows, or with -1 a single one. `arch` matters only if it is 70, which has a
@@ -164,8 +164,8 @@ def weight_dequantize(
     out_dtype: DTypeLike = "float16",
     group_size: int = -1,
 ) -> Tensor:
-    """The weight that the results of `weight_quantize` stand for, with the same `algo` and
-    `group_size`. As in Paddle, it has the dtype of `scale`, and `out_dtype` is not read.
+    """The weight that `x` and `scale`, the results of `weight_quantize`, stand for, with the same
+    `algo` and `group_size`. As in Paddle, it has the dtype of `scale`, and `out_dtype` is not read.
 
     >>> weight_dequantize(*weight_quantize(oars.full([64, 4], 127.0)))[0].tolist()
     [127.0, 127.0, 127.0, 127.0]
@@ -203,8 +203,8 @@ def weight_only_linear(
     arch: int | None = None,
     group_size: int = -1,
 ) -> Tensor:
-    """`linear`, with the `weight` and `weight_scale` that `weight_quantize` gave for this `arch`
-    and `group_size`. `weight_dtype` is "int8" or "int4". Half types are summed in float32.
+    """`x` times the `weight` and `weight_scale` that `weight_quantize` gave for this `arch` and
+    `group_size`, plus `bias`. `weight_dtype` is "int8" or "int4". Half types are summed in float32.
 
     >>> weight, scale = weight_quantize(oars.full([64, 4], 127.0))
     >>> weight_only_linear(oars.ones([64]), weight, None, scale).tolist()
@@ -233,8 +233,9 @@ def llm_int8_linear(
     weight_scale: Tensor | None = None,
     threshold: float = 6.0,
 ) -> Tensor:
-    """`linear`, with what `weight_quantize` gave for "llm.int8". Each row of `x` is rounded to 8
-    bits too, but for the features in which some row exceeds `threshold`.
+    """`x` times the `weight` and `weight_scale` that `weight_quantize` gave for "llm.int8", plus
+    `bias`. Each row of `x` is rounded to 8 bits too, but for the features in which some row exceeds
+    `threshold`.
 
     >>> weight, scale = weight_quantize(oars.full([2, 1], 127.0), "llm.int8")
     >>> llm_int8_linear(oars.to_tensor([1.0, 9.0]), weight, None, scale).tolist()

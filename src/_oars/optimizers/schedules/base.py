@@ -11,7 +11,13 @@ from _oars.utils.interrupts import uninterrupted
 
 
 class LRScheduler:
-    """A rate for each epoch. A subclass computes it in `get_lr`, from `last_epoch` and `base_lr`.
+    """A rate for each epoch, which `step` ends. A subclass computes it in `get_lr`, from the
+    attributes last_epoch and base_lr.
+
+    Args:
+        learning_rate: The rate to start from.
+        last_epoch: The last epoch that is over, when training resumes; -1 to start anew.
+        verbose: Whether to print each new rate.
 
     >>> class Harmonic(oars.optimizer.lr.LRScheduler):
     ...     def get_lr(self):
@@ -51,6 +57,7 @@ class LRScheduler:
         return self.last_lr
 
     def get_lr(self) -> float:
+        """Compute the rate of the epoch `last_epoch`. Calling the scheduler gives the current one."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr")
 
     def step(self, epoch: int | None = None) -> None:
@@ -71,11 +78,13 @@ class LRScheduler:
         self.keys = ["last_epoch", "last_lr"]
 
     def state_dict(self) -> dict[str, Any]:
+        """The attributes that `state_keys` lists."""
         self.state_keys()
         state = {key: vars(self)[key] for key in self.keys if key in vars(self)}
         return {key: float(x) if isinstance(x, Tensor) else x for key, x in state.items()}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Resume from a `state_dict`."""
         self.state_keys()
         complete = all(key in state_dict for key in self.keys)
         self._require(complete, f"the state must have {self.keys}", list(state_dict), RuntimeError)

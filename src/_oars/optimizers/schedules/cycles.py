@@ -41,7 +41,8 @@ class CosineAnnealingDecay(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Falls along a cosine for `T_0` epochs and starts again, each time `T_mult` times slower.
+    """Falls along a cosine towards `eta_min` for `T_0` epochs and starts again, each time `T_mult`
+    times slower.
 
     >>> round(oars.optimizer.lr.CosineAnnealingWarmRestarts(1.0, 2, 2, last_epoch=3)(), 6)
     0.5
@@ -79,6 +80,11 @@ class OneCycleLR(LRScheduler):
     """Rises to `max_learning_rate` in `phase_pct` of the steps, and falls to `end_learning_rate`.
 
     With `three_phase` it first comes back to where it started, as fast as it rose.
+
+    Args:
+        total_steps: How many steps there are. Going beyond them raises.
+        divide_factor: The highest rate over the first.
+        anneal_strategy: The curve of each phase: "cos" or "linear".
 
     >>> round(oars.optimizer.lr.OneCycleLR(1.0, 10, last_epoch=1)(), 6)
     1.0
@@ -130,7 +136,16 @@ class OneCycleLR(LRScheduler):
 
 
 class CyclicLR(LRScheduler):
-    """Zigzags between two rates. `mode` or `scale_fn` scales the height by cycle or iteration.
+    """Zigzags between two rates.
+
+    Args:
+        base_learning_rate, max_learning_rate: The lowest rate, and the highest before any scaling.
+        step_size_up, step_size_down: The steps of a rise and of a fall, which by default are equal.
+        mode: "triangular" keeps the height, "triangular2" halves it after each cycle, and
+            "exp_range" multiplies it by `exp_gamma` at each step.
+        exp_gamma: See `mode`.
+        scale_fn: In the place of `mode`: from a count to a factor for the height.
+        scale_mode: What that counts: "cycle", from 1, or "iterations".
 
     >>> round(oars.optimizer.lr.CyclicLR(0.0, 1.0, 2, mode="triangular2", last_epoch=5)(), 6)
     0.5

@@ -23,7 +23,7 @@ class _ByGamma(LRScheduler):
 
 
 class ExponentialDecay(_ByGamma):
-    """`learning_rate * gamma ** epoch`.
+    """Multiplies the rate by `gamma`, between 0 and 1, at each epoch.
 
     >>> round(oars.optimizer.lr.ExponentialDecay(1.0, 0.5, last_epoch=1)(), 6)
     0.25
@@ -37,7 +37,7 @@ class ExponentialDecay(_ByGamma):
 
 
 class NaturalExpDecay(_ByGamma):
-    """`learning_rate * exp(-gamma * epoch)`.
+    """Multiplies the rate by `exp(-gamma)` at each epoch. `gamma` must be positive.
 
     >>> round(oars.optimizer.lr.NaturalExpDecay(1.0, 0.5, last_epoch=1)(), 6)
     0.367879
@@ -51,7 +51,7 @@ class NaturalExpDecay(_ByGamma):
 
 
 class InverseTimeDecay(_ByGamma):
-    """`learning_rate / (1 + gamma * epoch)`.
+    """Divides the first rate by 1 plus `gamma` times the epoch.
 
     >>> round(oars.optimizer.lr.InverseTimeDecay(1.0, 0.5, last_epoch=1)(), 6)
     0.5
@@ -119,7 +119,8 @@ class MultiStepDecay(_BySteps):
 
 
 class PiecewiseDecay(LRScheduler):
-    """`values[i]` until epoch `boundaries[i]`, and the last value after them all.
+    """Each of the rates `values` holds until its epoch in `boundaries`, and the last one after them
+    all.
 
     >>> round(oars.optimizer.lr.PiecewiseDecay([2, 9], [1.0, 0.5, 0.1], last_epoch=1)(), 6)
     0.5
@@ -147,6 +148,9 @@ class PiecewiseDecay(LRScheduler):
 
 class PolynomialDecay(LRScheduler):
     """Falls to `end_lr` in `decay_steps`. With `cycle`, the span grows whenever it runs out.
+
+    Args:
+        power: The rate is above `end_lr` by the share of the span that is left, to this power.
 
     >>> round(oars.optimizer.lr.PolynomialDecay(1.0, 4, 0.0, power=2, last_epoch=1)(), 6)
     0.25
@@ -187,7 +191,7 @@ class _ByFunction(LRScheduler):
 
 
 class LambdaDecay(_ByFunction):
-    """`learning_rate * lr_lambda(epoch)`.
+    """The first rate, times what the function `lr_lambda` gives for the epoch.
 
     >>> round(oars.optimizer.lr.LambdaDecay(1.0, lambda n: 0.5**n, last_epoch=1)(), 6)
     0.25
@@ -198,7 +202,8 @@ class LambdaDecay(_ByFunction):
 
 
 class MultiplicativeDecay(_ByFunction):
-    """Multiplies the rate by `lr_lambda(epoch)` at each epoch after the first.
+    """At each epoch after the first, multiplies the rate by what the function `lr_lambda` gives for
+    it.
 
     >>> round(oars.optimizer.lr.MultiplicativeDecay(1.0, lambda n: 0.5, last_epoch=1)(), 6)
     0.25

@@ -13,6 +13,14 @@ from _oars.utils.interrupts import uninterrupted
 class ReduceOnPlateau(LRScheduler):
     """Multiplies the rate by `factor` once a metric has not improved for over `patience` epochs.
 
+    Args:
+        mode: Whether a better metric is lower, "min", or higher, "max".
+        threshold: By how much it must be better than the best so far.
+        threshold_mode: "rel" if that is a share of the best, or "abs".
+        cooldown: The epochs after a change in which the metric is not looked at.
+        min_lr: The lowest rate.
+        epsilon: A smaller change than this is not made.
+
     >>> schedule = oars.optimizer.lr.ReduceOnPlateau(1.0, factor=0.5, patience=1)
     >>> for loss in (3.0, 3.0, 3.0):
     ...     schedule.step(loss)
@@ -54,6 +62,7 @@ class ReduceOnPlateau(LRScheduler):
         return self.last_lr
 
     def step(self, metrics: float | Tensor | np.ndarray, epoch: int | None = None) -> None:  # type: ignore[override]
+        """End an epoch, whose `metrics` is one number, and go on to the next or to `epoch`."""
         metric = as_number(metrics, "ReduceOnPlateau: metrics")
         with uninterrupted():
             self.last_epoch = self.last_epoch + 1 if epoch is None else epoch

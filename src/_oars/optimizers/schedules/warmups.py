@@ -9,7 +9,8 @@ from _oars.optimizers.schedules.base import LRScheduler
 
 
 class LinearWarmup(LRScheduler):
-    """Rises from `start_lr` to `end_lr`, and then follows `learning_rate`, a number or schedule.
+    """Rises from `start_lr` to `end_lr` in `warmup_steps`, and then follows `learning_rate`, a
+    number or a schedule.
 
     >>> round(oars.optimizer.lr.LinearWarmup(1.0, 4, 0.0, 1.0, last_epoch=0)(), 6)
     0.25
@@ -60,7 +61,8 @@ class LinearWarmup(LRScheduler):
 
 
 class LinearLR(LRScheduler):
-    """Multiplies the rate by a factor that goes from `start_factor` to `end_factor`, and stays.
+    """Multiplies the rate by a factor that goes from `start_factor` to `end_factor` in
+    `total_steps`, and stays.
 
     >>> round(oars.optimizer.lr.LinearLR(1.0, 4, start_factor=0.5, last_epoch=1)(), 6)
     0.75
@@ -88,6 +90,10 @@ class LinearLR(LRScheduler):
 
 class NoamDecay(LRScheduler):
     """The Transformer's: rises in a line for `warmup_steps`, and then falls as `epoch ** -0.5`.
+
+    Args:
+        d_model: The model's features, by whose root the rate is divided.
+        learning_rate: A factor for the whole schedule.
 
     >>> round(oars.optimizer.lr.NoamDecay(16, 4, last_epoch=3)(), 6)
     0.125

@@ -10,8 +10,10 @@ from _oars.ops.nn.fused.arguments import refuse
 from _oars.ops.nn.fused.attention_biases import AttentionBias, LowerTriangularMask
 from _oars.ops.nn.fused.rotary import turned
 from _oars.ops.nn.ranged_attention import END, outside_window, ranged_attention
+from _oars.utils.docstrings import arguments_of
 
 
+@arguments_of(scaled_dot_product_attention)
 @named
 def fused_dot_product_attention(
     query: Tensor,
@@ -24,7 +26,9 @@ def fused_dot_product_attention(
     training: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`scaled_dot_product_attention`, whose scale is `scaling_factor`."""
+    """Attention over [batch, length, heads, features], whose scores are multiplied by
+    `scaling_factor`: by default, 1 over the root of the features.
+    """
     return scaled_dot_product_attention(
         query, key, value, attn_mask, dropout_p, is_causal, training, scale=scaling_factor
     )
@@ -40,9 +44,13 @@ def memory_efficient_attention(
     scale: float | None = None,
     training: bool = True,
 ) -> Tensor:
-    """Attention over [batch, length, heads, features], whose weights are dropped with chance `p`.
+    """Attention of `query` to `key` and `value`, which are [batch, length, heads, features].
 
-    `attn_bias` is a tensor to add to the scores, or a mask from `incubate.nn.attn_bias`.
+    Args:
+        attn_bias: A tensor to add to the scores, or a mask from `incubate.nn.attn_bias`.
+        p: The chance that a weight is dropped, if `training`.
+        scale: What the scores are multiplied by; by default, 1 over the root of the features.
+        training: See `p`.
     """
     heads, dropout = (heads_first(query), heads_first(key), heads_first(value)), p * training
     if type(attn_bias) is LowerTriangularMask:
@@ -68,10 +76,15 @@ def variable_length_memory_efficient_attention(
     causal: bool = False,
     pre_cache_length: int = 0,
 ) -> Tensor:
-    """Attention over padded [batch, heads, length, features]. The padding's result is 0.
+    """Attention of `query` to `key` and `value`, which are padded [batch, heads, length, features].
+    The padding's result is 0.
 
-    Each sample has `seq_lens` queries, and `kv_seq_lens` keys after a prefix of `pre_cache_length`.
-    `mask` is added to the scores, and may be larger than they are.
+    Args:
+        seq_lens, kv_seq_lens: Each sample's count of queries, and of keys after the prefix.
+        mask: Added to the scores. It may be larger than they are.
+        scale: What the scores are multiplied by; by default, 1 over the root of the features.
+        causal: Whether a query sees no key after its own place.
+        pre_cache_length: The length of a prefix of the keys, which all queries see.
     """
     places = arange(key.dims[2]) - pre_cache_length
     is_used = places < _by_sample(kv_seq_lens)
@@ -105,14 +118,24 @@ def masked_multihead_attention(
 ) -> tuple[Tensor, Tensor, None]:
     """One step of decoding: write a token's key and value into `cache_kv`, and attend to that.
 
-    `x + bias` has, for each sample, the heads of its query, key and value, end to end. `cache_kv`
-    is [2, batch, heads, room, features]. `sequence_lengths` tells how many tokens it holds for each
-    sample, and a negative one skips that sample. Without it the token is the last one of
-    `src_mask`, [batch, 1, 1, tokens], which is added to the scores.
+    The results are [batch, heads * features], the cache, and None.
 
-    With `rotary_emb_dims`, queries and keys turn by `rotary_tensor`: cosines and then sines, each
-    [batch, features]. Neighbours form the pairs, or with `use_neox_rotary_style` the halves of each
-    of so many parts. The arguments for beams and for quantisation are refused.
+    Args:
+        x: For each sample, the heads of its query, key and value, end to end.
+        cache_kv: [2, batch, heads, room, features].
+        bias: Added to each row of `x`.
+        src_mask: [batch, 1, 1, tokens], added to the scores.
+        sequence_lengths: How many tokens the cache holds for each sample; a negative one skips that
+            sample. Without it the token is the last one of `src_mask`.
+        rotary_tensor: Cosines and then sines, each [batch, features], that turn queries and keys.
+        rotary_emb_dims: Into how many parts a head is cut, each of which turns; 0 for no turning.
+        use_neox_rotary_style: Whether the halves of a part form the pairs that turn, and not
+            neighbours.
+        cum_offsets, beam_cache_offset: Packed sequences and beams are refused.
+        qkv_out_scale, out_shift, out_smooth, out_scale: Quantized input and output are refused.
+        seq_len: Not read, since only packed sequences need it.
+        compute_dtype, quant_round_type, quant_max_bound, quant_min_bound: Only quantization would
+            read them.
     """
     refuse(
         "masked_multihead_attention",

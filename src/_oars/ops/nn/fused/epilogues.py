@@ -48,7 +48,8 @@ def fused_matmul_bias(
     transpose_y: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`matmul`, plus `bias`.
+    """The matrix product of `x` and `y`, plus `bias`. `transpose_x` and `transpose_y` first swap
+    the last two axes of that operand.
 
     >>> fused_matmul_bias(oars.ones([2, 1]), oars.ones([2, 1]), oars.ones([1]), True).item()
     3.0
@@ -65,7 +66,9 @@ def fused_linear(
     transpose_weight: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`linear`, whose weight may be given as [out_features, in_features]."""
+    """`x` times `weight`, plus `bias`. The weight is [inputs, outputs], or with `transpose_weight`
+    the reverse.
+    """
     return fused_matmul_bias(x, weight, bias, transpose_y=transpose_weight)
 
 
@@ -78,7 +81,12 @@ def fused_linear_activation(
     trans_y: bool = False,
     activation: str | None = None,
 ) -> Tensor:
-    """`fused_matmul_bias`, and then "relu", "gelu" in its tanh form, or no `activation`."""
+    """An activation of the matrix product of `x` and `y`, plus `bias`.
+
+    Args:
+        trans_x, trans_y: Whether to swap that operand's last two axes first.
+        activation: "relu", "gelu" in its tanh form, or None.
+    """
     check_choice(activation, (None, "none", "relu", "gelu"), "activation")
     product = fused_matmul_bias(x, y, bias, trans_x, trans_y)
     return activated(product, "fast_gelu" if activation == "gelu" else activation or "none")
@@ -98,10 +106,14 @@ def fused_bias_act(
     quant_max_bound: float = 0,
     quant_min_bound: float = 0,
 ) -> Tensor:
-    """An activation of `x + bias`. The arguments for quantised input and output are refused.
+    """An activation of `x` plus `bias`.
 
-    `act_method` is "relu", "gelu", "fast_gelu", or one that gates the second half of the last axis
-    by the first: "swiglu" or "geglu".
+    Args:
+        act_method: "relu", "gelu", "fast_gelu", or one that gates the second half of the last axis
+            by the first: "swiglu" or "geglu".
+        dequant_scales, shift, smooth, quant_scale: Quantized input and output are refused.
+        compute_dtype, quant_round_type, quant_max_bound, quant_min_bound: Only quantization would
+            read them.
 
     >>> fused_bias_act(oars.to_tensor([1.0, -3.0]), oars.ones([2]), act_method="relu").tolist()
     [2.0, 0.0]
@@ -126,19 +138,27 @@ def fused_dropout_add(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """`dropout(x) + y`, where the other arguments are dropout's."""
+    """`x`, with each element dropped with chance `p`, plus `y`.
+
+    Args:
+        training: Whether to drop anything.
+        mode: "upscale_in_train" divides what is kept by its chance of that; "downscale_in_infer"
+            multiplies by that chance outside training.
+    """
     return F.dropout(x, p, training=training, mode=mode) + y
 
 
 @named
 def softmax_mask_fuse(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
-    """The softmax of `x + mask`, along the last axis."""
+    """The softmax along the last axis of the scores `x` plus `mask`, which is broadcast."""
     return F.softmax(x + mask)
 
 
 @named
 def softmax_mask_fuse_upper_triangle(x: Tensor) -> Tensor:
-    """The softmax of each row of [..., queries, keys], up to the diagonal. The rest is 0."""
+    """The softmax of each row of `x`, which is [..., queries, keys], up to the diagonal. The rest
+    is 0.
+    """
     return F.softmax(where(offsets(*x.dims[-2:]) <= 0, x, -math.inf))
 
 

@@ -12,7 +12,9 @@ from _oars.ops.arguments import as_axis, as_working
 from _oars.ops.nn.activation import working_floats
 from _oars.ops.nn.dropout import dropout
 from _oars.ops.nn.fused.arguments import refuse
+from _oars.ops.nn.fused.epilogues import fused_dropout_add
 from _oars.ops.nn.norm import layer_norm, rms_norm, standardised
+from _oars.utils.docstrings import arguments_of
 
 
 def _summed(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha: float = 1) -> Tensor:
@@ -47,9 +49,15 @@ def fused_rms_norm(
     quant_max_bound: float = 0,
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor]:
-    """The RMS norm of `x + bias + residual` over the axes from `begin_norm_axis`, and that sum.
+    """The RMS norm of `x` plus `bias` and `residual`, and that sum.
 
-    The norm is scaled by `norm_weight` and shifted by `norm_bias`. A `quant_scale` is refused.
+    Args:
+        norm_weight, norm_bias: What the norm is scaled and shifted by.
+        epsilon: Added under the root.
+        begin_norm_axis: The norm is over the axes from this one on.
+        bias, residual: Added to `x` first.
+        quant_scale: A positive one, for quantized output, is refused.
+        quant_round_type, quant_max_bound, quant_min_bound: Only quantization would read them.
 
     >>> x, weight = oars.to_tensor([[1.0, -3.0]]), oars.ones([2])
     >>> [y.tolist() for y in fused_rms_norm(x, weight, None, 0.0, bias=weight)]
@@ -61,6 +69,7 @@ def fused_rms_norm(
     return _finished(result, total, x, first, norm_weight, norm_bias)
 
 
+@arguments_of(fused_rms_norm)
 @op(public=False)
 def fused_layer_norm(
     x: Tensor,
@@ -76,10 +85,12 @@ def fused_layer_norm(
     quant_max_bound: float = 0,
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The layer norm of `x + bias + residual_alpha * residual`; that sum; its means and variances.
+    """The layer norm of `x` plus `bias` and `residual`; that sum; and its means and variances.
 
-    The norm is over the axes from `begin_norm_axis`. With neither `norm_weight` nor `norm_bias`,
-    the first result is the sum too. A `quant_scale` is refused.
+    With neither a weight nor a bias for the norm, the first result is the sum too.
+
+    Args:
+        residual_alpha: What `residual` is multiplied by.
 
     >>> results = fused_layer_norm(oars.to_tensor([[1.0, 5.0]]), oars.ones([2]), None, 0.0)
     >>> [each.tolist() for each in results]
@@ -98,7 +109,9 @@ def fused_layer_norm(
 def fused_rms_norm_ext(
     x: Tensor, scale: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The RMS norm over the last axis, times `scale`; and 1 over each root mean square."""
+    """The RMS norm of `x` over the last axis, times `scale`; and 1 over each root mean square, to
+    whose square `epsilon` is added.
+    """
     return rms_norm(x, x.dims[-1:], scale, epsilon)
 
 
@@ -106,11 +119,14 @@ def fused_rms_norm_ext(
 def fast_ln(
     x: Tensor, scale: Tensor, bias: Tensor, epsilon: float = 1e-05
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The layer norm over the last axis; each row's mean; and 1 over its standard deviation."""
+    """The layer norm of `x` over the last axis, times `scale` and plus `bias`; each row's mean; and
+    1 over its standard deviation, to whose square `epsilon` is added.
+    """
     result, _, mean, variance = fused_layer_norm(x, scale, bias, epsilon, begin_norm_axis=-1)
     return result, mean.reshape(x.dims[:-1]), (variance + epsilon).rsqrt().reshape(x.dims[:-1])
 
 
+@arguments_of(fused_dropout_add)
 @named
 def fused_bias_dropout_residual_layer_norm(
     x: Tensor,
@@ -124,6 +140,12 @@ def fused_bias_dropout_residual_layer_norm(
     mode: str = "upscale_in_train",
     name: str | None = None,
 ) -> Tensor:
-    """`layer_norm(residual + dropout(x + bias))` over the last axis. `mode` is dropout's."""
+    """The layer norm, over the last axis, of `residual` plus a dropout of `x` plus `bias`.
+
+    Args:
+        ln_scale, ln_bias: What the norm is scaled and shifted by.
+        dropout_rate: The chance that an element is dropped.
+        ln_epsilon: Added to the variance.
+    """
     change = dropout(x if bias is None else x + bias, dropout_rate, training=training, mode=mode)
     return layer_norm(residual + change, x.dims[-1:], ln_scale, ln_bias, ln_epsilon)

@@ -60,9 +60,11 @@ def fused_rotary_position_embedding(
     """Turn `q`, `k` and `v`, which are [batch, length, heads, features], or length first if
     `time_major`. A None stays None.
 
-    `sin` and `cos` have a row for each position, which `position_ids` [batch, length] may pick.
-    Without them, the frequencies fall from 1 towards `1 / rotary_emb_base`. With
-    `use_neox_rotary_style` neighbours form the pairs, and otherwise the two halves do.
+    Args:
+        sin, cos: A row for each position.
+        position_ids: [batch, length]: the rows of those to take; by default the first ones.
+        use_neox_rotary_style: Whether neighbours form the pairs that turn, and not the two halves.
+        rotary_emb_base: Without `sin` and `cos`, the frequencies fall from 1 towards 1 over this.
 
     >>> q, ones = oars.to_tensor([[[[3.0, 4.0]]]]), oars.ones([1, 2])
     >>> fused_rotary_position_embedding(q, sin=ones, cos=ones * 0)[0].tolist()
@@ -87,7 +89,8 @@ def fused_rotary_position_embedding(
 
 @named
 def fused_partial_rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Turn the last features of [batch, length, heads, features], by [1, length, 1, fewer].
+    """Turn the last features of `x`, which is [batch, length, heads, features], by `cos` and `sin`
+    of [1, length, 1, fewer].
 
     Neighbours form the pairs, and the result has the pairs' first members before their second.
     """

@@ -25,11 +25,19 @@ def moe_gate_dispatch(
     use_pad: bool,
     name: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """Copy each token of `x` to the `k` experts with the largest `gate_logits + corr_bias`.
+    """Copy each token to the experts with its largest gates.
 
-    An expert has `capacity` rows, and takes all first choices before any second. The results are
-    the experts' rows; each choice's gate, as [tokens, k], and its row, as [k, tokens], both 0 if
-    there was no room; the running total of choices by expert; and the chosen experts.
+    The results are the experts' rows; each choice's gate, as [tokens, k], and its row, as [k,
+    tokens], both 0 if there was no room; the running total of choices by expert; and the chosen
+    experts.
+
+    Args:
+        x: [tokens, features].
+        gate_logits: [tokens, experts]: the gates.
+        corr_bias: Added to the gates only to choose by them; or None.
+        k: How many experts each token chooses.
+        capacity: The rows of an expert, which takes all first choices before any second.
+        use_pad: Must be True: each expert has all of its rows, of which the spare ones are 0.
     """
     refuse("moe_gate_dispatch", **{"use_pad=False": not use_pad})
     (tokens, experts), size = gate_logits.dims, gate_logits.dims[1] * capacity
@@ -66,7 +74,9 @@ def moe_combine(
 def int_bincount(
     x: Tensor, low: int, high: int, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """How often each integer from `low` up to `high` occurs in `x`. Others are not counted."""
+    """How often each integer from `low` up to `high` occurs in `x`, in `dtype` or that of `x`.
+    Others are not counted.
+    """
     size = high - low
     bins = where((x >= low) & (x < high), x - low, size).flatten()
     return bincount(bins, minlength=size + 1)[:size].astype(dtype or x.dtype)
@@ -86,10 +96,17 @@ def cal_aux_loss(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The loss that balances the experts' loads; the count of tokens; and each expert's load.
 
-    The loss is `num_experts` times the dot product of the mean of `gate_prob` [tokens, experts] and
-    the load, which is `dispatch_mask`'s counts over the tokens'. `use_group` divides it by `moe_k`.
-    The masks tell which tokens count, here and among all that were dispatched; `clip_min` is the
-    least count.
+    The loss is `num_experts` times the dot product of the mean gate and the load.
+
+    Args:
+        gate_prob: [tokens, experts].
+        dispatch_mask: The count of tokens that went to each expert. Over that of all tokens, it is
+            the load.
+        tokens_mask, dispatch_tokens_mask: Which tokens count, here and among all that were
+            dispatched; or None.
+        use_group: Whether to divide the loss by `moe_k`.
+        moe_k: How many experts each token chooses.
+        clip_min: The least count of tokens.
     """
     dtype = gate_prob.dtype
     own = None if tokens_mask is None else tokens_mask.astype(dtype).sum()

@@ -10,9 +10,11 @@ from _oars.ops import concat, stack
 from _oars.ops import nn as F
 from _oars.ops.nn.attention import attention
 from _oars.ops.nn.fused.arguments import refuse
-from _oars.ops.nn.fused.epilogues import activated, fused_linear
+from _oars.ops.nn.fused.epilogues import activated, fused_dropout_add, fused_linear
+from _oars.utils.docstrings import arguments_of
 
 
+@arguments_of(fused_dropout_add)
 @named
 def fused_feedforward(
     x: Tensor,
@@ -36,10 +38,20 @@ def fused_feedforward(
     add_residual: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`x + dropout2(linear2(dropout1(activation(linear1(x)))))`, and a layer norm.
+    """Two linear maps of `x` with an activation between them, a residual connection and a layer
+    norm.
 
-    With `pre_layer_norm` the norm is ln1, before linear1. Otherwise it is ln2, at the end.
-    `add_residual=False` leaves out the `x +`. `training` and `mode` are dropout's.
+    Args:
+        linear1_weight, linear1_bias, linear2_weight, linear2_bias: Of the two maps; a weight is
+            [inputs, outputs].
+        ln1_scale, ln1_bias, ln1_epsilon: Of the norm, if it comes first.
+        ln2_scale, ln2_bias, ln2_epsilon: Of the norm, if it comes last.
+        dropout1_rate, dropout2_rate: The chances of dropping, after the activation and after the
+            second map.
+        activation: "relu" or "gelu".
+        pre_layer_norm: Whether the norm comes first, and not after the residual connection.
+        ring_id: Several ranks are refused.
+        add_residual: Whether there is a residual connection.
     """
     refuse("fused_feedforward", ring_id=ring_id != -1)
     y = F.layer_norm(x, x.dims[-1:], ln1_scale, ln1_bias, ln1_epsilon) if pre_layer_norm else x
@@ -51,6 +63,7 @@ def fused_feedforward(
     return y if pre_layer_norm else F.layer_norm(y, y.dims[-1:], ln2_scale, ln2_bias, ln2_epsilon)
 
 
+@arguments_of(fused_feedforward)
 @named
 def fused_multi_head_attention(
     x: Tensor,
@@ -77,12 +90,23 @@ def fused_multi_head_attention(
     transpose_qkv_wb: bool = False,
     name: str | None = None,
 ) -> Any:
-    """`x + dropout(linear(self_attention(x)))` over [batch, length, features], and a layer norm.
+    """Self-attention over `x`, which is [batch, length, features], with a residual connection and a
+    layer norm.
 
-    The norm comes first with `pre_layer_norm`, and otherwise last. `qkv_weight` is [3, heads, size,
-    features], or with `transpose_qkv_wb` [features, 3 * num_heads * size]. `attn_mask` is added to
-    the scores. `cache_kv` holds earlier keys and values, as [2, batch, heads, length, size]; with
-    it, the longer cache is a second result.
+    Args:
+        qkv_weight: [3, heads, size, features], or with `transpose_qkv_wb` [features, 3 * heads *
+            size].
+        qkv_bias: Shaped as that, less the features.
+        linear_weight, linear_bias: Of the map that follows the attention.
+        pre_ln_scale, pre_ln_bias, pre_ln_epsilon: Of the norm, if it comes first.
+        ln_scale, ln_bias, ln_epsilon: Of the norm, if it comes last.
+        cache_kv: Earlier keys and values, as [2, batch, heads, length, size]. With it, the longer
+            cache is a second result.
+        attn_mask: Added to the scores.
+        dropout_rate, attn_dropout_rate: The chances of dropping an element of that map's output,
+            and a weight of the attention.
+        num_heads: Needed only with `transpose_qkv_wb`.
+        transpose_qkv_wb: See `qkv_weight`.
     """
     refuse("fused_multi_head_attention", ring_id=ring_id != -1)
     if x.ndim != 3 or qkv_weight.ndim != (2 if transpose_qkv_wb else 4):
