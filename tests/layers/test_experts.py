@@ -1,4 +1,5 @@
 import pytest
+from oars.incubate.nn import functional as fused
 from oars.nn import functional as F
 
 import oars
@@ -19,3 +20,21 @@ def test_a_buffer_size_takes_the_place_of_the_counts():
 def test_routes_that_do_not_fit(expert, words):
     with pytest.raises(ValueError, match=words):
         permuted([[expert], [0]], [1, 1])
+
+
+def test_experts_on_several_ranks():
+    x, gates = oars.arange(1.0, 5).unsqueeze(1), oars.eye(4)
+    rows, *_ = fused.moe_gate_dispatch_permute(x, gates, None, 1, 1, 2)
+    assert rows.squeeze().tolist() == [[1, 3], [2, 4]]
+    places = fused.build_src_rank_and_local_expert_id(oars.to_tensor([1, 0, 2, 1]), [1, 0, 2, 1], 2)
+    assert [each.tolist() for each in places] == [[0, 1, 1, 1], [0, 0, 0, 1]]
+    ids = fused.expand_modality_expert_id(oars.to_tensor([[0, 0], [1, 1]]), 2, 2, 1, True)
+    assert ids.tolist() == [[2, 6], [3, 7]]
+    weights, index = oars.to_tensor([[0.3, 0.0], [0.1, 0.2]]), oars.to_tensor([[1, 0], [2, 3]])
+    assert fused.moe_combine_no_weight(x, weights, index).tolist() == [[2], [7]]
+
+
+def test_each_expert_has_its_own_product():
+    x = oars.arange(1.0, 4).unsqueeze(1)
+    assert fused.batched_gemm(x, x[:2].unsqueeze(1), [1, 2]).tolist() == [[1], [4], [6]]
+    assert fused.batched_gemm(x, x, [1, 2], trans_lhs=True).tolist() == [[[1]], [[13]]]

@@ -86,3 +86,18 @@ def test_errors_name_the_function_and_quantising_is_refused():
         fused.fused_feedforward(x, x, x)
     with pytest.raises(NotImplementedError, match=r"^fused_rms_norm: quant_scale"):
         fused.fused_rms_norm(x, x[0], None, 1e-5, quant_scale=0.5)
+
+
+def test_the_backward_functions_agree_with_the_tape():
+    x, weights = oars.randn([3, 4], requires_grad=True), oars.rand([3, 1], requires_grad=True)
+    y, seed = F.swiglu(x) * weights, oars.randn([3, 2])
+    expected = *oars.grad(y, [x, weights], seed), y
+    for got, want in zip(fused.fused_swiglu_weighted_bwd(x, seed, weights), expected, strict=True):
+        assert_same(got, want)
+    label = oars.to_tensor([[2], [-100], [2]])
+    (want,) = oars.grad(F.cross_entropy(x, label, reduction="none"), x, weights)
+    got = fused.cross_entropy_with_softmax_bwd_w_downcast(label, F.softmax(x), weights)
+    np.testing.assert_allclose(got.astype("float32"), want, rtol=0.01, atol=1e-6)
+    total = oars.ones([3, 2])
+    fused.embedding_grad_add_to_(label.clip(min=0), total, seed)
+    assert_same(total, np.stack([seed[1], [0, 0], seed[0] + seed[2]]) + 1)

@@ -104,9 +104,8 @@ class FusedMultiTransformer(Layer):
             "ffn2_biases": (ffn2_bias_attrs, features),
         }
         count = len(qkv_weight_attrs) if isinstance(qkv_weight_attrs, list | tuple) else num_layers
-        if count < 1 or any(
-            isinstance(x, list | tuple) and len(x) != count for x, _ in kinds.values()
-        ):
+        lengths = {len(attrs) for attrs, _ in kinds.values() if isinstance(attrs, list | tuple)}
+        if count < 1 or lengths - {count}:
             raise AssertionError(
                 "FusedMultiTransformer: give num_layers, or lists of attributes of one length"
             )

@@ -57,7 +57,7 @@ class LRScheduler:
         return self.last_lr
 
     def get_lr(self) -> float:
-        """Compute the rate of the epoch `last_epoch`. Calling the scheduler gives the current one."""
+        """Compute the rate of `last_epoch`. Calling the scheduler gives the current one."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr")
 
     def step(self, epoch: int | None = None) -> None:
