@@ -118,8 +118,20 @@ mode_index = Primitive(  # the last place of the smallest of the most frequent v
 )
 
 
+def _bisect_rows(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
+    """All rows at once, a bit of each answer at a time."""
+    size, wanted, found = ordered.shape[-1], _ordinals(values), np.zeros(values.shape, np.int64)
+    for bit in reversed(range(size.bit_length())):
+        tried = np.minimum(found + (1 << bit), size)
+        last = _ordinals(np.take_along_axis(ordered, tried - 1, -1))
+        found = np.where(last <= wanted if right else last < wanted, tried, found)
+    return found
+
+
 def _search_arrays(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
     ordered, values = _comparable(ordered), _comparable(values)
+    if math.prod(ordered.shape[:-1]) >= 64 and values.shape[-1] <= 16:  # a call for each is slow
+        return _bisect_rows(ordered, values, right)
     found = np.empty(values.shape, np.int64)
     for row in np.ndindex(ordered.shape[:-1]):
         found[row] = ordered[row].searchsorted(values[row], "right" if right else "left")
