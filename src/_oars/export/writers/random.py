@@ -110,6 +110,16 @@ def _poisson(e: Emitter, like: Spec, key: Term, rate: Term) -> Term:
     return e.op("poisson", [_distinct(e, rate)], like)
 
 
+@primitives.writes(prims.standard_gamma)
+def _standard_gamma(e: Emitter, like: Spec, key: Term, shape: Term) -> Term:
+    return e.op("standard_gamma", [_distinct(e, shape)], like)
+
+
+@primitives.writes(prims.binomial)
+def _binomial(e: Emitter, like: Spec, key: Term, count: Term, p: Term) -> Term:
+    return e.op("binomial", [e.cast(count, p.dtype), _distinct(e, p)], like)
+
+
 @primitives.writes(prims.next_key)
 def _key(e: Emitter, like: Spec) -> Term:
     """For any other random op, which is then the same formula over random bits as in oars."""

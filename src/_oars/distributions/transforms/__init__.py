@@ -1,0 +1,1 @@
+"""Functions of random variables, with their inverses and the determinants of their Jacobians."""
