@@ -8,6 +8,7 @@ from _oars.export.operators import (
     creation,
     detection,
     fused,
+    geometric,
     indexing,
     legacy_detection,
     linalg,

@@ -109,26 +109,3 @@ row("cumprod", _running(ops.cumprod, 1), "x ; axis=dim exclusive reverse")
 row("logcumsumexp", _running(ops.logcumsumexp, -float("inf")), "x ; axis flatten exclusive reverse")
 row("cummax", ops.cummax, "x ; axis dtype > Out Indices")
 row("cummin", ops.cummin, "x ; axis dtype > Out Indices")
-
-
-def pooled_segments(x: Tensor, segments: Tensor, count: int, kind: str) -> Tensor:
-    """Reduces the rows of each segment. One that has none gives zeros."""
-    blank, rows = ops.zeros([count, *x.dims[1:]], x.dtype), [-1, *[1] * (x.ndim - 1)]
-    if kind in ("MAX", "MIN"):
-        places = segments.reshape(rows).expand(x.dims)
-        return ops.put_along_axis(blank, places, x, 0, f"a{kind.lower()}", False, False)
-    if kind not in ("SUM", "MEAN", "AVERAGE", "SQRT"):
-        raise ValueError(f"oars lacks pooltype={kind!r}")
-    total = ops.index_add(blank, segments, 0, x)
-    sizes = ops.bincount(segments, minlength=count).clip(min=1).astype(x.dtype).reshape(rows)
-    return (
-        total
-        if kind == "SUM"
-        else (total / (sizes.sqrt() if kind == "SQRT" else sizes)).astype(x.dtype)
-    )
-
-
-@operator("segment_pool", "x segments=SegmentIds ; pooltype")
-def segment_pool(x: Tensor, segments: Tensor, pooltype: str = "SUM") -> Tensor:
-    (last,) = as_ints(segments[-1:]) or (-1,)
-    return pooled_segments(x, segments, last + 1, pooltype)

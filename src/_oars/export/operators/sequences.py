@@ -10,8 +10,8 @@ import numpy as np
 
 from _oars import ops
 from _oars.engine.core.tensor import Tensor
-from _oars.export.operators.reductions import pooled_segments
 from _oars.export.operators.table import ignore, operator
+from _oars.geometric.segments import reduce_groups
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_ints
 
@@ -116,6 +116,9 @@ def lod_reset(
 ignore("/lod_reset", "append=False")
 
 
+_POOLS = {"SUM": "sum", "SQRT": "sum", "AVERAGE": "mean", "MAX": "max", "MIN": "min"}
+
+
 @operator("/sequence_pool", "x ; @offsets=X pooltype pad_value > Out @Out")
 def sequence_pool(
     x: Tensor, offsets: Tensor, pooltype: str = "AVERAGE", pad_value: float = 0
@@ -125,8 +128,13 @@ def sequence_pool(
         rows = batch.starts + (pooltype == "LAST") * (batch.lengths - 1)
         with_blank = ops.concat([x, ops.zeros([1, *x.dims[1:]], x.dtype)])
         pooled = _rows(with_blank, rows)
+    elif pooltype in _POOLS:
+        pooled = reduce_groups(x, ops.to_tensor(batch.sequences), batch.count, _POOLS[pooltype])
     else:
-        pooled = pooled_segments(x, ops.to_tensor(batch.sequences), batch.count, pooltype)
+        raise ValueError(f"oars lacks pooltype={pooltype!r}")
+    if pooltype == "SQRT":
+        roots = ops.to_tensor(np.sqrt(batch.lengths.clip(1)), x.dtype)
+        pooled = pooled / roots.reshape([-1, *[1] * (x.ndim - 1)])
     is_empty = ops.to_tensor(batch.lengths == 0).reshape([-1, *[1] * (x.ndim - 1)])
     return ops.masked_fill(pooled, is_empty, pad_value), offsets[:0]
 
@@ -135,8 +143,8 @@ def sequence_pool(
 def sequence_softmax(x: Tensor, offsets: Tensor) -> Tensor:
     batch = Batch.of(offsets, x)
     segments = ops.to_tensor(batch.sequences)
-    weights = ops.exp(x - pooled_segments(x, segments, batch.count, "MAX")[segments])
-    return weights / pooled_segments(weights, segments, batch.count, "SUM")[segments]
+    weights = ops.exp(x - reduce_groups(x, segments, batch.count, "max")[segments])
+    return weights / reduce_groups(weights, segments, batch.count, "sum")[segments]
 
 
 ignore("/sequence_softmax", "data_format")

@@ -1,0 +1,1 @@
+"""Learning on graphs: passing messages along edges, and sampling subgraphs."""
