@@ -43,6 +43,15 @@ def test_looking_ahead(training):
     assert list(optimizer.state_dict()) == [f"{w.name}_slow_0"]
 
 
+def test_slow_weights_are_resumed():
+    w = oars.create_parameter([], "float32", is_bias=True)
+    optimizer = incubate.LookAhead(oars.optimizer.SGD(1.0, [w]), k=1)
+    optimizer.set_state_dict({f"{w.name}_slow_0": oars.to_tensor(5.0)})
+    (-w).backward()
+    optimizer.step()
+    assert w.item() == 3
+
+
 def test_averaging(training):
     w, stepping = training
     step = stepping(oars.optimizer.SGD(0.1, [w]))

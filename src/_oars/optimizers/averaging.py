@@ -75,7 +75,8 @@ class LookAhead(Optimizer):
     def _create_optimization_pass(self, parameters_and_grads: Any, param_group_idx: int = 0) -> Any:
         self._steps += 1
         for weight, _ in parameters_and_grads:
-            is_new = weight.name not in self._accumulators[self._prefixed("slow")]
+            is_kept = weight.name in self._accumulators[self._prefixed("slow")]
+            is_new = not (is_kept or self._loaded.entries)
             slow = self._add_accumulator("slow", weight)
             if is_new:
                 _set(slow, weight)

@@ -166,7 +166,6 @@ class LarsMomentumOptimizer(Optimizer):
     """
 
     _settings = ("momentum", "lars_coeff", "epsilon", "rescale_grad")
-    _initial_state = Momentum._initial_state  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -187,6 +186,9 @@ class LarsMomentumOptimizer(Optimizer):
         self._momentum, self._lars_coeff, self._epsilon = momentum, lars_coeff, epsilon
         self._lars_weight_decay, self._excluded = lars_weight_decay, exclude_from_weight_decay or []
         self._multi_precision, self._rescale_grad = multi_precision, rescale_grad
+
+    def _initial_state(self, weight: Tensor, parameter: Tensor, group: Group) -> State:
+        return {"velocity": zeros_like(weight)}
 
     def _rate_and_decay(self, parameter: Tensor, group: Group, rate: float) -> tuple[float, float]:
         is_excluded = any(part in parameter.name for part in self._excluded)

@@ -24,7 +24,7 @@ def _count(op: Callable[..., Any], args: tuple, kwargs: dict[str, Any], dtype: D
     given = dict(zip(inspect.signature(op).parameters, args)) | kwargs
     operators = operators_of(op.__name__, given)
     ran = {part: dtype for each in operators for part in _PARTS.get(each, (each,))}
-    second, addend = FOLLOWED_BY.get(op.__name__, ("", None))
+    second, addend = FOLLOWED_BY.get(op.__name__, ("", ""))
     if given.get(addend) is not None:
         if policy := getattr(op, "policy", None):  # the result has the second operator's dtype
             ran = dict.fromkeys(ran, policy.dtype_for(operators, {given["weight"].dtype}))

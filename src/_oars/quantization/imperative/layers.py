@@ -91,7 +91,7 @@ class Quantized(Reweighted):
         super().__init__()
         self._take_over(layer)
         is_summed = isinstance(layer, RowParallelLinear) and layer.is_mp  # so ranks share scales
-        shared = {"moving_rate": moving_rate, "dtype": self._dtype}
+        shared: dict[str, Any] = {"moving_rate": moving_rate, "dtype": self._dtype}
         shared["reduce_type"] = "max" if is_summed else None
         self._fake_quant_weight = _made(weight_quant_layer) or _get_fake_quant_type(
             weight_quantize_type,

@@ -133,7 +133,7 @@ class ImperativePTQ:
         if fuse:
             fuse_layers(model.eval(), fuse_list or (), inplace=True)
         for layer in model.sublayers():
-            if isinstance(layer, _SUPPORTED) and not layer.sublayers() and not is_skipped(layer):
+            if _is_among(layer, _SUPPORTED) and not layer.sublayers() and not is_skipped(layer):
                 config = layer._quant_config = copy.deepcopy(self._quant_config)
                 config.quant_hook_handle = layer.register_forward_post_hook(_sample, prepend=True)
         return model
