@@ -5,8 +5,8 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 clients clients-science clients-vision clients-ocr \
-	clients-language gpu onnx windows frozen lint stubs surface sweep exports
+.PHONY: demo test test-numpy1 test-openmpi clients clients-science clients-vision \
+	clients-ocr clients-language gpu onnx windows frozen lint stubs surface sweep exports
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -31,6 +31,19 @@ test-numpy1: .envs/numpy1/.installed
 	$(<D)/bin/pytest --quiet --numprocesses auto -k 'not test_table or test_values_and_dtypes' \
 		tests/ops/test_table.py tests/ops/test_zero_dim.py tests/ops/test_random.py tests/methods \
 		tests/engine/test_storage_dtypes.py tests/formats/test_checkpoints.py
+
+# Open MPI 5, from conda-forge. It needs `micromamba`.
+.envs/openmpi/.installed: pyproject.toml
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels \
+		--channel conda-forge python=3.11 openmpi=5 mpi4py pip
+	$(@D)/bin/pip install --quiet --editable . pytest
+	touch $@
+
+# Open MPI refuses to run as root, as in a container, without those two variables.
+test-openmpi: .envs/openmpi/.installed
+	OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+		$(<D)/bin/pytest --quiet tests/distributed tests/training/test_ranks.py
 
 clients: clients-science clients-vision clients-ocr clients-language
 

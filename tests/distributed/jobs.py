@@ -22,6 +22,8 @@ def launch_command(ranks, program, *args):
 def mpiexec_command(ranks, program, *args):
     mpiexec = Path(sysconfig.get_path("scripts"), "mpiexec")
     local = ["-iface", "lo", "-genv", "UCX_NET_DEVICES", "lo"]
+    if mpiexec.with_name("ompi_info").exists():
+        local = ["--map-by", ":oversubscribe", "--mca", "btl", "^tcp", "-x", "UCX_NET_DEVICES=lo"]
     return [mpiexec, *local, "-n", ranks, *OARS, PROGRAMS / program, *args]
 
 

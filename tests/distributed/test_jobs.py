@@ -39,6 +39,16 @@ def test_ranks_end_with_the_weights_of_one_process(start, ranks, alone, tmp_path
             assert all(np.array_equal(each[way][name], first[way][name]) for each in others)
 
 
+def test_two_ranks_with_long_messages_and_split_models(tmp_path):
+    programs = ["large", "sharded", "hybrid"]
+    assert succeed(launch_command(2, "in_turn.py", *programs), tmp_path).split() == programs
+
+
+def test_four_ranks_with_several_kinds_of_parallelism(tmp_path):
+    """On NumPy, since each rank would compile the same kernels as the two above."""
+    succeed(["env", "OARS_JIT=0", *launch_command(4, "hybrid.py")], tmp_path)
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
     return state.strip()[:1] not in ("", "Z")

@@ -1,11 +1,10 @@
-"""The kinds of parallelism that oars has only for a group of one rank."""
+"""Fleet's layers in a process on its own."""
 
 import copy
 import random
 
 import numpy as np
 import pytest
-from oars.distributed.communication.group import Group
 from oars.distributed.fleet import meta_parallel as parallel
 from oars.distributed.fleet.recompute import recompute, recompute_sequential
 from oars.distributed.fleet.utils import mix_precision_utils
@@ -29,8 +28,6 @@ def test_a_parallel_linear_is_a_linear(kind):
     layer.bias.set_value(oars.ones([2]))
     plain.load_state_dict(layer.state_dict())
     assert layer(sequences.GatherOp.apply(x)).tolist() == plain(x).tolist()
-    with pytest.raises(NotImplementedError, match=f"{kind.__name__}: oars does not split"):
-        kind(3, 2, mp_group=Group(0, 1, [0, 1]))
 
 
 def test_a_parallel_vocabulary():
@@ -56,8 +53,20 @@ def test_a_pipeline_runs_as_one_stage(interval):
     (want,) = oars.grad(((table[1:2].tanh() @ weight + bias) @ table.T).sum(), table)
     model(oars.to_tensor([1])).sum().backward()
     np.testing.assert_allclose(table.grad, want, 1e-5, 1e-6)
-    with pytest.raises(NotImplementedError, match="one stage only"):
+    with pytest.raises(ValueError, match="num_stages is 2, but pp_degree is 1"):
         parallel.PipelineLayer(steps, num_stages=2)
+
+
+@pytest.mark.parametrize(
+    ("method", "parts"), [("uniform", [0, 3, 7]), ("layer:tanh", [0, 4, 7]), ([0, 1], [0, 1, 7])]
+)
+def test_a_pipeline_is_cut_into_stages(method, parts):
+    grid = oars.distributed.fleet.CommunicateTopology(["pipe"], [2])
+    steps = [abs, oars.tanh, abs, nn.Tanh(), parallel.LayerDesc(nn.Tanh), oars.tanh, abs]
+    stage = parallel.PipelineLayer(steps, topology=grid, seg_method=method)
+    assert (stage.segment_parts, stage.run_function) == (parts, steps[: parts[1]])
+    with pytest.raises(ValueError, match="does not cut these 7 layers into 2 stages"):
+        parallel.PipelineLayer(steps, topology=grid, seg_method="layer:abs")
 
 
 def test_a_tracked_stream_leaves_the_main_one_and_is_recomputed():

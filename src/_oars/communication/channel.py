@@ -9,7 +9,7 @@ import pickle
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from _oars.communication import environment
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.005, 0.0002
 _PIECE_BYTES = 1 << 20  # a sum in pieces that stay in the cache takes half the time
+_MAX_COUNT = 1 << 30  # before MPI 4, and so in Open MPI 5, a count is a 32-bit int
 _TAGS = 32749  # every MPI has at least so many
 _let_others_run = getattr(os, "sched_yield", lambda: time.sleep(0))
 
@@ -73,7 +74,7 @@ class World:
                     _let_others_run()
                     continue
                 self._listen()
-                for rank, calls in self._ended.items():
+                for rank, calls in list(self._ended.items()):
                     if rank in ranks and calls[kind] < number:
                         raise RuntimeError(
                             f"{name}: rank {rank} has ended, and rank {self.rank} would wait for "
@@ -88,6 +89,11 @@ def _bytes(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
+def _pieces(array: np.ndarray) -> Iterator[np.ndarray]:
+    flat, step = array.reshape(-1), _PIECE_BYTES // array.itemsize
+    return (flat[start : start + step] for start in range(0, flat.size, step))
+
+
 def described(array: np.ndarray) -> str:
     return f"{array.dtype.name}{list(array.shape)}"
 
@@ -95,16 +101,35 @@ def described(array: np.ndarray) -> str:
 class Channel:
     """Arrays are row-major, and ranks count within the group. A collective starts with `meet`."""
 
-    def __init__(self, world: World, comm: Any, number: int, ranks: Sequence[int]) -> None:
-        self.world, self.comm, self.number, self.ranks = world, comm, number, ranks
+    def __init__(self, world: World, number: int, ranks: Sequence[int]) -> None:
+        self.world, self.number, self.ranks = world, number, ranks
+        self.comm: Any = None
+        self.open()
+
+    def open(self) -> None:
+        """All the group's ranks call it together, as they do `close`."""
+        if self.comm is None:
+            everyone = self.world.mpi.COMM_WORLD
+            self.comm = everyone.Create_group(everyone.group.Incl(self.ranks))
+            self._mail = self.comm.Dup()  # so that a waiting `recv` takes no part of a collective
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self.comm.Free()
+            self._mail.Free()
+            self.comm = None
+
+    def _require_open(self, caller: str) -> None:
+        if self.comm is None:
+            raise RuntimeError(f"{caller}: the group is shut down; call restart_process_group")
 
     def meet(self, call: str) -> None:
         """Wait for all the ranks, and raise in each unless all describe their call alike."""
-        world, digest = self.world, zlib.crc32(call.encode())
+        world, digest, name = self.world, zlib.crc32(call.encode()), call.partition("(")[0]
+        self._require_open(name)
         world.calls[self.number] += 1
         extremes = np.array([digest, -digest], np.int64)
         request = self.comm.Iallreduce(world.mpi.IN_PLACE, extremes, world.mpi.MAX)
-        name = call.partition("(")[0]
         world.waiter(name, self.number, world.calls[self.number], self.ranks)(request.Test)
         if extremes.sum():
             calls = self.all_gather(call)
@@ -120,32 +145,48 @@ class Channel:
 
     def all_reduce(self, array: np.ndarray, operation: str, divisor: int = 1) -> None:
         """In place. `operation` is MPI's name for it."""
-        mpi, flat, step = self.world.mpi, array.reshape(-1), _PIECE_BYTES // array.itemsize
-        for start in range(0, flat.size, step):
-            piece = flat[start : start + step]
+        mpi = self.world.mpi
+        for piece in _pieces(array):
             if divisor != 1:
                 piece /= divisor
             self._finish(self.comm.Iallreduce(mpi.IN_PLACE, piece, getattr(mpi, operation)))
 
     def broadcast(self, array: np.ndarray, root: int) -> None:
-        self._finish(self.comm.Ibcast(_bytes(array), root))
+        for piece in _pieces(_bytes(array)):
+            self._finish(self.comm.Ibcast(piece, root))
+
+    def _start(self, call: Callable[..., Any], array: np.ndarray, peer: int, tag: int) -> Any:
+        """`Isend` or `Irecv`. An array that is too long to count goes as one item of a new type."""
+        byte, (blocks, rest) = self.world.mpi.BYTE, divmod(array.nbytes, _MAX_COUNT)
+        if not blocks:
+            return call(_bytes(array), peer, tag)
+        block = byte.Create_contiguous(_MAX_COUNT)
+        whole = byte.Create_struct([blocks, rest], [0, blocks * _MAX_COUNT], [block, byte]).Commit()
+        try:
+            return call([_bytes(array), 1, whole], peer, tag)
+        finally:  # MPI keeps them for as long as the message needs them
+            whole.Free()
+            block.Free()
+
+    def swap(self, sent: Sequence[np.ndarray], received: Sequence[np.ndarray]) -> None:
+        """Send an array to each rank, and fill one from each."""
+        requests = [self._start(self.comm.Irecv, x, peer, 0) for peer, x in enumerate(received)]
+        requests += [self._start(self.comm.Isend, x, peer, 0) for peer, x in enumerate(sent)]
+        for request in requests:
+            self._finish(request)
 
     def all_gather(self, item: Any) -> list[Any]:
         return self.exchange([item] * len(self.ranks))
 
     def exchange(self, items: Sequence[Any]) -> list[Any]:
         """Send an object to each rank, and get one from each."""
-        pickled = {id(each): each for each in items}
-        pickled = {key: pickle.dumps(each, protocol=5) for key, each in pickled.items()}
-        starts = dict(zip(pickled, np.cumsum([0, *map(len, pickled.values())]).tolist()))
-        sizes = np.array([len(pickled[id(each)]) for each in items], np.int64)
+        distinct = {id(each): each for each in items}
+        pickled = {key: packed(each) for key, each in distinct.items()}
+        sent = [pickled[id(each)] for each in items]
+        sizes = np.array([each.size for each in sent], np.int64)
         self._finish(self.comm.Ialltoall(sizes, coming := np.empty_like(sizes)))
-        sent = [b"".join(pickled.values()), (sizes.tolist(), [starts[id(x)] for x in items])]
-        received = np.empty(coming.sum(), np.uint8)
-        self._finish(
-            self.comm.Ialltoallv([*sent, self.world.mpi.BYTE], [received, coming.tolist()])
-        )
-        return [pickle.loads(each.data) for each in np.split(received, coming.cumsum()[:-1])]
+        self.swap(sent, received := [np.empty(size, np.uint8) for size in coming])
+        return [pickle.loads(each.data) for each in received]
 
     def _wait_for_peer(self, own: str, theirs: str, peer: int) -> Callable[..., None]:
         world, rank = self.world, self.ranks[peer]
@@ -155,12 +196,14 @@ class Channel:
 
     def send(self, array: np.ndarray, peer: int) -> tuple[Callable[[], bool], Callable[..., None]]:
         """Starts it. Returns a test for its end, and a function that waits on such a test."""
-        request = self.comm.Isend(_bytes(array), peer, _tag(array))
+        self._require_open("send")
+        request = self._start(self._mail.Isend, array, peer, _tag(array))
         return request.Test, self._wait_for_peer("send", "recv", peer)
 
     def recv(self, array: np.ndarray, peer: int) -> tuple[Callable[[], bool], Callable[..., None]]:
+        self._require_open("recv")
         mpi = self.world.mpi
-        request, status = self.comm.Irecv(_bytes(array), peer, mpi.ANY_TAG), mpi.Status()
+        request, status = self._start(self._mail.Irecv, array, peer, mpi.ANY_TAG), mpi.Status()
         misfit = ValueError(f"recv: what rank {self.ranks[peer]} sent is no {described(array)}")
 
         def is_done() -> bool:
@@ -168,11 +211,15 @@ class Channel:
                 done = request.Test(status)
             except mpi.Exception as error:
                 raise misfit if error.Get_error_class() == mpi.ERR_TRUNCATE else error from None
-            if done and (status.tag, status.count) != (_tag(array), array.nbytes):
+            if done and (status.tag, status.Get_elements(mpi.BYTE)) != (_tag(array), array.nbytes):
                 raise misfit
             return done
 
         return is_done, self._wait_for_peer("recv", "send", peer)
+
+
+def packed(item: Any) -> np.ndarray:
+    return np.frombuffer(pickle.dumps(item, protocol=5), np.uint8)
 
 
 def _tag(array: np.ndarray) -> int:

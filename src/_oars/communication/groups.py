@@ -69,11 +69,14 @@ def _everyone() -> Channel:
     if environment.JOB_FOLDER not in os.environ:  # mpiexec names a killed rank by these alone
         process = f"process {os.getpid()} on {world.mpi.Get_processor_name()}"
         sys.stderr.write(f"oars: rank {world.rank} is {process}\n")
-    return Channel(world, world.mpi.COMM_WORLD.Dup(), 0, range(world.size))
+    return Channel(world, 0, range(world.size))
 
 
 def init_parallel_env(nccl_config: Any = None) -> Group | None:
-    """Join the other ranks, and return the group of all. A process on its own gets None."""
+    """Join the other ranks, and return the group of all. A process on its own gets None.
+
+    `nccl_config` changes nothing, since the ranks talk through MPI.
+    """
     if "FLAGS_selected_gpus" in os.environ:
         set_device(f"gpu:{environment.ParallelEnv().device_id}")
     if environment.size() > 1 and not is_initialized():
@@ -82,26 +85,32 @@ def init_parallel_env(nccl_config: Any = None) -> Group | None:
 
 
 def is_initialized() -> bool:
+    """Whether this process has joined others, by `init_parallel_env`."""
     return 0 in _groups
 
 
 def is_available() -> bool:
+    """Whether mpi4py is installed, which a job of several ranks needs."""
     return is_compiled_with_distribute()
 
 
 def get_rank(group: Group | None = None) -> int:
+    """This process's number in the job, or its place in `group`, which is -1 if it has none."""
     return environment.rank() if group is None else group.rank
 
 
 def get_world_size(group: Group | None = None) -> int:
+    """How many ranks the job has, or `group`. Outside that group it is -1."""
     return environment.size() if group is None else group.world_size
 
 
 def get_group(id: int = 0) -> Group | None:
+    """The group with this `id`, or None. That of all ranks has 0."""
     return _groups.get(id) if id else whole_job("get_group")
 
 
 def get_backend(group: Group | None = None) -> str:
+    """The name of what carries the messages of `group`, which is always "MPI"."""
     return Group.backend
 
 
@@ -118,7 +127,14 @@ def new_group(
     nccl_comm_init_option: int = 0,
     nccl_config: Any = None,
 ) -> Group:
-    """Every rank of the job must call this, in it or not. Any `backend` means MPI."""
+    """A group for collectives among some ranks. Every rank of the job must call this, in it or not.
+
+    Args:
+        ranks: Its members; by default, all.
+        backend: Any name means MPI.
+        timeout: Unused: a wait ends when the others arrive, or when one of them has ended.
+        nccl_comm_init_option, nccl_config: These tune NCCL, and so change nothing.
+    """
     job = whole_job("new_group")
     members = job.ranks if ranks is None else sorted(map(int, ranks))
     if not members or len(set(members) & set(job.ranks)) != len(members):
@@ -129,19 +145,42 @@ def new_group(
         job.channel.meet(f"new_group({members})")
         world, is_in = job.channel.world, job.rank in members
         number = world.calls["new_group"] = world.calls["new_group"] + 1
-        comm = job.channel.comm.Split(0 if is_in else world.mpi.UNDEFINED, job.rank)
-        channel = Channel(world, comm, number, members) if is_in and members[1:] else None
+        channel = Channel(world, number, members) if is_in and members[1:] else None
     place = members.index(job.rank) if job.rank in members else -1
     _groups[number] = Group(place, number, members, channel)
     return _groups[number]
 
 
 def destroy_process_group(group: Group | None = None) -> None:
-    """Forget a group, or all. MPI itself stays until the process ends."""
+    """Forget `group`, or all groups. MPI itself stays until the process ends."""
     if group is None or group.id == 0:
         _groups.clear()
     else:
         _groups.pop(group.id, None)
+
+
+def _channels(group: Group | None) -> list[Channel]:
+    chosen = [group] if group else [each for each in _groups.values() if each.id]
+    return [each.channel for each in chosen if each.channel]
+
+
+def shutdown_process_group(group: Group | None = None) -> None:
+    """Free what MPI holds for `group`, or for each that `new_group` has made.
+
+    All its ranks call this, and it takes no message until `restart_process_group`.
+    """
+    for channel in _channels(group):
+        channel.close()
+
+
+def restart_process_group(group: Group | None = None) -> None:
+    """Bring back `group` after `shutdown_process_group`, or else all that were shut down."""
+    for channel in _channels(group) if group else _channels(_groups.get(0)) + _channels(None):
+        channel.open()
+
+
+def create_nccl_config(nccl_config: Any = None) -> None:
+    """None whatever `nccl_config` holds, as in Paddle where NCCL is not the backend."""
 
 
 def global_group() -> Group:

@@ -11,6 +11,8 @@ from _oars.engine.core.primitive import Kind, Primitive, Spec
 
 
 class ReduceOp(enum.IntEnum):
+    """How a collective combines the ranks' elements."""
+
     SUM = 0
     MAX = 1
     MIN = 2

@@ -1,162 +1,64 @@
-"""`distributed.stream`: the collectives again, where one tensor may stand for a list of its parts.
-
-`use_calc_stream` changes nothing, since a collective has finished when it returns.
-"""
+"""`distributed.stream`: the same calls, with `use_calc_stream` and some other parameter names."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
 
-from _oars.communication import collectives
-from _oars.communication.collectives import Task
-from _oars.communication.groups import Group, get_world_size
-from _oars.communication.reductions import ReduceOp
-from _oars.engine.core.tensor import Tensor
+from _oars.communication import collectives, messages
+from _oars.communication.calls import Task
+from _oars.utils.docstrings import completed
 
-Parts = Tensor | Sequence[Tensor]
-
-
-def _parts(name: str, parts: Parts, group: Group | None) -> list[Tensor]:
-    """A tensor is cut along its first axis, into a view for each rank."""
-    if not isinstance(parts, Tensor):
-        return parts if isinstance(parts, list) else list(parts)
-    count = max(get_world_size(group), 1)
-    if not parts.ndim or parts.dims[0] % count:
-        raise ValueError(f"stream.{name}: shape {list(parts.dims)} has no {count} equal parts")
-    whole, rows = parts.detach(), parts.dims[0] // count
-    return [whole[n * rows : (n + 1) * rows] for n in range(count)]
+_STREAM = inspect.Parameter(
+    "use_calc_stream", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation="bool"
+)
+_STREAM_HELP = {_STREAM.name: "It changes nothing, since no message goes by a device's stream."}
 
 
-def all_gather(
-    tensor_or_tensor_list: Parts,
-    tensor: Tensor,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """Put each rank's `tensor` in its part of the first argument."""
-    return collectives.all_gather(_parts("all_gather", tensor_or_tensor_list, group), tensor, group)
+def _streamed(call: Callable[..., Task], parameters: str, **defaults: Any) -> Callable[..., Task]:
+    """`parameters` lists those before `group`, in order. `new=old` renames one."""
+    own, doc = inspect.signature(call).parameters, call.__doc__ or ""
+    words = [*parameters.split(), "group", "sync_op"]
+    names = {word.partition("=")[0]: word.rpartition("=")[2] for word in words}
+    listed = [
+        own[old].replace(name=new, default=defaults.get(new, own[old].default))
+        for new, old in names.items()
+    ]
+    signature = inspect.Signature([*listed, _STREAM], return_annotation="Task")
+
+    @functools.wraps(call)
+    def streamed(*args: Any, **kwargs: Any) -> Task:
+        try:
+            given = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"stream.{call.__name__}: {error}") from None
+        given.apply_defaults()
+        return call(**{old: given.arguments[new] for new, old in names.items()})
+
+    for new, old in names.items():
+        doc = doc.replace(f"`{old}`", f"`{new}`")
+    streamed.__signature__ = signature  # type: ignore[attr-defined]
+    streamed.__doc__ = completed(doc, signature.parameters, _STREAM_HELP)
+    return streamed
 
 
-def all_reduce(
-    tensor: Tensor,
-    op: int = ReduceOp.SUM,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.all_reduce`."""
-    return collectives.all_reduce(tensor, op, group)
+_PARTS = "tensor_or_tensor_list=tensor_list"
 
-
-def alltoall(
-    out_tensor_or_tensor_list: Parts,
-    in_tensor_or_tensor_list: Parts,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """Send one part of the second argument to each rank, and get one of the first from each."""
-    received = _parts("alltoall", out_tensor_or_tensor_list, group)
-    return collectives.alltoall(
-        received, _parts("alltoall", in_tensor_or_tensor_list, group), group
-    )
-
-
-def alltoall_single(
-    out_tensor: Tensor,
-    in_tensor: Tensor,
-    out_split_sizes: Sequence[int] | None = None,
-    in_split_sizes: Sequence[int] | None = None,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """`distributed.alltoall_single`, but with the two lists of sizes in the other order."""
-    return collectives.alltoall_single(
-        out_tensor, in_tensor, in_split_sizes, out_split_sizes, group
-    )
-
-
-def broadcast(
-    tensor: Tensor,
-    src: int,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.broadcast`."""
-    return collectives.broadcast(tensor, src, group)
-
-
-def gather(
-    tensor: Tensor,
-    gather_list: list[Tensor] | None = None,
-    dst: int = 0,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.gather`."""
-    return collectives.gather(tensor, gather_list, dst, group)
-
-
-def reduce(
-    tensor: Tensor,
-    dst: int = 0,
-    op: int = ReduceOp.SUM,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.reduce`."""
-    return collectives.reduce(tensor, dst, op, group)
-
-
-def reduce_scatter(
-    tensor: Tensor,
-    tensor_or_tensor_list: Parts,
-    op: int = ReduceOp.SUM,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """Each rank's `tensor` gets the reduction of all the ranks' parts at its own place."""
-    parts = _parts("reduce_scatter", tensor_or_tensor_list, group)
-    return collectives.reduce_scatter(tensor, parts, op, group)
-
-
-def scatter(
-    tensor: Tensor,
-    tensor_or_tensor_list: Parts | None = None,
-    src: int = 0,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """Each rank's `tensor` gets the part at its own place in `src`'s second argument."""
-    given = tensor_or_tensor_list
-    parts = None if given is None else _parts("scatter", given, group)
-    return collectives.scatter(tensor, parts, src, group)
-
-
-def send(
-    tensor: Tensor,
-    dst: int = 0,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.send`."""
-    return collectives.send(tensor, dst, group, sync_op)
-
-
-def recv(
-    tensor: Tensor,
-    src: int = 0,
-    group: Group | None = None,
-    sync_op: bool = True,
-    use_calc_stream: bool = False,
-) -> Task:
-    """The same as `distributed.recv`."""
-    return collectives.recv(tensor, src, group, sync_op)
+all_gather = _streamed(collectives.all_gather, f"{_PARTS} tensor")
+all_reduce = _streamed(collectives.all_reduce, "tensor op")
+alltoall = _streamed(
+    collectives.alltoall,
+    "out_tensor_or_tensor_list=out_tensor_list in_tensor_or_tensor_list=in_tensor_list",
+)
+alltoall_single = _streamed(
+    collectives.alltoall_single, "out_tensor in_tensor out_split_sizes in_split_sizes"
+)
+broadcast = _streamed(collectives.broadcast, "tensor src")
+gather = _streamed(collectives.gather, "tensor gather_list dst")
+reduce = _streamed(collectives.reduce, "tensor dst op", dst=0)
+reduce_scatter = _streamed(collectives.reduce_scatter, f"tensor {_PARTS} op")
+scatter = _streamed(collectives.scatter, f"tensor {_PARTS} src")
+send = _streamed(messages.send, "tensor dst")
+recv = _streamed(messages.recv, "tensor src")

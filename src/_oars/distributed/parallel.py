@@ -16,11 +16,14 @@ from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 
 
-def _share(caller: str, tensors: list[Tensor], group: Group, source: int) -> None:
+def share_first(
+    caller: str, tensors: list[Tensor], group: Group, source: int | None = None
+) -> None:
+    """Give the group the tensors of its first rank, or of `source`."""
     if group.channel is not None:
         group.channel.meet(f"{caller}(of {len(tensors)} tensors)")
         for tensor in tensors:
-            broadcast(tensor, source, group)
+            broadcast(tensor, group.ranks[0] if source is None else source, group)
 
 
 def sync_params_buffers(
@@ -30,17 +33,46 @@ def sync_params_buffers(
     is_model_parallel: bool = False,
     fuse_params: bool = True,
 ) -> None:
-    """Give the group `src_rank`'s parameters and buffers, but for those marked `no_sync`."""
-    tensors = [x for x in model.parameters() + model.buffers() if not getattr(x, "no_sync", False)]
-    _share("sync_params_buffers", tensors, comm_group or whole_job("sync_params_buffers"), src_rank)
+    """Give `comm_group` the parameters and buffers that `model` has in `src_rank`.
+
+    Those marked `no_sync` stay as they are or, if `is_model_parallel`, those that are split.
+    """
+    mark, name = "is_distributed" if is_model_parallel else "no_sync", "sync_params_buffers"
+    tensors = [x for x in model.parameters() + model.buffers() if not getattr(x, mark, False)]
+    share_first(name, tensors, comm_group or whole_job(name), src_rank)
 
 
-class DataParallel(Layer):
+class LayerWrapper(Layer):
+    """It has the state dict of `layers`, so that a checkpoint opens with or without it."""
+
+    def __init__(self, layers: Layer, kind: str, dtype: str | None = None) -> None:
+        super().__init__(f"{layers.full_name()}_{kind}", dtype)
+        self._layers, self.training = layers, layers.training
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self._layers(*inputs, **kwargs)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
+        return self._layers.set_state_dict(*args, **kwargs)
+
+    set_dict = load_dict = set_state_dict
+
+
+class DataParallel(LayerWrapper):
     """Gives `layers` the first rank's weights and buffers. From then on, a backward pass that
     reaches its parameters ends by averaging their gradients over the group.
 
-    Unused parameters are always found. `comm_buffer_size` bounds a bucket, in MiB. The state dict
-    is that of `layers`, so a checkpoint opens with or without this wrapper.
+    The state dict is that of `layers`, so a checkpoint opens with or without this wrapper.
+
+    Args:
+        strategy, last_comm_buffer_size: These change nothing.
+        comm_buffer_size: How many MiB of small gradients go in one message.
+        find_unused_parameters: They are always found. A gradient that only some ranks have counts
+            as zeros in the others.
+        group: The ranks that train together; by default, all.
 
     >>> list(oars.DataParallel(oars.nn.Linear(2, 2)).state_dict())
     ['weight', 'bias']
@@ -57,12 +89,11 @@ class DataParallel(Layer):
     ) -> None:
         if not isinstance(layers, Layer):
             raise TypeError(f"DataParallel: expected a Layer, got {type(layers).__name__}")
-        super().__init__(f"{layers.full_name()}_data_parallel")
-        self._layers, self.training = layers, layers.training
+        super().__init__(layers, "data_parallel")
         self.group, self.find_unused_parameters = group, find_unused_parameters
-        self._averager = _Averager(layers, group, int(comm_buffer_size * 2**20))
+        self._averager = Averager(layers, group, int(comm_buffer_size * 2**20))
         members = group or whole_job("DataParallel")
-        _share("DataParallel", layers.parameters() + layers.buffers(), members, members.ranks[0])
+        share_first("DataParallel", layers.parameters() + layers.buffers(), members)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if local.context.interpreter is None and local.context.grad_enabled:
@@ -85,16 +116,8 @@ class DataParallel(Layer):
     def apply_collective_grads(self) -> None:
         """Nothing, since `backward` has done it."""
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
-        return self._layers.set_state_dict(*args, **kwargs)
-
-    set_dict = load_dict = set_state_dict
-
-
-class _Averager:
+class Averager:
     """Listens to backward passes. It is in no cycle, so that all ranks drop it at the same time."""
 
     def __init__(self, layers: Layer, group: Group | None, bucket_bytes: int) -> None:
@@ -103,7 +126,7 @@ class _Averager:
         LISTENERS.append(weakref.WeakMethod(self.after_backward, LISTENERS.remove))
 
     def __reduce__(self) -> tuple:
-        return _Averager, (self.layers, self.group, self.bucket_bytes)
+        return Averager, (self.layers, self.group, self.bucket_bytes)
 
     def after_backward(self, changed: Collection[int]) -> None:
         parameters = [each for each in self.layers.parameters() if not each.stop_gradient]

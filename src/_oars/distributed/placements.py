@@ -6,6 +6,7 @@ from dataclasses import dataclass
 ReduceType = enum.IntEnum(
     "ReduceType", "kRedSum kRedMax kRedMin kRedProd kRedAvg kRedAny kRedAll", start=0
 )
+ReduceType.__doc__ = "How the terms of a `Partial` placement combine."
 
 
 class Placement:

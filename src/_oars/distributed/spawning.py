@@ -15,8 +15,7 @@ from typing import Any
 
 from _oars.communication import environment
 from _oars.communication.failure import end_job
-from _oars.device import cuda
-from _oars.distributed.launch.job import Job
+from _oars.distributed.launch.job import Job, chosen_gpus
 
 _IGNORED = {"start_method", "backend", "started_port", "print_config", "use_paddlecloud"}
 _CHILD = "from _oars.distributed.spawning import serve; serve()"
@@ -53,20 +52,26 @@ def spawn(
     daemon: bool = False,
     **options: Any,
 ) -> SpawnContext:
-    """Call `func(*args)` in `nprocs` new processes: by default one for each GPU, or else each core.
+    """Call `func` with `args` in new processes of this machine, which are the ranks of a job.
 
     Both are pickled, and the main module is imported anew, as by `multiprocessing`.
+
+    Args:
+        nprocs: How many; by default one for each GPU, or else for each core.
+        join: Whether to wait for them. Otherwise the result's `join` does.
+        daemon: It changes nothing: the ranks always end with this process.
+        **options: `gpus`, such as "2,3", and `log_dir`, for each rank's output.
     """
     if unknown := sorted(options.keys() - _IGNORED - {"gpus", "log_dir"}):
         raise ValueError(f"spawn: option {unknown[0]!r} is not supported; ranks are all local")
-    gpus = options["gpus"].split(",") if options.get("gpus") else range(cuda.device_count())
+    gpus = chosen_gpus(options.get("gpus"))
     if nprocs == -1:
         nprocs = len(gpus) or int(os.environ.get("CPU_NUM") or os.cpu_count() or 1)
     setting = multiprocessing.spawn.get_preparation_data("rank")
     del setting["authkey"]  # it refuses to be pickled
     call = pickle.dumps((setting, pickle.dumps((func, args))))
     command = [sys.executable, "-c", _CHILD]
-    context = SpawnContext(Job(command, nprocs, list(gpus), options.get("log_dir"), call))
+    context = SpawnContext(Job(command, nprocs, gpus, options.get("log_dir"), call))
     if join:
         context.join()
     return context

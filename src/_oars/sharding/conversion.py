@@ -5,14 +5,19 @@ from __future__ import annotations
 import ast
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from _oars.communication.topology import model_group
 from _oars.engine.core.context import switched
 from _oars.engine.core.tensor import Tensor
 from _oars.ops import concat
 from _oars.sharding.statements import Statement, statements
 from _oars.sharding.weights import ShardedStateDict
+
+Shards = tuple[
+    int, int
+]  # among how many ranks a statement's inputs were split, and its outputs are
 
 
 class Deferred:
@@ -62,15 +67,15 @@ def _fused(parts: Sequence[Tensor], layout: list[int], axis: int) -> Tensor:
     return concat([next(slices[n]) for n in layout], axis)
 
 
-def _results(each: Statement, shards: int, casts: bool, *given: Tensor) -> Sequence[Tensor]:
+def _results(each: Statement, shards: Shards, casts: bool, *given: Tensor) -> Sequence[Tensor]:
     options, count = each.options, len(each.outputs)
     parts = _transposed(each.inputs, given)
     if "fusion" in options:
         axis = int(options.get("axis", 1))
         if len(parts) == 1:
-            parts = _separated(parts[0], _layout(options, shards), axis)
+            parts = _separated(parts[0], _layout(options, shards[0]), axis)
         if count == 1:
-            parts = [_fused(parts, _layout(options, 1), axis)]
+            parts = [_fused(parts, _layout(options, shards[1]), axis)]
     elif len(parts) > 1 or count > 1:
         if "axis" not in options or min(len(parts), count) > 1:
             raise ValueError("it must join into one tensor or split one, along an axis")
@@ -88,7 +93,7 @@ def _transposed(names: Sequence[str], tensors: Sequence[Tensor]) -> list[Tensor]
     return [x.T if name.endswith("^T") else x for name, x in zip(names, tensors, strict=True)]
 
 
-def _explained(each: Statement, shards: int, casts: bool, *given: Tensor) -> Sequence[Tensor]:
+def _explained(each: Statement, shards: Shards, casts: bool, *given: Tensor) -> Sequence[Tensor]:
     try:
         return _results(each, shards, casts, *given)
     except (ValueError, KeyError, SyntaxError) as error:
@@ -96,17 +101,30 @@ def _explained(each: Statement, shards: int, casts: bool, *given: Tensor) -> Seq
         raise ValueError(f"cannot apply {each.text!r} to shapes {shapes}: {error}") from error
 
 
+def _names(each: Statement) -> list[list[str]]:
+    return [[x.removesuffix("^T") for x in side] for side in (each.inputs, each.outputs)]
+
+
+def _shards_of_outputs(listed: Sequence[Statement], targets: Mapping[str, int]) -> list[int]:
+    """A fused weight's layout depends on how the target that it ends in is split."""
+    shards, counts = dict(targets), []
+    for inputs, outputs in map(_names, reversed(listed)):
+        counts.append(max(shards.get(x, 1) for x in outputs))
+        shards |= dict.fromkeys(inputs, counts[-1])
+    return counts[::-1]
+
+
 def converted(
     sources: Mapping[str, Deferred],
     config: Mapping[str, Any],
-    targets: Collection[str] = (),
+    targets: Mapping[str, int],
     suffix: str = "",
 ) -> dict[str, Deferred]:
     """Every name's last value. A `suffix` says that they are an optimizer's state for the weights,
-    which follows the same statements but keeps its dtype."""
-    values = dict(sources)
-    for each in statements(config, sources, targets):
-        inputs, outputs = ([x.removesuffix("^T") for x in side] for side in each[1:3])
+    which follows the same statements but keeps its dtype. `targets` counts each one's shards."""
+    values, listed = dict(sources), list(statements(config, sources, targets))
+    for each, shards in zip(listed, _shards_of_outputs(listed, targets)):
+        inputs, outputs = _names(each)
         if "_" in (*inputs, *outputs):
             values |= {name: Deferred(lambda: None) for name in inputs + outputs}
             continue
@@ -114,7 +132,8 @@ def converted(
         if "_pow_acc" in suffix:  # one number for the whole weight
             values |= dict.fromkeys(outputs, given[0])
             continue
-        results = Deferred(functools.partial(_explained, each, given[0].shards, not suffix), *given)
+        apply = functools.partial(_explained, each, (given[0].shards, shards), not suffix)
+        results = Deferred(apply, *given)
         values |= {x: Deferred(operator.itemgetter(n), results) for n, x in enumerate(outputs)}
     return values
 
@@ -129,12 +148,19 @@ def taken(values: Mapping[str, Deferred]) -> Iterator[tuple[str, Tensor]]:
 
 
 def full_param(
-    sharded_state_dict: ShardedStateDict, aoa_config: Mapping[str, Any] | None = None, **_: Any
+    sharded_state_dict: ShardedStateDict, aoa_config: Mapping[str, Any] | None = None, **kwargs: Any
 ) -> Iterator[tuple[str, Tensor]]:
-    """The names and the tensors that the statements make of the weights, and those they pass by."""
-    sources = {key: Deferred(x.whole("full").detach) for key, x in sharded_state_dict.items()}
+    """The names and the tensors that the statements make of the weights, and those they pass by.
+
+    Split weights are joined over the `h_group` that is given, or fleet's tensor-parallel ranks.
+    """
+    group = kwargs.get("h_group") or model_group()
+    sources = {
+        key: Deferred(functools.partial(x.whole, group), shards=x.shards)
+        for key, x in sharded_state_dict.items()
+    }
     try:
-        values = converted(sources, aoa_config or {})
+        values = converted(sources, aoa_config or {}, {})
         for name, tensor in taken({name: x for name, x in values.items() if not x.readers}):
             yield name, tensor.contiguous()
     except ValueError as error:

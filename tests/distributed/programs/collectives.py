@@ -1,6 +1,7 @@
 """Each call, checked in every rank. It takes any number of ranks."""
 
 import os
+import time
 
 import numpy as np
 import paddle
@@ -95,6 +96,21 @@ if size > 1:
     assert all(task.wait() for task in tasks) and (x == before).all()
     calls = dist.P2POp(dist.irecv, x := full(-1), after), dist.P2POp(dist.isend, full(rank), before)
     assert all(task.wait() for task in dist.batch_isend_irecv(calls)) and x[0] == after
+    if rank == 0:
+        dist.send_object_list([{"名": 1}, None], last)
+    elif rank == last:
+        dist.recv_object_list(found := [None, None], src_in_group=0)
+        assert found == [{"名": 1}, None]
+    task = dist.irecv(x := full(-1), before)  # it must not take a collective's message
+    dist.all_gather_object([], rank)
+    dist.send(full(rank), after)
+    assert task.wait() and x[0] == before
+    dist.shutdown_process_group()
+    if ends.is_member():
+        with pytest.raises(RuntimeError, match="barrier: the group is shut down"):
+            dist.barrier(ends)
+    dist.restart_process_group()
+    dist.barrier(ends)
     for other in (full(0, [2], "int32"), full(0, [1]), full(0, [3])):
         if rank == 0:
             dist.send(full(7), 1)
@@ -105,6 +121,27 @@ if size > 1:
         dist.all_reduce(full(0, [1 + rank]))
     with pytest.raises(ValueError, match="barrier"):
         dist.all_reduce(full(0)) if rank else dist.barrier()
+
+dist.gloo_init_parallel_env(rank, size, "127.0.0.1:0")
+dist.gloo_barrier()
+dist.gloo_release()
+util = dist.fleet.util
+assert util.all_reduce([rank, 1], "max").tolist() == [last, 1]
+assert sum(util.all_gather(util.get_file_shard(list("abcd"))), []) == list("abcd")  # noqa: RUF017
+
+rpc, following = dist.rpc, f"worker {(rank + 1) % size}"
+rpc.init_rpc(f"worker {rank}")
+assert [each.rank for each in rpc.get_all_worker_infos()] == list(ranks)
+future = rpc.rpc_async(following, paddle.add, (full(1), full(rank)))
+dist.barrier()  # calls are served while the main thread is busy
+assert future.wait().tolist() == [rank + 1] * 2
+called_back = rpc.rpc_sync(following, rpc.rpc_sync, (f"worker {rank}", os.getpid))
+assert called_back == os.getpid()
+with pytest.raises(RuntimeError, match=f"(?s)failed in {following}.*ZeroDivisionError"):
+    rpc.rpc_sync(following, lambda: 1 / 0)
+with pytest.raises(TimeoutError, match="has not answered"):
+    rpc.rpc_sync(following, time.sleep, (0.5,), timeout=0.01)
+rpc.shutdown()
 
 with pytest.raises(ValueError, match=f"rank {size} is not among"):
     dist.broadcast(full(0), size)

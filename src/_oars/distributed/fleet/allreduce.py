@@ -5,15 +5,16 @@ from typing import Any
 
 from _oars.communication.groups import Group, whole_job
 from _oars.distributed.buckets import average_gradients
+from _oars.distributed.stepping import gradient_of
 from _oars.engine.core.tensor import Tensor
 
 _BUCKET_BYTES = 25 << 20
 
 
 def fused_allreduce_gradients(parameter_list: Iterable[Tensor], hcg: Any) -> None:
-    """Replace each parameter's gradient by its average over all ranks."""
-    job = whole_job("fused_allreduce_gradients")
-    fused_allreduce_gradients_with_group(parameter_list, job)
+    """Average each gradient over the data-parallel ranks of `hcg` or, if that is None, over all."""
+    group = hcg.get_data_parallel_group() if hcg else whole_job("fused_allreduce_gradients")
+    fused_allreduce_gradients_with_group(parameter_list, group)
 
 
 def fused_allreduce_gradients_with_group(
@@ -22,15 +23,15 @@ def fused_allreduce_gradients_with_group(
     bucket_size: int = _BUCKET_BYTES,
     scale: float | None = None,
 ) -> None:
-    """Sum each gradient over `group`, and divide it by `scale`, or else by the count of ranks."""
+    """Sum each gradient over `group`, and multiply it by `scale`. By default it is averaged."""
     group = group or whole_job("fused_allreduce_gradients_with_group")
     trained = [each for each in parameter_list if not each.stop_gradient]
     if group.channel:
         average_gradients(trained, group.channel, bucket_size)
-    if scale not in (None, group.nranks):
+    if scale is not None and scale * group.nranks != 1:
         for parameter in trained:
-            if (grad := getattr(parameter, "main_grad", parameter.grad)) is not None:
-                grad.scale_(group.nranks / scale)
+            if (grad := gradient_of(parameter)) is not None:
+                grad.scale_(group.nranks * scale)
 
 
 def obtain_optimizer_parameters_list(optimizer: Any) -> list[Tensor]:

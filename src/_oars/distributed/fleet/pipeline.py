@@ -1,18 +1,26 @@
-"""A model that is written as a pipeline, run as one stage."""
+"""A model that is a list of layers, of which each stage of a pipeline builds its own run."""
 
 from __future__ import annotations
 
+import bisect
 import functools
-from collections.abc import Callable, Iterable
+import itertools
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from _oars.communication.groups import Group, new_group
+from _oars.communication.topology import CommunicateTopology, hybrid_group
+from _oars.distributed.fleet.allreduce import fused_allreduce_gradients_with_group
 from _oars.distributed.fleet.recompute import in_turn, recompute
+from _oars.distributed.parallel import share_first
+from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.layers.containers import LayerDict
 
 
 class LayerDesc:
-    """A layer's class, and the arguments with which a pipeline will build it."""
+    """The class `layer_func`, and the arguments with which a pipeline's stage will build it."""
 
     def __init__(self, layer_func: type[Layer], *inputs: Any, **kwargs: Any) -> None:
         if not (isinstance(layer_func, type) and issubclass(layer_func, Layer)):
@@ -24,7 +32,10 @@ class LayerDesc:
 
 
 class SharedLayerDesc(LayerDesc):
-    """All that have one `key` are one layer. `forward_func(layer, x)` replaces its call here."""
+    """All that have one `key` are one layer. `forward_func(layer, x)` replaces its call here.
+
+    Each stage has its own copy, in which the weights that `shared_weight_attr` names stay equal.
+    """
 
     def __init__(
         self,
@@ -41,21 +52,53 @@ class SharedLayerDesc(LayerDesc):
         self.shared_weight_attr = [shared_weight_attr] if is_one else shared_weight_attr
 
 
-class PipelineLayer(Layer):
-    """Calls `layers` in turn, each on the last one's result: layers, descriptions or functions.
+def _name_of(item: Any) -> str:
+    kind = item.layer_func if isinstance(item, LayerDesc) else item
+    return getattr(kind, "__name__", type(kind).__name__)
 
-    `num_stages`, or the "pipe" size of `topology`, must be 1. With a `recompute_interval`, each
-    run of so many layers is recomputed in the backward pass. `loss_fn` is kept for the trainer.
+
+def _boundaries(items: Sequence[Any], stages: int, method: str | list[int]) -> list[int]:
+    """Where each stage starts, and where the last one ends."""
+    if isinstance(method, list):
+        starts = method[:stages] if len(method) in (stages, stages + 1) else []
+    elif method == "uniform" or stages == 1:  # the last stages take what is left over
+        size, rest = divmod(len(items), stages)
+        starts = [n * size + max(n - (stages - rest), 0) for n in range(stages)]
+    else:
+        pattern = re.compile(method.removeprefix("layer:"), re.IGNORECASE)
+        ends = [n + 1 for n, item in enumerate(items) if pattern.search(_name_of(item))]
+        size, rest = divmod(len(ends), stages)
+        starts = [0, *ends[size - 1 : -1 : size]] if size and not rest else []
+    bounds = [*starts, len(items)]
+    if bounds[0] or not starts or any(a >= b for a, b in itertools.pairwise(bounds)):
+        raise ValueError(
+            f"PipelineLayer: seg_method {method!r} does not cut these {len(items)} layers into "
+            f"{stages} stages"
+        )
+    return bounds
+
+
+class PipelineLayer(Layer):
+    """This rank's stage of a model that calls `layers` in turn, each on the last one's result.
+
+    Args:
+        layers: Layers, functions, or a `LayerDesc` for each that only its own stage should build.
+        num_stages, topology: How many stages there are; by default, fleet's `pp_degree`.
+        loss_fn: Takes the last result and the labels, for `train_batch`. It may be a list.
+        seg_method: "uniform" for equally many layers in each stage; "layer:Block" for equally many
+            of those whose class matches that pattern; or the position at which each stage starts.
+        recompute_interval: If not 0, each run of so many layers is recomputed in the backward pass.
+        recompute_ctx, use_cudagraph: These change no result.
+        num_virtual_pipeline_stages, use_dualpipev: Interleaved schedules, which are refused.
     """
 
-    _num_stages = _num_virtual_pipeline_stages = 1
-    _stage_id, _use_dualpipev = 0, False
+    _num_virtual_pipeline_stages, _use_dualpipev = 1, False
 
     def __init__(
         self,
         layers: Iterable[Any],
         num_stages: int | None = None,
-        topology: Any = None,
+        topology: CommunicateTopology | None = None,
         loss_fn: Any = None,
         seg_method: str | list[int] = "uniform",
         recompute_interval: int = 0,
@@ -65,13 +108,46 @@ class PipelineLayer(Layer):
         use_dualpipev: bool = False,
     ) -> None:
         super().__init__()
-        stages = num_stages or (topology.get_dim_size("pipe") if topology else 1)
-        if stages > 1 or (num_virtual_pipeline_stages or 1) > 1 or use_dualpipev:
-            raise NotImplementedError("PipelineLayer: oars runs a pipeline as one stage only")
+        if (num_virtual_pipeline_stages or 1) > 1 or use_dualpipev:
+            raise NotImplementedError("PipelineLayer: oars gives each rank one stage, not several")
+        hcg = hybrid_group()
+        self._topo = topology or hcg.topology()
+        self._num_stages = stages = self._topo.get_dim("pipe")
+        if num_stages not in (None, stages):
+            raise ValueError(
+                f"PipelineLayer: num_stages is {num_stages}, but pp_degree is {stages}"
+            )
+        self._stage_id = stage = self._topo.get_coord(hcg.global_rank).pipe if stages > 1 else 0
         self._loss_fn = loss_fn if isinstance(loss_fn, list) else [loss_fn]
-        self._topo, self._recompute_interval = topology, recompute_interval
         self._layers_desc, self.shared_layers = list(layers), LayerDict()
-        self.run_function = [self._built(*each) for each in enumerate(self._layers_desc)]
+        self._num_layers, self._recompute_interval = len(self._layers_desc), recompute_interval
+        self.segment_parts = _boundaries(self._layers_desc, stages, seg_method)
+        self._start_pos, self._end_pos = self.segment_parts[stage : stage + 2]
+        own = range(self._start_pos, self._end_pos)
+        self.run_function = [self._built(n, self._layers_desc[n]) for n in own]
+        self._tied = list(self._ties())
+        for weights, group in self._tied:
+            share_first("PipelineLayer", weights, group)
+            for weight in weights:
+                weight.is_firstly_shared = group.rank == 0  # a global norm counts it there alone
+
+    def _ties(self) -> Iterable[tuple[list[Tensor], Group]]:
+        """The weights that this stage shares with others, each with the ranks that have it."""
+        uses: dict[str, dict[int, SharedLayerDesc]] = {}
+        for position, item in enumerate(self._layers_desc):
+            if isinstance(item, SharedLayerDesc):
+                stage = self.get_stage_from_index(position)
+                uses.setdefault(item.layer_name, {}).setdefault(stage, item)
+        for key, stages in uses.items():
+            names = set.intersection(*(set(each.shared_weight_attr) for each in stages.values()))
+            for line in self._topo.get_comm_list("pipe") if len(stages) > 1 else ():
+                if (group := new_group([line[stage] for stage in stages])).is_member():
+                    yield [getattr(self.shared_layers[key], x) for x in sorted(names)], group
+
+    def allreduce_shared_weight_gradients(self) -> None:
+        """Sum the gradient of each shared weight over the stages that have it."""
+        for weights, group in self._tied:
+            fused_allreduce_gradients_with_group(weights, group, scale=1.0)
 
     def _built(self, position: int, item: Any) -> Callable[..., Any]:
         if isinstance(item, SharedLayerDesc):
@@ -85,12 +161,14 @@ class PipelineLayer(Layer):
         return step
 
     def get_num_stages(self) -> int:
+        return self._num_stages
+
+    def get_num_virtual_stages(self) -> int:
         return 1
 
     def get_stage_from_index(self, layer_idx: int) -> int:
-        return 0
-
-    get_num_virtual_stages = get_num_stages
+        """The stage that has the layer at that position."""
+        return bisect.bisect_right(self.segment_parts, layer_idx) - 1
 
     def forward(self, input: Any, chunk_id: int | None = None) -> Any:
         steps, interval = self.run_function, self._recompute_interval

@@ -44,7 +44,7 @@ _ALWAYS = TapeNode((), (), None)  # type: ignore[arg-type]  # stands for the wei
 
 
 def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """`function(*args, **kwargs)`, keeping only its arguments for the backward pass.
+    """Call `function`, and keep only its arguments for the backward pass, which calls it again.
 
     It draws the same random numbers both times, unless `preserve_rng_state=False`.
     """
@@ -79,7 +79,11 @@ def recompute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def recompute_sequential(
     ctx: dict[str, Any], functions: Iterable[Callable[..., Any]], *args: Any, **kwargs: Any
 ) -> Any:
-    """Call `functions` in turn, as `ctx["segments"]` runs. All but the last are recomputed."""
+    """Call `functions` in turn, in runs of which all but the last are recomputed.
+
+    Args:
+        ctx: Its "segments" is the number of runs. Its "preserve_rng_state" is as for `recompute`.
+    """
     steps, segments = list(functions), ctx.get("segments", 1)
     if not 0 < segments <= len(steps):
         raise ValueError(f"recompute_sequential: {len(steps)} functions make no {segments} runs")
@@ -100,7 +104,7 @@ def in_turn(steps: Sequence[Callable[..., Any]], x: Any) -> Any:
 def recompute_hybrid(
     ctx: dict[str, Any], function: Callable[..., Any], *args: Any, **kwargs: Any
 ) -> Any:
-    """`recompute`. What it keeps stays whole and in its place, whatever `ctx` suggests."""
+    """`recompute` of `function`. What it keeps stays whole and in place, whatever `ctx` says."""
     return recompute(function, *args, **kwargs)
 
 

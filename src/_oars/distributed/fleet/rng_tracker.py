@@ -2,10 +2,14 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
+from _oars.communication.collectives import broadcast_object_list
+from _oars.communication.groups import Group
+from _oars.communication.topology import hybrid_group, model_group
 from _oars.engine import prims
 from _oars.engine.core.overrides import restoring
 
@@ -59,11 +63,24 @@ def get_rng_state_tracker() -> RNGStatesTracker:
 
 
 def model_parallel_random_seed(seed: int | None = None) -> None:
-    """Seed the main stream, and leave the tracker with only its default one."""
-    seed = seed or int(np.random.randint(10000))
+    """Seed the main stream alike in all ranks, and the tracker's one stream differently in each
+    slice and stage of the model. Without `seed`, each tensor-parallel group draws one."""
+    hcg, seeds = hybrid_group(), [seed or int(np.random.randint(10000))]
+    if not seed:
+        broadcast_object_list(seeds, hcg.get_model_parallel_group_src_rank(), model_group())
+    place = hcg.get_model_parallel_rank() * hcg.get_pipe_parallel_world_size() + hcg.get_stage_id()
     _TRACKER.reset()
-    _TRACKER.add(MODEL_PARALLEL_RNG, seed + 1)
-    prims.default_generator.manual_seed(seed)
+    _TRACKER.add(MODEL_PARALLEL_RNG, seeds[0] + 1 + place)
+    prims.default_generator.manual_seed(seeds[0])
+
+
+def own_stream(group: Group) -> AbstractContextManager[None]:
+    """The stream in which the ranks of `group` differ, which is started if there is none."""
+    if group.nranks == 1:
+        return nullcontext()
+    if MODEL_PARALLEL_RNG not in _TRACKER.states_:
+        _TRACKER.add(MODEL_PARALLEL_RNG, prims.default_generator.initial_seed() + 1 + group.rank)
+    return _TRACKER.rng_state()
 
 
 def random_states() -> tuple[Any, ...]:

@@ -1,36 +1,62 @@
-"""Tensor and sequence parallelism in a group of one rank, whose share of anything is the whole."""
+"""Layers whose weights are split among the ranks of a group, which all take the same batch."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from _oars.communication.groups import Group, this_rank_alone, whole_job
-from _oars.communication.reductions import ReduceOp
+from _oars.communication.splits import copied, joined, own_part, summed
+from _oars.communication.topology import model_group
+from _oars.distributed.fleet.mp_ops import lookup_in_slice, split_cross_entropy
+from _oars.distributed.fleet.rng_tracker import own_stream
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import is_recording
 from _oars.layers.base import Layer
+from _oars.layers.parameter import ParamAttr
 from _oars.ops import nn as F
+from _oars.sharding.weights import ShardedStateDict, shard_weight
 
 
-def _alone(caller: str, group: Group | None) -> Group:
-    if group is not None and len(group.ranks) > 1:
-        raise NotImplementedError(
-            f"{caller}: oars does not split a layer among ranks, and the group is {group.ranks}"
-        )
-    return group or this_rank_alone()
-
-
-class _Unsplit(Layer):
-    is_mp, world_size, rank = False, 1, 0
+class _Split(Layer):
+    """
+    Args:
+        mp_group: The ranks among which it is split; by default, those that `fleet.init` chose.
+    """
 
     def __init__(self, mp_group: Group | None, name: str | None) -> None:
         super().__init__()
-        self.model_parallel_group, self._name = _alone(type(self).__name__, mp_group), name
+        group = self.model_parallel_group = mp_group or model_group()
+        if not group.is_member():
+            raise ValueError(f"{type(self).__name__}: this rank is not in mp_group, {group.ranks}")
+        self.world_size, self.rank, self.is_mp = group.nranks, group.rank, group.nranks > 1
+        self._name, self._split_axes = name, dict[str, int]()
+
+    def _add_slice(self, name: str, whole: Sequence[int], axis: int, attr: Any) -> None:
+        """This rank's part of a parameter, drawn from its own stream so that the parts differ."""
+        shape = list(whole)
+        shape[axis], rest = divmod(whole[axis], self.world_size)
+        if rest:
+            raise AssertionError(
+                f"{type(self).__name__}: axis {axis} of the {name}'s shape {list(whole)} does not "
+                f"split among {self.world_size} ranks"
+            )
+        with own_stream(self.model_parallel_group):
+            setattr(self, name, part := self.create_parameter(shape, attr, is_bias=name == "bias"))
+        if part is not None and self.is_mp:
+            part.is_distributed, part.split_axis, self._split_axes[name] = True, axis, axis
+
+    def sharded_state_dict(self, structured_name_prefix: str = "") -> ShardedStateDict:
+        state = super().sharded_state_dict(structured_name_prefix)
+        for name, axis in self._split_axes.items():
+            key = structured_name_prefix + name
+            state[key] = shard_weight(key, getattr(self, name), axis, self.model_parallel_group)
+        return state
 
 
-class VocabParallelEmbedding(_Unsplit):
-    """A table of `num_embeddings` rows, in which `forward` looks up its indices."""
-
-    vocab_start_index = 0
+class VocabParallelEmbedding(_Split):
+    """Looks up indices in a table of `num_embeddings` rows of `embedding_dim`, of which each rank
+    holds an equal share. All ranks get the whole result."""
 
     def __init__(
         self,
@@ -41,38 +67,54 @@ class VocabParallelEmbedding(_Unsplit):
         name: str | None = None,
     ) -> None:
         super().__init__(mp_group, name)
+        self._add_slice("weight", [num_embeddings, embedding_dim], 0, weight_attr)
         self.num_embeddings = self.origin_num_embeddings = num_embeddings
-        self._size, self._weight_attr = [num_embeddings, embedding_dim], weight_attr
-        self.weight = self.create_parameter(self._size, weight_attr)
+        self._size, self._weight_attr = list(self.weight.dims), weight_attr
+        self.vocab_start_index = self.rank * self._size[0]
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.embedding(x, self.weight)
+        if not self.is_mp:
+            return F.embedding(x, self.weight)
+        rows = lookup_in_slice(self.weight, x, self.vocab_start_index, self.num_embeddings)
+        return summed(rows, self.model_parallel_group)
 
 
-class _UnsplitLinear(_Unsplit):
+class _SplitLinear(_Split):
+    """
+    Args:
+        in_features, out_features: The shape of the whole weight.
+        has_bias: Whether to add a bias, which starts at 0.
+        fuse_matmul_bias: It changes no result.
+    """
+
     mp_async_allreduce = mp_skip_c_identity = mp_fused_linear_param_grad_add = False
     linear = staticmethod(F.linear)
 
-    def _create(self, inputs: int, outputs: int, weight_attr: Any, has_bias: bool | None) -> None:
-        self.in_features = self.input_size_per_partition = inputs
-        self.out_features = self.output_size_per_partition = outputs
-        self.weight = self.create_parameter([inputs, outputs], weight_attr)
-        self.bias = self.create_parameter([outputs], bool(has_bias), is_bias=True)
-        self._weight_attr = weight_attr
+    def _add_parameters(self, shape: list[int], axis: int, weight_attr: Any, has_bias: Any) -> None:
+        """The bias is split with the columns. With the rows, each rank has all of it."""
+        self._add_slice("weight", shape, axis, weight_attr)
+        self.in_features, self.out_features, self._weight_attr = *shape, weight_attr
+        self.input_size_per_partition, self.output_size_per_partition = self.weight.dims
+        bias_attr = has_bias if isinstance(has_bias, ParamAttr) else bool(has_bias)
+        if axis == 1:
+            self._add_slice("bias", shape[1:], 0, bias_attr)
+        else:
+            self.bias = self.create_parameter(shape[1:], bias_attr, is_bias=True)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
 
-
-class ColumnParallelLinear(_UnsplitLinear):
-    """`x @ weight`, plus a bias if `has_bias`. The one rank holds all of the weight's columns."""
+# Libraries tell the four linear layers apart with isinstance, so none inherits from another.
+class ByColumns(_SplitLinear):
+    """
+    Args:
+        gather_output: Whether all ranks get all the result's columns, or each its own.
+    """
 
     def __init__(
         self,
         in_features: int,
         out_features: int,
         weight_attr: Any = None,
-        has_bias: bool | None = None,
+        has_bias: Any = None,
         gather_output: bool = True,
         fuse_matmul_bias: bool = False,
         mp_group: Group | None = None,
@@ -80,18 +122,25 @@ class ColumnParallelLinear(_UnsplitLinear):
     ) -> None:
         super().__init__(mp_group, name)
         self.gather_output, self.fuse_matmul_bias = gather_output, fuse_matmul_bias
-        self._create(in_features, out_features, weight_attr, has_bias)
+        self._add_parameters([in_features, out_features], 1, weight_attr, has_bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.linear(copied(x, self.model_parallel_group), self.weight, self.bias)
+        return joined(y, self.model_parallel_group, -1) if self.gather_output else y
 
 
-class RowParallelLinear(_UnsplitLinear):
-    """`x @ weight`, plus a bias if `has_bias`. The one rank holds all of the weight's rows."""
+class ByRows(_SplitLinear):
+    """
+    Args:
+        input_is_parallel: Whether each rank is given only its own columns of the input.
+    """
 
     def __init__(
         self,
         in_features: int,
         out_features: int,
         weight_attr: Any = None,
-        has_bias: bool = True,
+        has_bias: Any = True,
         input_is_parallel: bool = False,
         fuse_matmul_bias: bool = False,
         mp_group: Group | None = None,
@@ -99,50 +148,37 @@ class RowParallelLinear(_UnsplitLinear):
     ) -> None:
         super().__init__(mp_group, name)
         self.input_is_parallel, self.fuse_matmul_bias = input_is_parallel, fuse_matmul_bias
-        self._create(in_features, out_features, weight_attr, has_bias)
+        self._add_parameters([in_features, out_features], 0, weight_attr, has_bias)
+
+    def _term(self, x: Tensor) -> Tensor:
+        """This rank's term of the product."""
+        x = x if self.input_is_parallel else own_part(x, self.model_parallel_group, -1)
+        return self.linear(x, self.weight)
+
+    def _total(self, term: Tensor) -> Tensor:
+        return summed(term, self.model_parallel_group)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.is_mp:
+            return self.linear(x, self.weight, self.bias)
+        y = self._total(self._term(x))
+        return y if self.bias is None else y + self.bias.astype(y.dtype)
 
 
-# No subclasses of those two, since libraries tell all four apart with isinstance.
-class ColumnSequenceParallelLinear(_UnsplitLinear):
-    """As `ColumnParallelLinear`. The one rank also holds the whole sequence."""
-
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        weight_attr: Any = None,
-        has_bias: bool | None = None,
-        gather_output: bool = True,
-        fuse_matmul_bias: bool = False,
-        mp_group: Group | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(mp_group, name)
-        self.gather_output = gather_output
-        self._create(in_features, out_features, weight_attr, has_bias)
+class ColumnParallelLinear(ByColumns):
+    """`x @ weight + bias`, where each rank holds an equal share of the columns of both."""
 
 
-class RowSequenceParallelLinear(_UnsplitLinear):
-    """As `RowParallelLinear`. The one rank also holds the whole sequence."""
-
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        weight_attr: Any = None,
-        has_bias: bool = True,
-        input_is_parallel: bool = False,
-        fuse_matmul_bias: bool = False,
-        mp_group: Group | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(mp_group, name)
-        self.input_is_parallel = input_is_parallel
-        self._create(in_features, out_features, weight_attr, has_bias)
+class RowParallelLinear(ByRows):
+    """`x @ weight + bias`, where each rank holds an equal share of the weight's rows. All ranks
+    get the whole result."""
 
 
-class ParallelCrossEntropy(_Unsplit):
-    """Each position's loss, with a last axis of size 1. It is 0 for the label `ignore_index`."""
+class ParallelCrossEntropy(_Split):
+    """The cross entropy of logits whose last axis is split among the ranks, with class indices.
+
+    All ranks get each position's loss, with a last axis of size 1. It is 0 for `ignore_index`.
+    """
 
     def __init__(
         self, mp_group: Group | None = None, name: str | None = None, ignore_index: int = -100
@@ -155,54 +191,38 @@ class ParallelCrossEntropy(_Unsplit):
         return split_cross_entropy(input, label, group, ignore_index=self.ignore_index)
 
 
-def split_cross_entropy(
-    logits: Tensor,
-    label: Tensor,
-    group: Group | None = None,
-    return_softmax: bool = False,
-    ignore_index: int = -100,
-) -> Any:
-    _alone("ParallelCrossEntropy", group or whole_job("ParallelCrossEntropy"))
-    label = label.unsqueeze(-1) if label.ndim < logits.ndim else label
-    return F.softmax_with_cross_entropy(
-        logits, label, ignore_index=ignore_index, return_softmax=return_softmax
-    )
-
-
-def exchanged(
-    tensor: Tensor, group: Group | None = None, skip_c_identity_dynamic: bool = False
+def split(
+    x: Tensor,
+    size: Sequence[int],
+    operation: str,
+    axis: int = 0,
+    num_partitions: int = 1,
+    gather_out: bool = True,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
 ) -> Tensor:
-    """A tensor that is split, joined or passed on among the group's ranks."""
-    _alone("mp_ops", group or whole_job("mp_ops"))
-    return tensor.clone()
+    """In static mode, apply to `x` a new layer whose weight is split among the ranks.
 
-
-def reduced(tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = None, **_: Any) -> Tensor:
-    return exchanged(tensor, group)
-
-
-def whole_sequence(input: Tensor) -> Tensor:
-    """A sequence that is scattered or gathered among the ranks: a copy."""
-    return input.clone()
-
-
-class WholeSequence:
-    """That function, in the shape of a PyLayer."""
-
-    apply = staticmethod(whole_sequence)
-
-
-def mark_as_sequence_parallel_parameter(parameter: Any) -> None:
-    """Note that its gradient is a sum over the ranks that share a sequence."""
-    parameter.sequence_parallel = True
-
-
-def is_sequence_parallel_parameter(parameter: Tensor) -> bool:
-    """Whether it was marked so."""
-    return getattr(parameter, "sequence_parallel", False)
-
-
-def register_sequence_parallel_allreduce_hooks(
-    model: Layer, accumulation_steps: int, fuse_sequence_parallel_allreduce: bool
-) -> None:
-    """Nothing, since a sum over one rank needs no hook."""
+    Args:
+        size: The shape of the whole weight.
+        operation: "linear" or "embedding".
+        axis: That of the weight which is split. An embedding's must be 0.
+        num_partitions: 1, or the size of the job or of fleet's tensor-parallel group.
+        gather_out: Whether a linear layer gives the whole result. Otherwise a rank gets its own
+            columns or, for `axis` 0, its own term of the sum, without the bias.
+    """
+    if (operation, axis) not in [("embedding", 0), ("linear", 0), ("linear", 1)] or len(size) != 2:
+        raise AssertionError(f"split: cannot split a {operation!r} of {size} along axis {axis}")
+    if not is_recording():
+        raise ValueError("split: it is for static mode; use fleet's parallel layers in eager mode")
+    groups = {each.nranks: each for each in (this_rank_alone(), model_group(), whole_job("split"))}
+    if (group := groups.get(num_partitions)) is None:
+        raise ValueError(f"split: num_partitions must be in {list(groups)}, got {num_partitions}")
+    (rows, columns), bias = size, ParamAttr._to_attr(bias_attr)
+    if operation == "embedding":
+        return VocabParallelEmbedding(rows, columns, weight_attr, group, name)(x)
+    if axis == 1:
+        return ColumnParallelLinear(rows, columns, weight_attr, bias, gather_out, False, group)(x)
+    layer = RowParallelLinear(rows, columns, weight_attr, bias, x.shape[-1] != rows, False, group)
+    return layer(x) if gather_out else layer._term(x)

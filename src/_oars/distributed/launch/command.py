@@ -6,9 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from _oars.device import cuda
 from _oars.device.selection import set_device
-from _oars.distributed.launch.job import Job
+from _oars.distributed.launch.job import Job, chosen_gpus
 
 _TAIL_BYTES = 4000
 
@@ -17,7 +16,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("paddle.distributed.launch", description=__doc__)
     add = parser.add_argument
     add("--nproc_per_node", type=int, help="how many ranks; by default, one for each GPU, or one")
-    add("--devices", "--gpus", help="a GPU for each rank, such as 0,1")
+    add("--devices", "--gpus", help="a GPU for each rank, as CUDA_VISIBLE_DEVICES would name them")
     add("--log_dir", default="log", help="where workerlog.N goes, for each rank N")
     add("--log_overwrite", type=lambda text: text.lower() in ("1", "true"), help="do not append")
     add("--nnodes", default="1", help="only 1")
@@ -36,7 +35,7 @@ def _arguments() -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    gpus = arguments.devices.split(",") if arguments.devices else range(cuda.device_count())
+    gpus = chosen_gpus(arguments.devices)
     if arguments.devices:
         set_device(f"gpu:{gpus[0]}")  # for its error
     size = len(gpus) or 1 if arguments.nproc_per_node is None else arguments.nproc_per_node
@@ -45,7 +44,7 @@ def _run(arguments: argparse.Namespace) -> int:
         log.unlink(missing_ok=True)
     starts = [log.stat().st_size if log.exists() else 0 for log in logs]
     command = [sys.executable, "-m", "oars", arguments.script, *arguments.args]
-    job, is_over = Job(command, size, list(gpus), arguments.log_dir), False
+    job, is_over = Job(command, size, gpus, arguments.log_dir), False
     with logs[0].open("rb") as shown:
         shown.seek(starts[0])
         while not is_over:
@@ -63,6 +62,10 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def main() -> None:
+    """Run the script that the command line names in several processes of this machine.
+
+    `python -m oars -m paddle.distributed.launch --help` lists the options.
+    """
     arguments = _arguments()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -15,15 +15,22 @@ import time
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from _oars.communication.environment import JOB_FOLDER
+from _oars.device import cuda
 
 _GRACE_SECONDS = 3
 _ON_THIS_MACHINE = {  # MPICH's settings, and Open MPI's
     "UCX_NET_DEVICES": "lo",
     "FI_TCP_IFACE": "lo",
     "FI_SOCKETS_IFACE": "lo",
+    "HYDRA_RMK": "user",  # within a Slurm job, mpiexec would use all of its machines
+    "HYDRA_LAUNCHER": "fork",
+    "OMPI_MCA_ras": "^slurm",
+    "OMPI_MCA_plm": "^slurm",
+    "PRTE_MCA_ras": "^slurm",
+    "PRTE_MCA_plm": "^slurm",
     "OMPI_MCA_btl": "^tcp",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
@@ -42,6 +49,20 @@ class Failure(NamedTuple):
         if self.status:
             return f"rank {self.rank} failed with status {self.status}"
         return f"rank {self.rank} ended without joining the others, or without leaving them"
+
+
+def chosen_gpus(listed: str | None) -> list[int]:
+    """The indices of the GPUs that a user lists, or of all. CUDA_VISIBLE_DEVICES names them as the
+    user does, and a process counts them from 0."""
+    if not listed:
+        return list(range(cuda.device_count()))
+    names = [name.strip() for name in listed.split(",")]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES", "all")) == "all":
+        return list(map(int, names))
+    labels = [label.strip() for label in visible.split(",")]
+    if hidden := [name for name in names if name not in labels]:
+        raise ValueError(f"GPU {hidden[0]} is not in CUDA_VISIBLE_DEVICES, which is {visible!r}")
+    return list(map(labels.index, names))
 
 
 def _mpiexec() -> str:
@@ -78,7 +99,7 @@ class Job:
         self,
         command: Sequence[str],
         size: int,
-        gpus: Sequence[Any],
+        gpus: Sequence[int],
         log_dir: str | None,
         input: bytes = b"",
     ) -> None:

@@ -38,7 +38,8 @@ def is_wanted(orders: Path, launcher: int) -> bool:
 def main() -> None:
     orders = Path(os.environ["OARS_JOB_FOLDER"], "running")
     launcher, size, gpus, log_dir, *command = map(os.fsdecode, orders.read_bytes().split(b"\0"))
-    rank = int(os.environ.get("PMI_RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or 0)
+    # Open MPI's comes first: it passes on the PMI_RANK of an srun that started the launcher.
+    rank = int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0)
     rank %= int(size)
     log = Path(log_dir, f"workerlog.{rank}").open("ab") if log_dir else None  # noqa: SIM115
     for name in ("SIGINT", "SIGTERM", "SIGQUIT", "SIGHUP"):

@@ -18,6 +18,7 @@ import numpy as np
 from _oars.engine.autograd.writes import overwrite
 from _oars.engine.core.context import COMPILE_FROM, local
 from _oars.engine.core.devices import Devices
+from _oars.engine.core.places import place_of
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import Tensor, wrap
@@ -28,7 +29,7 @@ from _oars.utils.interrupts import uninterrupted
 
 LARGE = 1 << 16  # elements; fewer are drawn sooner than traced
 # The members that need no elements, and the methods that models are initialised with.
-_DESCRIPTIONS = "dims ndim shape size place numel"
+_DESCRIPTIONS = "dims ndim shape size numel"
 _CHANGES = "__setitem__ clip_ fill_ normal_ scale_ uniform_ zero_"
 
 _ARRAY, _CLASS = vars(Tensor)["array"], vars(object)["__class__"]
@@ -146,6 +147,7 @@ def _deferred_class(kind: type) -> type:
         "__new__": lambda _, *args, **kwargs: kind(*args, **kwargs),  # as `type(x)(...)` calls it
         "__class__": property(lambda _: kind, _set_class),
         "array": property(_get_array, _set_array),
+        "place": property(lambda x: place_of(_ARRAY.__get__(x).device)),
         "is_row_major": True,
         "_is_deferred": True,
         "_replace_thunk": _replace,

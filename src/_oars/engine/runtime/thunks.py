@@ -11,6 +11,7 @@ import numpy as np
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
+from _oars.engine.core.devices import Device
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.core.primitive import Kind, Spec
 from _oars.engine.core.shapes import Shape
@@ -25,6 +26,8 @@ KeyInput = Callable[[np.ndarray | None], Tensor]  # declares a random key, or on
 
 class Thunk(abc.ABC):
     """It gives the same elements at any time, in any thread and in any mode."""
+
+    device: Device | None = None  # where they will lie, if not on the host
 
     def __init__(self, shape: Shape, dtype: dtypes.DType) -> None:
         self.shape, self.dtype = shape, dtype
