@@ -112,6 +112,27 @@ def test_an_optimizers_state_follows_its_weights(tmp_path):
     assert_holds({key: each.local_tensor for key, each in new.items()}, want)
 
 
+@pytest.mark.parametrize("filename", [None, "all"])
+def test_a_programs_persistables(filename, tmp_path):
+    oars.enable_static()
+    try:
+        with oars.static.program_guard(main := oars.static.Program(), oars.static.Program()):
+            layer, executor = nn.Linear(4, 1), oars.static.Executor()
+            oars.optimizer.Adam().minimize(loss := layer(oars.static.data("x", [2, 4])).sum())
+
+        def losses():
+            return [executor.run(main, {"x": A * n}, [loss])[0].item() for n in (1, -2, 3)]
+
+        losses()
+        dist.io.save_persistables(executor, tmp_path / "state", main, filename)
+        want = losses()
+        dist.io.load_persistables(executor, tmp_path / "state", main, filename)
+        assert losses() == want and dist.io.is_persistable(layer.weight)
+        assert (tmp_path / "state" / (filename or layer.weight.name)).is_file()
+    finally:
+        oars.disable_static()
+
+
 def write_blocks(folder, blocks):
     """As ranks that each held a part of `a` would: an offset, a shape, a range and the elements."""
     index = shard_index.Metadata({"a": []}, {})

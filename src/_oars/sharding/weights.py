@@ -108,9 +108,8 @@ def sharded_optimizer_state(state: Mapping[str, Any], model: ShardedStateDict) -
     # Reversed, so that a tied weight goes by the first of its paths.
     paths = {model[path].local_tensor.name: path for path in sorted(model, reverse=True)}
     found = [(name, "w_0", x) for name, x in state.get("master_weights", {}).items()]
-    found += [
-        (*match.groups(), x) for k, x in state.items() if (match := _ACCUMULATOR.fullmatch(k))
-    ]
+    matches = filter(None, map(_ACCUMULATOR.fullmatch, state))
+    found += [(match[1], match[2], state[match[0]]) for match in matches]
     sharded = {}
     for name, kind, tensor in found:
         key = f"{paths[name]}.{kind}"

@@ -14,7 +14,6 @@ from _oars.communication.topology import CommunicateTopology, hybrid_group
 from _oars.distributed.fleet.allreduce import fused_allreduce_gradients_with_group
 from _oars.distributed.fleet.recompute import in_turn, recompute
 from _oars.distributed.parallel import share_first
-from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.layers.containers import LayerDict
 
@@ -48,8 +47,8 @@ class SharedLayerDesc(LayerDesc):
     ) -> None:
         super().__init__(layer_func, *inputs, **kwargs)
         self.layer_name, self.forward_func = key, forward_func
-        is_one = isinstance(shared_weight_attr, str)
-        self.shared_weight_attr = [shared_weight_attr] if is_one else shared_weight_attr
+        names = shared_weight_attr
+        self.shared_weight_attr = [names] if isinstance(names, str) else list(names)
 
 
 def _name_of(item: Any) -> str:
@@ -131,7 +130,7 @@ class PipelineLayer(Layer):
             for weight in weights:
                 weight.is_firstly_shared = group.rank == 0  # a global norm counts it there alone
 
-    def _ties(self) -> Iterable[tuple[list[Tensor], Group]]:
+    def _ties(self) -> Iterable[tuple[list[Any], Group]]:
         """The weights that this stage shares with others, each with the ranks that have it."""
         uses: dict[str, dict[int, SharedLayerDesc]] = {}
         for position, item in enumerate(self._layers_desc):

@@ -126,7 +126,8 @@ def group_sharded_parallel(
         raise AssertionError(f"{name}: level must be one of {_LEVELS}, got {level!r}")
     if offload and not all(x.place.is_cpu_place() for x in model.parameters()):
         raise NotImplementedError(f"{name}: oars keeps an optimizer's state beside its parameters")
-    groups = [group := group or whole_job(name), *[dp_group] * (dp_group is not None)]
+    group = group or whole_job(name)
+    groups = [group, dp_group] if dp_group else [group]
     if not all(each.is_member() for each in groups):
         raise ValueError(f"{name}: this rank is not in {[each.ranks for each in groups]}")
     sharded = GroupShardedOptimizerStage2(optimizer, group)

@@ -100,7 +100,7 @@ class ParameterShards:
     def __init__(self, model: Layer, owners: Mapping[Tensor, int], group: Group) -> None:
         self.owners, self.group = owners, group
         self.fetched: list[Tensor] = []
-        self._paths = {x: path for path, x in model.named_parameters()}
+        self._paths: dict[Tensor, str] = {x: path for path, x in model.named_parameters()}
         self._shards: dict[Tensor, _Shard] = {}
         self._calls: list[tuple[int, int]] = []  # where each began, in `fetched` and on the tape
         for layer in model.sublayers(include_self=True):
