@@ -66,7 +66,7 @@ def load_persistables(
     filename: str | None = None,
 ) -> None:
     """Restore what `save_persistables` wrote to `dirname`. If it does not fit, nothing changes."""
-    program, state = main_program or Mode.main, {}
+    program, state = main_program or Mode.main, dict[str, np.ndarray]()
     for path, names in _files("load_persistables", dirname, program, filename).items():
         before_reading(path)
         with path.open("rb") as file:
