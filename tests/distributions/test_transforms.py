@@ -90,6 +90,7 @@ def test_constraints():
     [
         (lambda: D.ExpTransform().forward(1.0), TypeError),
         (lambda: STICK.forward(oars.ones([])), ValueError),
+        (lambda: STICK.forward_shape(()), ValueError),
         (lambda: D.ChainTransform([oars.exp]), TypeError),
         (lambda: D.ReshapeTransform([2], [3]), ValueError),
         (lambda: D.ReshapeTransform([2], [1, 2]).forward_shape([3]), ValueError),

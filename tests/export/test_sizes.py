@@ -17,6 +17,8 @@ from tests.ops.test_table import CASES, as_function, compare, main_dtype
 
 # The rows whose first sample is refused when every size is unknown, by reason.
 REFUSED = {
+    "it samples or renumbers a graph": """graph_khop_sampler reindex_graph reindex_heter_graph
+        sample_neighbors weighted_sample_neighbors""",
     "a primitive has no operator": """gcd lcm frexp ldexp lu_solve pinv lstsq matrix_rank slogdet
         matrix_exp lu lu_unpack lu_multiplied svdvals eigvalsh
         eigvalsh_of_hermitian eig eig_products eigvals ctc_loss rnnt_loss

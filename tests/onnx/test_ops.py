@@ -20,6 +20,8 @@ from tests.ops.test_table import CASES, as_function, compare, main_dtype, specia
 IS_LONG = bool(os.environ.get("OARS_ONNX_SWEEP"))
 # The rows whose first sample is refused when every size is unknown, by reason.
 REFUSED = {
+    "it samples or renumbers a graph": """graph_khop_sampler reindex_graph reindex_heter_graph
+        weighted_sample_neighbors""",
     "it is complex": """as_complex as_real astype cast cast_to_complex64 cast_to_complex128 complex
         eig eig_products eigvals fft fft2 fftn hfft hfft2 hfftn ifft ifft2 ifftn ihfft ihfft2 ihfftn
         imag irfft irfft2 irfftn istft polar real rfft rfft2 rfftn stft view_as_complex

@@ -77,11 +77,11 @@ class Transform:
 
     def forward_shape(self, shape: Sequence[int]) -> Sequence[int]:
         """The shape that `forward` gives for an input of `shape`."""
-        return self._forward_shape(self._sizes("forward_shape", shape, self._domain))
+        return self._forward_shape(self._sizes("forward_shape", shape))
 
     def inverse_shape(self, shape: Sequence[int]) -> Sequence[int]:
         """The shape that `inverse` gives for an input of `shape`."""
-        return self._inverse_shape(self._sizes("inverse_shape", shape, self._codomain))
+        return self._inverse_shape(self._sizes("inverse_shape", shape))
 
     @classmethod
     def _is_injective(cls) -> bool:
@@ -108,16 +108,15 @@ class Transform:
         return sum_last(expanded(each, dims), rank - own)
 
     def _events(self, method: str, x: Tensor, variable: variables.Variable) -> Tensor:
-        expect(x, Tensor, f"{type(self).__name__}.{method}: the input")
-        self._sizes(method, x.dims, variable)
+        caller, rank = f"{type(self).__name__}.{method}", variable.event_rank
+        if expect(x, Tensor, f"{caller}: the input").ndim < rank:
+            raise ValueError(f"{caller}: an event has {rank} axes, got shape {list(x.dims)}")
         return x
 
-    def _sizes(self, method: str, shape: Any, variable: variables.Variable) -> Sequence[int]:
-        caller, rank = f"{type(self).__name__}.{method}", variable.event_rank
+    def _sizes(self, method: str, shape: Any) -> Sequence[int]:
         if not isinstance(shape, Sequence):
-            raise TypeError(f"{caller}: shape must be a list of sizes, got {type(shape).__name__}")
-        if len(shape) < rank:
-            raise ValueError(f"{caller}: an event has {rank} axes, got shape {list(shape)}")
+            caller, found = f"{type(self).__name__}.{method}", type(shape).__name__
+            raise TypeError(f"{caller}: shape must be a list of sizes, got {found}")
         return shape
 
     def _lacks(self, method: str) -> Exception:

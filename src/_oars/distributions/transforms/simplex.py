@@ -15,6 +15,12 @@ _VECTORS = variables.Independent(variables.real, 1)
 _SHARES = variables.Variable(event_rank=1, constraint=constraints.simplex)
 
 
+def _of_vectors(shape: Sequence[int], caller: str) -> Sequence[int]:
+    if not shape:
+        raise ValueError(f"{caller}: the shape must have an axis for the vectors")
+    return shape
+
+
 class SoftmaxTransform(Transform):
     """The softmax of the last axis. It is many to one, and `inverse` gives the logarithms."""
 
@@ -25,6 +31,11 @@ class SoftmaxTransform(Transform):
 
     def _inverse(self, y: Tensor) -> Tensor:
         return ops.log(y)
+
+    def _forward_shape(self, shape: Sequence[int]) -> Sequence[int]:
+        return _of_vectors(shape, "SoftmaxTransform")
+
+    _inverse_shape = _forward_shape
 
 
 def _even_odds(x: Tensor) -> Tensor:
@@ -60,7 +71,9 @@ class StickBreakingTransform(Transform):
         return (taken + left).sum(-1)
 
     def _forward_shape(self, shape: Sequence[int]) -> Sequence[int]:
-        return (*shape[:-1], shape[-1] + 1)
+        *batch, size = _of_vectors(shape, "StickBreakingTransform")
+        return (*batch, size + 1)
 
     def _inverse_shape(self, shape: Sequence[int]) -> Sequence[int]:
-        return (*shape[:-1], shape[-1] - 1)
+        *batch, size = _of_vectors(shape, "StickBreakingTransform")
+        return (*batch, size - 1)
