@@ -51,7 +51,7 @@ def test_help_explains_every_argument(module):
 
 
 def test_help_explains_every_argument_of_a_tensor_method():
-    members = {name: getattr(oars.Tensor, name) for name in dir(oars.Tensor) if name[0] != "_"}
+    members = {name: member for name, member in inspect.getmembers(oars.Tensor) if name[0] != "_"}
     faults = lacking_help(members)
     assert not faults, "\n".join(faults)
 

@@ -111,6 +111,8 @@ CONSTANTS = {
     "binary_cross_entropy_with_logits": "label pos_weight",
     "clip": "min max",
     "cross_entropy": "label",
+    "cumulative_trapezoid": "dx",
+    "diag_embed": "input",
     "diagonal_scatter": "y",
     "eigvals": "x",
     "fill_diagonal_tensor": "y",

@@ -22,12 +22,13 @@ from _oars.engine.runtime import keys
 from _oars.engine.runtime.ops import members
 from _oars.ops.arguments import as_shape
 from _oars.ops.creation.conversion import are_sizes, as_elements_for, as_tensor, to_tensor
+from _oars.utils.spellings import spelled
 
 _numbers = itertools.count()
 
 
 class Size(list[int]):
-    """A shape. It is a list that also equals the tuple of its sizes."""
+    """A shape: a list of the sizes in `iterable` that also equals the tuple of them."""
 
     def numel(self) -> int:
         return math.prod(self)
@@ -40,6 +41,9 @@ class Size(list[int]):
 
     def __add__(self, other: Any) -> Any:
         return Size([*self, *other]) if isinstance(other, list | tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return Size([*other, *self]) if isinstance(other, list | tuple) else NotImplemented
 
     def __getitem__(self, index: Any) -> Any:
         item = super().__getitem__(index)
@@ -90,6 +94,7 @@ def _only_element(x: Tensor, purpose: str) -> Any:
 
 @members
 class Description(Tensor):
+    @spelled(data="value")
     def __init__(
         self,
         *args: Any,
@@ -127,6 +132,7 @@ class Description(Tensor):
             self.stop_gradient = False
 
     def dim(self) -> int:
+        """The number of axes."""
         return self.ndim
 
     ndimension = dim
@@ -173,6 +179,7 @@ class Description(Tensor):
         self.__dict__["persistable"] = persistable
 
     def is_contiguous(self) -> bool:
+        """Whether the elements lie side by side in memory, in row-major order."""
         return self.is_row_major
 
     def __len__(self) -> int:
@@ -186,8 +193,11 @@ class Description(Tensor):
 
 @members
 class PythonData(Tensor):
-    def numpy(self, _legacy: bool = False, /) -> np.ndarray:
-        """A copy of the elements. bfloat16 comes as its bits in uint16, and float8 in int8."""
+    def numpy(self, _legacy: bool = False, /, *, force: bool = True) -> np.ndarray:
+        """A copy of the elements. bfloat16 comes as its bits in uint16, and float8 in int8.
+
+        It is made from any device, and whether or not a gradient is needed: so `force` is idle.
+        """
         array = np.array(_readable(self), order="C")
         return array.view(dtypes.BITS[self.dtype]) if self.dtype in dtypes.BITS else array
 
@@ -206,10 +216,11 @@ class PythonData(Tensor):
         return elements.item(*args)
 
     def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers; for a zero-dim tensor, a number."""
         return _elements(self).tolist()
 
     def set_value(self, value: Any) -> None:
-        """Overwrite the elements, off the tape, with data of the same shape and dtype."""
+        """Overwrite the elements, off the tape, with `value`: data of the same shape and dtype."""
         with switched(grad_enabled=False, recording=False):
             source = as_tensor(as_elements_for(value, self.dtype))
             if (source.dims, source.dtype) != (self.dims, self.dtype):
@@ -233,9 +244,9 @@ class PythonData(Tensor):
         return complex(_only_element(self, "complex()"))
 
     def __index__(self) -> int:
-        if self.dtype.category >= dtypes.FLOATING or self.array.size != 1:
+        if self.dtype.is_complex or self.array.size != 1:
             found = f"{self.dtype.label} of shape {list(self.dims)}"
-            raise TypeError(f"only a tensor of one integer can be an index, got {found}")
+            raise TypeError(f"only a tensor of one real number can be an index, got {found}")
         return int(self)
 
     def __format__(self, spec: str) -> str:

@@ -11,6 +11,7 @@ from _oars.engine.core.places import CUDAPinnedPlace, Place, as_place
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import OPS, Op, members
 from _oars.ops.creation.conversion import astype, cast
+from _oars.utils.spellings import spelled
 
 _NICKNAMES = {
     "byte": "uint8",
@@ -57,7 +58,11 @@ class Moving(Tensor):
         non_blocking: bool | None = None,
         copy: bool = False,
     ) -> Tensor:
-        """This tensor on a device, in a dtype, or like another tensor, given in any order.
+        """This tensor on a `device`, in a `dtype`, or like `other`, given in any order.
+
+        Args:
+            blocking, non_blocking: The result is ready for its next use, whatever they say.
+            copy: Whether to copy even if nothing changes.
 
         >>> oars.ones([1]).to("cpu", "int8").dtype
         paddle.int8
@@ -66,8 +71,6 @@ class Moving(Tensor):
             x for x in (*args, device, dtype, other) if not isinstance(x, bool | None)
         ]
         flags = [x for x in args if isinstance(x, bool)]  # blocking, then copy
-        if not args and not targets and not copy:
-            raise TypeError("to: expected a device, a dtype or a Tensor")
         wanted, place = self.dtype, None
         for target in targets:
             if _is_device(target):
@@ -81,12 +84,14 @@ class Moving(Tensor):
         moved = self if place is None else prims.moved(self, place.device)
         return (cast if copy or any(flags[1:]) else astype)(moved, wanted)
 
-    _to = to
+    _to = spelled(copy_tensor="copy")(to)
 
     def type_as(self, other: Tensor) -> Tensor:
+        """This tensor in the dtype of `other`."""
         return astype(self, other.dtype)
 
     def cpu(self) -> Tensor:
+        """This tensor on the CPU."""
         return prims.moved(self, None)
 
     def _copy_to(self, place: Any, blocking: bool) -> Tensor:
@@ -94,8 +99,12 @@ class Moving(Tensor):
         return prims.detach(self).to(place, copy=True)
 
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
+        """This tensor on GPU number `device_id`, by default 0.
+
+        It is ready for its next use, whatever `blocking` says.
+        """
         return self.to(f"gpu:{device_id or 0}")
 
     def pin_memory(self, blocking: bool = True) -> Tensor:
-        """Raises, since oars has no pinned memory."""
+        """Raises, with or without `blocking`, since oars has no pinned memory."""
         return self.to(CUDAPinnedPlace())

@@ -21,7 +21,7 @@ def new_full(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`full`, by default in this tensor's dtype.
+    """A tensor of shape `size` with `fill_value` everywhere, by default in the `dtype` of `var`.
 
     >>> oars.to_tensor([5]).new_full([2], 7).tolist()
     [7, 7]
@@ -39,7 +39,7 @@ def new_zeros(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`zeros`, by default in this tensor's dtype.
+    """Zeros of shape `size`, by default in the `dtype` of `var`.
 
     >>> oars.to_tensor([5]).new_zeros(2).tolist()
     [0, 0]
@@ -57,7 +57,7 @@ def new_ones(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`ones`, by default in this tensor's dtype.
+    """Ones of shape `size`, by default in the `dtype` of `var`.
 
     >>> oars.to_tensor([5]).new_ones(1, 2).tolist()
     [[1, 1]]
@@ -75,7 +75,7 @@ def new_empty(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`empty`, by default in this tensor's dtype.
+    """An `empty` tensor of shape `size`, by default in the `dtype` of `var`.
 
     >>> oars.to_tensor([5]).new_empty([2]).dtype
     paddle.int64

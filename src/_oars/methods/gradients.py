@@ -88,6 +88,7 @@ class Gradients(Tensor):
         self.stop_gradient = not required
 
     def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        """Set `requires_grad`, the opposite of `stop_gradient`, and return this tensor."""
         if not isinstance(requires_grad, bool):
             raise TypeError(f"requires_grad_: expected True or False, got {requires_grad!r}")
         self.stop_gradient = not requires_grad
@@ -120,7 +121,13 @@ class Gradients(Tensor):
         *,
         dump_backward_graph_path: str | None = None,
     ) -> None:
-        """Add this tensor's gradient, seeded with ones by default, to each leaf's `.grad`."""
+        """Add the gradient of this tensor to each leaf's `.grad`.
+
+        Args:
+            grad_tensor: The gradient with respect to this tensor; by default, ones.
+            retain_graph: Whether to keep what the tape saved, for another backward pass.
+            dump_backward_graph_path: It must be None: oars writes no such file.
+        """
         backward(self, grad_tensor, retain_graph, dump_backward_graph_path=dump_backward_graph_path)
 
     def retain_grads(self) -> None:
@@ -130,7 +137,7 @@ class Gradients(Tensor):
             self.history.keeper = weakref.ref(self)
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
-        """Fill `.grad` with zeros, or drop it."""
+        """Fill `.grad` with zeros or, without `set_to_zero`, drop it."""
         not_while_tracing("it uses .grad")
         self._grad_is_zero = set_to_zero and (self._grad_is_zero or self._grad is not None)
         if not set_to_zero:

@@ -22,6 +22,7 @@ from _oars.engine.runtime.ops import members, op
 from _oars.engine.runtime.program import Value, deferrable
 from _oars.ops.arguments import as_axis, real_memory
 from _oars.ops.creation.conversion import as_tensor
+from _oars.utils.spellings import spelled
 
 
 def _require_tensor(value: Any, caller: str) -> Tensor:
@@ -120,6 +121,7 @@ class Layout(Tensor):
         return False
 
     def is_dense(self) -> bool:
+        """Whether every element is stored."""
         return True
 
     is_sparse_coo = is_sparse_csr = is_selected_rows = is_dist = is_sparse
@@ -136,13 +138,15 @@ class Layout(Tensor):
         return self.dtype.itemsize
 
     def element_size(self) -> int:
+        """The bytes that one element takes."""
         return self.dtype.itemsize
 
     def get_strides(self) -> list[int]:
+        """The step along each axis, in elements."""
         return self.strides
 
-    def stride(self, dim: int | None = None, /) -> Any:
-        """The step along one axis, or along each, in elements."""
+    def stride(self, dim: int | None = None) -> Any:
+        """The step along the axis `dim`, or a list of them along each, in elements."""
         return self.strides if dim is None else (self.strides or [1])[as_axis(dim, self.ndim)]
 
     def contiguous(self) -> Tensor:
@@ -169,9 +173,11 @@ class Layout(Tensor):
         return self.storage.version
 
     def value(self) -> Tensor:
+        """This tensor itself, as in `x.value().get_tensor()`."""
         return self
 
     def get_tensor(self) -> Any:
+        """Paddle's older handle on this tensor's memory, whose `set` replaces it."""
         return DenseTensor(self)
 
 
@@ -191,9 +197,13 @@ class Replacement(Tensor):
         _take_memory(self, other, "reconstruct_from_")
         self.become(other)
 
+    @spelled(other="src")
     @deferrable
     def copy_(self, src: Tensor, blocking: bool = True, *, non_blocking: bool = False) -> Tensor:
-        """Take a copy of `src`, off the tape. It must have this dtype, but may have any shape."""
+        """Take a copy of `src`, off the tape. It must have this dtype, but may have any shape.
+
+        The copy is ready for its next use, whatever `blocking` and `non_blocking` say.
+        """
         if _require_tensor(src, "copy_").dtype is not self.dtype:
             raise RuntimeError(f"copy_: expected {self.dtype.label}, got {src.dtype.label}")
         with switched(grad_enabled=False), unversioned([self]):
@@ -206,8 +216,9 @@ class Replacement(Tensor):
         return _require_tensor(func(self), "apply")
 
     def apply_(self, func: Callable[[Tensor], Tensor]) -> Tensor:
-        """`apply`, with the result written to this tensor."""
+        """Write `func` of this tensor, which must have stop_gradient=True, into it."""
         return assign_to(self, self.apply(func))
 
     def is_same_shape(self, y: Tensor, /) -> bool:
+        """Whether `y` has this tensor's shape."""
         return not differ(self.dims, _require_tensor(y, "is_same_shape").dims)

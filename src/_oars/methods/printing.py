@@ -29,6 +29,13 @@ def set_printoptions(
 ) -> None:
     """Choose how tensors print. An option that is left out stays as it is.
 
+    Args:
+        precision: The most digits after the point.
+        threshold: The most elements that are shown in full.
+        edgeitems: Beyond that, how many are shown at each end of an axis.
+        sci_mode: Whether floats always have an exponent.
+        linewidth: The most characters in a line.
+
     >>> oars.set_printoptions(precision=2)
     >>> oars.to_tensor([1 / 3])
     Tensor(shape=[1], dtype=float32, place=Place(cpu), stop_gradient=True,
@@ -38,7 +45,7 @@ def set_printoptions(
     given = zip(_options, (precision, threshold, edgeitems, sci_mode, linewidth))
     chosen = {name: value for name, value in given if value is not None}
     for name, value in chosen.items():
-        if not isinstance(value, int) or value < 0:
+        if not isinstance(value, int | np.integer) or value < 0:
             raise TypeError(f"set_printoptions: {name} must be a non-negative int, got {value!r}")
     _options.update(chosen)
 

@@ -10,7 +10,11 @@ from _oars.ops.reductions import softmax as along_axis
 
 @op(method=True, public=False, spellings={"axis": "dim", "x": "input"})
 def softmax(input: Tensor, dim: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    """As `nn.functional.softmax`, but `dim` defaults to 0 for ranks 0, 1 and 3, and else to 1.
+    """The exponentials of `input`, scaled to sum to 1 along an axis.
+
+    Args:
+        dim: That axis. By default it is 0 for ranks 0, 1 and 3, and else 1.
+        dtype: What to cast the elements to first.
 
     >>> oars.ones([1, 2]).softmax().tolist()
     [[0.5, 0.5]]

@@ -92,7 +92,9 @@ def as_int(value: Any, what: str = "the value") -> int:
 
 def truncated(value: Any) -> Any:
     """For the few integer arguments in which Paddle takes floats, such as a size of `h / 2`."""
-    if isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim):
+    if isinstance(value, np.ndarray):
+        return value.astype(np.int64)
+    if isinstance(value, (list, tuple)):
         return [truncated(each) for each in value]
     return int(value) if isinstance(value, (float, np.floating)) else value
 

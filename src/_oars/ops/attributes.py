@@ -22,7 +22,9 @@ from _oars.utils.spellings import spelled
 
 @op()
 def shape(input: Tensor) -> Tensor:
-    """The sizes as an int64 tensor. In a Program it has the real ones, where `.shape` shows -1.
+    """The sizes of `input` as an int64 tensor.
+
+    In a Program it has the real ones, where `.shape` shows -1.
 
     >>> oars.shape(oars.ones([2, 3])).tolist()
     [2, 3]
@@ -36,7 +38,7 @@ def shape(input: Tensor) -> Tensor:
 
 @op(method=True)
 def numel(x: Tensor, name: str | None = None) -> Tensor:
-    """The number of elements, as a zero-dim int64 tensor.
+    """The number of elements in `x`, as a zero-dim int64 tensor.
 
     >>> oars.numel(oars.ones([2, 3])).item()
     6
@@ -46,7 +48,7 @@ def numel(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def rank(input: Tensor) -> Tensor:
-    """The number of axes, as a zero-dim int32 tensor.
+    """The number of axes of `input`, as a zero-dim int32 tensor.
 
     >>> oars.rank(oars.ones([2, 3])).item()
     2
@@ -56,7 +58,7 @@ def rank(input: Tensor) -> Tensor:
 
 @op(method=True)
 def is_empty(x: Tensor, name: str | None = None) -> Tensor:
-    """Whether there are no elements, as a zero-dim tensor.
+    """Whether `x` has no elements, as a zero-dim tensor.
 
     >>> oars.is_empty(oars.ones([2, 0])).item()
     True
@@ -82,28 +84,30 @@ def _dtype_of(caller: str, x: Any) -> DType:
 
 
 @register(method=True)
-def is_complex(x: Tensor | None = None, *, input: Tensor | None = None) -> bool:
-    """Whether the dtype is a complex one.
+@spelled(input="x")
+def is_complex(x: Tensor) -> bool:
+    """Whether `x` has a complex dtype.
 
     >>> oars.is_complex(oars.to_tensor(1j))
     True
     """
-    return _dtype_of("is_complex", x if input is None else input).is_complex
+    return _dtype_of("is_complex", x).is_complex
 
 
 @register(method=True)
-def is_floating_point(x: Tensor | None = None, *, input: Tensor | None = None) -> bool:
-    """Whether the dtype is a real floating-point one.
+@spelled(input="x")
+def is_floating_point(x: Tensor) -> bool:
+    """Whether `x` has a real floating-point dtype.
 
     >>> oars.is_floating_point(oars.to_tensor(1j))
     False
     """
-    return _dtype_of("is_floating_point", x if input is None else input).is_floating_point
+    return _dtype_of("is_floating_point", x).is_floating_point
 
 
 @register(method=True)
 def is_integer(x: Tensor) -> bool:
-    """Whether the dtype is an integer one; bool is not.
+    """Whether `x` has an integer dtype; bool is none.
 
     >>> oars.is_integer(oars.to_tensor(1))
     True
@@ -113,7 +117,7 @@ def is_integer(x: Tensor) -> bool:
 
 @register()
 def tolist(x: Tensor) -> Any:
-    """The elements as nested lists of Python numbers.
+    """The elements of `x` as nested lists of Python numbers.
 
     >>> oars.tolist(oars.arange(2))
     [0, 1]
@@ -135,7 +139,7 @@ class _Limits:
 
 @register()
 def iinfo(dtype: DTypeLike) -> Any:
-    """The range of an integer dtype.
+    """The range of an integer `dtype`.
 
     >>> oars.iinfo("int8")
     paddle.iinfo(min=-128, max=127, bits=8, dtype=int8)
@@ -150,7 +154,7 @@ def iinfo(dtype: DTypeLike) -> Any:
 @register()
 @spelled(type="dtype")
 def finfo(dtype: DTypeLike) -> Any:
-    """The range and precision of a floating-point dtype, or of a complex one's parts.
+    """The range and precision of a floating-point `dtype`, or of a complex one's parts.
 
     >>> oars.finfo("bfloat16").eps
     0.0078125
@@ -177,7 +181,14 @@ def check_shape(
     expected_element_type: tuple[type, ...] = (int, Tensor),
     expected_tensor_dtype: tuple[str, ...] = ("int32", "int64"),
 ) -> None:
-    """Raise TypeError unless `shape` is sizes. As in Paddle, only static mode checks."""
+    """Raise TypeError unless `shape` is sizes. As in Paddle, only static mode checks.
+
+    Args:
+        op_name: The function that the error names.
+        expected_shape_type: The types that `shape` may have.
+        expected_element_type: The types that its items may have.
+        expected_tensor_dtype: The names of the dtypes that a tensor among them may have.
+    """
     if not is_recording():
         return
     sizes = shape if isinstance(shape, list | tuple) else []

@@ -26,6 +26,14 @@ CASES = [
     making(
         oars.linspace, np.linspace, REALS, (0, 10, 4), (3, 1, 1), (0, 1, 0), (0, 1, np.array(3))
     ),
+    OpCase(
+        oars.tensor.fill_constant,
+        lambda shape, dtype, value: np.full(shape, value),
+        ALL,
+        lambda draw: [Sample([2, 3], draw.dtype, 7)],
+        same_dtype,
+        order=0,
+    ),
     making(oars.eye, np.eye, ALL, (3,), (2, 4), (0,)),
     OpCase(oars.zeros_like, np.zeros_like, ALL, unary(), order=0),
     OpCase(oars.empty_like, np.zeros_like, ALL, unary(), order=0),

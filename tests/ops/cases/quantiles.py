@@ -6,7 +6,8 @@ from tests.ops.table import REALS, OpCase, Sample, reducing
 
 def of_fractions(function):
     def reference(x, q, axis=None, keepdim=False, interpolation="linear"):
-        return function(x.astype(float), q, axis, keepdims=keepdim, method=interpolation)
+        x = x.astype(float) if interpolation in ("linear", "midpoint") else x
+        return function(x, q, axis, keepdims=keepdim, method=interpolation)
 
     return reference
 

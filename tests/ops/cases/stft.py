@@ -1,7 +1,7 @@
 import numpy as np
 
 import oars
-from tests.ops.table import COMPLEX, OpCase, Sample
+from tests.ops.table import COMPLEX, NUMBERS, OpCase, Sample
 
 
 def centred(window, n_fft):
@@ -48,7 +48,30 @@ def spectra(draw):
     yield Sample(draw(4, 2), 4, 3, center=False, onesided=False, return_complex=True)
 
 
+def frame(x, length, hop, axis=-1):
+    starts = range(0, x.shape[axis] - length + 1, hop)
+    return np.stack([np.take(x, range(at, at + length), axis) for at in starts], axis)
+
+
+def framings(draw):
+    return [Sample(draw(7), 3, 2), Sample(draw(2, 1, 5), 2, 3), Sample(draw(5, 2), 3, 1, 0)]
+
+
+def overlap_add(x, hop, axis=-1):
+    frames = x if axis == 0 else x.T
+    total = np.zeros((frames.shape[1] + hop * (len(frames) - 1), *frames.shape[2:]), x.dtype)
+    for n, each in enumerate(frames):
+        total[n * hop :][: len(each)] += each
+    return total if axis == 0 else total.T
+
+
+def overlaps(draw):
+    return [Sample(draw(3, 2), 2), Sample(draw(2, 1, 2, 2), 3), Sample(draw(2, 3, 2), 1, 0)]
+
+
 CASES = [
+    OpCase(oars.signal.frame, frame, NUMBERS, framings),
+    OpCase(oars.signal.overlap_add, overlap_add, NUMBERS, overlaps),
     OpCase(oars.signal.stft, stft, ("float32", "float64", *COMPLEX), signals, slack=10),
     OpCase(oars.signal.istft, istft, COMPLEX, spectra, slack=10),
 ]

@@ -29,7 +29,10 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Any = None,
 ) -> Any:
-    """`oars.create_parameter`, with this tensor's elements as the shape."""
+    """`oars.create_parameter`, with this tensor's elements as the `shape`.
+
+    `dtype`, `name`, `attr`, `is_bias` and `default_initializer` are as for that function.
+    """
     create = resolve("paddle", "create_parameter")
     return create(shape, dtype, name, attr, is_bias, default_initializer)
 
@@ -62,14 +65,36 @@ class _PrivateMembers(Tensor):
     def _grad_ivar(self) -> Tensor | None:
         return self.grad
 
+    def _set_grad_ivar(self, value: Tensor) -> None:
+        self.grad = value
+
+    def _copy_gradient_from(self, source: Tensor) -> None:
+        self.grad = source.grad
+
+    def _zero_grads(self) -> None:
+        self.clear_gradient()
+
+    def _inplace_version(self) -> int:
+        return self.inplace_version
+
+    def _offset(self) -> int:
+        return self.offset
+
+    def _slice(self, begin_idx: int, end_idx: int) -> Tensor:
+        return self.detach()[begin_idx:end_idx]
+
+    def _share_underline_tensor_to(self, target: Tensor) -> None:
+        target.data = self
+
     def _md5sum(self) -> str:
         return hashlib.md5(self.numpy().tobytes(), usedforsecurity=False).hexdigest()
 
-    def _use_gpudnn(self, use_gpudnn: bool) -> Tensor:
+    def _use_gpudnn(self, use_gpudnn: bool = True) -> Tensor:
         """Paddle's choice between kernels, of which oars has one."""
         return self
 
     _clear = _clear_data
+    _is_dense_tensor_hold_allocation = _is_initialized
 
 
 def attach() -> None:

@@ -104,6 +104,7 @@ class Tensor(TensorMethods):
         self._storage, self._link = shared
 
     def set_history(self, node: TapeNode | None) -> None:
+        """For the engine: make `node` the step on the tape that this tensor comes from."""
         old = self._node
         if old and node and old.inputs and old.keeper and old.keeper() is self:
             old.keeper, node.keeper = None, old.keeper  # retain_grads follows the tensor

@@ -112,14 +112,14 @@ def into(out: Any, function: Callable[..., Any], args: tuple, kwargs: dict[str, 
     except ValueError as error:
         name_op(error, function.__name__)
         raise
-    return out
+    return result._make(targets) if hasattr(result, "_make") else out
 
 
 def in_place(function: Callable[..., Any], way: bool | str = True) -> Callable[..., Any]:
     name, first = f"{function.__name__}_", next(iter(inspect.signature(function).parameters))
 
     def checked(target: Tensor, value: Tensor) -> Tensor:
-        if surely_differ(value.dims, target.dims):
+        if way != "reshaping" and surely_differ(value.dims, target.dims):
             shapes = f"{list(value.dims)}, but must keep the shape {list(target.dims)}"
             raise ValueError(f"the result has shape {shapes} to be written in place")
         return target if value is target else assign_to(target, value)

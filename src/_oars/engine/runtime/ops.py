@@ -64,7 +64,8 @@ def op(
 
     `method` makes it a Tensor method too, and `public=False` keeps it out of the top namespace.
     `inplace` adds the form with a trailing underscore: True writes the result into the first
-    argument, "partly" lets the op do that itself, and "view" makes that argument the result.
+    argument, "reshaping" lets that change its shape, "partly" lets the op do the writing itself,
+    and "view" makes that argument the result.
     Its primitives `fuse` into one plan; turn that off where the plain arguments are data, since
     each call would have a key of its own. `also` lists other names for it, `operators` the special
     methods that it serves as, and `spellings`, `order` and `defaults` are its

@@ -15,6 +15,7 @@ from _oars.engine.runtime.ops import OPS, Op, register
 from _oars.ops.creation.conversion import are_sizes, to_tensor
 from _oars.ops.creation.dlpack import sharing
 from _oars.ops.creation.filled import placed, zeros
+from _oars.utils.docstrings import arguments_of
 
 
 @register()
@@ -27,12 +28,16 @@ def as_tensor(
 ) -> Tensor:
     """A new tensor with a copy of `data`. Calling the module `oars.tensor` does the same.
 
+    Args:
+        dtype: The result's; by default, as `to_tensor` infers it.
+
     >>> oars.tensor([1.0], requires_grad=True).stop_gradient
     False
     """
     return placed(to_tensor(data, dtype, device), device, requires_grad, pin_memory)
 
 
+@arguments_of(as_tensor)
 @register()
 def asarray(
     obj: Any,
@@ -42,7 +47,11 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`as_tensor`, but `copy=False` shares the memory of a tensor or a NumPy array, or raises.
+    """A tensor from `obj`, which is any data that `to_tensor` takes.
+
+    Args:
+        copy: False shares the memory of a tensor or a NumPy array, and raises if it cannot.
+            Otherwise the data is copied.
 
     >>> array = np.zeros(2)
     >>> oars.asarray(array, copy=False)[0] = 1
@@ -63,7 +72,7 @@ def asarray(
 
 @register()
 def from_numpy(ndarray: np.ndarray) -> Tensor:
-    """A tensor with a copy of a NumPy array; `from_dlpack` shares its memory.
+    """A tensor with a copy of `ndarray`; `from_dlpack` would share its memory.
 
     >>> oars.from_numpy(np.arange(2)).tolist()
     [0, 1]
@@ -71,6 +80,21 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy: expected a NumPy array, got {type(ndarray).__name__}")
     return to_tensor(ndarray)
+
+
+@register(method=True, public=False)
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Tensor:
+    """A tensor of `dtype` with no elements, for `assign` to write to.
+
+    Args:
+        name: The tensor's name.
+        persistable: Whether it counts as part of a model's state.
+    """
+    tensor = zeros([0], dtype)
+    tensor.persistable = persistable
+    if name is not None:
+        tensor.name = name
+    return tensor
 
 
 def _typed(name: str, dtype: str) -> Op:

@@ -56,10 +56,11 @@ def _inferred(found: np.dtype, from_python: bool) -> DType:
     dtype = dtypes.BY_NUMPY[found]
     if from_python and dtype is dtypes.uint64:
         raise ValueError("an integer does not fit in int64; give a dtype to convert to")
-    if not from_python or dtype is dtypes.bool or dtype.is_storage:
+    if not from_python or dtype.is_storage:
         return dtype
-    default = as_dtype(None)
-    return dtypes.int64 if dtype.is_integer else default.complex if dtype.is_complex else default
+    if dtype.is_inexact:
+        return as_dtype(None).complex if dtype.is_complex else as_dtype(None)
+    return dtypes.int64 if dtype is dtypes.int32 else dtype  # a list of uint8 images stays uint8
 
 
 def as_tensor(data: Any, dtype: DType | None = None) -> Tensor:
@@ -113,7 +114,7 @@ def _detached_copy(x: Tensor, dtype: DType) -> Tensor:
     return prims.copy(prims.detach(x)) if dtype is x.dtype else prims.cast(prims.detach(x), dtype)
 
 
-@op(fuse=False)
+@op(fuse=False, spellings={"device": "place"})
 def to_tensor(
     data: Any,
     dtype: DTypeLike | None = None,
@@ -122,7 +123,12 @@ def to_tensor(
 ) -> Tensor:
     """A new tensor with a copy of `data` and no history.
 
-    Python floats get the default dtype and Python ints int64; arrays and tensors keep their own.
+    Args:
+        data: A number, nested lists of numbers or tensors, a NumPy array or a tensor.
+        dtype: By default, Python floats get the default dtype and Python ints int64; arrays and
+            tensors keep their own.
+        place: Where to make it; by default, on the current device.
+        stop_gradient: False makes it a leaf that receives a gradient.
 
     >>> oars.to_tensor([[1, 2]], dtype="float32")
     Tensor(shape=[1, 2], dtype=float32, place=Place(cpu), stop_gradient=True,
@@ -153,7 +159,7 @@ def as_leaf(x: Tensor) -> Tensor:
 
 @op(method=True, inplace=True)
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """A new tensor of another dtype. Floats truncate to integers; complex keeps its real part.
+    """A copy of `x` in `dtype`. Floats truncate to integers; complex keeps its real part.
 
     >>> oars.cast(oars.to_tensor([1.9, -1.9]), "int32").tolist()
     [1, -1]
@@ -164,7 +170,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 @op(method=True, public=False)
 def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
-    """`cast`, but `x` itself if it has that dtype already.
+    """`cast` to `dtype`, but `x` itself if it has that already.
 
     >>> oars.to_tensor([2, 0]).astype("bool").tolist()
     [True, False]
@@ -174,7 +180,7 @@ def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 @op(method=True)
 def clone(x: Tensor, name: str | None = None) -> Tensor:
-    """A copy through which gradients flow.
+    """A copy of `x` through which gradients flow.
 
     >>> oars.clone(oars.to_tensor([1, 2])).tolist()
     [1, 2]
@@ -184,7 +190,7 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, public=False)
 def detach(x: Tensor) -> Tensor:
-    """The same memory, with no history.
+    """A tensor on the memory of `x`, with no history.
 
     >>> oars.to_tensor([1.0], stop_gradient=False).detach().stop_gradient
     True
@@ -199,13 +205,19 @@ def copy_of(x: Any) -> Tensor:
     >>> copy_of([1.5]).tolist()
     [1.5]
     """
-    return prims.copy(x) if isinstance(x, Tensor) else as_tensor(x)
+    if isinstance(x, Tensor):
+        return prims.copy(x)
+    data = [x] if np.isscalar(x) else x
+    is_plain = isinstance(data, list | tuple) and not _holds_tensors(data)
+    return as_tensor(np.asarray(data) if is_plain else data)
 
 
 @register()
 @deferrable
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
-    """A copy of a tensor or of Python data, written to `output` if that is given.
+    """A copy of `x`, a tensor or Python data, written to `output` if that is given.
+
+    Python data gets NumPy's dtype for it, and a number becomes a vector of one element.
 
     >>> oars.assign([1, 2], oars.zeros([2], "int64")).tolist()
     [1, 2]

@@ -79,7 +79,7 @@ def sharing(array: np.ndarray, caller: str) -> Tensor:
 
 @register()
 def to_dlpack(x: Tensor) -> Any:
-    """A DLPack capsule of the tensor's memory, for one use.
+    """A DLPack capsule of the memory of `x`, for one use.
 
     >>> oars.from_dlpack(oars.to_dlpack(oars.arange(2))).tolist()
     [0, 1]
@@ -93,7 +93,12 @@ def to_dlpack(x: Tensor) -> Any:
 def from_dlpack(
     dlpack: Any, *, device: PlaceLike | None = None, copy: bool | None = None
 ) -> Tensor:
-    """A tensor on the memory of a capsule, or of an array of any library that has `__dlpack__`.
+    """A tensor on the memory of another library's array.
+
+    Args:
+        dlpack: A capsule, or an array that has `__dlpack__`.
+        device: Where the result is to be; by default, where the memory is.
+        copy: True gives it memory of its own.
 
     >>> array = np.zeros(2)
     >>> oars.from_dlpack(array)[0] = 1

@@ -10,6 +10,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, IntsLike, as_scalar, as_shape
 from _oars.ops.creation.conversion import as_leaf
+from _oars.utils.docstrings import arguments_of
 
 
 def placed(
@@ -33,7 +34,13 @@ def full(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`fill_value` everywhere. Without a dtype, any real number gives the default float type.
+    """A tensor with `fill_value` everywhere.
+
+    Args:
+        shape: The sizes: a list of ints and one-element tensors, or a tensor.
+        fill_value: A number, the text of one, or a one-element tensor, which gets no gradient.
+        dtype: By default, bool for a bool, complex128 for a complex number, and else the default
+            float type.
 
     >>> oars.full([2], 7).tolist()
     [7.0, 7.0]
@@ -47,6 +54,31 @@ def full(
     return placed(filled, device, requires_grad, pin_memory)
 
 
+@op(public=False)
+def fill_constant(
+    shape: IntsLike,
+    dtype: DTypeLike,
+    value: complex | str | Tensor,
+    force_cpu: bool = False,
+    out: Tensor | None = None,
+    place: PlaceLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`full`, with its arguments in the order of Paddle 1.
+
+    Args:
+        shape: The sizes: a list of ints and one-element tensors, or a tensor.
+        dtype: The result's.
+        value: A number or a one-element tensor.
+        force_cpu: Whether to make it on the CPU, whatever `place` says.
+        place: Where to make it; by default, on the current device.
+
+    >>> oars.tensor.fill_constant([2], "int32", 7).tolist()
+    [7, 7]
+    """
+    return full(shape, value, dtype, device="cpu" if force_cpu else place)
+
+
 @op()
 def full_like(
     x: Tensor,
@@ -58,7 +90,7 @@ def full_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`fill_value` in the shape, and by default the dtype, of `x`.
+    """`fill_value` in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.full_like(oars.to_tensor([1, 2]), 7).tolist()
     [7, 7]
@@ -76,7 +108,11 @@ def zeros(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Zeros.
+    """A tensor of zeros.
+
+    Args:
+        shape: The sizes: a list of ints and one-element tensors, a tensor, or separate ints.
+        dtype: The result's; None means the default float type.
 
     >>> oars.zeros([2], "int32").tolist()
     [0, 0]
@@ -94,7 +130,7 @@ def zeros_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`zeros` in the shape, and by default the dtype, of `x`.
+    """Zeros in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.zeros_like(oars.to_tensor([4, 5])).tolist()
     [0, 0]
@@ -102,6 +138,7 @@ def zeros_like(
     return placed(full_like(x, 0, dtype), device, requires_grad, pin_memory)
 
 
+@arguments_of(zeros)
 @op(gathers="shape")
 def ones(
     shape: IntsLike,
@@ -112,7 +149,7 @@ def ones(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Ones.
+    """A tensor of ones.
 
     >>> oars.ones([2], "int32").tolist()
     [1, 1]
@@ -130,7 +167,7 @@ def ones_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`ones` in the shape, and by default the dtype, of `x`.
+    """Ones in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.ones_like(oars.to_tensor([4, 5])).tolist()
     [1, 1]
@@ -138,6 +175,7 @@ def ones_like(
     return placed(full_like(x, 1, dtype), device, requires_grad, pin_memory)
 
 
+@arguments_of(zeros)
 @op(gathers="shape")
 def empty(
     shape: IntsLike,
@@ -148,7 +186,7 @@ def empty(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Elements that are yet to be written (zeros, here).
+    """A tensor whose elements are yet to be written. Here they are zeros.
 
     >>> oars.empty([2], "int32").shape
     paddle.Size([2])
@@ -166,7 +204,7 @@ def empty_like(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`empty` in the shape, and by default the dtype, of `x`.
+    """`empty` in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.empty_like(oars.to_tensor([4, 5])).shape
     paddle.Size([2])
@@ -174,6 +212,7 @@ def empty_like(
     return placed(full_like(x, 0, dtype), device, requires_grad, pin_memory)
 
 
+@arguments_of(zeros)
 @op(spellings={"n": "num_rows", "m": "num_columns"})
 def eye(
     num_rows: IntLike,
@@ -185,7 +224,7 @@ def eye(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """A matrix with ones on its diagonal.
+    """A matrix with ones on its diagonal: `num_rows` by `num_columns`, or else square.
 
     >>> oars.eye(2, 3, "int32").tolist()
     [[1, 0, 0], [0, 1, 0]]

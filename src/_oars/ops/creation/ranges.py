@@ -1,4 +1,4 @@
-"""Progressions that include their end. `arange` and `linspace` are in creation.py."""
+"""Progressions: by a step, or by a count."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntLike, as_int, as_number, as_scalar
+from _oars.ops.arguments import IntLike, as_int, as_number, as_scalar, truncated
 from _oars.ops.creation.filled import placed
+from _oars.utils.docstrings import arguments_of
 
 _SLACK = 1e-9  # of a step, so that 0.3 / 0.1, which is just under 3, still reaches its end
 
@@ -31,24 +32,31 @@ def range(
     requires_grad: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """As `arange`, but with `end` included, and in the default float type unless told otherwise.
+    """From `start` up to and including `end`, by `step`. With one argument, from 0 up to that.
+
+    Args:
+        dtype: The result's; None means the default float type.
 
     >>> oars.range(1, 5, 2).tolist()
     [1.0, 3.0, 5.0]
     """
     given = (0, start, step) if end is None else (start, end, step)
     first, last, stride = numbers = [as_number(each) for each in given]
-    whole = not any(isinstance(each, float) for each in numbers)
+    whole, dtype = not any(isinstance(each, float) for each in numbers), as_dtype(dtype)
     if not is_known(*numbers):
         count = unknown()
     elif stride == 0 or not all(map(math.isfinite, numbers)) or (last - first) * stride < 0:
         raise RuntimeError(f"steps of {stride} do not lead from {first} to {last}")
+    elif whole:
+        count = 1 + (last - first) // stride
     else:
-        count = 1 + ((last - first) // stride if whole else int((last - first) / stride + _SLACK))
+        exact, rounded = (last - first) / stride, _steps(first, last, stride, dtype)
+        count = 1 + int(max(exact + _SLACK, rounded))
     steps = prims.cast(prims.iota(size=count), dtypes.int64 if whole else dtypes.float64)
-    return placed(prims.cast(steps * stride + first, as_dtype(dtype)), device, requires_grad)
+    return placed(prims.cast(steps * stride + first, dtype), device, requires_grad)
 
 
+@arguments_of(range)
 @op()
 def logspace(
     start: float | Tensor,
@@ -58,7 +66,7 @@ def logspace(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`base` raised to each value of `linspace(start, stop, num)`.
+    """`base` raised to each of `num` evenly spaced exponents, from `start` to `stop`.
 
     >>> oars.logspace(0, 2, 3).tolist()
     [1.0, 10.0, 100.0]
@@ -80,9 +88,11 @@ def arange(
     pin_memory: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """From `start` up to but not including `end`. With one argument, from 0 up to that.
+    """From `start` up to but not including `end`, by `step`. With one argument, from 0 up to that.
 
-    For an integer dtype, the three numbers are truncated first.
+    Args:
+        dtype: By default int64 if all three are integers, and else the default float type. For an
+            integer dtype they are truncated first.
 
     >>> oars.arange(1, 8, 3).tolist()
     [1, 4, 7]
@@ -101,17 +111,17 @@ def arange(
         raise ValueError(f"step must not be 0 as {dtype.label}, got {step}")
     if not is_known(*numbers) and not (whole and is_known(stride)):
         count = unknown()
+    elif whole:
+        count = largest(-((first - last) // stride), 0)
     else:
-        count = largest(
-            -((first - last) // stride) if whole else _count(first, last, stride, dtype), 0
-        )
+        count = max(math.ceil(_steps(first, last, stride, dtype)), 0)
     values = prims.cast(prims.iota(size=count), dtypes.int64 if whole else dtypes.float64)
     if isinstance(first, Dim) or (first, stride) != (0, 1):
         values = values * stride + first
     return placed(prims.cast(values, dtype), device, requires_grad, pin_memory)
 
 
-def _count(first: float, last: float, stride: float, dtype: DType) -> int:
+def _steps(first: float, last: float, stride: float, dtype: DType) -> float:
     """Where `last` lies on a step, rounding decides if it is reached: as in Paddle, `dtype`'s."""
     steps = (last - first) / stride
     if dtype is dtypes.float32:
@@ -119,7 +129,7 @@ def _count(first: float, last: float, stride: float, dtype: DType) -> int:
             rounded = float((np.float32(last) - np.float32(first)) / np.float32(stride))
         if abs(rounded - steps) < 0.01:  # else float32 is too coarse to count with
             steps = rounded
-    return math.ceil(steps)
+    return steps
 
 
 def _is_float(value: Any) -> bool:
@@ -137,12 +147,15 @@ def linspace(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`num` evenly spaced values, with both ends exact. An integer dtype truncates them first.
+    """`num` evenly spaced values from `start` to `stop`, with both ends exact.
+
+    Args:
+        dtype: None means the default float type. For an integer dtype the ends are truncated first.
 
     >>> oars.linspace(0, 1, 3).tolist()
     [0.0, 0.5, 1.0]
     """
-    dtype, count = as_dtype(dtype), as_int(int(num) if isinstance(num, float) else num, "num")
+    dtype, count = as_dtype(dtype), as_int(truncated(num), "num")
     if count < 0:
         raise ValueError(f"num must not be negative, got {count}")
     wide = dtypes.complex128 if dtype.is_complex else dtypes.float64

@@ -22,6 +22,7 @@ from _oars.ops.arguments import (
     without_gradient,
     would_lose,
 )
+from _oars.ops.elementwise.complex_numbers import by_parts
 
 _PLAIN = (dtypes.float32, dtypes.float64)  # every op takes them, and no number promotes them
 
@@ -62,7 +63,7 @@ _REAL_NUMBERS = REALS & NUMBERS
 
 @op(method=True, inplace=True)
 def add(x: Operand, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
-    """`x + alpha * y`.
+    """`x` plus `alpha` times `y`. Either operand may be a number, and they broadcast.
 
     >>> oars.add(oars.to_tensor([1, 2]), oars.to_tensor([10, 20]), alpha=2).tolist()
     [21, 42]
@@ -72,7 +73,7 @@ def add(x: Operand, y: Operand, name: str | None = None, *, alpha: float = 1) ->
 
 @op(method=True, inplace=True, also="sub")
 def subtract(x: Operand, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
-    """`x - alpha * y`.
+    """`x` less `alpha` times `y`.
 
     >>> oars.subtract(oars.to_tensor([5, 7]), oars.to_tensor([1, 2])).tolist()
     [4, 5]
@@ -82,7 +83,7 @@ def subtract(x: Operand, y: Operand, name: str | None = None, *, alpha: float = 
 
 @op(method=True, inplace=True, also="mul")
 def multiply(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x * y`. Like Paddle's, it refuses two int8 tensors; the `*` operator takes them.
+    """`x` times `y`. Like Paddle's, it refuses two int8 tensors; the `*` operator takes them.
 
     >>> oars.multiply(oars.to_tensor([[1], [2]]), oars.to_tensor([3, 4])).tolist()
     [[3, 4], [6, 8]]
@@ -101,7 +102,11 @@ def multiply(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 def divide(
     x: Operand, y: Operand, name: str | None = None, *, rounding_mode: str | None = None
 ) -> Tensor:
-    """`x / y`, in floating point, or rounded towards zero ("trunc") or down ("floor").
+    """`x` over `y`.
+
+    Args:
+        rounding_mode: None for a floating-point quotient, "trunc" to round it towards zero, or
+            "floor" to round it down.
 
     >>> oars.divide(oars.to_tensor([7, -7]), oars.to_tensor(2), rounding_mode="trunc").tolist()
     [3, -3]
@@ -120,7 +125,7 @@ def divide(
 
 @op(method=True, inplace=True)
 def floor_divide(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x / y`, rounded towards minus infinity. An integer divisor of zero is an error.
+    """`x` over `y`, rounded towards minus infinity. An integer divisor of zero is an error.
 
     >>> oars.floor_divide(oars.to_tensor([7, -7]), oars.to_tensor([2, 2])).tolist()
     [3, -4]
@@ -130,17 +135,25 @@ def floor_divide(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="mod floor_mod")
 def remainder(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """What `floor_divide` leaves over. It has the sign of `y`.
+    """What `floor_divide` of `x` by `y` leaves over. It has the sign of `y`.
+
+    For complex numbers, each part of the quotient is rounded to the nearest integer instead.
 
     >>> oars.remainder(oars.to_tensor([7, -7]), oars.to_tensor([3, 3])).tolist()
     [1, 2]
     """
-    return binary(prims.remainder, x, y, _REAL_NUMBERS)
+    if not common_dtype(x, y).is_complex:
+        return binary(prims.remainder, x, y, _REAL_NUMBERS)
+    x, y = operands(x, y)
+    nearest = by_parts(lambda q: prims.sign(q) * prims.floor(abs(q) + 0.5), prims.detach(x / y))
+    return x - nearest * y
 
 
 @op(method=True, inplace=True, spellings={"exponent": "y"})
 def pow(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x ** y`. Integer results are exact, wrap on overflow, and truncate for negative powers.
+    """`x` to the power `y`.
+
+    Integer results are exact, wrap on overflow, and truncate for negative powers.
 
     >>> oars.pow(oars.to_tensor([2.0, 9.0]), oars.to_tensor([3.0, 0.5])).tolist()
     [8.0, 3.0]
@@ -154,7 +167,7 @@ def pow(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def maximum(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The larger of each pair, or NaN if either is NaN.
+    """The larger of `x` and `y`, element by element, or NaN if either is NaN.
 
     >>> oars.maximum(oars.to_tensor([1, 5]), oars.to_tensor([3, 2])).tolist()
     [3, 5]
@@ -164,7 +177,7 @@ def maximum(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def minimum(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The smaller of each pair, or NaN if either is NaN.
+    """The smaller of `x` and `y`, element by element, or NaN if either is NaN.
 
     >>> oars.minimum(oars.to_tensor([1, 5]), oars.to_tensor([3, 2])).tolist()
     [1, 2]
@@ -174,7 +187,7 @@ def minimum(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, operators="__neg__")
 def neg(x: Tensor, name: str | None = None) -> Tensor:
-    """`-x`.
+    """`x` with the opposite sign. Booleans stay as they are.
 
     >>> oars.neg(oars.to_tensor([1, -2])).tolist()
     [-1, 2]
@@ -184,7 +197,7 @@ def neg(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, operators="__abs__")
 def abs(x: Tensor, name: str | None = None) -> Tensor:
-    """The magnitude, which is real for complex input.
+    """The magnitude of `x`, which is real for complex input.
 
     >>> oars.abs(oars.to_tensor([3 + 4j])).tolist()
     [5.0]
@@ -194,7 +207,7 @@ def abs(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def square(x: Tensor, name: str | None = None) -> Tensor:
-    """`x * x`.
+    """`x` times itself.
 
     >>> oars.square(oars.to_tensor([3, -4])).tolist()
     [9, 16]
@@ -204,7 +217,7 @@ def square(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
-    """`1 / x`.
+    """1 over `x`, in floating point.
 
     >>> oars.reciprocal(oars.to_tensor([4.0])).tolist()
     [0.25]
@@ -214,7 +227,7 @@ def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def true_divide(input: Operand, other: Operand) -> Tensor:
-    """`input / other`, in floating point.
+    """`input` over `other`, in floating point.
 
     >>> oars.true_divide(oars.to_tensor([7]), oars.to_tensor([2])).tolist()
     [3.5]
@@ -230,7 +243,7 @@ def _signable(x: Tensor) -> Tensor:
 
 @op(method=True)
 def negative(x: Tensor, name: str | None = None) -> Tensor:
-    """`-x`. Unlike `neg`, it refuses booleans.
+    """`x` with the opposite sign. Unlike `neg`, it refuses booleans.
 
     >>> oars.negative(oars.to_tensor([1, -2])).tolist()
     [-1, 2]
@@ -250,7 +263,7 @@ def positive(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def fmax(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The larger of each pair, ignoring NaN. A tie gives `x` the gradient.
+    """The larger of `x` and `y`, ignoring NaN. A tie gives `x` the gradient.
 
     >>> oars.fmax(oars.to_tensor([1.0, np.nan]), oars.to_tensor([0.0, 2.0])).tolist()
     [1.0, 2.0]
@@ -261,7 +274,7 @@ def fmax(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def fmin(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The smaller of each pair, ignoring NaN. A tie gives `x` the gradient.
+    """The smaller of `x` and `y`, ignoring NaN. A tie gives `x` the gradient.
 
     >>> oars.fmin(oars.to_tensor([1.0, np.nan]), oars.to_tensor([0.0, 2.0])).tolist()
     [0.0, 2.0]
@@ -272,7 +285,7 @@ def fmin(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def gcd(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The greatest common divisor.
+    """The greatest common divisor of the integers `x` and `y`.
 
     >>> oars.gcd(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
     [6, 18]
@@ -282,7 +295,7 @@ def gcd(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def lcm(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The least common multiple.
+    """The least common multiple of the integers `x` and `y`.
 
     >>> oars.lcm(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
     [36, 0]

@@ -11,6 +11,7 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import Operand, as_operand, as_scalar, common_dtype, operands, would_lose
+from _oars.utils.docstrings import arguments_of
 
 
 def _compare(primitive: Primitive, x: Any, y: Any) -> Tensor:
@@ -31,7 +32,7 @@ def _compare(primitive: Primitive, x: Any, y: Any) -> Tensor:
 
 @op(method=True, inplace=True, also="eq")
 def equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x == y`, element by element.
+    """Where `x` equals `y`. Either may be a number, and they broadcast.
 
     >>> oars.equal(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [False, True, False]
@@ -41,7 +42,7 @@ def equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="ne")
 def not_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x != y`, element by element.
+    """Where `x` differs from `y`. NaN differs from itself.
 
     >>> oars.not_equal(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [True, False, True]
@@ -51,7 +52,7 @@ def not_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="less lt")
 def less_than(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x < y`, element by element.
+    """Where `x` is less than `y`.
 
     >>> oars.less_than(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [True, False, False]
@@ -61,7 +62,7 @@ def less_than(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="le")
 def less_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x <= y`, element by element.
+    """Where `x` is at most `y`.
 
     >>> oars.less_equal(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [True, True, False]
@@ -71,7 +72,7 @@ def less_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="greater gt")
 def greater_than(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x > y`, element by element.
+    """Where `x` is greater than `y`.
 
     >>> oars.greater_than(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [False, False, True]
@@ -81,7 +82,7 @@ def greater_than(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="ge")
 def greater_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`x >= y`, element by element.
+    """Where `x` is at least `y`.
 
     >>> oars.greater_equal(oars.to_tensor([1, 2, 3]), oars.to_tensor(2)).tolist()
     [False, True, True]
@@ -91,7 +92,7 @@ def greater_equal(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Whether the shapes and all the elements are equal, as a zero-dim tensor.
+    """Whether `x` and `y` have one shape and equal elements, as a zero-dim tensor.
 
     >>> oars.equal_all(oars.to_tensor([1, 2]), oars.to_tensor([[1, 2]])).tolist()
     False
@@ -119,6 +120,11 @@ def isclose(
 ) -> Tensor:
     """Where `abs(x - y) <= atol + rtol * abs(y)`. An infinity is close only to itself.
 
+    Args:
+        x, y: Tensors of one shape.
+        rtol, atol: The relative and the absolute tolerance.
+        equal_nan: Whether NaN is close to NaN.
+
     >>> oars.isclose(oars.to_tensor([100.0, 1.0]), oars.to_tensor([101.0, 2.0]), rtol=0.1).tolist()
     [True, False]
     """
@@ -132,6 +138,7 @@ def isclose(
     return close | ((x != x) & (y != y)) if equal_nan else close
 
 
+@arguments_of(isclose)
 @op(method=True)
 def allclose(
     x: Tensor,

@@ -21,7 +21,7 @@ def by_parts(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 @op(method=True)
 def real(x: Tensor, name: str | None = None) -> Tensor:
-    """The real part of a complex tensor, as a view.
+    """The real part of a complex `x`, as a view.
 
     >>> oars.real(oars.to_tensor([1 + 2j])).tolist()
     [1.0]
@@ -31,7 +31,7 @@ def real(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def imag(x: Tensor, name: str | None = None) -> Tensor:
-    """The imaginary part of a complex tensor, as a view.
+    """The imaginary part of a complex `x`, as a view.
 
     >>> oars.imag(oars.to_tensor([1 + 2j])).tolist()
     [2.0]
@@ -41,7 +41,7 @@ def imag(x: Tensor, name: str | None = None) -> Tensor:
 
 @op()
 def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
-    """`real + i * imag`. The parts broadcast.
+    """The complex numbers with parts `real` and `imag`, which broadcast.
 
     >>> oars.complex(oars.to_tensor([1.0, 2.0]), oars.to_tensor(3.0)).tolist()
     [(1+3j), (2+3j)]
@@ -52,7 +52,7 @@ def complex(real: Tensor, imag: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def conj(x: Tensor, name: str | None = None) -> Tensor:
-    """The complex conjugate; for real input, a copy.
+    """The complex conjugate of `x`; for real input, a copy.
 
     >>> oars.conj(oars.to_tensor([1 + 2j])).tolist()
     [(1-2j)]
@@ -62,7 +62,7 @@ def conj(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def angle(x: Tensor, name: str | None = None) -> Tensor:
-    """The argument, from -pi to pi. That of a real number is pi if it is negative, else 0.
+    """The argument of `x`, from -pi to pi. That of a real number is pi if it is negative, else 0.
 
     >>> oars.angle(oars.to_tensor([2j], "complex128")).round(3).tolist()
     [1.571]
@@ -75,21 +75,19 @@ def angle(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def polar(abs: Tensor, angle: Tensor, name: str | None = None) -> Tensor:
-    """The complex number with this magnitude and argument.
+    """The complex numbers with magnitude `abs` and argument `angle`, in radians.
 
     >>> oars.polar(oars.to_tensor([2.0]), oars.to_tensor([0.0])).tolist()
     [(2+0j)]
     """
-    size, turn = map(
-        as_working,
-        operands(require(abs, dtypes.FLOATS, "abs"), require(angle, dtypes.FLOATS, "angle")),
-    )
+    turn = as_inexact(require(angle, dtypes.REALS, "angle"))
+    size, turn = map(as_working, operands(require(abs, dtypes.FLOATS, "abs"), turn))
     return prims.make_complex(size * prims.cos(turn), size * prims.sin(turn))
 
 
 @op(method=True)
 def isreal(x: Tensor, name: str | None = None) -> Tensor:
-    """Where the imaginary part is zero.
+    """Where the imaginary part of `x` is zero.
 
     >>> oars.isreal(oars.to_tensor([2j, 3 + 0j])).tolist()
     [False, True]

@@ -33,7 +33,7 @@ def exp(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def log(x: Tensor, name: str | None = None) -> Tensor:
-    """The natural logarithm.
+    """The natural logarithm of `x`.
 
     >>> oars.log(oars.to_tensor([1.0, 0.0])).tolist()
     [0.0, -inf]
@@ -43,7 +43,7 @@ def log(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def sqrt(x: Tensor, name: str | None = None) -> Tensor:
-    """The square root.
+    """The square root of `x`.
 
     >>> oars.sqrt(oars.to_tensor([9.0])).tolist()
     [3.0]
@@ -73,7 +73,7 @@ def log1p(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def log2(x: Tensor, name: str | None = None) -> Tensor:
-    """The logarithm to base 2.
+    """The logarithm of `x` to base 2.
 
     >>> oars.log2(oars.to_tensor([8.0, 0.25])).tolist()
     [3.0, -2.0]
@@ -83,7 +83,7 @@ def log2(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def log10(x: Tensor, name: str | None = None) -> Tensor:
-    """The logarithm to base 10.
+    """The logarithm of `x` to base 10.
 
     >>> oars.log10(oars.to_tensor([1000.0])).tolist()
     [3.0]
@@ -93,7 +93,7 @@ def log10(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def rsqrt(x: Tensor, name: str | None = None) -> Tensor:
-    """`1 / sqrt(x)`.
+    """1 over the square root of `x`.
 
     >>> oars.rsqrt(oars.to_tensor([16.0, 0.0])).tolist()
     [0.25, inf]
@@ -103,7 +103,7 @@ def rsqrt(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
-    """`1 / (1 + exp(-x))`.
+    """The logistic function of `x`: `1 / (1 + exp(-x))`.
 
     >>> oars.sigmoid(oars.to_tensor([0.0, 200.0])).tolist()
     [0.5, 1.0]
@@ -113,7 +113,7 @@ def sigmoid(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def logaddexp(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`log(exp(x) + exp(y))`, without overflow.
+    """The logarithm of the sum of the exponentials of `x` and `y`, without overflow.
 
     >>> oars.logaddexp(oars.to_tensor([900.0]), oars.to_tensor([5.0])).tolist()
     [900.0]

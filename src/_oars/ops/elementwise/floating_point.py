@@ -15,7 +15,7 @@ from _oars.ops.elementwise.exponential import as_real
 
 @op(method=True, also="sgn")
 def sign(x: Tensor, name: str | None = None) -> Tensor:
-    """-1, 0 or 1; NaN stays. For a complex number other than 0, `x / abs(x)`.
+    """The sign of `x`: -1, 0 or 1; NaN stays. For a complex number other than 0, `x / abs(x)`.
 
     >>> oars.sign(oars.to_tensor([-7, 0, 3])).tolist()
     [-1, 0, 1]
@@ -34,7 +34,7 @@ def sign(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def signbit(x: Tensor, name: str | None = None) -> Tensor:
-    """Where the sign bit is set, as it is in -0.
+    """Where `x` has its sign bit set, as -0 has.
 
     >>> oars.signbit(oars.to_tensor([-0.0, 0.0, -2.0])).tolist()
     [True, False, True]
@@ -93,7 +93,7 @@ def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
 
 @op(method=True, inplace=True)
 def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """`x * 2 ** y`, in float64 if either is, and else in the default dtype.
+    """`x` times 2 to the power `y`: in float64 if either is, and else in the default dtype.
 
     >>> oars.ldexp(oars.to_tensor([3.0]), oars.to_tensor([4])).tolist()
     [48.0]

@@ -25,7 +25,7 @@ def _truth(x: Tensor) -> Tensor:
 
 @op(method=True, inplace=True)
 def logical_and(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Where both are non-zero.
+    """Where both `x` and `y` are non-zero.
 
     >>> oars.logical_and(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
     [False, False, True]
@@ -37,7 +37,7 @@ def logical_and(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 def bitwise_and(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """The bits where both are set.
+    """The bits that are set in both `x` and `y`, which are integers or bools.
 
     >>> oars.bitwise_and(oars.to_tensor(12), oars.to_tensor(10)).item()
     8
@@ -47,7 +47,7 @@ def bitwise_and(
 
 @op(method=True, inplace=True)
 def logical_or(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Where either is non-zero.
+    """Where `x` or `y` is non-zero.
 
     >>> oars.logical_or(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
     [False, True, True]
@@ -59,7 +59,7 @@ def logical_or(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 def bitwise_or(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """The bits where either is set.
+    """The bits that are set in `x` or `y`, which are integers or bools.
 
     >>> oars.bitwise_or(oars.to_tensor(12), oars.to_tensor(10)).item()
     14
@@ -69,7 +69,7 @@ def bitwise_or(
 
 @op(method=True, inplace=True)
 def logical_xor(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Where just one is non-zero.
+    """Where just one of `x` and `y` is non-zero.
 
     >>> oars.logical_xor(oars.to_tensor([0, 0, 5]), oars.to_tensor([0, 2, 3])).tolist()
     [False, True, False]
@@ -81,7 +81,7 @@ def logical_xor(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 def bitwise_xor(
     x: Operand, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """The bits where just one is set.
+    """The bits that are set in just one of `x` and `y`, which are integers or bools.
 
     >>> oars.bitwise_xor(oars.to_tensor(12), oars.to_tensor(10)).item()
     6
@@ -101,7 +101,7 @@ def logical_not(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, also="bitwise_invert", operators="__invert__")
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
-    """Every bit flipped.
+    """`x`, integers or bools, with every bit flipped.
 
     >>> oars.bitwise_not(oars.to_tensor([0, 5])).tolist()
     [-1, -6]
@@ -123,7 +123,9 @@ def bitwise_left_shift(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`x << y`, the same for either kind of shift. A negative count shifts every bit out.
+    """The integers `x`, shifted left by `y` bits. A negative count shifts every bit out.
+
+    Zeros come in, whatever `is_arithmetic` says.
 
     >>> oars.bitwise_left_shift(oars.to_tensor([3, -3]), oars.to_tensor(2)).tolist()
     [12, -12]
@@ -139,7 +141,9 @@ def bitwise_right_shift(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`x >> y`. An arithmetic shift brings in the sign bit, and a logical one zeros.
+    """The integers `x`, shifted right by `y` bits.
+
+    With `is_arithmetic`, copies of the sign bit come in, and otherwise zeros.
 
     >>> oars.bitwise_right_shift(oars.to_tensor([-8], "int8"), 1, False).tolist()
     [124]

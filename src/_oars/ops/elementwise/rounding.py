@@ -60,7 +60,7 @@ def trunc(input: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def frac(x: Tensor, name: str | None = None) -> Tensor:
-    """`x - trunc(x)`.
+    """What `trunc` cuts off `x`. It has the sign of `x`.
 
     >>> oars.frac(oars.to_tensor([2.25, -2.25])).tolist()
     [0.25, -0.25]
@@ -93,7 +93,9 @@ def _round_integer(x: Tensor, zeros: int) -> Tensor:
 
 @op(method=True, inplace=True)
 def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
-    """The nearest multiple of `10 ** -decimals`. A tie goes to the even one.
+    """`x` to the nearest number with `decimals` places. A tie goes to the even one.
+
+    Negative `decimals` round to tens, hundreds and so on.
 
     >>> oars.round(oars.to_tensor([0.5, 1.5, 2.6])).tolist()
     [0.0, 2.0, 3.0]
@@ -150,7 +152,12 @@ def nan_to_num(
     neginf: float | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Replace NaN and the infinities, by default with 0 and the dtype's extreme finite values.
+    """`x` with numbers in the place of NaN and the infinities.
+
+    Args:
+        nan: What replaces NaN.
+        posinf, neginf: What replaces plus and minus infinity; by default, the dtype's extreme
+            finite values.
 
     >>> oars.nan_to_num(oars.to_tensor([np.nan, np.inf, 2.0]), posinf=9.0).tolist()
     [0.0, 9.0, 2.0]

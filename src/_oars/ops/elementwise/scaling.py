@@ -29,6 +29,7 @@ from _oars.ops.arguments import (
 from _oars.ops.elementwise.exponential import inexact_dtype
 from _oars.ops.reductions.softmax import softmax
 from _oars.ops.shaping.concat import of_one_dtype
+from _oars.utils.docstrings import arguments_of
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": lambda x: prims.select(x <= 0, 0, x),
@@ -76,7 +77,11 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`scale * x + bias`, or else `scale * (x + bias)`, passed through the activation `act`.
+    """`x` times `scale`, plus `bias`, in the dtype of `x`.
+
+    Args:
+        bias_after_scale: False adds the bias first.
+        act: A function to apply last: "relu", "sigmoid", "softmax" or "tanh".
 
     >>> oars.scale(oars.to_tensor([1, 2]), 10, 3).tolist()
     [13, 23]
@@ -88,9 +93,10 @@ def scale(
     return result if act is None else _ACTIVATIONS[act](result)
 
 
+@arguments_of()
 @register(method=True)
 def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
-    """Add `value` to a one-element tensor, in place.
+    """Add `value` to `x`, a one-element tensor, in place.
 
     >>> oars.increment(oars.to_tensor([7]), 2).tolist()
     [9]
@@ -105,7 +111,7 @@ def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def lerp(x: Tensor, y: Tensor, weight: float | Tensor, name: str | None = None) -> Tensor:
-    """`x + weight * (y - x)`, which is exactly `x` at 0 and `y` at 1.
+    """The point a fraction `weight` of the way from `x` to `y`. Both ends are exact.
 
     >>> oars.lerp(oars.to_tensor([10.0]), oars.to_tensor([20.0]), 0.25).tolist()
     [12.5]
@@ -128,7 +134,7 @@ def _total(*terms: Tensor) -> Tensor:
 
 @op(method=True)
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """The sum of tensors of one shape. Empty ones are left out.
+    """The sum of `inputs`, a list of tensors of one shape. Empty ones are left out.
 
     >>> oars.add_n([oars.to_tensor([1, 2])] * 3).tolist()
     [3, 6]

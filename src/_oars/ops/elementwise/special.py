@@ -9,14 +9,14 @@ from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import REALS
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import Operand, as_inexact, as_int
+from _oars.ops.arguments import Operand, as_inexact, as_int, truncated
 from _oars.ops.elementwise.arithmetic import binary
 from _oars.ops.elementwise.exponential import as_real
 
 
 @op(method=True, inplace=True)
 def erf(x: Tensor, name: str | None = None) -> Tensor:
-    """The error function.
+    """The error function of `x`.
 
     >>> oars.erf(oars.to_tensor([1.0], "float64")).round(3).tolist()
     [0.843]
@@ -26,7 +26,7 @@ def erf(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def erfinv(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse of `erf`.
+    """The number whose `erf` is `x`.
 
     >>> oars.erfinv(oars.to_tensor([0.0, -1.0])).tolist()
     [0.0, -inf]
@@ -36,7 +36,7 @@ def erfinv(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True, also="gammaln")
 def lgamma(x: Tensor, name: str | None = None) -> Tensor:
-    """`log(abs(gamma(x)))`.
+    """The logarithm of the size of the gamma function at `x`.
 
     >>> oars.lgamma(oars.to_tensor([2.0, 0.0])).tolist()
     [0.0, inf]
@@ -46,7 +46,7 @@ def lgamma(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def digamma(x: Tensor, name: str | None = None) -> Tensor:
-    """The derivative of `lgamma`.
+    """The derivative of `lgamma` at `x`.
 
     >>> oars.digamma(oars.to_tensor([1.0], "float64")).round(3).tolist()
     [-0.577]
@@ -56,7 +56,7 @@ def digamma(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
-    """The `n`th derivative of `digamma`.
+    """The `n`th derivative of `digamma` at `x`.
 
     >>> oars.polygamma(oars.to_tensor([1.0], "float64"), 1).round(3).tolist()
     [1.645]
@@ -69,12 +69,12 @@ def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
-    """The logarithm of the gamma function of dimension `p`.
+    """The logarithm of the gamma function of dimension `p`, at `x`.
 
     >>> oars.multigammaln(oars.to_tensor([1.5], "float64"), 2).round(3).tolist()
     [0.452]
     """
-    x, p = as_real(x), as_int(p, "p")
+    x, p = as_real(x), as_int(truncated(p), "p")
     if p < 1:
         raise AssertionError(f"p must be at least 1, got {p}")
     halves = prims.cast(prims.iota(size=p), dtypes.float64) / 2
@@ -85,7 +85,7 @@ def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def gammainc(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The share of the integral for `gamma(x)` that lies below `y`. Only `y` takes a gradient.
+    """The share of the gamma integral for `x` that lies below `y`. Only `y` takes a gradient.
 
     >>> oars.gammainc(oars.to_tensor([1.0]), np.log(4)).round(3).tolist()
     [0.75]
@@ -95,7 +95,9 @@ def gammainc(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def gammaincc(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`1 - gammainc(x, y)`, accurate where it is small. Only `y` takes a gradient.
+    """The share of the gamma integral for `x` that lies above `y`. Only `y` takes a gradient.
+
+    It is `1 - gammainc(x, y)`, but accurate where that is small.
 
     >>> oars.gammaincc(oars.to_tensor([1.0]), np.log(4)).round(3).tolist()
     [0.25]
@@ -105,7 +107,7 @@ def gammaincc(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def i0(x: Tensor, name: str | None = None) -> Tensor:
-    """The modified Bessel function of the first kind, of order 0.
+    """The modified Bessel function of the first kind, of order 0, at `x`.
 
     >>> oars.i0(oars.to_tensor([2.0], "float64")).round(3).tolist()
     [2.28]
@@ -115,7 +117,7 @@ def i0(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def i1(x: Tensor, name: str | None = None) -> Tensor:
-    """The modified Bessel function of the first kind, of order 1.
+    """The modified Bessel function of the first kind, of order 1, at `x`.
 
     >>> oars.i1(oars.to_tensor([2.0], "float64")).round(3).tolist()
     [1.591]
@@ -125,7 +127,7 @@ def i1(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def i0e(x: Tensor, name: str | None = None) -> Tensor:
-    """`i0(x) * exp(-abs(x))`, which does not overflow.
+    """`i0` of `x`, times `exp(-abs(x))`, so that it does not overflow.
 
     >>> oars.i0e(oars.to_tensor([1000.0], "float64")).round(3).tolist()
     [0.013]
@@ -135,7 +137,7 @@ def i0e(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def i1e(x: Tensor, name: str | None = None) -> Tensor:
-    """`i1(x) * exp(-abs(x))`, which does not overflow.
+    """`i1` of `x`, times `exp(-abs(x))`, so that it does not overflow.
 
     >>> oars.i1e(oars.to_tensor([-1000.0], "float64")).round(3).tolist()
     [-0.013]

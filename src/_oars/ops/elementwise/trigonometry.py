@@ -27,7 +27,7 @@ def _periodic(primitive: Primitive, x: Tensor) -> Tensor:
 
 @op(method=True, inplace=True)
 def sin(x: Tensor, name: str | None = None) -> Tensor:
-    """The sine.
+    """The sine of `x`, in radians.
 
     >>> oars.sin(oars.to_tensor([np.pi / 6], "float64")).round(3).tolist()
     [0.5]
@@ -37,7 +37,7 @@ def sin(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def cos(x: Tensor, name: str | None = None) -> Tensor:
-    """The cosine.
+    """The cosine of `x`, in radians.
 
     >>> oars.cos(oars.to_tensor([np.pi / 3], "float64")).round(3).tolist()
     [0.5]
@@ -47,7 +47,7 @@ def cos(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def tan(x: Tensor, name: str | None = None) -> Tensor:
-    """The tangent.
+    """The tangent of `x`, in radians.
 
     >>> oars.tan(oars.to_tensor([np.pi / 4], "float64")).round(3).tolist()
     [1.0]
@@ -57,7 +57,7 @@ def tan(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def asin(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse sine, from -pi/2 to pi/2.
+    """The inverse sine of `x`, from -pi/2 to pi/2.
 
     >>> oars.asin(oars.to_tensor([1.0], "float64")).round(3).tolist()
     [1.571]
@@ -67,7 +67,7 @@ def asin(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def acos(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse cosine, from 0 to pi.
+    """The inverse cosine of `x`, from 0 to pi.
 
     >>> oars.acos(oars.to_tensor([-1.0], "float64")).round(3).tolist()
     [3.142]
@@ -77,7 +77,7 @@ def acos(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def atan(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse tangent, from -pi/2 to pi/2.
+    """The inverse tangent of `x`, from -pi/2 to pi/2.
 
     >>> oars.atan(oars.to_tensor([1.0], "float64")).round(3).tolist()
     [0.785]
@@ -99,7 +99,7 @@ def atan2(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def hypot(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """`sqrt(x * x + y * y)`, even where the squares are out of range.
+    """The length of the vector with parts `x` and `y`, even where their squares are out of range.
 
     >>> oars.hypot(oars.to_tensor([5.0]), oars.to_tensor([12.0])).tolist()
     [13.0]
@@ -109,7 +109,7 @@ def hypot(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def sinh(x: Tensor, name: str | None = None) -> Tensor:
-    """The hyperbolic sine.
+    """The hyperbolic sine of `x`.
 
     >>> oars.sinh(oars.to_tensor([np.log(2)], "float64")).round(3).tolist()
     [0.75]
@@ -119,7 +119,7 @@ def sinh(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def cosh(x: Tensor, name: str | None = None) -> Tensor:
-    """The hyperbolic cosine.
+    """The hyperbolic cosine of `x`.
 
     >>> oars.cosh(oars.to_tensor([np.log(2)], "float64")).round(3).tolist()
     [1.25]
@@ -129,7 +129,7 @@ def cosh(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def tanh(x: Tensor, name: str | None = None) -> Tensor:
-    """The hyperbolic tangent.
+    """The hyperbolic tangent of `x`.
 
     >>> oars.tanh(oars.to_tensor([np.log(2)], "float64")).round(3).tolist()
     [0.6]
@@ -139,7 +139,7 @@ def tanh(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def asinh(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse hyperbolic sine.
+    """The inverse hyperbolic sine of `x`.
 
     >>> oars.asinh(oars.to_tensor([0.75], "float64")).round(3).tolist()
     [0.693]
@@ -149,7 +149,7 @@ def asinh(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def acosh(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse hyperbolic cosine.
+    """The inverse hyperbolic cosine of `x`.
 
     >>> oars.acosh(oars.to_tensor([1.25], "float64")).round(3).tolist()
     [0.693]
@@ -159,7 +159,7 @@ def acosh(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def atanh(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse hyperbolic tangent.
+    """The inverse hyperbolic tangent of `x`.
 
     >>> oars.atanh(oars.to_tensor([0.6], "float64")).round(3).tolist()
     [0.693]
@@ -171,7 +171,7 @@ def atanh(x: Tensor, name: str | None = None) -> Tensor:
 def stanh(
     x: Tensor, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None
 ) -> Tensor:
-    """`scale_b * tanh(scale_a * x)`.
+    """`tanh` of `scale_a` times `x`, stretched to lie between minus and plus `scale_b`.
 
     >>> oars.stanh(oars.to_tensor([0.0, 50.0]), 1.0, 3.0).tolist()
     [0.0, 3.0]
@@ -181,7 +181,7 @@ def stanh(
 
 @op(method=True, inplace=True)
 def sinc(x: Tensor, name: str | None = None) -> Tensor:
-    """`sin(pi * x) / (pi * x)`, which is 1 at 0.
+    """The normalised sinc of `x`: `sin(pi * x) / (pi * x)`, which is 1 at 0.
 
     >>> oars.sinc(oars.to_tensor([0.0, 2.0])).tolist()
     [1.0, 0.0]
@@ -203,7 +203,7 @@ def sinc(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
-    """Degrees as radians.
+    """The degrees `x` as radians.
 
     >>> oars.deg2rad(oars.to_tensor([90.0], "float64")).round(3).tolist()
     [1.571]
@@ -213,7 +213,7 @@ def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
-    """Radians as degrees.
+    """The radians `x` as degrees.
 
     >>> oars.rad2deg(oars.to_tensor([np.pi], "float64")).round(3).tolist()
     [180.0]

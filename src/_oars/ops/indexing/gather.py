@@ -79,9 +79,12 @@ def gather(
     *,
     dim: int | None = None,
 ) -> Tensor:
-    """The slices at `index` along an axis, which a zero-dim index removes.
+    """The slices of `x` at `index` along `axis`, which is 0 by default.
 
-    `gather(x, dim, index)` is `take_along_axis` without broadcasting.
+    Args:
+        index: Integers of shape `[n]` or `[n, 1]`; or one zero-dim integer, which removes the axis.
+        dim: Asks for PyTorch's form, `gather(x, dim, index)`, which is `take_along_axis` without
+            broadcasting.
 
     >>> oars.gather(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 1])).tolist()
     [[3, 4], [3, 4]]
@@ -93,7 +96,9 @@ def gather(
 
 @op(method=True, order=Order(1, int, "axis index"))
 def index_select(x: Tensor, index: Tensor, axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """The slices at `index` along an axis. `index_select(x, dim, index)` is accepted too.
+    """The slices of `x` at `index`, a vector of integers, along `axis`.
+
+    `index_select(x, dim, index)` is accepted too.
 
     >>> oars.index_select(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1]), 1).tolist()
     [[2], [4]]
@@ -103,7 +108,7 @@ def index_select(x: Tensor, index: Tensor, axis: IntLike = 0, name: str | None =
 
 @op(method=True)
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
-    """The elements or slices whose leading coordinates lie along the last axis of `index`.
+    """The elements or slices of `x` whose leading coordinates lie along the last axis of `index`.
 
     >>> oars.gather_nd(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([[1, 0]])).tolist()
     [3]
@@ -129,7 +134,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
 
 @op(method=True)
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
-    """From each row of a matrix, the columns that the same row of `index` names.
+    """From each row of the matrix `x`, the columns that the same row of `index` names.
 
     >>> oars.index_sample(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([[1], [0]])).tolist()
     [[2], [3]]
@@ -141,9 +146,11 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 
 @op(method=True)
 def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
-    """Elements of the flattened `x`. For an index out of range, "raise", "wrap" or "clip".
+    """The elements of the flattened `x` at `index`, in its shape.
 
-    Clipping takes every negative index to 0.
+    Args:
+        mode: For an index out of range: "raise", "wrap" or "clip". Clipping takes every negative
+            index to 0.
 
     >>> oars.take(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([2, 5]), "wrap").tolist()
     [3, 2]
@@ -163,7 +170,11 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
 
 @op(method=True)
 def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
-    """Row `i` of the result is row `i` of `inputs[index[i]]`.
+    """A tensor whose row `i` is row `i` of `inputs[index[i]]`.
+
+    Args:
+        inputs: Tensors of one shape, with two or more axes.
+        index: For each row, the number of a tensor, in shape `[n, 1]` or `[n]`.
 
     >>> choices = [oars.to_tensor([[1], [2]]), oars.to_tensor([[3], [4]])]
     >>> oars.multiplex(choices, oars.to_tensor([[1], [0]])).tolist()
@@ -183,6 +194,11 @@ def shard_index(
     """Divide the indices below `index_num` into even shards, and count within one of them.
 
     Indices of the other shards become `ignore_value`.
+
+    Args:
+        input: Integers in shape `[n, ..., 1]`.
+        nshards: How many shards there are. The last may be smaller than the rest.
+        shard_id: The one to count within, from 0.
 
     >>> oars.shard_index(oars.to_tensor([[1], [7]]), 10, 2, 1).tolist()
     [[-1], [2]]

@@ -24,7 +24,7 @@ def _chosen(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 @op(method=True)
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
-    """A vector of the chosen elements, in row-major order.
+    """A vector of the elements of `x` at which `mask` holds, in row-major order.
 
     >>> oars.masked_select(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([False, True])).tolist()
     [2, 4]
@@ -37,7 +37,7 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
-    """`value` where the mask is not zero, and `x` elsewhere.
+    """`value` where `mask` is not zero, and `x` elsewhere. All three broadcast.
 
     >>> oars.masked_fill(oars.to_tensor([1, 2]), oars.to_tensor([True, False]), 9).tolist()
     [9, 2]
@@ -47,7 +47,7 @@ def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None
 
 @op(method=True, inplace=True)
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
-    """Replace the chosen elements, in row-major order, by the first elements of `value`.
+    """`x` with the first elements of `value`, in row-major order, where `mask` holds.
 
     >>> x = oars.zeros([3], "int64")
     >>> oars.masked_scatter(x, oars.to_tensor([True, False, True]), oars.arange(5, 9)).tolist()

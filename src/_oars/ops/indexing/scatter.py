@@ -22,6 +22,7 @@ from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.indexing.gather import along_axis, coordinates, index_list
 from _oars.ops.indexing.subscripts import with_item
 from _oars.ops.shaping import broadcast as broadcasting
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
 
 _REDUCTIONS = {"sum": "add", "prod": "mul", "multiply": "mul"} | {
@@ -101,11 +102,14 @@ def put_along_axis(
     include_self: bool = True,
     broadcast: bool = True,
 ) -> Tensor:
-    """Put `values` where `take_along_axis` would read.
+    """`arr` with `values` put where `take_along_axis` would read for `indices` and `axis`.
 
-    `reduce` is "assign", "add", "mul", "mean", "amax" or "amin". Without `include_self`, an
-    element that receives any value leaves its own out. The mean of integers is rounded down.
-    Indices that are longer than `axis` do not broadcast.
+    Args:
+        reduce: How values meet an element: "assign", "add", "mul", "mean", "amax" or "amin". The
+            mean of integers is rounded down.
+        include_self: False leaves out the old element wherever a value arrives.
+        broadcast: Whether `indices` and `values` stretch over the other axes. Indices that are
+            longer than `arr` along some axis never do.
 
     >>> oars.put_along_axis(oars.to_tensor([1, 2]), oars.to_tensor([1, 1]), 3, 0, "mul").tolist()
     [1, 18]
@@ -120,11 +124,17 @@ def put_along_axis(
     return _combined(arr, updates, picks, reduce, include_self)
 
 
+@arguments_of(put_along_axis)
 @op(method=True)
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
-    """`put_along_axis` without broadcasting, by "sum", "prod", "mean", "amax" or "amin".
+    """`input` with each element of `src` folded in at its `index` along `dim`.
+
+    This is `put_along_axis` without broadcasting.
+
+    Args:
+        reduce: "sum", "prod", "mean", "amax" or "amin".
 
     >>> x = oars.to_tensor([1, 2])
     >>> oars.scatter_reduce(x, 0, oars.to_tensor([0, 0]), oars.to_tensor([5, 3]), "amax").tolist()
@@ -135,7 +145,7 @@ def scatter_reduce(
 
 @op(method=True, inplace="partly")
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`scatter_reduce` by the sum.
+    """`input` with each element of `src` added at its `index` along `dim`.
 
     >>> oars.to_tensor([1, 2]).scatter_add(0, oars.to_tensor([0, 0]), oars.arange(3, 5)).tolist()
     [8, 2]
@@ -161,9 +171,12 @@ def scatter(
     src: Operand | None = None,
     reduce: str | None = None,
 ) -> Tensor:
-    """Replace the rows at `index` by `updates`; without `overwrite`, by the sum of a row's updates.
+    """`x` with its rows at `index` replaced by `updates`.
 
-    `scatter(x, dim, index, src, reduce=None)` is `put_along_axis` without broadcasting.
+    Args:
+        overwrite: Of several updates to a row, True keeps the last, and False their sum.
+        dim, src, reduce: These ask for PyTorch's form, `scatter(x, dim, index, src, reduce)`, which
+            is `put_along_axis` without broadcasting.
 
     >>> oars.scatter(oars.arange(3), oars.to_tensor([1, 1]), oars.to_tensor([5, 6]), False).tolist()
     [0, 11, 2]
@@ -187,7 +200,7 @@ def scatter(
 
 @op(method=True)
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
-    """Add `updates` where `gather_nd` would read.
+    """`x` with `updates` added where `gather_nd` would read for `index`.
 
     >>> oars.scatter_nd_add(oars.arange(2), oars.to_tensor([[1], [1]]), oars.arange(3, 5)).tolist()
     [0, 8]
@@ -203,7 +216,7 @@ def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None =
 
 @op(method=True)
 def scatter_nd(index: Tensor, updates: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
-    """`scatter_nd_add` into zeros of the given shape.
+    """Zeros of `shape`, with `updates` added where `gather_nd` would read for `index`.
 
     >>> oars.scatter_nd(oars.to_tensor([[2], [0]]), oars.to_tensor([5, 6]), [3]).tolist()
     [6, 0, 5]
@@ -230,9 +243,9 @@ def index_add(
     alpha: complex = 1,
     name: str | None = None,
 ) -> Tensor:
-    """Add `alpha * value` to the slices that `index_select` would read.
+    """`x` with `alpha` times `value` added to its slices at `index` along `axis`.
 
-    `index_add(x, dim, index, source)` is accepted too.
+    An index may repeat. `index_add(x, dim, index, source)` is accepted too.
 
     >>> oars.index_add(oars.arange(3), oars.to_tensor([2, 2]), 0, oars.to_tensor([4, 5])).tolist()
     [0, 1, 11]
@@ -247,7 +260,7 @@ def index_add(
 def index_fill(
     x: Tensor, index: Tensor, axis: int, value: Operand, name: str | None = None
 ) -> Tensor:
-    """Set the slices that `index_select` would read to one number.
+    """`x` with its slices at `index` along `axis` set to the number `value`.
 
     >>> oars.index_fill(oars.arange(3), oars.to_tensor([0, 2]), 0, 7).tolist()
     [7, 1, 7]
@@ -263,7 +276,11 @@ def index_put(
     accumulate: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Set `x[indices]` to `value`, or add it. The indices are tensors of integers or bools.
+    """`x` with `x[indices]` set to `value`.
+
+    Args:
+        indices: A tensor of integers or bools for each of the leading axes.
+        accumulate: Whether to add the values instead, so that an index may repeat.
 
     >>> oars.index_put(oars.arange(3), [oars.to_tensor([1, 1])], oars.to_tensor(5), True).tolist()
     [0, 11, 2]

@@ -10,6 +10,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, IntsLike, as_axis, as_int, as_ints, truncated
 from _oars.ops.indexing.subscripts import with_item
+from _oars.utils.docstrings import arguments_of
 
 
 def _slices(
@@ -35,7 +36,13 @@ def strided_slice(
     strides: IntsLike,
     name: str | None = None,
 ) -> Tensor:
-    """A view of `start:end:stride` along each of `axes`.
+    """A view of `x`, sliced as by `start:end:stride` along some axes.
+
+    Args:
+        axes: The axes to slice.
+        starts, ends: The bounds for each. Negative ones count from the end, and any may lie beyond
+            it.
+        strides: The step for each, which may be negative.
 
     >>> oars.strided_slice(oars.arange(6), [0], [5], [0], [-2]).tolist()
     [5, 3, 1]
@@ -43,9 +50,10 @@ def strided_slice(
     return x[_slices(x, axes, starts, ends, strides)]
 
 
+@arguments_of(strided_slice)
 @op(method=True)
 def slice(input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike) -> Tensor:
-    """A view of `start:end` along each of `axes`.
+    """A view of `input`, sliced as by `start:end` along some axes.
 
     >>> oars.slice(oars.arange(6), [0], [1], [-2]).tolist()
     [1, 2, 3]
@@ -54,6 +62,7 @@ def slice(input: Tensor, axes: IntsLike, starts: IntsLike, ends: IntsLike) -> Te
     return strided_slice(input, axes, starts, ends, [1] * len(as_ints(axes, "axes")))
 
 
+@arguments_of(strided_slice)
 @op(method=True)
 def slice_scatter(
     x: Tensor,
@@ -76,7 +85,7 @@ def slice_scatter(
 def select_scatter(
     x: Tensor, values: Tensor, axis: int, index: int, name: str | None = None
 ) -> Tensor:
-    """A copy of `x` with `values` at one position along an axis.
+    """A copy of `x` with `values` as its slice at position `index` along `axis`.
 
     >>> oars.select_scatter(oars.zeros([2, 2], "int64"), oars.to_tensor([1, 2]), 1, 0).tolist()
     [[1, 0], [2, 0]]
@@ -89,12 +98,12 @@ def select_scatter(
 
 @op(method=True)
 def narrow(input: Tensor, dim: int, start: IntLike, length: int) -> Tensor:
-    """A view of `length` elements along an axis, from `start` on.
+    """A view of `length` elements of `input` along the axis `dim`, from `start` on.
 
     >>> oars.narrow(oars.arange(5), 0, -3, 2).tolist()
     [2, 3]
     """
-    if not -input.ndim <= dim < input.ndim:
+    if not -input.ndim <= (dim := as_int(dim, "dim")) < input.ndim:
         raise IndexError(f"axis {dim} is out of range for a tensor of {input.ndim} dimensions")
     size, first, count = input.dims[dim], as_int(start, "start"), as_int(length, "length")
     first += size if first < 0 else 0
@@ -110,7 +119,9 @@ def crop(
     offsets: IntsLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """A copy of the box of `shape` whose corner is at `offsets`. A size of -1 reaches the end.
+    """A copy of the box of `shape` whose corner is at `offsets` in `x`.
+
+    A size of -1 reaches the end. By default, the box is all of `x`.
 
     >>> oars.crop(oars.arange(6).reshape([2, 3]), [1, -1], [1, 1]).tolist()
     [[4, 5]]

@@ -13,6 +13,7 @@ from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import operands, require, without_gradient
 from _oars.ops.linalg.arguments import as_hermitian, as_matrix, as_square, check_choice, rounded
 from _oars.ops.linalg.matmul import matmul
+from _oars.utils.docstrings import arguments_of
 
 
 def _all_rounded(results: tuple[Tensor, ...], dtype: DType) -> tuple[Tensor, ...]:
@@ -34,9 +35,14 @@ def cholesky(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
 def lu(
     x: Tensor, pivot: bool = True, get_infos: bool = False, name: str | None = None
 ) -> tuple[Tensor, ...]:
-    """L and U in one matrix, and the row that each row was swapped with, counting from 1.
+    """The LU factorisation of each matrix in `x`, in LAPACK's packed form.
 
-    `get_infos` adds the position of the first zero on the diagonal of U, or 0 if it has none.
+    It gives L and U in one matrix, and the row that each row was swapped with, counting from 1.
+
+    Args:
+        pivot: It must be True.
+        get_infos: Whether to give also the position of the first zero on the diagonal of U, or 0 if
+            it has none.
 
     >>> [each.tolist() for each in oars.linalg.lu(oars.to_tensor([[1.0, 3.0], [2.0, 4.0]]))]
     [[[2.0, 4.0], [0.5, 1.0]], [2, 2]]
@@ -67,6 +73,11 @@ def lu_unpack(
 ) -> tuple[Tensor, ...]:
     """P, L and U from the results of `lu`. Those that are not asked for are empty.
 
+    Args:
+        x, y: The packed factors, and the pivots.
+        unpack_ludata: Whether to compute L and U.
+        unpack_pivots: Whether to compute P.
+
     >>> p, l, u = oars.linalg.lu_unpack(*oars.linalg.lu(oars.to_tensor([[1.0, 3.0], [2.0, 4.0]])))
     >>> (p @ l @ u).tolist()
     [[1.0, 3.0], [2.0, 4.0]]
@@ -84,7 +95,11 @@ def left_out(dtype: DType) -> Tensor:
 
 @op(method=True, public=False)
 def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
-    """Orthonormal columns Q and an upper triangle R. "complete" makes Q square; "r" omits it.
+    """Each matrix in `x` as orthonormal columns Q times an upper triangle R.
+
+    Args:
+        mode: "reduced" gives Q as many columns as the smaller size, "complete" makes it square, and
+            "r" gives R alone.
 
     >>> oars.linalg.qr(oars.to_tensor([[3.0], [4.0]]), "r").tolist()
     [[-5.0]]
@@ -99,6 +114,9 @@ def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tens
     """The leading columns of the product of the reflections `I - tau[i] v v.H`.
 
     Each v is column i of `x` below the diagonal, under a 1: LAPACK's compact form of Q.
+
+    Args:
+        tau: The factor of each reflection, in shape `[..., k]`.
 
     >>> oars.linalg.householder_product(oars.to_tensor([[9.0], [1.0]]), oars.ones([1])).tolist()
     [[0.0], [-1.0]]
@@ -126,7 +144,11 @@ def ormqr(
     transpose: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`y` multiplied by `householder_product(x, tau)`, or its transpose, from the left or right.
+    """`y` multiplied by the Q that `householder_product` makes of `x` and `tau`.
+
+    Args:
+        left: Whether Q stands on the left.
+        transpose: Whether its transpose is used.
 
     >>> x, y = oars.to_tensor([[9.0], [1.0]]), oars.to_tensor([[2.0, 3.0]])
     >>> oars.linalg.ormqr(x, oars.ones([1]), y).tolist()
@@ -140,7 +162,10 @@ def ormqr(
 
 @op(public=False)
 def svd(x: Tensor, full_matrices: bool = False, name: str | None = None) -> tuple[Tensor, ...]:
-    """U, the singular values S in descending order, and VH, with `U * S @ VH == x`.
+    """The singular value decomposition of each matrix in `x`.
+
+    It gives U, the singular values S in descending order, and VH, with `U * S @ VH == x`. With
+    `full_matrices`, U and VH are square.
 
     >>> oars.linalg.svd(oars.to_tensor([[0.0, 2.0], [3.0, 0.0]]))[1].tolist()
     [3.0, 2.0]
@@ -150,7 +175,7 @@ def svd(x: Tensor, full_matrices: bool = False, name: str | None = None) -> tupl
 
 @op(public=False)
 def svdvals(x: Tensor, name: str | None = None) -> Tensor:
-    """The singular values, in descending order.
+    """The singular values of each matrix in `x`, in descending order.
 
     >>> oars.linalg.svdvals(oars.to_tensor([[3.0, 4.0]])).tolist()
     [5.0]
@@ -160,7 +185,7 @@ def svdvals(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, public=False)
 def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
-    """The eigenvalues, and unit eigenvectors as columns. Both are complex.
+    """The eigenvalues of each matrix in `x`, and unit eigenvectors as columns. Both are complex.
 
     >>> oars.linalg.eig(oars.to_tensor([[2.0, 1.0], [0.0, 3.0]]))[0].tolist()
     [(2+0j), (3+0j)]
@@ -170,7 +195,7 @@ def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
 
 @op(method=True, public=False)
 def eigvals(x: Tensor, name: str | None = None) -> Tensor:
-    """The eigenvalues, as complex numbers.
+    """The eigenvalues of each matrix in `x`, as complex numbers. They have no gradient.
 
     >>> oars.linalg.eigvals(oars.to_tensor([[0.0, -1.0], [1.0, 0.0]])).imag().tolist()
     [1.0, -1.0]
@@ -186,7 +211,10 @@ def _from_triangle(x: Tensor, UPLO: str) -> Tensor:
 
 @op(public=False)
 def eigh(x: Tensor, UPLO: str = "L", name: str | None = None) -> tuple[Tensor, ...]:
-    """The ascending eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle.
+    """The ascending eigenvalues of each Hermitian matrix in `x`, and eigenvectors as columns.
+
+    Args:
+        UPLO: The triangle that is read: "L" for the lower, or "U" for the upper.
 
     >>> oars.linalg.eigh(oars.to_tensor([[2.0, 1.0], [1.0, 2.0]]))[0].tolist()
     [1.0, 3.0]
@@ -194,9 +222,10 @@ def eigh(x: Tensor, UPLO: str = "L", name: str | None = None) -> tuple[Tensor, .
     return _all_rounded(prims.eigh(_from_triangle(x, UPLO), upper=UPLO == "U"), x.dtype)
 
 
+@arguments_of(eigh)
 @op(method=True)
 def eigvalsh(x: Tensor, UPLO: str = "L", name: str | None = None) -> Tensor:
-    """The ascending eigenvalues of a Hermitian matrix, from its "L"ower or "U"pper triangle.
+    """The ascending eigenvalues of each Hermitian matrix in `x`.
 
     >>> oars.eigvalsh(oars.to_tensor([[2.0, 1.0], [0.0, 2.0]]), "U").tolist()
     [1.0, 3.0]

@@ -23,7 +23,7 @@ def _distance(x: Tensor, y: Tensor, p: float, axes: Shape) -> Tensor:
 
 @op(method=True)
 def dist(x: Tensor, y: Tensor, p: float = 2, name: str | None = None) -> Tensor:
-    """The `p`-norm of all of `x - y`.
+    """The `p`-norm of all the differences of `x` and `y`, which broadcast.
 
     >>> oars.dist(oars.to_tensor([4.0, 5.0]), oars.to_tensor([1.0])).item()
     5.0
@@ -52,10 +52,13 @@ def _all_pairs_by_product(x: Tensor, y: Tensor) -> Tensor:
 def cdist(
     x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = _AS_NEEDED, name: str | None = None
 ) -> Tensor:
-    """The distance from each row of `x` to each row of `y`.
+    """The distance, in the `p`-norm, from each row of `x` to each row of `y`.
 
-    For `p` = 2 a matrix product is faster but less accurate. By default it is used for many long
-    rows in single precision, where double precision makes up for it.
+    Args:
+        compute_mode: For `p` = 2 a matrix product is faster but less accurate.
+            "use_mm_for_euclid_dist" always uses one, and "donot_use_mm_for_euclid_dist" never. By
+            default it is used for many long rows in single precision, where double precision makes
+            up for it.
 
     >>> oars.cdist(oars.to_tensor([[0.0, 0.0]]), oars.to_tensor([[3.0, 4.0], [0.0, 1.0]])).tolist()
     [[5.0, 1.0]]
@@ -77,7 +80,7 @@ def cdist(
 
 @op()
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
-    """The distance from each row of `x` to each later row.
+    """The distance, in the `p`-norm, from each row of `x` to each later row.
 
     >>> oars.pdist(oars.to_tensor([[0.0], [1.0], [4.0]])).tolist()
     [1.0, 4.0, 3.0]

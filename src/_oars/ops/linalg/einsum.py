@@ -22,7 +22,7 @@ from _oars.ops.arguments import as_axis, as_int, as_ints, drop_axes, tensor_list
 from _oars.ops.shaping.diagonals import diagonal
 
 Labels: TypeAlias = tuple[str | int, ...]  # an int counts the axes of an ellipsis from its end
-_TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
+_TERM = re.compile(r"([a-z]*)(\.\.\.)?([a-z]*)")
 
 
 class _Term(NamedTuple):
@@ -57,7 +57,7 @@ def _split(text: str) -> tuple[str, str | None, str]:
 @functools.lru_cache(1024)
 def _parse(equation: str, ranks: tuple[int, ...]) -> tuple[list[Labels], Labels]:
     """The labels of each operand, and those of the result."""
-    left, arrow, right = "".join(equation.split()).partition("->")
+    left, arrow, right = "".join(equation.lower().split()).partition("->")
     texts, inputs, widest = left.split(","), [], 0
     if len(texts) != len(ranks):
         raise AssertionError(f"{equation!r} names {len(texts)} operands, but got {len(ranks)}")
@@ -151,7 +151,9 @@ def contract(tensors: Sequence[Tensor], inputs: Sequence[Labels], output: Labels
     """A new tensor: the product of `tensors`, summed over each label that `output` lacks."""
     dtype, rank = tensors[0].dtype, tensors[0].ndim
     for x in tensors[1:]:
-        dtype, rank = promote(dtype, rank, x.dtype, x.ndim), max(rank, x.ndim)
+        if x.dtype.is_inexact or not dtype.is_inexact:  # else it is converted, as in `matmul`
+            dtype = promote(dtype, rank, x.dtype, x.ndim)
+        rank = max(rank, x.ndim)
     working = dtypes.float32 if dtype.is_half else dtype
     terms = [_Term(prims.cast(x, working), labels) for x, labels in zip(tensors, inputs)]
     sizes = _sizes(terms)
@@ -174,11 +176,13 @@ def contract(tensors: Sequence[Tensor], inputs: Sequence[Labels], output: Labels
 
 @op()
 def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """Multiply tensors whose axes are labelled with letters, and sum over the labels left out.
+    """Multiply `operands` whose axes are labelled with letters, and sum over the labels left out.
 
-    `...` stands for any other axes. Without `->`, the result has those and then, in alphabetical
-    order, the labels that occur once. A label that is repeated in one term means its diagonal, and
-    an axis of size 1 broadcasts. Operands are multiplied in pairs, the smallest product first.
+    `equation` has a term for each operand, and after `->` one for the result. The case of a letter
+    does not matter, and `...` stands for any other axes. Without `->`, the result has those and
+    then, in alphabetical order, the labels that occur once. A label that is repeated in one term
+    means its diagonal, and an axis of size 1 broadcasts. Operands are multiplied in pairs, the
+    smallest product first.
 
     >>> x = oars.to_tensor([[1, 2], [3, 4]])
     >>> oars.einsum("ij,jk->ik", x, x).tolist(), oars.einsum("ii", x).item()

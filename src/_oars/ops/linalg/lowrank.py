@@ -10,6 +10,7 @@ from _oars.ops.arguments import as_int
 from _oars.ops.linalg.arguments import as_matrix, rounded
 from _oars.ops.random.tensors import randn
 from _oars.ops.shaping.broadcast import broadcast
+from _oars.utils.docstrings import arguments_of
 
 
 def _orthonormal(x: Tensor) -> Tensor:
@@ -24,9 +25,12 @@ def svd_lowrank(
     M: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """Estimates of the first `q` (by default up to 6) of U, S and V for `x - M`. V is not VH.
+    """Estimates of the leading parts of U, S and V for each matrix in `x`. V is not VH.
 
-    More rounds, `niter`, help where the singular values fall slowly.
+    Args:
+        q: How many singular values; by default, up to 6.
+        niter: The rounds of refinement. More help where the singular values fall slowly.
+        M: A tensor to subtract from `x` first.
 
     >>> round(oars.linalg.svd_lowrank(oars.ones([4, 9]), q=1)[1].item(), 4)
     6.0
@@ -45,11 +49,15 @@ def svd_lowrank(
     return tuple(rounded(each, x.dtype) for each in (basis @ prims.adjoint(uh), s, v))
 
 
+@arguments_of(svd_lowrank)
 @op(method=True, public=False)
 def pca_lowrank(
     x: Tensor, q: int | None = None, center: bool = True, niter: int = 2, name: str | None = None
 ) -> tuple[Tensor, ...]:
-    """`svd_lowrank` of samples in rows, less their mean. V's columns are the principal directions.
+    """`svd_lowrank` of the samples in the rows of `x`. V's columns are the principal directions.
+
+    Args:
+        center: Whether to subtract the samples' mean first.
 
     >>> oars.linalg.pca_lowrank(oars.to_tensor([[1.0, 7.0], [3.0, 7.0]]), 1)[2].abs().tolist()
     [[1.0], [0.0]]

@@ -16,7 +16,13 @@ def matmul(
     transpose_y: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The product of matrices, or of stacks of them. A vector counts as a row or a column.
+    """The matrix product of `x` and `y`.
+
+    Leading axes are a batch, and broadcast. A vector counts as a row on the left, and as a column
+    on the right.
+
+    Args:
+        transpose_x, transpose_y: Whether to swap that operand's last two axes first.
 
     >>> oars.matmul(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 10])).tolist()
     [21, 43]
@@ -25,7 +31,7 @@ def matmul(
         raise ValueError(
             f"both operands need a dimension, got shapes {list(x.dims)} and {list(y.dims)}"
         )
-    if x.dtype.is_inexact and y.dtype.is_integer:  # Paddle converts the right operand alone
+    if x.dtype.is_inexact and not y.dtype.is_inexact:  # Paddle converts the right operand alone
         y = prims.cast(y, x.dtype)
     x, y = operands(x, y)
     x = prims.swap_last(x) if transpose_x and x.ndim > 1 else x

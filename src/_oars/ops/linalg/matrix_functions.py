@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from numpy.typing import ArrayLike
+
 from _oars.engine import prims
 from _oars.engine.core.dim import is_known, placeholder
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_inexact, as_int
+from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.linalg.arguments import as_square, rounded
 from _oars.ops.shaping.stack import stack
 
 
 @op(public=False)
 def det(x: Tensor, name: str | None = None) -> Tensor:
-    """The determinant. Its derivatives are right for singular matrices too.
+    """The determinant of each matrix in `x`. Its derivatives are right for singular ones too.
 
     >>> oars.linalg.det(oars.to_tensor([[1.0, 2.0], [3.0, 4.0]])).item()
     -2.0
@@ -23,7 +26,7 @@ def det(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, public=False)
 def slogdet(x: Tensor, name: str | None = None) -> Tensor:
-    """The determinant's sign and the logarithm of its size, stacked on a new first axis.
+    """The determinants of `x`, as their signs stacked on the logarithms of their sizes.
 
     >>> oars.linalg.slogdet(oars.to_tensor([[0.0, 1.0], [1.0, 0.0]])).tolist()
     [-1.0, 0.0]
@@ -55,12 +58,15 @@ def matrix_power(x: Tensor, n: IntLike, name: str | None = None) -> Tensor:
 
 
 @op(public=False)
-def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
-    """The sum over k of `matrix_power(x, k) / k!`. A zero-dim tensor counts as a 1x1 matrix.
+def matrix_exp(x: Tensor | ArrayLike, name: str | None = None) -> Tensor:
+    """The exponential of each matrix in `x`: the sum over k of `matrix_power(x, k) / k!`.
+
+    A zero-dim tensor counts as a matrix of one element.
 
     >>> oars.linalg.matrix_exp(oars.to_tensor([[0.0, 3.0], [0.0, 0.0]])).tolist()
     [[1.0, 3.0], [0.0, 1.0]]
     """
+    x = as_tensor(x)
     if not x.ndim:
         return prims.exp(as_inexact(x))
     return rounded(prims.matrix_exponential(as_square(x)), x.dtype)

@@ -20,6 +20,7 @@ from _oars.ops.arguments import (
     drop_axes,
 )
 from _oars.ops.linalg.arguments import as_matrix, as_square, check_choice, rounded
+from _oars.utils.docstrings import arguments_of
 
 MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
@@ -93,7 +94,14 @@ def vector_norm(
     *,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """`sum(abs(x) ** p) ** (1 / p)` over `axis`. For `p` = 0, the count of non-zeros.
+    """The `p`-norm of `x`: `sum(abs(x) ** p) ** (1 / p)`.
+
+    For `p` = 0 it is the count of non-zeros, and for inf and -inf the largest and smallest size.
+
+    Args:
+        axis: An axis or a list of them; None for all.
+        keepdim: Whether the reduced axes stay, at size 1.
+        dtype: What to cast `x` to first.
 
     >>> oars.linalg.vector_norm(oars.to_tensor([[3.0, -4.0], [0.0, 2.0]]), axis=1).tolist()
     [5.0, 2.0]
@@ -102,6 +110,7 @@ def vector_norm(
     return drop_axes(p_norm(x, as_order(p), axes), axes, keepdim)
 
 
+@arguments_of(vector_norm)
 @op(public=False)
 def matrix_norm(
     x: Tensor,
@@ -110,10 +119,11 @@ def matrix_norm(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """A norm of the matrices whose rows and columns run along `axis`.
+    """A norm of the matrices in `x`, whose rows and columns run along the pair `axis`.
 
-    `p` is "fro", "nuc" (the sum of the singular values), or 1, inf or 2 for the largest column
-    sum, row sum or singular value. Their negatives give the smallest.
+    Args:
+        p: "fro", "nuc" (the sum of the singular values), or 1, inf or 2 for the largest column sum,
+            row sum or singular value. Their negatives give the smallest.
 
     >>> oars.linalg.matrix_norm(oars.to_tensor([[1.0, -2.0], [3.0, 4.0]]), 1).item()
     6.0
@@ -136,6 +146,7 @@ def matrix_norm(
     return drop_axes(rounded(result, x.dtype), axes, keepdim)
 
 
+@arguments_of(vector_norm)
 @op(method=True, spellings={"A": "x", "ord": "p"})
 def norm(
     x: Tensor,
@@ -146,7 +157,10 @@ def norm(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`matrix_norm` if `axis` names two axes, else `vector_norm`. `p` is 2 by default.
+    """The `matrix_norm` of `x` if `axis` names two axes, else its `vector_norm`.
+
+    Args:
+        p: The order of that norm; None means 2.
 
     >>> oars.norm(oars.to_tensor([[1.0, 2.0], [2.0, 4.0]])).item()
     5.0
@@ -161,6 +175,8 @@ def norm(
 @op(method=True, public=False)
 def cond(x: Tensor, p: float | str | None = None, name: str | None = None) -> Tensor:
     """The condition number: the `matrix_norm` of `x` times that of its inverse.
+
+    `p` is the order of that norm; None means 2.
 
     >>> oars.linalg.cond(oars.to_tensor([[8.0, 0.0], [0.0, 2.0]])).item()
     4.0

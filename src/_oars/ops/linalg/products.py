@@ -36,7 +36,7 @@ def _unrounded(x: Tensor) -> Tensor:
 
 @op(method=True)
 def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
-    """`matmul` under another name, so it broadcasts too.
+    """The `matmul` of `input` and `mat2`, so it broadcasts too.
 
     >>> oars.mm(oars.to_tensor([[1, 2]]), oars.to_tensor([[3], [4]])).tolist()
     [[11]]
@@ -46,7 +46,7 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, spellings={"mat2": "y"})
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """The products of two equally long stacks of matrices.
+    """The products of `x` and `y`, two equally long stacks of matrices.
 
     >>> oars.bmm(oars.ones([5, 2, 3]), oars.ones([5, 3, 4])).shape
     paddle.Size([5, 2, 4])
@@ -57,7 +57,7 @@ def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
-    """A matrix times a vector.
+    """The matrix `x` times the vector `vec`.
 
     >>> oars.mv(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 10])).tolist()
     [21, 43]
@@ -68,7 +68,7 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True, spellings={"tensor": "y"})
 def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """The sum of the products of two vectors, or of each pair of rows of two matrices.
+    """The sum of the products of the vectors `x` and `y`; for matrices, of each pair of rows.
 
     >>> oars.dot(oars.to_tensor([1, 2]), oars.to_tensor([3, 4])).item()
     11
@@ -83,7 +83,7 @@ def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    """Sum the products over the last axes. A single number just multiplies.
+    """Sum the products of `x` and `y` over their last axes. A single number just multiplies.
 
     >>> oars.inner(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([1, 10])).tolist()
     [21, 43]
@@ -151,7 +151,9 @@ def addmm(
     alpha: float = 1.0,
     name: str | None = None,
 ) -> Tensor:
-    """`beta * input + alpha * (x @ y)` for matrices. `input` broadcasts to the product's shape.
+    """`beta` times `input`, plus `alpha` times the product of the matrices `x` and `y`.
+
+    `input` broadcasts to the product's shape.
 
     >>> oars.addmm(oars.ones([2]), oars.ones([1, 3]), oars.ones([3, 2]), alpha=2).tolist()
     [[7.0, 7.0]]
@@ -169,7 +171,7 @@ def baddbmm(
     alpha: float = 1.0,
     name: str | None = None,
 ) -> Tensor:
-    """`addmm` for two equally long stacks of matrices.
+    """`beta` times `input`, plus `alpha` times the `bmm` of `x` and `y`.
 
     >>> oars.baddbmm(oars.ones([1, 1, 2]), oars.ones([1, 1, 3]), oars.ones([1, 3, 2])).tolist()
     [[[4.0, 4.0]]]

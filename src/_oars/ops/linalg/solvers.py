@@ -23,11 +23,12 @@ from _oars.ops.linalg.arguments import (
 )
 from _oars.ops.linalg.decompositions import left_out, permutation_of
 from _oars.ops.linalg.norms import p_norm, squared_size
+from _oars.utils.docstrings import arguments_of
 
 
 @op(method=True)
 def inverse(x: Tensor, name: str | None = None) -> Tensor:
-    """The inverse of each matrix. A singular one is an error.
+    """The inverse of each matrix in `x`. A singular one is an error.
 
     >>> oars.inverse(oars.to_tensor([[2.0, 2.0], [0.0, 4.0]])).tolist()
     [[0.5, -0.25], [0.0, 0.25]]
@@ -62,7 +63,12 @@ def triangular_solve(
     unitriangular: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The z with `x @ z == y`, from one triangle of `x`. `unitriangular` makes its diagonal 1.
+    """The z with `x @ z == y`, for triangular `x` and matrices `y`.
+
+    Args:
+        upper: Whether the upper triangle is read, or the lower.
+        transpose: Whether to solve with the transpose of that triangle.
+        unitriangular: Whether to take its diagonal for ones.
 
     >>> x, y = oars.to_tensor([[2.0, 1.0], [9.0, 4.0]]), oars.to_tensor([[4.0], [8.0]])
     >>> oars.linalg.triangular_solve(x, y).tolist()
@@ -76,7 +82,12 @@ def triangular_solve(
 
 @op(method=True, public=False)
 def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
-    """The z with `a @ z == x`, where `y` is `cholesky(a, upper)`.
+    """The z with `a @ z == x`, from the Cholesky factor of a.
+
+    Args:
+        x: The right side, as matrices.
+        y: The factor.
+        upper: Whether that is the upper triangle, as from `cholesky(a, upper=True)`.
 
     >>> oars.linalg.cholesky_solve(oars.to_tensor([[12.0]]), oars.to_tensor([[2.0]])).tolist()
     [[3.0]]
@@ -90,7 +101,7 @@ def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, name: str | None =
 
 @op(method=True, public=False)
 def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) -> Tensor:
-    """The inverse of a, where `x` is `cholesky(a, upper)`.
+    """The inverse of a matrix, from its Cholesky factor `x`, which may be the `upper` one.
 
     >>> oars.linalg.cholesky_inverse(oars.to_tensor([[2.0]])).tolist()
     [[0.25]]
@@ -103,7 +114,12 @@ def cholesky_inverse(x: Tensor, upper: bool = False, name: str | None = None) ->
 def lu_solve(
     b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N", name: str | None = None
 ) -> Tensor:
-    """The z with `a @ z == b`, given the results of `lu(a)`. `trans` "T" uses a.T, and "C" a.H.
+    """The z with `a @ z == b`, from the LU factorisation of a.
+
+    Args:
+        b: The right side, as matrices.
+        lu, pivots: The results of `lu(a)`.
+        trans: "N" solves with a, "T" with its transpose, and "C" with its conjugate transpose.
 
     >>> factors = oars.linalg.lu(oars.to_tensor([[1.0, 3.0], [2.0, 4.0]]))
     >>> oars.linalg.lu_solve(oars.to_tensor([[7.0], [10.0]]), *factors).tolist()
@@ -125,7 +141,11 @@ def lu_solve(
 def pinv(
     x: Tensor, rcond: float | Tensor = 1e-15, hermitian: bool = False, name: str | None = None
 ) -> Tensor:
-    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0.
+    """The pseudo-inverse of each matrix in `x`.
+
+    Args:
+        rcond: Singular values up to this many times the largest count as 0.
+        hermitian: Whether to take each matrix for Hermitian, and read only its lower triangle.
 
     >>> oars.linalg.pinv(oars.to_tensor([[2.0, 0.0]])).tolist()
     [[0.5], [0.0]]
@@ -144,6 +164,7 @@ def _count_above(values: Tensor, absolute: Any, relative: Any) -> Tensor:
     return above.sum(-1)
 
 
+@arguments_of(pinv)
 @op(public=False)
 def matrix_rank(
     x: Tensor,
@@ -153,9 +174,12 @@ def matrix_rank(
     rtol: float | Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """How many singular values exceed `tol`; or exceed `atol` and `rtol` times the largest.
+    """How many singular values of each matrix in `x` exceed a tolerance.
 
-    By default, `rtol` is the machine's precision times the larger size, unless `atol` is positive.
+    Args:
+        tol: That tolerance. It excludes `atol` and `rtol`.
+        atol, rtol: A value must exceed `atol`, and `rtol` times the largest. By default, `rtol` is
+            the machine's precision times the larger size, unless `atol` is positive.
 
     >>> oars.linalg.matrix_rank(oars.to_tensor([[1.0, 2.0], [2.0, 4.0]])).item()
     1
@@ -185,6 +209,12 @@ def lstsq(
     Every driver solves by the SVD, but those results that its LAPACK routine lacks are empty:
     residuals and singular values for "gelsy" (the default), rank and singular values for "gels",
     which also ignores `rcond`. There are residuals only if `x` has more rows than columns.
+
+    Args:
+        y: The right side, as matrices.
+        rcond: Singular values up to this many times the largest count as 0. By default, it is the
+            precision times the larger size.
+        driver: "gelsy", "gels", "gelsd" or "gelss".
 
     >>> oars.linalg.lstsq(oars.ones([2, 1]), oars.to_tensor([[1.0], [3.0]]))[0].tolist()
     [[2.0]]

@@ -20,7 +20,7 @@ _FIRST_OF_THREE = 9  # Paddle's default axis for `cross`
 
 @op()
 def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
-    """The sum of `conj(x) * y` along `axis`.
+    """The sum along `axis` of the conjugate of `x` times `y`.
 
     >>> oars.vecdot(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([10, 1])).tolist()
     [12, 34]
@@ -35,7 +35,7 @@ def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Ten
 def cross(
     x: Tensor, y: Tensor, axis: int | None = _FIRST_OF_THREE, name: str | None = None
 ) -> Tensor:
-    """The cross product along `axis`, by default the first that has size 3.
+    """The cross product of `x` and `y` along `axis`, by default the first that has size 3.
 
     >>> oars.cross(oars.to_tensor([1, 0, 0]), oars.to_tensor([0, 2, 0])).tolist()
     [0, 0, 2]
@@ -81,7 +81,7 @@ def _product(
 
 @op(method=True, public=False)
 def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """The product of a chain of matrices, in the cheapest order. Its ends may be vectors.
+    """The product of `x`, a list of matrices, in the cheapest order. Its ends may be vectors.
 
     >>> oars.linalg.multi_dot([oars.ones([2]), oars.ones([2, 3]), oars.ones([3])]).item()
     6.0

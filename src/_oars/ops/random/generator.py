@@ -11,7 +11,7 @@ from _oars.engine.runtime.ops import register
 
 @register()
 def seed(seed: int) -> prims.Generator:
-    """Start the random numbers afresh.
+    """Start the random numbers afresh from `seed`, and return the generator.
 
     >>> _ = oars.seed(7)
     >>> first = oars.rand([3])
@@ -26,6 +26,16 @@ def seed(seed: int) -> prims.Generator:
 def manual_seed(seed: int) -> prims.Generator:
     """The same as `seed`."""
     return prims.default_generator.manual_seed(int(seed))
+
+
+def initial_seed() -> int:
+    """The seed from which the random numbers last started.
+
+    >>> _ = oars.seed(7)
+    >>> oars.random.initial_seed()
+    7
+    """
+    return prims.default_generator.initial_seed()
 
 
 @register()
@@ -43,7 +53,10 @@ class Generator:
 
 @register()
 def get_rng_state(device: PlaceLike | None = None) -> list[prims.GeneratorState]:
-    """The state of each generator of a kind of device, for `set_rng_state`.
+    """A list with the generator's state, for `set_rng_state`.
+
+    Args:
+        device: All devices share the one generator, so this only has to exist.
 
     >>> state, first = oars.get_rng_state(), oars.rand([3])
     >>> oars.set_rng_state(state)
@@ -58,7 +71,11 @@ def get_rng_state(device: PlaceLike | None = None) -> list[prims.GeneratorState]
 def set_rng_state(
     state_list: Sequence[prims.GeneratorState], device: PlaceLike | None = None
 ) -> None:
-    """Go back to where `get_rng_state` was called."""
+    """Go back to where `get_rng_state` gave `state_list`.
+
+    Args:
+        device: All devices share the one generator, so this only has to exist.
+    """
     as_place(device)
     if len(state_list) != 1:
         raise ValueError(f"set_rng_state: the CPU has one generator, got {len(state_list)} states")
@@ -73,6 +90,9 @@ def get_cuda_rng_state() -> list[prims.GeneratorState]:
 
 @register()
 def set_cuda_rng_state(state_list: Sequence[prims.GeneratorState]) -> None:
-    """Restore each GPU in use. With none, a GPU run's states are passed over, as in Paddle."""
+    """Go back to where `get_cuda_rng_state` gave `state_list`.
+
+    With no GPU, the states are passed over, as in Paddle.
+    """
     if state_list and device_count("gpu"):
         prims.default_generator.set_state(state_list[0])

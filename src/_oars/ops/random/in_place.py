@@ -22,8 +22,8 @@ def _fill(public: bool = True, **spellings: str) -> Callable[[Callable[..., Tens
     """Export a function that gives new elements for `x` in its in-place form alone."""
 
     def declare(function: Callable[..., Tensor]) -> Any:
-        changer = in_place(op(public=False, spellings=spellings)(function))
-        changer.__doc__ = function.__doc__
+        changer = in_place(draw := op(public=False, spellings=spellings)(function))
+        changer.__doc__ = draw.__doc__
         return register(method=True, public=public)(changer)
 
     return declare
@@ -48,7 +48,7 @@ def _for_each(value: Operand, x: Tensor) -> Tensor:
 def uniform(
     x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None
 ) -> Tensor:
-    """Fill `x` uniformly from [min, max).
+    """Fill `x` uniformly from `min` up to `max`. A `seed` other than 0 always gives the same.
 
     >>> bool((oars.zeros([9]).uniform_(2, 3) >= 2).all())
     True
@@ -58,7 +58,7 @@ def uniform(
 
 @_fill()
 def normal(x: Tensor, mean: complex = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
-    """Fill `x` with normal numbers.
+    """Fill `x` with normal numbers, of that `mean` and standard deviation `std`.
 
     >>> oars.zeros([2]).normal_(3.0, 0.0).tolist()
     [3.0, 3.0]
@@ -73,7 +73,7 @@ def _scaled_normal(x: Tensor, mean: complex, std: float) -> Tensor:
 
 @_fill()
 def log_normal(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
-    """Fill `x` with numbers whose logarithm is normal.
+    """Fill `x` with numbers whose logarithm is normal, with that `mean` and `std`.
 
     >>> oars.zeros([2]).log_normal_(0.0, 0.0).tolist()
     [1.0, 1.0]
@@ -83,7 +83,7 @@ def log_normal(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None 
 
 @_fill()
 def bernoulli(x: Tensor, p: float | Tensor = 0.5, name: str | None = None) -> Tensor:
-    """Set each element to 1 with probability `p`, and otherwise to 0.
+    """Set each element of `x` to 1 with probability `p`, and otherwise to 0.
 
     >>> oars.zeros([2]).bernoulli_(oars.to_tensor([1.0, 0.0])).tolist()
     [1.0, 0.0]
@@ -116,7 +116,7 @@ def geometric(x: Tensor, probs: float | Tensor, name: str | None = None) -> Tens
 
 @_fill(public=False, lambd="lam")
 def exponential(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor:
-    """Fill `x` from the exponential distribution with mean `1 / lam`.
+    """Fill `x` from the exponential distribution with rate `lam`, whose mean is `1 / lam`.
 
     >>> bool((oars.zeros([9]).exponential_() > 0).all())
     True
@@ -130,9 +130,10 @@ def exponential(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor:
 def random(
     x: Tensor, from_: int = 0, to: int | None = None, *, generator: prims.Generator | None = None
 ) -> Tensor:
-    """Fill `x` with integers in [from_, to). With one bound, from 0 up to that.
+    """Fill `x` with integers from `from_` up to but not including `to`.
 
-    With none, up to the highest that the dtype can count to.
+    With one bound, they run from 0 up to that; with none, up to the highest that the dtype can
+    count to. `generator` can only be the one that all random ops share.
 
     >>> oars.zeros([2]).random_(4, 5).tolist()
     [4.0, 4.0]

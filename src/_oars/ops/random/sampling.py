@@ -85,6 +85,10 @@ def multinomial(
 ) -> Tensor:
     """Indices into each row of `x`, drawn in proportion to its elements.
 
+    Args:
+        num_samples: How many to draw from each row.
+        replacement: Whether an index may be drawn again.
+
     >>> oars.multinomial(oars.to_tensor([0.0, 3.0, 0.0]), 2, replacement=True).tolist()
     [1, 1]
     """
@@ -126,10 +130,16 @@ def top_p_sampling(
     return_top: bool = False,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """Draw a probability and its index from each row's likeliest, which add up to `ps` or more.
+    """Draw a probability and its index from the likeliest in each row of `x`.
 
-    Mode "truncated" counts the last of those only as far as `ps`. Any below `threshold` are left
-    out, except the first. `topp_seed` seeds each row, or `seed` all. `return_top` adds `topk`.
+    Args:
+        ps: For each row, the total that the candidates must reach.
+        threshold: For each row, a probability below which all but the likeliest are left out.
+        topp_seed: A seed for each row.
+        seed: One seed for all rows; -1 draws from the generator.
+        k, return_top: With `return_top`, the `k` likeliest and their indices are given too.
+        mode: "truncated" counts the last candidate only as far as `ps`, and "non-truncated" in
+            full.
 
     >>> oars.to_tensor([[0.25, 0.75]]).top_p_sampling(oars.to_tensor([0.5]))[1].tolist()
     [[1]]

@@ -23,7 +23,8 @@ from _oars.ops.arguments import (
     require,
     would_lose,
 )
-from _oars.ops.creation.filled import placed
+from _oars.ops.creation.filled import placed, zeros
+from _oars.utils.docstrings import arguments_of
 
 PRECISION = {dtypes.float16: 11, dtypes.bfloat16: 8, dtypes.float32: 24, dtypes.float64: 53}
 
@@ -97,6 +98,7 @@ def _integers_between(keys: Tensor, low: Tensor, last: Tensor, dtype: DType) -> 
     return prims.cast(prims.where(span > 0, usual, vast), dtype)
 
 
+@arguments_of(zeros)
 @op(gathers="shape")
 def rand(
     shape: IntsLike,
@@ -107,7 +109,7 @@ def rand(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Uniform on [0, 1).
+    """Random numbers, uniform on [0, 1).
 
     >>> bool((oars.rand([100]) < 1).all())
     True
@@ -118,6 +120,7 @@ def rand(
     return placed(drawn, device, requires_grad, pin_memory)
 
 
+@arguments_of(zeros)
 @op()
 def uniform(
     shape: IntsLike,
@@ -130,7 +133,11 @@ def uniform(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """Uniform on [min, max). A `seed` other than 0 gives the same numbers on every call.
+    """Random numbers, uniform from `min` up to but not including `max`.
+
+    Args:
+        shape: The sizes: a list of ints and one-element tensors, or a tensor.
+        seed: One other than 0 gives the same numbers on every call.
 
     >>> bool((oars.uniform([100], min=2, max=3) >= 2).all())
     True
@@ -146,6 +153,7 @@ def uniform(
     return placed(drawn, device, requires_grad)
 
 
+@arguments_of(zeros)
 @op(gathers="shape")
 def randn(
     shape: IntsLike,
@@ -156,7 +164,7 @@ def randn(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """Normal, with mean 0 and variance 1. The parts of a complex number share that variance.
+    """Normal numbers, with mean 0 and variance 1, which the parts of a complex number share.
 
     >>> oars.randn([2, 3]).shape
     paddle.Size([2, 3])
@@ -164,6 +172,7 @@ def randn(
     return placed(gaussian(as_shape(shape), as_dtype(dtype)), device, requires_grad, pin_memory)
 
 
+@arguments_of(uniform)
 @op()
 def standard_normal(
     shape: IntsLike,
@@ -173,7 +182,7 @@ def standard_normal(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """The same as `randn`.
+    """Normal numbers, with mean 0 and variance 1, as from `randn`.
 
     >>> oars.standard_normal([2], "float64").dtype
     paddle.float64
@@ -185,7 +194,9 @@ def standard_normal(
 def normal(
     mean: Operand = 0.0, std: Operand = 1.0, shape: IntsLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Normal numbers, in `shape` if `mean` and `std` are numbers, else in the shape of those.
+    """Normal numbers with that `mean` and standard deviation `std`.
+
+    If both are numbers, the result has `shape`; else it has the shape of the tensors among them.
 
     >>> oars.normal(oars.to_tensor([1.0, 2.0]), 0.0).tolist()
     [1.0, 2.0]
@@ -210,7 +221,7 @@ def normal(
 def log_normal(
     mean: Operand = 1.0, std: Operand = 2.0, shape: IntsLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Numbers whose logarithm is `normal(mean, std, shape)`.
+    """Numbers whose logarithm is `normal`, with that `mean`, `std` and `shape`.
 
     >>> oars.log_normal(0.0, 0.0, [2]).tolist()
     [1.0, 1.0]
@@ -218,6 +229,7 @@ def log_normal(
     return prims.exp(normal(mean, std, shape))
 
 
+@arguments_of(uniform)
 @op()
 def randint(
     low: int = 0,
@@ -227,6 +239,9 @@ def randint(
     name: str | None = None,
 ) -> Tensor:
     """Integers from `low` up to but not including `high`. With one bound, from 0 up to that.
+
+    Args:
+        dtype: The result's; None means int64.
 
     >>> oars.randint(4, 5, [3]).tolist()
     [4, 4, 4]
@@ -251,7 +266,7 @@ def randperm(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """The integers from 0 to `n - 1` in a random order.
+    """The integers below `n`, from 0, in a random order and in that `dtype`.
 
     >>> sorted(oars.randperm(4).tolist())
     [0, 1, 2, 3]
@@ -272,7 +287,7 @@ def rand_like(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`rand` in the shape, and by default the dtype, of `input`.
+    """`rand` in the shape, and by default the `dtype`, of `input`.
 
     >>> oars.rand_like(oars.ones([2, 3])).shape
     paddle.Size([2, 3])
@@ -289,7 +304,7 @@ def randn_like(
     device: PlaceLike | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """`randn` in the shape, and by default the dtype, of `x`.
+    """`randn` in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.randn_like(oars.ones([2, 3])).shape
     paddle.Size([2, 3])
@@ -305,7 +320,7 @@ def randint_like(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`randint` in the shape, and by default the dtype, of `x`.
+    """`randint` from `low` up to `high`, in the shape, and by default the `dtype`, of `x`.
 
     >>> oars.randint_like(oars.ones([2]), 4, 5).tolist()
     [4.0, 4.0]

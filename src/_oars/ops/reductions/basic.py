@@ -13,6 +13,7 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axes, drop_axes, require
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
 
 
@@ -24,7 +25,12 @@ def sum(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The sum. bool and int32 give int64; floats accumulate in double precision.
+    """The sum of `x`. bool and int32 give int64; floats accumulate in double precision.
+
+    Args:
+        axis: An axis or a list of them; None or an empty list for all.
+        dtype: What to cast the elements to first.
+        keepdim: Whether the reduced axes stay, at size 1.
 
     >>> oars.sum(oars.to_tensor([[1, 2], [3, 4]]), axis=0).tolist()
     [4, 6]
@@ -53,6 +59,7 @@ def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
     return total if is_known(*target.dims) else placeholder(total)  # an unknown size may be 1
 
 
+@arguments_of(sum)
 @op(method=True)
 def mean(
     x: Tensor,
@@ -62,7 +69,7 @@ def mean(
     *,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The average, in the dtype of `x`. It is finite even where the sum would overflow.
+    """The average of `x`, in its dtype. It is finite even where the sum would overflow.
 
     >>> oars.mean(oars.to_tensor([[1.0, 2.0], [3.0, 6.0]]), axis=1).tolist()
     [1.5, 4.5]
@@ -79,6 +86,7 @@ def mean(
     return drop_axes(prims.cast(average, x.dtype), axes, keepdim)
 
 
+@arguments_of(sum)
 @op(method=True)
 def prod(
     x: Tensor,
@@ -88,7 +96,7 @@ def prod(
     out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """The product. Its gradient is right where elements are zero.
+    """The product of the elements of `x`. Its gradient is right where some are zero.
 
     >>> oars.prod(oars.to_tensor([2, 3, 4])).item()
     24
@@ -106,11 +114,12 @@ def _extreme(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bo
     return drop_axes(primitive(x, axes=axes, share=True), axes, keepdim)
 
 
+@arguments_of(sum)
 @op(method=True, also="amax")
 def max(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """The largest element. Several that tie share the gradient.
+    """The largest element of `x`. Several that tie share the gradient.
 
     >>> oars.max(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [5, 4]
@@ -118,11 +127,12 @@ def max(
     return _extreme(prims.reduce_max, x, axis, keepdim)
 
 
+@arguments_of(sum)
 @op(method=True, also="amin")
 def min(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """The smallest element. Several that tie share the gradient.
+    """The smallest element of `x`. Several that tie share the gradient.
 
     >>> oars.min(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [1, 3]
@@ -140,11 +150,12 @@ def _truth(primitive: Reduction, x: Tensor, axis: IntsLike | None, keepdim: bool
     return drop_axes(folded, axes, keepdim)
 
 
+@arguments_of(sum)
 @op(method=True)
 def all(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Whether every element is non-zero.
+    """Whether every element of `x` is non-zero.
 
     >>> oars.all(oars.to_tensor([[1, 0], [2, 3]]), axis=1).tolist()
     [False, True]
@@ -152,11 +163,12 @@ def all(
     return _truth(prims.reduce_min, x, axis, keepdim)
 
 
+@arguments_of(sum)
 @op(method=True)
 def any(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Whether some element is non-zero.
+    """Whether some element of `x` is non-zero.
 
     >>> oars.any(oars.to_tensor([[1, 0], [2, 3]]), axis=1).tolist()
     [True, True]

@@ -13,6 +13,7 @@ from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import (
     as_axis,
     as_int,
+    as_number,
     as_scalar,
     as_working,
     common_dtype,
@@ -38,7 +39,12 @@ def diff(
     append: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Each element less the one before it, `n` times over. For booleans, whether they differ.
+    """Each element of `x` less the one before it along `axis`, `n` times over.
+
+    For booleans, it is whether they differ.
+
+    Args:
+        prepend, append: Tensors to join to the start and the end of that axis first.
 
     >>> oars.diff(oars.to_tensor([1, 4, 9, 16]), 2).tolist()
     [2, 2]
@@ -66,6 +72,7 @@ def _areas(
     """Each interval's area at working precision, the axis they lie along, and the result dtype."""
     if x is not None and dx is not None:
         raise ValueError("give x or dx, not both")
+    dx = without_gradient(dx)
     for what, each in (("y", y), ("x", y if x is None else x)):
         if not isinstance(each, Tensor) or not each.dtype.is_inexact:
             found = each.dtype.label if isinstance(each, Tensor) else type(each).__name__
@@ -88,10 +95,9 @@ def _areas(
         dtype = common_dtype(y, dx) if dx.dtype.is_inexact else y.dtype
         width = as_working(prims.reshape(dx, dims=replaced((1,) * behind, 0, dx.dims[0])))
     else:
-        dtype = common_dtype(y, 1.0 if dx is None else dx)
-        width = as_scalar(
-            1.0 if dx is None else dx, dtypes.float32 if dtype.is_half else dtype, "dx"
-        )
+        step = 1.0 if dx is None else dx if isinstance(dx, Tensor) else as_number(dx, "dx")
+        dtype = common_dtype(y, step)
+        width = as_scalar(step, dtypes.float32 if dtype.is_half else dtype, "dx")
     left, right = neighbours(as_working(y), axis)
     areas = (left + right) * (width * 0.5)
     return areas, areas.ndim - behind, dtype
@@ -110,7 +116,7 @@ def trapezoid(
     >>> oars.trapezoid(oars.to_tensor([1.0, 3.0, 3.0]), oars.to_tensor([0.0, 1.0, 5.0])).item()
     14.0
     """
-    areas, axis, dtype = _areas(y, x, without_gradient(dx), axis)
+    areas, axis, dtype = _areas(y, x, dx, axis)
     return drop_axes(prims.cast(prims.reduce_sum(areas, axes=(axis,)), dtype), (axis,))
 
 
@@ -122,7 +128,9 @@ def cumulative_trapezoid(
     axis: int = -1,
     name: str | None = None,
 ) -> Tensor:
-    """`trapezoid` from the first sample up to each later one.
+    """The integral of `y` along `axis`, from its first sample up to each later one.
+
+    As in `trapezoid`, it is sampled at the points `x`, or at even steps of `dx` (or 1).
 
     >>> oars.cumulative_trapezoid(oars.to_tensor([1.0, 3.0, 3.0]), dx=2.0).tolist()
     [4.0, 10.0]

@@ -9,6 +9,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_inexact
 from _oars.ops.linalg.norms import p_norm
+from _oars.utils.docstrings import arguments_of
 
 
 def _variables(x: Tensor, rowvar: bool) -> Tensor:
@@ -43,9 +44,13 @@ def cov(
     aweights: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """The covariances of the rows of `x`, or of its columns. `ddof` makes them unbiased.
+    """The covariances of the variables in `x`.
 
-    `fweights` says how often each observation was made, and `aweights` how much it counts.
+    Args:
+        rowvar: Whether each row is a variable and each column an observation, or the reverse.
+        ddof: Whether to make them unbiased, by dividing by one observation fewer.
+        fweights: How often each observation was made.
+        aweights: How much each counts.
 
     >>> oars.linalg.cov(oars.to_tensor([[0.0, 2.0], [4.0, 0.0]])).tolist()
     [[2.0, -4.0], [-4.0, 8.0]]
@@ -71,9 +76,10 @@ def _clipped(x: Tensor) -> Tensor:
     return prims.graft(prims.select(abs(x) > 1, prims.sign(x), x), x)
 
 
+@arguments_of(cov)
 @op(method=True, public=False)
 def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
-    """Pearson's correlations of the rows of `x`, or of its columns.
+    """Pearson's correlations of the variables in `x`.
 
     >>> oars.linalg.corrcoef(oars.to_tensor([[0.0, 2.0], [4.0, 0.0]])).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]

@@ -10,6 +10,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_axis, require, truncated
 from _oars.ops.elementwise.exponential import as_real
+from _oars.utils.docstrings import arguments_of
 
 
 def _along(x: Tensor, axis: IntLike | None) -> tuple[Tensor, int]:
@@ -21,11 +22,15 @@ def _running(primitive: Primitive, x: Tensor, axis: IntLike | None) -> Tensor:
     return primitive(x, axis=axis) if x.ndim else prims.copy(x)
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="reshaping")
 def cumsum(
     x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Running sums. Integers give int64.
+    """The running sums of `x`. Integers give int64.
+
+    Args:
+        axis: The axis to run along; None flattens `x` first.
+        dtype: What to cast the elements to first.
 
     >>> oars.cumsum(oars.to_tensor([1, 2, 3])).tolist()
     [1, 3, 6]
@@ -35,7 +40,7 @@ def cumsum(
     return _running(prims.cumulative_sum, x, truncated(axis))
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="reshaping")
 def cumprod(
     x: Tensor,
     dim: IntLike | None = None,
@@ -43,7 +48,11 @@ def cumprod(
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """Running products. Their gradient is right where elements are zero.
+    """The running products of `x`. Their gradient is right where elements are zero.
+
+    Args:
+        dim: The axis to run along; None flattens `x` first.
+        dtype: What to cast the elements to first.
 
     >>> oars.cumprod(oars.to_tensor([2, 3, 4])).tolist()
     [2, 6, 24]
@@ -51,11 +60,12 @@ def cumprod(
     return _running(prims.cumulative_product, prims.cast(x, as_dtype(dtype, x.dtype)), dim)
 
 
+@arguments_of(cumsum)
 @op(method=True)
 def logcumsumexp(
     x: Tensor, axis: IntLike | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """`log(cumsum(exp(x)))`, without overflow.
+    """The logarithm of the running sums of the exponentials of `x`, without overflow.
 
     >>> oars.logcumsumexp(oars.to_tensor([0.0, 900.0, 5.0])).tolist()
     [0.0, 900.0, 900.0]
@@ -80,11 +90,15 @@ def _running_extreme(
     return prims.gather(x, *indices), prims.convert(leader, dtype=dtype)
 
 
+@arguments_of(cumsum)
 @op(method=True)
 def cummax(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The largest element so far, and its index: the latest, if several tie.
+    """The largest element of `x` so far, and its index: the latest, if several tie.
+
+    Args:
+        dtype: That of the indices: int32 or int64.
 
     >>> [each.tolist() for each in oars.cummax(oars.to_tensor([4, 2, 7]))]
     [[4, 4, 7], [0, 0, 2]]
@@ -92,11 +106,12 @@ def cummax(
     return _running_extreme(x, axis, dtype, largest=True)
 
 
+@arguments_of(cummax)
 @op(method=True)
 def cummin(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = "int64", name: str | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The smallest element so far, and its index: the latest, if several tie.
+    """The smallest element of `x` so far, and its index: the latest, if several tie.
 
     >>> [each.tolist() for each in oars.cummin(oars.to_tensor([4, 2, 7]))]
     [[4, 2, 2], [0, 1, 1]]

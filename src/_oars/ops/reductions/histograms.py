@@ -22,6 +22,7 @@ from _oars.ops.arguments import (
     truncated,
     without_gradient,
 )
+from _oars.utils.docstrings import arguments_of
 
 
 def _as_weights(weights: Tensor, dims: Shape) -> Tensor:
@@ -34,7 +35,11 @@ def _as_weights(weights: Tensor, dims: Shape) -> Tensor:
 def bincount(
     x: Tensor, weights: Tensor | None = None, minlength: IntLike = 0, name: str | None = None
 ) -> Tensor:
-    """How often each of 0, 1, 2... occurs in `x`, or the sum of the weights where it does.
+    """How often each of 0, 1, 2... occurs in `x`, a vector of integers.
+
+    Args:
+        weights: What each element counts for, in the place of 1.
+        minlength: The least length of the result.
 
     >>> oars.bincount(oars.to_tensor([2, 0, 2])).tolist()
     [1, 0, 2]
@@ -73,7 +78,7 @@ def _range(samples: Tensor, given: Sequence[float] | None) -> list[Tensor]:
 
 def _even_edges(ends: list[Tensor], bins: int, dtype: DType, margin: float) -> Tensor:
     """The edges of equal bins. A range of one point is widened by `margin` on each side."""
-    if (bins := as_int(bins, "bins")) < 1:
+    if (bins := as_int(truncated(bins), "bins")) < 1:
         raise ValueError(f"bins must be positive, got {bins}")
     low, high = (
         prims.ensure(end, prims.is_finite(end), rule="the range must be finite", error=ValueError)
@@ -121,9 +126,14 @@ def histogram(
     density: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The counts in equal bins over [min, max], or over the data's range if those two are equal.
+    """How many elements of `input` fall in each of `bins` equal bins.
 
     With `weight` or `density`, the result is float32.
+
+    Args:
+        min, max: The range of the bins. If they are equal, it is that of the data.
+        weight: What each element counts for, in the place of 1.
+        density: Whether to scale the result so that its integral is 1.
 
     >>> oars.histogram(oars.to_tensor([0, 1, 4]), bins=2).tolist()
     [2, 1]
@@ -140,7 +150,7 @@ def histogram(
 def histogram_bin_edges(
     input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0, name: str | None = None
 ) -> Tensor:
-    """The edges of equal bins over [min, max], or over the data's range if both are 0.
+    """The edges of `bins` equal bins from `min` to `max`; if both are 0, over all of `input`.
 
     >>> oars.histogram_bin_edges(oars.to_tensor([0, 1, 4]), bins=2).tolist()
     [0.0, 2.0, 4.0]
@@ -158,6 +168,7 @@ def _given_edges(edges: Tensor, dtype: DType) -> Tensor:
     return prims.ensure(edges, rising, rule="the edges must ascend", error=ValueError)
 
 
+@arguments_of(histogram)
 @op(method=True)
 def histogramdd(
     x: Tensor,
@@ -167,9 +178,13 @@ def histogramdd(
     weights: Tensor | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, list[Tensor]]:
-    """The counts of points in the cells of a grid, and its edges. The last axis holds a point.
+    """The counts of the points `x` in the cells of a grid, and that grid's edges.
 
-    `bins` has a count or a tensor of edges for each coordinate, and `ranges` two ends for each.
+    Args:
+        x: Points, whose coordinates lie along the last axis.
+        bins: A count of bins; or for each coordinate, a count or a tensor of edges.
+        ranges: Two ends for each coordinate, in one flat list; by default, those of the data.
+        weights: What each point counts for, in the place of 1.
 
     >>> oars.histogramdd(oars.to_tensor([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]), 2)[0].tolist()
     [[1.0, 0.0], [1.0, 1.0]]

@@ -22,6 +22,7 @@ from _oars.ops.arguments import (
     require,
     without_gradient,
 )
+from _oars.utils.docstrings import arguments_of
 
 _ROUNDINGS = {"lower": prims.floor, "higher": prims.ceil, "nearest": prims.round_even}
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
@@ -95,10 +96,14 @@ def median(
     mode: str = "avg",
     name: str | None = None,
 ) -> Any:
-    """The middle value. Of two, mode "avg" gives their average, and "min" the lower.
+    """The middle value of `x`.
 
-    With an axis, "min" gives the indices too. It is the default when the caller writes `input`
-    or `dim`, PyTorch's words for `x` and `axis`.
+    Args:
+        mode: Of two middle values, "avg" gives their average and "min" the lower. With an int for
+            `axis`, "min" gives the indices too. It is the default when the caller writes `input` or
+            `dim`, PyTorch's words for `x` and `axis`.
+        axis: An axis or a list of them; None for all.
+        keepdim: Whether the reduced axes stay, at size 1.
 
     >>> oars.median(oars.to_tensor([4, 1, 9, 2])).item()
     3.0
@@ -108,6 +113,7 @@ def median(
     return _median(x, axis, keepdim, mode, skip_nan=False)
 
 
+@arguments_of(median)
 @op(method=True)
 def nanmedian(
     x: Tensor,
@@ -116,7 +122,11 @@ def nanmedian(
     mode: str = "avg",
     name: str | None = None,
 ) -> Any:
-    """The `median` of the elements that are not NaN.
+    """The middle value of those elements of `x` that are not NaN.
+
+    Args:
+        mode: Of two middle values, "avg" gives their average and "min" the lower. With an int for
+            `axis`, "min" gives the indices too.
 
     >>> oars.nanmedian(oars.to_tensor([4.0, float("nan"), 2.0])).item()
     3.0
@@ -144,7 +154,9 @@ def _quantile(
     if interpolation not in _INTERPOLATIONS:
         raise ValueError(f"interpolation must be one of {_INTERPOLATIONS}, got {interpolation!r}")
     fractions = _as_fractions(q)
-    rows, dims = _as_rows(x if x.dtype.is_inexact else prims.cast(x, dtypes.float64), axis, keepdim)
+    dtype = x.dtype if interpolation in _ROUNDINGS else as_inexact(x).dtype
+    x = x if dtype is x.dtype else prims.cast(x, dtypes.float64)
+    rows, dims = _as_rows(x, axis, keepdim)
     position = _sorted_position(rows, prims.cast(fractions, dtypes.float64), skip_nan)
     if rows.dims[1] <= 2**24:  # a float32 0.3 is to reach element 3 of 11, and no further
         position = prims.cast(prims.cast(position, fractions.dtype), dtypes.float64)
@@ -154,10 +166,11 @@ def _quantile(
     else:
         weight = position - prims.floor(position) if interpolation == "linear" else 0.5
         found = _between(ordered, position, weight)
-    found = prims.copy(prims.transpose(prims.cast(found, as_inexact(x).dtype), perm=(1, 0)))
+    found = prims.copy(prims.transpose(prims.cast(found, dtype), perm=(1, 0)))
     return prims.reshape(found, dims=dims if fractions.dims[0] == 1 else (*fractions.dims, *dims))
 
 
+@arguments_of(median)
 @op(method=True)
 def quantile(
     x: Tensor,
@@ -167,9 +180,11 @@ def quantile(
     interpolation: str = "linear",
     name: str | None = None,
 ) -> Tensor:
-    """The value a fraction `q` of the way through the sorted elements. Several add a first axis.
+    """The value a fraction of the way through the sorted elements of `x`.
 
-    Between two elements, `interpolation` is "linear", "midpoint", "lower", "higher" or "nearest".
+    Args:
+        q: That fraction, from 0 to 1. Several add a first axis to the result.
+        interpolation: Between two elements: "linear", "midpoint", "lower", "higher" or "nearest".
 
     >>> oars.quantile(oars.to_tensor([0.0, 8.0, 4.0]), [0.25, 1]).tolist()
     [2.0, 8.0]
@@ -177,6 +192,7 @@ def quantile(
     return _quantile(x, q, axis, keepdim, interpolation, skip_nan=False)
 
 
+@arguments_of(quantile)
 @op(method=True)
 def nanquantile(
     x: Tensor,
@@ -185,7 +201,7 @@ def nanquantile(
     keepdim: bool = False,
     interpolation: str = "linear",
 ) -> Tensor:
-    """The `quantile` of the elements that are not NaN.
+    """The `quantile` of those elements of `x` that are not NaN.
 
     >>> oars.nanquantile(oars.to_tensor([0.0, float("nan"), 4.0]), 0.25).item()
     1.0

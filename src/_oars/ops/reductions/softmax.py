@@ -9,6 +9,7 @@ from _oars.engine.core.shapes import folds_nothing
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axes, as_working, require
+from _oars.utils.docstrings import arguments_of
 
 
 def _below_peak(
@@ -26,7 +27,10 @@ def _below_peak(
 def softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """exp(x), scaled to sum to 1 along `axis`. Minus infinity gives exactly 0.
+    """The exponentials of `x`, scaled to sum to 1 along `axis`. Minus infinity gives exactly 0.
+
+    Args:
+        dtype: What to cast the elements to first.
 
     >>> oars.nn.functional.softmax(oars.to_tensor([5.0, 5.0, -oars.inf])).tolist()
     [0.5, 0.5, 0.0]
@@ -36,11 +40,12 @@ def softmax(
     return prims.cast(weights * (1 / prims.reduce_sum(weights, axes=axes)), result)
 
 
+@arguments_of(softmax)
 @op(public=False)
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """The logarithm of `softmax`, which stays exact where that underflows.
+    """The logarithm of the `softmax` of `x` along `axis`, which stays exact where that underflows.
 
     >>> oars.nn.functional.log_softmax(oars.to_tensor([0.0, -500.0])).tolist()
     [0.0, -500.0]

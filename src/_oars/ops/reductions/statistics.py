@@ -21,6 +21,8 @@ from _oars.ops.arguments import (
     require,
 )
 from _oars.ops.elementwise.exponential import inexact_dtype
+from _oars.ops.reductions import basic
+from _oars.utils.docstrings import arguments_of
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -35,6 +37,7 @@ def _variance(x: Tensor, axes: Shape, correction: float) -> Tensor:
     return prims.reduce_sum(squares, axes=axes) / largest(count - correction, 0)  # type: ignore[arg-type]
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def var(
     x: Tensor,
@@ -45,9 +48,12 @@ def var(
     *,
     correction: float = 1,
 ) -> Tensor:
-    """The squared distances from the mean, summed and divided by their count less `correction`.
+    """The variance of `x`.
 
-    `unbiased` is another way to ask for a correction of 1 or 0.
+    Args:
+        unbiased: True or False asks for a correction of 1 or 0.
+        correction: The squared distances from the mean are summed, and divided by their count less
+            this.
 
     >>> oars.var(oars.to_tensor([1.0, 3.0, 8.0])).item()
     13.0
@@ -61,6 +67,7 @@ def var(
     return drop_axes(prims.cast(variance, inexact_dtype(x).real), axes, keepdim)
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def std(
     x: Tensor,
@@ -69,7 +76,10 @@ def std(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The square root of `var`. Where the elements are all equal, its gradient is 0.
+    """The standard deviation of `x`. Where the elements are all equal, its gradient is 0.
+
+    Args:
+        unbiased: Whether the variance is divided by the count less 1, and not by the count.
 
     >>> oars.std(oars.to_tensor([1.0, 3.0, 5.0])).tolist()
     2.0
@@ -80,6 +90,7 @@ def std(
     return drop_axes(prims.cast(root, inexact_dtype(x).real), axes, keepdim)
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def nansum(
     x: Tensor,
@@ -88,7 +99,7 @@ def nansum(
     keepdim: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`sum`, with NaN counted as 0.
+    """The sum of `x`, with NaN counted as 0.
 
     >>> oars.nansum(oars.to_tensor([1.0, np.nan, 2.0])).tolist()
     3.0
@@ -96,11 +107,12 @@ def nansum(
     return prims.select(x != x, 0, x).sum(axis, dtype, keepdim)
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def nanmean(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """The average of the elements that are not NaN.
+    """The average of those elements of `x` that are not NaN.
 
     >>> oars.nanmean(oars.to_tensor([1.0, np.nan, 2.0])).tolist()
     1.5
@@ -109,11 +121,12 @@ def nanmean(
     return prims.cast(nansum(_widened(x), axis, None, keepdim) / count, inexact_dtype(x))
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def count_nonzero(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """How many elements are not zero.
+    """How many elements of `x` are not zero.
 
     >>> oars.count_nonzero(oars.to_tensor([[0, 5], [6, 7]]), axis=1).tolist()
     [1, 2]
@@ -130,11 +143,14 @@ def _peak(x: Tensor, axes: Shape) -> Tensor:
     )
 
 
+@arguments_of(basic.sum)
 @op(method=True)
 def logsumexp(
     x: Tensor, axis: IntsLike | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """`log(sum(exp(x)))`, without overflow. Where that is minus infinity, its gradient is 0.
+    """The logarithm of the sum of the exponentials of `x`, without overflow.
+
+    Where that is minus infinity, its gradient is 0.
 
     >>> oars.logsumexp(oars.to_tensor([5.0, 900.0])).tolist()
     900.0
@@ -162,7 +178,7 @@ def _norm(sizes: Tensor, p: float, axes: Shape) -> Tensor:
 
 @op(method=True, inplace=True)
 def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
-    """Shrink each slice along `axis` whose `p`-norm exceeds `max_norm`, down to that norm.
+    """Shrink each slice of `x` along `axis` whose `p`-norm exceeds `max_norm`, down to that norm.
 
     >>> oars.renorm(oars.to_tensor([[6.0, 8.0], [1.0, 2.0]]), 2, 0, 5).tolist()
     [[3.0, 4.0], [1.0, 2.0]]

@@ -9,6 +9,7 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import require
+from _oars.utils.docstrings import arguments_of
 
 
 @op(spellings={"input": "values"})
@@ -22,9 +23,14 @@ def searchsorted(
     side: str | None = None,
     sorter: Tensor | None = None,
 ) -> Tensor:
-    """Where each value would go in a sorted row: before its equals or, with `right`, after them.
+    """Where each of `values` would go in a sorted row.
 
-    There is one row, or one for each row of `values`. `sorter` sorts rows that are not in order.
+    Args:
+        sorted_sequence: One ascending row, or one for each row of `values`.
+        out_int32: Whether the result is int32, and not int64.
+        right: Whether a value goes after its equals, and not before them.
+        side: "right" is another way to ask for that, and "left" changes nothing.
+        sorter: The indices that sort the rows, if they are not in order.
 
     >>> oars.searchsorted(oars.to_tensor([1, 3, 5]), oars.to_tensor([3, 6])).tolist()
     [1, 3]
@@ -52,6 +58,7 @@ def searchsorted(
     return prims.cast(found, dtypes.int32) if out_int32 else found
 
 
+@arguments_of(searchsorted)
 @op(method=True, spellings={"boundaries": "sorted_sequence"})
 def bucketize(
     x: Tensor,
@@ -60,7 +67,10 @@ def bucketize(
     right: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """For each element, how many boundaries are below it (with `right`, or equal to it).
+    """For each element of `x`, how many boundaries are below it (with `right`, or equal to it).
+
+    Args:
+        sorted_sequence: The boundaries, as an ascending vector.
 
     >>> oars.bucketize(oars.to_tensor([0, 3, 4]), oars.to_tensor([1, 3]), right=True).tolist()
     [0, 2, 2]
@@ -78,7 +88,9 @@ def isin(
     invert: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """Whether each element equals some element of `test_x`.
+    """Where an element of `x` equals some element of `test_x`; with `invert`, where it does not.
+
+    The result is right with repeats too, whatever `assume_unique` says.
 
     >>> oars.isin(oars.to_tensor([1, 2, 3]), oars.to_tensor([3, 1])).tolist()
     [True, False, True]

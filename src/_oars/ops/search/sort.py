@@ -11,6 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_axis, as_int, drop_axes, require, truncated
 from _oars.ops.search.where import index_dtype
+from _oars.utils.docstrings import arguments_of
 
 
 class Picked(NamedTuple):
@@ -55,7 +56,11 @@ def sort(
     stable: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The elements in order.
+    """The elements of `x` in order along `axis`.
+
+    Args:
+        descending: Whether the largest come first. NaN counts as the largest.
+        stable: Equal elements keep their order, whatever this says.
 
     >>> oars.sort(oars.to_tensor([3, 1, 2]), descending=True).tolist()
     [3, 2, 1]
@@ -66,7 +71,7 @@ def sort(
 
 @op(method=True)
 def msort(input: Tensor) -> Tensor:
-    """`sort` along the first axis.
+    """`input`, sorted along its first axis.
 
     >>> oars.msort(oars.to_tensor([[3, 1], [2, 4]])).tolist()
     [[2, 1], [3, 4]]
@@ -74,6 +79,7 @@ def msort(input: Tensor) -> Tensor:
     return sort(input, 0)
 
 
+@arguments_of(sort)
 @op(method=True)
 def argsort(
     x: Tensor,
@@ -82,7 +88,7 @@ def argsort(
     stable: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """The indices that put the elements in order. Equal ones keep theirs, whatever `stable` is.
+    """The indices that put the elements of `x` in order along `axis`.
 
     >>> oars.argsort(oars.to_tensor([3, 1, 3]), descending=True).tolist()
     [0, 2, 1]
@@ -101,7 +107,14 @@ def topk(
     sorted: bool = True,
     name: str | None = None,
 ) -> Picked:
-    """The `k` largest or smallest elements, always in order. Of equal ones, the first are taken.
+    """The `k` largest elements of `x` along an axis, as `(values, indices)`.
+
+    Of equal ones, the first are taken.
+
+    Args:
+        axis: None means the last.
+        largest: False takes the smallest.
+        sorted: They come in order, whatever this says.
 
     >>> [each.tolist() for each in oars.topk(oars.to_tensor([5, 9, 7]), 2)]
     [[9, 7], [1, 2]]
@@ -113,11 +126,15 @@ def topk(
     )
 
 
+@arguments_of(topk)
 @op(method=True)
 def kthvalue(
     x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: str | None = None
 ) -> Picked:
-    """The `k`-th smallest element, counting from 1, and its index.
+    """The `k`-th smallest element of `x` along an axis, counting from 1, and its index.
+
+    Args:
+        keepdim: Whether that axis stays, at size 1.
 
     >>> [each.item() for each in oars.kthvalue(oars.to_tensor([5, 9, 7]), 2)]
     [7, 2]
@@ -128,9 +145,10 @@ def kthvalue(
     return _pick(x, rows, prims.copy(prims.narrow(order, axis, count - 1, 1)), axis, keepdim)
 
 
+@arguments_of(kthvalue)
 @op(method=True)
 def mode(x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None) -> Picked:
-    """The most frequent value (the smallest, if several are), and its last index.
+    """The most frequent value of `x` along `axis`, and its last index. Of several, the smallest.
 
     >>> [each.item() for each in oars.mode(oars.to_tensor([7, 5, 7, 1]))]
     [7, 2]
@@ -151,7 +169,7 @@ def _extreme_index(
     return drop_axes(index, (along,), keepdim)
 
 
-@op(method=True)
+@op(method=True, spellings={"keepdims": "keepdim"})
 def argmax(
     x: Tensor,
     axis: IntLike | None = None,
@@ -159,7 +177,12 @@ def argmax(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """The first index of what `max` gives. Without an axis, it indexes the flattened tensor.
+    """The first index of the largest element of `x`, or of NaN if there is one.
+
+    Args:
+        axis: The axis to search along; None indexes the flattened tensor.
+        keepdim: Whether the reduced axes stay, at size 1.
+        dtype: int32 or int64.
 
     >>> oars.argmax(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [1, 0]
@@ -167,7 +190,8 @@ def argmax(
     return _extreme_index(x, axis, keepdim, dtype, largest=True)
 
 
-@op(method=True)
+@arguments_of(argmax)
+@op(method=True, spellings={"keepdims": "keepdim"})
 def argmin(
     x: Tensor,
     axis: IntLike | None = None,
@@ -175,7 +199,7 @@ def argmin(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Tensor:
-    """The first index of what `min` gives. Without an axis, it indexes the flattened tensor.
+    """The first index of the smallest element of `x`, or of NaN if there is one.
 
     >>> oars.argmin(oars.to_tensor([[1, 5], [4, 3]]), axis=1).tolist()
     [0, 1]

@@ -11,6 +11,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axis
 from _oars.ops.search.where import index_dtype
+from _oars.utils.docstrings import arguments_of
 
 
 def _distinct(
@@ -44,9 +45,15 @@ def unique(
     sorted: bool = True,
     name: str | None = None,
 ) -> Any:
-    """The distinct elements, or slices along `axis`, always in ascending order.
+    """The distinct elements of `x`. With any of the extras, the result is a tuple.
 
-    It can also give where each first occurs, which of them each original is, and their counts.
+    Args:
+        return_index: Whether to give also where each first occurs.
+        return_inverse: Whether to give also which of them each original is, as a vector.
+        return_counts: Whether to give also how often each occurs.
+        axis: An axis whose slices are compared whole; None flattens `x`.
+        dtype: That of the extras: int32 or int64.
+        sorted: They come in ascending order, whatever this says.
 
     >>> [each.tolist() for each in oars.unique(oars.to_tensor([7, 5, 7]), True, True, True)]
     [[5, 7], [1, 0], [1, 0, 1], [1, 2]]
@@ -54,6 +61,7 @@ def unique(
     return _distinct(x, axis, dtype, [return_index, return_inverse, return_counts], False)
 
 
+@arguments_of(unique)
 @op(method=True)
 def unique_consecutive(
     x: Tensor,
@@ -63,7 +71,10 @@ def unique_consecutive(
     dtype: DTypeLike = "int64",
     name: str | None = None,
 ) -> Any:
-    """Like `unique`, but it merges only neighbours, and keeps their order.
+    """The elements of `x` in their order, with each run of equal ones merged into one.
+
+    Args:
+        return_counts: Whether to give also the length of each run.
 
     >>> oars.unique_consecutive(oars.to_tensor([7, 7, 5, 7])).tolist()
     [7, 5, 7]

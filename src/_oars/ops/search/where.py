@@ -17,6 +17,7 @@ from _oars.engine.runtime.mutation import into
 from _oars.engine.runtime.ops import op, register
 from _oars.ops.arguments import Operand, as_working, operands
 from _oars.ops.creation.conversion import as_tensor
+from _oars.utils.docstrings import arguments_of
 
 
 def index_dtype(spelling: DTypeLike) -> DType:
@@ -30,7 +31,7 @@ def index_dtype(spelling: DTypeLike) -> DType:
 def where(
     condition: Tensor, x: Operand | None = None, y: Operand | None = None, name: str | None = None
 ) -> Any:
-    """`x` where the condition holds, else `y`. With neither, `nonzero(condition, True)`.
+    """`x` where `condition` holds, else `y`. With neither, `nonzero(condition, True)`.
 
     >>> oars.where(oars.to_tensor([True, False]), oars.to_tensor([1, 2]), 0).tolist()
     [1, 0]
@@ -48,11 +49,12 @@ def where(
     return prims.where(condition, *operands(x, y, dtypes.ALL | dtypes.STORAGE))
 
 
+@arguments_of()
 @register(method=True)
 def where_(
     condition: Tensor, x: Tensor | None = None, y: Operand | None = None, name: str | None = None
 ) -> Tensor:
-    """Write `y` into `x` wherever the condition fails, and return `x`.
+    """Write `y` into `x` wherever `condition` fails, and return `x`.
 
     >>> oars.where_(oars.to_tensor([True, False]), oars.ones([2]), oars.zeros([2])).tolist()
     [1.0, 0.0]
@@ -68,7 +70,9 @@ def where_(
 
 @op(method=True)
 def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
-    """The indices of the non-zero elements: a row for each, or a tensor for each axis.
+    """The indices of the non-zero elements of `x`.
+
+    There is a row for each element or, with `as_tuple`, a vector for each axis.
 
     >>> oars.nonzero(oars.to_tensor([[0, 5], [6, 0]])).tolist()
     [[0, 1], [1, 0]]
@@ -83,7 +87,7 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
 
 @op(method=True)
 def argwhere(input: Tensor) -> Tensor:
-    """The indices of the non-zero elements, a row for each.
+    """The indices of the non-zero elements of `input`, a row for each.
 
     >>> oars.argwhere(oars.to_tensor([0, 5, 6])).tolist()
     [[1], [2]]

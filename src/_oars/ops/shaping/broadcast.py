@@ -33,7 +33,7 @@ def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
 
 @register(method=True)
 def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]:
-    """`broadcast_shapes` of two.
+    """The shape that `x_shape` and `y_shape` broadcast to. -1 is a size that is not known.
 
     >>> oars.broadcast_shape([2, 1], [3])
     [2, 3]
@@ -53,7 +53,7 @@ def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
-    """A copy of each tensor, in the shape that they all broadcast to.
+    """A copy of each tensor in the list `input`, in the shape that they all broadcast to.
 
     >>> [x.tolist() for x in oars.broadcast_tensors([oars.to_tensor(1), oars.arange(2)])]
     [[1, 1], [0, 1]]
@@ -65,7 +65,9 @@ def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[
 
 @op()
 def meshgrid(*args: Any, indexing: str | None = "ij", name: str | None = None) -> list[Tensor]:
-    """Each vector, repeated over a grid that has an axis for each. "xy" swaps the first two axes.
+    """Each of the given vectors, repeated over a grid that has an axis for each.
+
+    With `indexing` "ij" the axes are in the vectors' order, and "xy" swaps the first two.
 
     >>> [grid.tolist() for grid in oars.meshgrid(oars.arange(2), oars.arange(3))]
     [[[0, 0, 0], [1, 1, 1]], [[0, 1, 2], [0, 1, 2]]]
@@ -88,7 +90,7 @@ def meshgrid(*args: Any, indexing: str | None = "ij", name: str | None = None) -
 
 @op(method=True, also="broadcast_to", gathers="shape")
 def expand(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
-    """A copy broadcast to `shape`, in which -1 keeps a size.
+    """A copy of `x` broadcast to `shape`, in which -1 keeps a size.
 
     >>> oars.expand(oars.to_tensor([1, 2]), [2, -1]).tolist()
     [[1, 2], [1, 2]]

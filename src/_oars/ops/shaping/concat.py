@@ -33,7 +33,7 @@ def _is_left_out(part: Tensor, parts: Sequence[Tensor]) -> bool:
 
 @op(method=True, also="cat concatenate")
 def concat(x: Sequence[Tensor], axis: IntLike = 0, name: str | None = None) -> Tensor:
-    """Join tensors along an axis that they have.
+    """Join the tensors in the list `x` along `axis`. They must agree on the other axes.
 
     >>> oars.concat([oars.to_tensor([1]), oars.to_tensor([2, 3])]).tolist()
     [1, 2, 3]

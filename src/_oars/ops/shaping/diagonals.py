@@ -16,6 +16,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import Operand, as_axis, as_int, as_scalar, drop_axes, without_gradient
 from _oars.ops.creation.conversion import as_tensor
+from _oars.utils.docstrings import arguments_of
 
 
 def _last_two(rank: int, axis1: int, axis2: int) -> Shape:
@@ -32,7 +33,11 @@ def _last_two(rank: int, axis1: int, axis2: int) -> Shape:
 def diagonal(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
-    """A view of the diagonal of two axes, which becomes the last axis.
+    """A view of a diagonal of `x`, which becomes the last axis.
+
+    Args:
+        offset: Which diagonal: 0 is the main one, and positive ones lie above it.
+        axis1, axis2: The axes that serve as rows and columns.
 
     >>> oars.diagonal(oars.arange(6).reshape([2, 3]), 1).tolist()
     [1, 5]
@@ -46,11 +51,12 @@ def diagonal(
     return prims.diagonal(square)
 
 
+@arguments_of(diagonal)
 @op(method=True)
 def trace(
     x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
 ) -> Tensor:
-    """The sum of a diagonal, in the dtype of `x`.
+    """The sum of a diagonal of `x`, in its dtype.
 
     >>> oars.trace(oars.to_tensor([[1, 2], [3, 4]])).item()
     5
@@ -59,6 +65,7 @@ def trace(
     return drop_axes(prims.reduce_sum(line, axes=(line.ndim - 1,)), (line.ndim - 1,))
 
 
+@arguments_of(diagonal)
 @op(method=True, spellings={"src": "y", "dim1": "axis1", "dim2": "axis2"})
 def diagonal_scatter(
     x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, name: str | None = None
@@ -84,7 +91,7 @@ def _with_diagonal(x: Tensor, y: Tensor, offset: int, axis1: int, axis2: int) ->
 def fill_diagonal_tensor(
     x: Tensor, y: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, name: str | None = None
 ) -> Tensor:
-    """`diagonal_scatter`, with other names for the axes.
+    """`x` with `y` as the diagonal of its axes `dim1` and `dim2`, `offset` above the main one.
 
     >>> oars.zeros([2, 2], "int64").fill_diagonal_tensor(oars.to_tensor([7]), 1).tolist()
     [[0, 7], [0, 0]]
@@ -120,22 +127,29 @@ def _embedded(x: Tensor, offset: int, axis1: int, axis2: int, padding: Any) -> T
     return _with_diagonal(background, x, offset, axis1, axis2)
 
 
+@arguments_of(diagonal)
 @op(method=True)
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    """Square matrices, over the new axes `dim1` and `dim2`, with the last axis as a diagonal.
+    """Square matrices, over the new axes `dim1` and `dim2`, with the rows of `input` as diagonals.
+
+    As in Paddle, `input` gets no gradient; through `diag` it would.
 
     >>> oars.diag_embed(oars.to_tensor([[1, 2]])).tolist()
     [[[1, 0], [0, 2]]]
     """
-    lines = as_tensor(input)
+    lines = without_gradient(as_tensor(input))
     if not lines.ndim:
         raise IndexError("input must have 1 or more dimensions, got 0")
     return _embedded(lines, offset, dim1, dim2, 0)
 
 
+@arguments_of(diagonal)
 @op(method=True, spellings={"diagonal": "offset"})
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """A matrix with the vector `x` as a diagonal, or a copy of a diagonal of the matrix `x`.
+
+    Args:
+        padding_value: What fills the rest of a new matrix.
 
     >>> oars.diag(oars.to_tensor([1, 2]), padding_value=9).tolist()
     [[1, 9], [9, 2]]
@@ -147,6 +161,7 @@ def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None 
     return _embedded(prims.flattened(x), offset, 0, 1, padding_value)
 
 
+@arguments_of(diagonal)
 @op(method=True)
 def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
     """A matrix with all the elements of `x` as a diagonal.
@@ -166,7 +181,7 @@ def _offsets(dims: Shape) -> Tensor:
 
 @op(method=True, inplace=True)
 def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    """Each matrix, with zeros above the given diagonal.
+    """Each matrix in `x`, with zeros above a `diagonal`: 0 is the main one, and 1 the next above.
 
     >>> oars.tril(oars.to_tensor([[1, 2], [3, 4]])).tolist()
     [[1, 0], [3, 4]]
@@ -176,7 +191,7 @@ def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace=True)
 def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    """Each matrix, with zeros below the given diagonal.
+    """Each matrix in `x`, with zeros below a `diagonal`: 0 is the main one, and 1 the next above.
 
     >>> oars.triu(oars.to_tensor([[1, 2], [3, 4]])).tolist()
     [[1, 2], [0, 4]]
@@ -195,9 +210,14 @@ def _triangle_indices(
     return prims.cast(found, as_dtype(dtype))
 
 
+@arguments_of(diagonal)
 @op()
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:
     """The rows, and below them the columns, of the elements that `tril` keeps.
+
+    Args:
+        row, col: The matrix's sizes. With None for `col`, it is square.
+        dtype: The result's.
 
     >>> oars.tril_indices(2, 2).tolist()
     [[0, 1, 1], [0, 0, 1]]
@@ -205,6 +225,7 @@ def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = 
     return _triangle_indices(row, col, offset, dtype, lower=True)
 
 
+@arguments_of(tril_indices)
 @op()
 def triu_indices(
     row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64"

@@ -14,7 +14,7 @@ from _oars.ops.shaping.transpose import transpose
 
 @op(method=True, also="reverse")
 def flip(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
-    """A copy that runs backwards along the given axes.
+    """A copy of `x` that runs backwards along `axis`, which may be a list of axes.
 
     >>> oars.flip(oars.to_tensor([[1, 2], [3, 4]]), 1).tolist()
     [[2, 1], [4, 3]]
@@ -28,7 +28,11 @@ def flip(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
 def roll(
     x: Tensor, shifts: IntsLike, axis: IntsLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Shift elements towards the end of each axis, in a circle. With no axis, as if flattened.
+    """`x` with its elements moved towards the end, in a circle.
+
+    Args:
+        shifts: How far: an int, or one for each axis.
+        axis: An axis or a list of them; None rolls `x` as if flattened.
 
     >>> oars.roll(oars.to_tensor([1, 2, 3]), 1).tolist()
     [3, 1, 2]
@@ -48,7 +52,7 @@ def roll(
 
 @op(method=True)
 def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None = None) -> Tensor:
-    """A copy turned by `k` quarters, from the first of `axes` towards the second.
+    """A copy of `x` turned by `k` quarters, from the first of `axes` towards the second.
 
     >>> oars.rot90(oars.to_tensor([[1, 2], [3, 4]])).tolist()
     [[2, 4], [1, 3]]

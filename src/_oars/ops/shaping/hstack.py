@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,14 +63,14 @@ def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
 
 
 def _parts(x: Any, rank: int) -> list[Tensor]:
-    if isinstance(x, Tensor | list | tuple):  # Paddle takes a tensor's rows, and arrays
+    if isinstance(x, Iterable):  # Paddle takes a tensor's rows, a generator, and arrays
         x = [as_tensor(each) if isinstance(each, np.ndarray) else each for each in x]
     return [_raised(part, rank) for part in tensor_list(x)]
 
 
 @op()
 def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join along the second axis; vectors and scalars, end to end.
+    """Join the tensors in `x` along the second axis; vectors and scalars, end to end.
 
     >>> oars.hstack([oars.to_tensor([1, 2]), oars.to_tensor(3)]).tolist()
     [1, 2, 3]
@@ -81,7 +81,7 @@ def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 @op(also="row_stack")
 def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join along the first axis, with vectors as rows.
+    """Join the tensors in `x` along the first axis, with vectors as rows.
 
     >>> oars.vstack([oars.to_tensor([1, 2]), oars.to_tensor([3, 4])]).tolist()
     [[1, 2], [3, 4]]
@@ -91,7 +91,7 @@ def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 @op()
 def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join along the third axis, after `atleast_3d`.
+    """Join the tensors in `x` along the third axis, after `atleast_3d`.
 
     >>> oars.dstack([oars.to_tensor([1, 2]), oars.to_tensor([3, 4])]).tolist()
     [[[1, 3], [2, 4]]]
@@ -101,7 +101,7 @@ def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 @op()
 def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """Join along the second axis, with vectors as columns.
+    """Join the tensors in `x` along the second axis, with vectors as columns.
 
     >>> oars.column_stack([oars.to_tensor([1, 2]), oars.to_tensor([3, 4])]).tolist()
     [[1, 3], [2, 4]]
@@ -111,14 +111,14 @@ def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 
 @op(method=True)
 def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """A matrix with the given ones along its diagonal, and zeros elsewhere. Vectors are rows.
+    """A matrix with `inputs` along its diagonal, and zeros elsewhere. Vectors count as rows.
 
     >>> oars.block_diag([oars.to_tensor([1, 2]), oars.to_tensor(3)]).tolist()
     [[1, 2, 0], [0, 0, 3]]
     """
     blocks = of_one_dtype(_parts(inputs, 2))
     if any(block.ndim > 2 for block in blocks):
-        raise ValueError(f"a block may have 2 dimensions at most, got {[x.shape for x in inputs]}")
+        raise ValueError(f"a block may have 2 dimensions at most, got {[x.shape for x in blocks]}")
     edges = list(itertools.accumulate((block.dims[1] for block in blocks), initial=0))
     spans = zip(blocks, itertools.pairwise(edges))
     return concat([prims.pad(block, 1, left, edges[-1] - right) for block, (left, right) in spans])

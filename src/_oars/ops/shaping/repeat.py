@@ -29,7 +29,7 @@ def _spread(x: Tensor, narrow: Shape, wide: Shape, dims: Shape) -> Tensor:
 
 @op(method=True, spellings={"dims": "repeat_times"})
 def tile(x: Tensor, repeat_times: IntsLike, name: str | None = None) -> Tensor:
-    """Copies of `x` side by side: so many along each of the last axes, new ones if need be.
+    """Copies of `x` side by side: `repeat_times` along each of the last axes, new ones if need be.
 
     >>> oars.tile(oars.to_tensor([1, 2]), [2, 2]).tolist()
     [[1, 2, 1, 2], [1, 2, 1, 2]]
@@ -45,7 +45,7 @@ def tile(x: Tensor, repeat_times: IntsLike, name: str | None = None) -> Tensor:
 
 @op(method=True, public=False, gathers="repeats")
 def repeat(input: Tensor, repeats: IntsLike) -> Tensor:
-    """`tile`, with counts that may also be given one by one.
+    """`tile` of `input`, with `repeats` that may also be given one by one.
 
     >>> oars.to_tensor([1, 2]).repeat(2, 1).tolist()
     [[1, 2], [1, 2]]
@@ -62,9 +62,12 @@ def repeat_interleave(
     *,
     output_size: int | None = None,
 ) -> Tensor:
-    """Each slice along an axis several times in a row. With no axis, as if flattened.
+    """Each slice of `x` along an axis, several times in a row.
 
-    `repeats` is one count, or a count for each slice. `output_size` is the new size, if known.
+    Args:
+        repeats: One count, or a tensor with a count for each slice.
+        axis: None flattens `x` first.
+        output_size: The axis' new size, which is checked if it is given.
 
     >>> oars.repeat_interleave(oars.to_tensor([7, 8, 9]), oars.to_tensor([2, 0, 1])).tolist()
     [7, 7, 9]
@@ -89,7 +92,7 @@ def repeat_interleave(
 
 @op()
 def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
-    """A row for each way to take an element from each vector. A single vector is just copied.
+    """A row for each way to take an element from each vector in `x`. A single one is just copied.
 
     >>> oars.cartesian_prod([oars.to_tensor([1, 2]), oars.to_tensor([7])]).tolist()
     [[1, 7], [2, 7]]
@@ -104,7 +107,9 @@ def cartesian_prod(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 def combinations(
     x: Tensor, r: int = 2, with_replacement: bool = False, name: str | None = None
 ) -> Tensor:
-    """A row for each choice of `r` elements of a vector, in the order of `itertools`.
+    """A row for each choice of `r` elements of the vector `x`, in the order of `itertools`.
+
+    `with_replacement` lets an element be chosen again.
 
     >>> oars.combinations(oars.to_tensor([1, 2, 3])).tolist()
     [[1, 2], [1, 3], [2, 3]]
@@ -131,7 +136,9 @@ def combinations(
 def vander(
     x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None
 ) -> Tensor:
-    """A row of the powers below `n` for each element of a vector, by default the highest first.
+    """For each element of the vector `x`, a row of its powers below `n`.
+
+    The highest comes first, unless `increasing`. By default, the matrix is square.
 
     >>> oars.vander(oars.to_tensor([2, 3]), 3).tolist()
     [[4, 2, 1], [9, 3, 1]]

@@ -15,7 +15,11 @@ from _oars.ops.arguments import IntsLike, as_axes, as_axis, as_ints
 
 @op(method=True, inplace="view", gathers="shape")
 def reshape(x: Tensor, shape: IntsLike, name: str | None = None) -> Tensor:
-    """A view in a new shape, if strides allow, else a copy. One size may be -1; 0 keeps a size.
+    """`x` in another shape: a view, if strides allow, else a copy.
+
+    Args:
+        shape: The sizes: a list of ints and one-element tensors, a tensor, or separate ints. One
+            may be -1, for what is left over, and 0 keeps the size of that axis.
 
     >>> oars.reshape(oars.arange(6), [-1, 3]).tolist()
     [[0, 1, 2], [3, 4, 5]]
@@ -71,7 +75,7 @@ def _left_over(old: tuple[int, ...], taken: list[int]) -> int:
 
 @op(method=True, inplace="view")
 def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
-    """A view with axes of size 1 inserted, one after another.
+    """A view of `x` with a size of 1 inserted at `axis`, or at each of a list in turn.
 
     >>> oars.unsqueeze(oars.ones([3]), [0, -1]).shape
     paddle.Size([1, 3, 1])
@@ -84,7 +88,7 @@ def unsqueeze(x: Tensor, axis: IntsLike, name: str | None = None) -> Tensor:
 
 @op(method=True, inplace="view")
 def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) -> Tensor:
-    """A view without those of the given axes (by default, all) that have size 1.
+    """A view of `x` without its axes of size 1: all, or those among `axis`.
 
     >>> oars.squeeze(oars.ones([1, 3, 1]), 0).shape
     paddle.Size([3, 1])
@@ -103,7 +107,7 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
 
 @op(method=True, inplace="view", spellings={"start_dim": "start_axis", "end_dim": "stop_axis"})
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | None = None) -> Tensor:
-    """Merge the axes from `start_axis` to `stop_axis`, both included.
+    """`x` with the axes from `start_axis` to `stop_axis`, both included, merged into one.
 
     >>> oars.flatten(oars.ones([2, 3, 4]), 1).shape
     paddle.Size([2, 12])
@@ -116,7 +120,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
 
 @op(method=True)
 def ravel(input: Tensor) -> Tensor:
-    """All the elements along one axis: a view, if strides allow.
+    """All the elements of `input` along one axis: a view, if strides allow.
 
     >>> oars.ravel(oars.to_tensor([[1, 2], [3, 4]])).tolist()
     [1, 2, 3, 4]
@@ -126,7 +130,7 @@ def ravel(input: Tensor) -> Tensor:
 
 @op(method=True, spellings={"sizes": "shape"})
 def unflatten(x: Tensor, axis: int, shape: IntsLike, name: str | None = None) -> Tensor:
-    """A view in which one axis is divided into several. One size may be -1.
+    """A view of `x` in which `axis` is divided into the sizes `shape`. One may be -1.
 
     >>> oars.unflatten(oars.ones([2, 6]), 1, [-1, 2]).shape
     paddle.Size([2, 3, 2])

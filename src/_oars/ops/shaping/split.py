@@ -11,6 +11,7 @@ from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, IntsLike, as_axis, as_int, as_ints
+from _oars.utils.docstrings import arguments_of
 
 
 def _pieces(x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
@@ -46,7 +47,10 @@ def _checked_sizes(sizes: Sequence[int], total: int) -> Sequence[int]:
 def split(
     x: Tensor, num_or_sections: IntsLike, axis: IntLike = 0, name: str | None = None
 ) -> list[Tensor]:
-    """Copies of that many equal pieces, or of pieces of those sizes. One size may be -1.
+    """Copies of the pieces of `x` along `axis`.
+
+    Args:
+        num_or_sections: A count of equal pieces, or a list of their sizes, of which one may be -1.
 
     >>> [piece.tolist() for piece in oars.split(oars.arange(5), [2, -1])]
     [[0, 1], [2, 3, 4]]
@@ -68,7 +72,7 @@ def split(
 
 @op(method=True)
 def chunk(x: Tensor, chunks: int, axis: IntLike = 0, name: str | None = None) -> list[Tensor]:
-    """`split` into equal pieces.
+    """Copies of `chunks` equal pieces of `x` along `axis`, whose size must be a multiple of that.
 
     >>> [piece.tolist() for piece in oars.chunk(oars.arange(4), 2)]
     [[0, 1], [2, 3]]
@@ -78,7 +82,7 @@ def chunk(x: Tensor, chunks: int, axis: IntLike = 0, name: str | None = None) ->
 
 @op(method=True, public=False)
 def split_with_sizes(x: Tensor, split_sizes: IntsLike, dim: int = 0) -> list[Tensor]:
-    """Views of pieces of the given sizes.
+    """Views of the pieces of `x` along `dim` that have `split_sizes`.
 
     >>> [piece.tolist() for piece in oars.arange(3).split_with_sizes([1, 2])]
     [[0], [1, 2]]
@@ -94,7 +98,11 @@ def split_with_sizes(x: Tensor, split_sizes: IntsLike, dim: int = 0) -> list[Ten
 def tensor_split(
     x: Tensor, num_or_indices: IntsLike, axis: IntLike = 0, name: str | None = None
 ) -> list[Tensor]:
-    """Copies of that many nearly equal pieces, or views of the slices between those indices.
+    """The pieces of `x` along `axis`, which need not be equal.
+
+    Args:
+        num_or_indices: A count of nearly equal pieces, which are copies; or a list of the places to
+            cut at, which gives views.
 
     >>> [piece.tolist() for piece in oars.tensor_split(oars.arange(5), 2)]
     [[0, 1, 2], [3, 4]]
@@ -107,9 +115,10 @@ def tensor_split(
     return split(x, [(x.dims[axis] + count - 1 - n) // count for n in range(count)], axis)
 
 
+@arguments_of(tensor_split)
 @op(method=True)
 def hsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
-    """`tensor_split` along the second axis, or along a vector's only one.
+    """`tensor_split` of `x` along the second axis, or along a vector's only one.
 
     >>> [piece.tolist() for piece in oars.hsplit(oars.to_tensor([[1, 2]]), 2)]
     [[[1]], [[2]]]
@@ -117,9 +126,10 @@ def hsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list
     return tensor_split(x, num_or_indices, int(x.ndim > 1))
 
 
+@arguments_of(tensor_split)
 @op(method=True)
 def vsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
-    """`tensor_split` along the first of two or more axes.
+    """`tensor_split` of `x` along the first of two or more axes.
 
     >>> [piece.tolist() for piece in oars.vsplit(oars.to_tensor([[1], [2]]), 2)]
     [[[1]], [[2]]]
@@ -129,9 +139,10 @@ def vsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list
     return tensor_split(x, num_or_indices, 0)
 
 
+@arguments_of(tensor_split)
 @op(method=True)
 def dsplit(x: Tensor, num_or_indices: IntsLike, name: str | None = None) -> list[Tensor]:
-    """`tensor_split` along the third axis.
+    """`tensor_split` of `x` along the third axis.
 
     >>> [piece.shape for piece in oars.dsplit(oars.ones([2, 2, 3]), [1])]
     [paddle.Size([2, 2, 1]), paddle.Size([2, 2, 2])]
@@ -152,7 +163,7 @@ def _layers(x: Tensor, axis: int, num: int | None) -> list[Tensor]:
 
 @op(method=True)
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
-    """A view for each position along an axis, without that axis.
+    """A view of `input` for each position along `axis`, without that axis.
 
     >>> [column.tolist() for column in oars.unbind(oars.to_tensor([[1, 2], [3, 4]]), 1)]
     [[1, 3], [2, 4]]
@@ -162,7 +173,9 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
 
 @op(method=True)
 def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
-    """`unbind`, giving copies. `num` is the size of the axis, for a Program that cannot tell it.
+    """A copy of each slice of `x` along `axis`, without that axis.
+
+    `num` is the size of the axis, for a Program that cannot tell it.
 
     >>> [row.tolist() for row in oars.unstack(oars.to_tensor([[1, 2], [3, 4]]))]
     [[1, 2], [3, 4]]

@@ -14,7 +14,7 @@ from _oars.ops.shaping.concat import of_one_dtype
 
 @op(method=True)
 def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
-    """Join tensors of one shape along a new axis.
+    """Join the tensors in the list `x`, which have one shape, along a new `axis`.
 
     >>> oars.stack([oars.to_tensor([1, 2]), oars.to_tensor([3, 4])], axis=1).tolist()
     [[1, 3], [2, 4]]

@@ -13,7 +13,7 @@ from _oars.utils.spellings import Order
 
 @op(method=True, gathers="dims")
 def permute(input: Tensor, dims: IntsLike) -> Tensor:
-    """`transpose`, with axes that may also be given one by one.
+    """A view of `input` with its axes in the order `dims`, which may also be given one by one.
 
     >>> oars.ones([1, 2, 3]).permute(2, 0, 1).shape
     paddle.Size([3, 1, 2])
@@ -23,7 +23,7 @@ def permute(input: Tensor, dims: IntsLike) -> Tensor:
 
 @op(method=True, inplace="view")
 def t(input: Tensor, name: str | None = None) -> Tensor:
-    """A transposed view of a matrix. A vector or a scalar stays as it is.
+    """A transposed view of the matrix `input`. A vector or a scalar stays as it is.
 
     >>> oars.t(oars.to_tensor([[1, 2]])).tolist()
     [[1], [2]]
@@ -35,7 +35,7 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def matrix_transpose(x: Tensor, name: str | None = None) -> Tensor:
-    """A view with the last two axes swapped.
+    """A view of `x` with the last two axes swapped.
 
     >>> oars.matrix_transpose(oars.ones([4, 2, 3])).shape
     paddle.Size([4, 3, 2])
@@ -47,7 +47,7 @@ def matrix_transpose(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def moveaxis(x: Tensor, source: IntsLike, destination: IntsLike, name: str | None = None) -> Tensor:
-    """A view with some axes in new places, and the others in their old order.
+    """A view of `x` with the axes `source` moved to `destination`, and the others in their order.
 
     >>> oars.moveaxis(oars.ones([2, 3, 4]), 0, -1).shape
     paddle.Size([3, 4, 2])

@@ -50,10 +50,12 @@ def _retyped(x: Tensor, dtype: DType) -> Tensor:
     spellings={"size": "shape_or_dtype", "dtype": "shape_or_dtype"},
 )
 def view(x: Tensor, shape_or_dtype: IntsLike | DTypeLike, name: str | None = None) -> Tensor:
-    """The same memory in another shape, or as another dtype. Unlike `reshape`, it never copies.
+    """The memory of `x` in another shape, or as another dtype. Unlike `reshape`, it never copies.
 
-    A dtype of another width changes the last size. Gradients pass between a complex type and the
-    type of its parts, but not through any other change of dtype.
+    Args:
+        shape_or_dtype: Sizes, of which one may be -1; or a dtype. One of another width changes the
+            last size. Gradients pass between a complex type and the type of its parts, but not
+            through any other change of dtype.
 
     >>> oars.to_tensor([1.0]).view("int32").tolist()
     [1065353216]
@@ -66,7 +68,7 @@ def view(x: Tensor, shape_or_dtype: IntsLike | DTypeLike, name: str | None = Non
 
 @op(method=True)
 def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
-    """`view` in the shape of `other`.
+    """A `view` of `x` in the shape of `other`.
 
     >>> oars.arange(6).view_as(oars.ones([2, 3])).shape
     paddle.Size([2, 3])
@@ -76,7 +78,7 @@ def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def as_real(x: Tensor, name: str | None = None) -> Tensor:
-    """A view of complex numbers as pairs, along a new last axis.
+    """A view of the complex numbers `x` as pairs, along a new last axis.
 
     >>> oars.as_real(oars.to_tensor([1 + 2j])).tolist()
     [[1.0, 2.0]]
@@ -87,7 +89,7 @@ def as_real(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def as_complex(x: Tensor, name: str | None = None) -> Tensor:
-    """The pairs along the last axis as complex numbers: a view, if each pair lies side by side.
+    """The pairs along the last axis of `x` as complex numbers: a view, if each lies side by side.
 
     >>> oars.as_complex(oars.to_tensor([[1.0, 2.0]])).tolist()
     [(1+2j)]
@@ -100,7 +102,7 @@ def as_complex(x: Tensor, name: str | None = None) -> Tensor:
 
 @op(method=True)
 def view_as_real(input: Tensor) -> Tensor:
-    """`as_real`, with another name for its parameter.
+    """A view of the complex numbers `input` as pairs, like `as_real`.
 
     >>> oars.view_as_real(oars.to_tensor(3j)).tolist()
     [0.0, 3.0]
@@ -110,7 +112,7 @@ def view_as_real(input: Tensor) -> Tensor:
 
 @op(method=True)
 def view_as_complex(input: Tensor) -> Tensor:
-    """`as_complex`, with another name for its parameter.
+    """The pairs along the last axis of `input` as complex numbers, like `as_complex`.
 
     >>> oars.view_as_complex(oars.to_tensor([0.0, 3.0])).item()
     3j
@@ -120,7 +122,9 @@ def view_as_complex(input: Tensor) -> Tensor:
 
 @op(method=True, spellings={"dimension": "axis"})
 def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) -> Tensor:
-    """A view of the windows of `size` elements, `step` apart. Each lies along a new last axis.
+    """A view of the windows of `size` elements, `step` apart, along `axis` of `x`.
+
+    Each lies along a new last axis.
 
     >>> oars.arange(5).unfold(0, 3, 2).tolist()
     [[0, 1, 2], [2, 3, 4]]
@@ -138,7 +142,9 @@ def unfold(x: Tensor, axis: int, size: int, step: int, name: str | None = None) 
 
 @op(public=False, inplace="view")
 def resize(x: Tensor, shape: IntsLike, fill_zero: bool = False, name: str | None = None) -> Tensor:
-    """The first elements of `x` in a shape of any size. New elements are always zeros.
+    """The first elements of `x` in a `shape` of any size.
+
+    New elements are zeros, whatever `fill_zero` says.
 
     >>> oars.to_tensor([1, 2, 3]).resize_([2, 2]).tolist()
     [[1, 2], [3, 0]]
@@ -159,9 +165,9 @@ def set(
     offset: int = 0,
     name: str | None = None,
 ) -> Tensor:
-    """What `x.set_` makes of `x`: the memory of `source`, as in `as_strided`, with no history.
+    """Show the memory of `source`, with no history. With no source, become empty.
 
-    With no source, `x` becomes empty.
+    `shape`, `stride` and `offset` are as in `as_strided`. By default it shows all of `source`.
 
     >>> oars.ones([1], "int64").set_(oars.arange(6), [3], [2]).tolist()
     [0, 2, 4]
@@ -181,7 +187,11 @@ def set(
 def as_strided(
     x: Tensor, shape: IntsLike, stride: IntsLike, offset: int = 0, name: str | None = None
 ) -> Tensor:
-    """A view of the memory under `x`, with strides in elements, from `offset` bytes into it.
+    """A view of the memory under `x`, in any `shape`.
+
+    Args:
+        stride: For each axis, the step in elements, which must not be negative.
+        offset: Where the view starts in that memory, in bytes.
 
     >>> oars.as_strided(oars.arange(4), [3, 2], [1, 1]).tolist()
     [[0, 1], [1, 2], [2, 3]]

@@ -1,8 +1,4 @@
-"""The transforms of `oars.fft`.
-
-`n` and `s` cut the transformed axes, or pad them with zeros, to the signal's size. `norm` names
-the direction that is divided by that size; "ortho" divides both by its square root.
-"""
+"""The transforms of `oars.fft`."""
 
 from __future__ import annotations
 
@@ -17,6 +13,7 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axis, as_ints, as_working, require
+from _oars.utils.docstrings import arguments_of
 
 Ints: TypeAlias = Sequence[int] | None
 
@@ -62,6 +59,10 @@ def _transform(
     return prims.conj(spectrum) if hermitian else spectrum
 
 
+def _one_axis(axis: int | None) -> int:
+    return -1 if axis is None else axis
+
+
 def _fitted(x: Tensor, axes: Shape, sizes: Shape) -> Tensor:
     for axis, size in zip(axes, sizes):
         x = prims.fit_axis(x, axis, size)
@@ -72,74 +73,89 @@ def _fitted(x: Tensor, axes: Shape, sizes: Shape) -> Tensor:
 def fft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The discrete Fourier transform.
+    """The discrete Fourier transform of `x` along `axis`.
+
+    Args:
+        n: The signal's size, to which `x` is cut or padded with zeros; by default, its own.
+        norm: The direction that is divided by the signal's size, "backward" or "forward"; "ortho"
+            divides both by its square root.
 
     >>> oars.fft.fft(oars.to_tensor([3, 1])).real().tolist()
     [4.0, 2.0]
     """
-    return _transform(prims.fftn, x, n, axis, norm)
+    return _transform(prims.fftn, x, n, _one_axis(axis), norm)
 
 
+@arguments_of(fft)
 @op(public=False)
 def ifft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `fft`.
+    """The inverse of `fft`, for the spectrum `x` along `axis`.
 
     >>> oars.fft.ifft(oars.to_tensor([4, 2])).real().tolist()
     [3.0, 1.0]
     """
-    return _transform(prims.ifftn, x, n, axis, norm)
+    return _transform(prims.ifftn, x, n, _one_axis(axis), norm)
 
 
+@arguments_of(fft)
 @op(public=False)
 def rfft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The `n // 2 + 1` terms of the `fft` of a real signal that determine the rest.
+    """The `n // 2 + 1` terms of the `fft` of a real `x` along `axis`, which determine the rest.
 
     >>> oars.fft.rfft(oars.to_tensor([3, 1, 1, 1])).real().tolist()
     [6.0, 2.0, 2.0]
     """
-    return _transform(prims.rfftn, x, n, axis, norm)
+    return _transform(prims.rfftn, x, n, _one_axis(axis), norm)
 
 
+@arguments_of(fft)
 @op(public=False)
 def irfft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `rfft`. Without `n`, the signal is taken to have an even size.
+    """The inverse of `rfft`, for the half spectrum `x` along `axis`.
+
+    Args:
+        n: The size of the result, for which `x` is cut or padded with zeros. By default it is `2 *
+            (m - 1)`, for m terms.
 
     >>> oars.fft.irfft(oars.to_tensor([6, 2, 2])).tolist()
     [3.0, 1.0, 1.0, 1.0]
     """
-    return _transform(prims.irfftn, x, n, axis, norm)
+    return _transform(prims.irfftn, x, n, _one_axis(axis), norm)
 
 
+@arguments_of(irfft)
 @op(public=False)
 def hfft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The real spectrum of a signal with Hermitian symmetry, from its first half.
+    """The real spectrum of a signal with Hermitian symmetry, from its first half `x` along `axis`.
 
     >>> oars.fft.hfft(oars.to_tensor([3, 1, 1])).tolist()
     [6.0, 2.0, 2.0, 2.0]
     """
-    return _transform(prims.irfftn, x, n, axis, norm, hermitian=True)
+    return _transform(prims.irfftn, x, n, _one_axis(axis), norm, hermitian=True)
 
 
+@arguments_of(fft)
 @op(public=False)
 def ihfft(
     x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `hfft`.
+    """The inverse of `hfft`, for the real spectrum `x` along `axis`.
 
     >>> oars.fft.ihfft(oars.to_tensor([6, 2, 2, 2])).real().tolist()
     [3.0, 1.0, 1.0]
     """
-    return _transform(prims.rfftn, x, n, axis, norm, hermitian=True)
+    return _transform(prims.rfftn, x, n, _one_axis(axis), norm, hermitian=True)
 
 
+@arguments_of(fft)
 @_over_axes
 def fft2(
     x: Tensor,
@@ -148,7 +164,11 @@ def fft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """`fft` over two axes.
+    """The discrete Fourier transform of `x` over two `axes`.
+
+    Args:
+        s: The signal's size along each axis, to which `x` is cut or padded with zeros; by default,
+            its own.
 
     >>> oars.fft.fft2(oars.ones([2, 4])).shape
     paddle.Size([2, 4])
@@ -156,6 +176,7 @@ def fft2(
     return _transform(prims.fftn, x, s, axes, norm)
 
 
+@arguments_of(fft2)
 @_over_axes
 def ifft2(
     x: Tensor,
@@ -164,7 +185,7 @@ def ifft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """The inverse of `fft2`.
+    """The inverse of `fft2`, for the spectrum `x` over two `axes`.
 
     >>> oars.fft.ifft2(oars.ones([2, 4])).shape
     paddle.Size([2, 4])
@@ -172,6 +193,7 @@ def ifft2(
     return _transform(prims.ifftn, x, s, axes, norm)
 
 
+@arguments_of(fft2)
 @_over_axes
 def rfft2(
     x: Tensor,
@@ -180,7 +202,7 @@ def rfft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """`rfft` along the last of two axes, and `fft` along the other.
+    """For a real `x`, `rfft` along the last of two `axes`, and `fft` along the other.
 
     >>> oars.fft.rfft2(oars.ones([2, 4])).shape
     paddle.Size([2, 3])
@@ -188,6 +210,7 @@ def rfft2(
     return _transform(prims.rfftn, x, s, axes, norm)
 
 
+@arguments_of(fft)
 @_over_axes
 def irfft2(
     x: Tensor,
@@ -196,7 +219,11 @@ def irfft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """The inverse of `rfft2`.
+    """The inverse of `rfft2`, for the half spectrum `x` over two `axes`.
+
+    Args:
+        s: The size of the result along each axis. By default the last is `2 * (m - 1)`, for m
+            terms, and the others stay.
 
     >>> oars.fft.irfft2(oars.ones([2, 3])).shape
     paddle.Size([2, 4])
@@ -204,6 +231,7 @@ def irfft2(
     return _transform(prims.irfftn, x, s, axes, norm)
 
 
+@arguments_of(irfft2)
 @_over_axes
 def hfft2(
     x: Tensor,
@@ -212,7 +240,7 @@ def hfft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """`hfft` along the last of two axes, and `fft` along the other.
+    """`hfft` of `x` along the last of two `axes`, and `fft` along the other.
 
     >>> oars.fft.hfft2(oars.ones([2, 3])).shape
     paddle.Size([2, 4])
@@ -220,6 +248,7 @@ def hfft2(
     return _transform(prims.irfftn, x, s, axes, norm, hermitian=True)
 
 
+@arguments_of(fft2)
 @_over_axes
 def ihfft2(
     x: Tensor,
@@ -228,7 +257,7 @@ def ihfft2(
     norm: str = "backward",
     name: str | None = None,
 ) -> Tensor:
-    """The inverse of `hfft2`.
+    """The inverse of `hfft2`, for the real spectrum `x` over two `axes`.
 
     >>> oars.fft.ihfft2(oars.ones([2, 4])).shape
     paddle.Size([2, 3])
@@ -236,11 +265,15 @@ def ihfft2(
     return _transform(prims.rfftn, x, s, axes, norm, hermitian=True)
 
 
+@arguments_of(fft2)
 @_over_axes
 def fftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """`fft` over several axes.
+    """The discrete Fourier transform of `x` over several axes.
+
+    Args:
+        axes: By default the last `len(s)`, or else all.
 
     >>> oars.fft.fftn(oars.ones([2, 2, 4])).shape
     paddle.Size([2, 2, 4])
@@ -248,11 +281,12 @@ def fftn(
     return _transform(prims.fftn, x, s, axes, norm)
 
 
+@arguments_of(fftn)
 @_over_axes
 def ifftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `fftn`.
+    """The inverse of `fftn`, for the spectrum `x`.
 
     >>> oars.fft.ifftn(oars.ones([2, 2, 4])).shape
     paddle.Size([2, 2, 4])
@@ -260,11 +294,12 @@ def ifftn(
     return _transform(prims.ifftn, x, s, axes, norm)
 
 
+@arguments_of(fftn)
 @_over_axes
 def rfftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """`rfft` along the last of several axes, and `fft` along the rest.
+    """For a real `x`, `rfft` along the last of several axes, and `fft` along the rest.
 
     >>> oars.fft.rfftn(oars.ones([2, 2, 4])).shape
     paddle.Size([2, 2, 3])
@@ -272,11 +307,12 @@ def rfftn(
     return _transform(prims.rfftn, x, s, axes, norm)
 
 
+@arguments_of(irfft2, fftn)
 @_over_axes
 def irfftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `rfftn`.
+    """The inverse of `rfftn`, for the half spectrum `x`.
 
     >>> oars.fft.irfftn(oars.ones([2, 2, 3])).shape
     paddle.Size([2, 2, 4])
@@ -284,11 +320,12 @@ def irfftn(
     return _transform(prims.irfftn, x, s, axes, norm)
 
 
+@arguments_of(irfftn)
 @_over_axes
 def hfftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """`hfft` along the last of several axes, and `fft` along the rest.
+    """`hfft` of `x` along the last of several axes, and `fft` along the rest.
 
     >>> oars.fft.hfftn(oars.ones([2, 2, 3])).shape
     paddle.Size([2, 2, 4])
@@ -296,11 +333,12 @@ def hfftn(
     return _transform(prims.irfftn, x, s, axes, norm, hermitian=True)
 
 
+@arguments_of(fftn)
 @_over_axes
 def ihfftn(
     x: Tensor, s: Ints = None, axes: Ints = None, norm: str = "backward", name: str | None = None
 ) -> Tensor:
-    """The inverse of `hfftn`.
+    """The inverse of `hfftn`, for the real spectrum `x`.
 
     >>> oars.fft.ihfftn(oars.ones([2, 2, 4])).shape
     paddle.Size([2, 2, 3])

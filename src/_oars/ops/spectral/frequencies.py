@@ -8,12 +8,13 @@ from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_axes, as_int, as_number
-from _oars.ops.creation.filled import placed
+from _oars.ops.arguments import IntsLike, as_axes, as_int, as_number, truncated
+from _oars.ops.creation.filled import placed, zeros
+from _oars.utils.docstrings import arguments_of
 
 
 def _frequencies(n: int, d: float, dtype: DTypeLike | None, half: bool) -> Tensor:
-    n, d = as_int(n, "n"), as_number(d, "d")
+    n, d = as_int(truncated(n), "n"), as_number(d, "d")
     if n < 1 or d == 0:
         raise ValueError(f"n must be positive and d non-zero, got {n} and {d}")
     cycles = prims.iota(size=n // 2 + 1 if half else n)
@@ -21,6 +22,7 @@ def _frequencies(n: int, d: float, dtype: DTypeLike | None, half: bool) -> Tenso
     return prims.cast(prims.cast(cycles, dtypes.float64) / (n * d), as_dtype(dtype))
 
 
+@arguments_of(zeros)
 @op(public=False)
 def fftfreq(
     n: int,
@@ -39,6 +41,7 @@ def fftfreq(
     return placed(_frequencies(n, d, dtype, half=False), device, requires_grad)
 
 
+@arguments_of(zeros)
 @op(public=False)
 def rfftfreq(
     n: int,
@@ -67,7 +70,7 @@ def _halves_swapped(x: Tensor, axes: IntsLike | None, round_up: bool) -> Tensor:
 
 @op(public=False, spellings={"dim": "axes"})
 def fftshift(x: Tensor, axes: IntsLike | None = None, name: str | None = None) -> Tensor:
-    """Move the zero frequency to the middle of each of `axes`: by default, of all.
+    """The spectrum `x` with the zero frequency in the middle of each of `axes`: by default, all.
 
     >>> oars.fft.fftshift(oars.to_tensor([0, 1, -1])).tolist()
     [-1, 0, 1]
@@ -77,7 +80,7 @@ def fftshift(x: Tensor, axes: IntsLike | None = None, name: str | None = None) -
 
 @op(public=False, spellings={"dim": "axes"})
 def ifftshift(x: Tensor, axes: IntsLike | None = None, name: str | None = None) -> Tensor:
-    """The inverse of `fftshift`.
+    """The spectrum `x` with the zero frequency back at the start of each of `axes`, or of all.
 
     >>> oars.fft.ifftshift(oars.to_tensor([-1, 0, 1])).tolist()
     [0, 1, -1]
