@@ -1,0 +1,1 @@
+"""For programs written for PyTorch: its forms of some functions, and `import torch`."""
