@@ -38,3 +38,20 @@ def test_each_expert_has_its_own_product():
     x = oars.arange(1.0, 4).unsqueeze(1)
     assert fused.batched_gemm(x, x[:2].unsqueeze(1), [1, 2]).tolist() == [[1], [4], [6]]
     assert fused.batched_gemm(x, x, [1, 2], trans_lhs=True).tolist() == [[[1]], [[13]]]
+
+
+@pytest.mark.parametrize(
+    ("use_pad", "reverse", "sources", "rows", "local"),
+    [
+        (True, False, [0, 1, 2, 3], [[0, 1, 2], [0, 0, 0]], [0, 3, 1]),
+        (False, False, [0, 1, 2], [[0, 1, 2], [0, 0, 0]], [0, 2, 1]),
+        (False, True, [1, 2, 2], [[0, 0, 2], [0, 0, 1]], [0, 2, 1]),
+    ],
+)
+def test_a_rank_takes_the_tokens_of_its_own_experts(use_pad, reverse, sources, rows, local):
+    x, chosen = oars.arange(1.0, 4).unsqueeze(1), oars.to_tensor([[1, 0], [1, 0], [2, 1]], "int32")
+    given = x, oars.ones([3, 2]), chosen, 2, 2, 3, use_pad, 1, 3, reverse
+    y, weights, *others = fused.moe_gate_dispatch_partial_nosoftmaxtopk(*given)
+    assert [each.tolist() for each in others] == [rows, sources, [2, 3, 1], local]
+    assert y.flatten().tolist() == [(token + 1) % 4 for token in sources]
+    assert weights.tolist() == [[not reverse, 0], [1, 0], [1, reverse]]

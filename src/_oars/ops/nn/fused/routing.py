@@ -8,11 +8,25 @@ from _oars.engine import prims
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.errors import named
 from _oars.engine.core.tensor import Tensor
-from _oars.ops import arange, bincount, concat, full, matmul, stack, where, zeros
+from _oars.ops import arange, bincount, concat, full, matmul, stack, where
 from _oars.ops.arguments import as_ints, as_working
 from _oars.ops.nn.embedding import embedding
 from _oars.ops.nn.fused.arguments import refuse
 from _oars.utils.docstrings import arguments_of
+
+
+def _queued(chosen: Tensor, experts: int) -> tuple[Tensor, Tensor]:
+    """For each choice, how many before it are for the same expert; and each expert's count."""
+    queue = chosen.flatten().unsqueeze(1)
+    is_chosen = (queue == arange(experts)).astype("int64")
+    return is_chosen.cumsum(0).take_along_axis(queue, 1).reshape(chosen.dims) - 1, is_chosen.sum(0)
+
+
+def _laid_out(x: Tensor, fits: Tensor, rows: Tensor, size: int, padding: int = 0) -> Tensor:
+    """`rows` is [k, tokens]. Choices that do not fit go to a spare row, which is cut off."""
+    buffer = full([size + 1, *x.dims[1:]], padding, x.dtype)
+    copies = prims.broadcast(x, dims=(rows.dims[0], *x.dims))
+    return prims.scatter(buffer, copies, where(fits, rows, size))[:size].clone()
 
 
 @named
@@ -40,21 +54,68 @@ def moe_gate_dispatch(
         use_pad: Must be True: each expert has all of its rows, of which the spare ones are 0.
     """
     refuse("moe_gate_dispatch", **{"use_pad=False": not use_pad})
-    (tokens, experts), size = gate_logits.dims, gate_logits.dims[1] * capacity
+    experts = gate_logits.dims[1]
     chosen = (gate_logits if corr_bias is None else gate_logits + corr_bias).topk(k)[1]
-    queue = chosen.T.reshape([k * tokens, 1])
-    is_chosen = (queue == arange(experts)).astype("int64")
-    places = is_chosen.cumsum(0).take_along_axis(queue, 1).reshape([k, tokens]) - 1
+    places, counts = _queued(chosen.T, experts)
     fits, rows = places < capacity, chosen.T * capacity + places
-    # Choices that do not fit go to a spare row, which is cut off.
-    buffer = zeros([size + 1, x.dims[1]], x.dtype)
-    copies = prims.broadcast(x, dims=(k, *x.dims))
     return (
-        prims.scatter(buffer, copies, where(fits, rows, size))[:size].clone(),
+        _laid_out(x, fits, rows, experts * capacity),
         where(fits.T, gate_logits.take_along_axis(chosen, 1), 0),
         where(fits, rows, 0).astype("int32"),
-        is_chosen.sum(0).cumsum(),
+        counts.cumsum(),
         chosen.astype("int32"),
+    )
+
+
+@named
+def moe_gate_dispatch_partial_nosoftmaxtopk(
+    x: Tensor,
+    combine_weights: Tensor,
+    expert_id: Tensor,
+    k: int,
+    capacity: int,
+    num_experts: int,
+    use_pad: bool,
+    expert_start_index: int,
+    expert_end_index: int,
+    reverse_token_drop: bool,
+    name: str | None = None,
+) -> tuple[Tensor, ...]:
+    """Copy each token of `x` to those of its chosen experts that this rank has.
+
+    The results are those experts' rows, in which tokens keep their order; each choice's weight, as
+    [tokens, k], and its row, as [k, tokens], both 0 if it has none; each row's token, or for a
+    spare row the count of tokens; and each expert's count of choices, in all and on this rank.
+
+    Args:
+        combine_weights, expert_id: The weight and the expert of each choice, as [tokens, k].
+        k: How many experts each token chooses.
+        capacity: The most tokens for an expert, which takes all first choices before any second.
+        num_experts: Those of all ranks.
+        use_pad: Whether each expert has that many rows. If not, the last result counts only the
+            choices that fit; and if there are none, one spare row has a token of no axes.
+        expert_start_index, expert_end_index: The first of this rank's, and the one after its last.
+        reverse_token_drop: Without `use_pad`, whether the last choices are those that fit.
+    """
+    chosen, tokens = expert_id.reshape([-1, k]).T.astype("int64"), x.dims[0]
+    places, counts = _queued(chosen, num_experts)
+    places = counts[chosen] - 1 - places if reverse_token_drop and not use_pad else places
+    is_local = (arange(num_experts) >= expert_start_index) & (
+        arange(num_experts) < expert_end_index
+    )
+    fits = is_local[chosen] & (places < capacity)
+    places, taken = _queued(where(fits, chosen, num_experts).T, num_experts + 1)
+    room = is_local.astype("int64") * capacity if use_pad else taken[:-1]
+    rows = (room.cumsum() - room)[chosen] + places.T
+    size = (expert_end_index - expert_start_index) * capacity if use_pad else int(room.sum())
+    sources = _laid_out(arange(tokens, dtype="int32"), fits, rows, size or 1, tokens)
+    return (
+        _laid_out(x, fits, rows, size or 1),
+        where(fits.T, combine_weights, 0),
+        where(fits, rows, 0).astype("int32"),
+        sources if size else sources[0],
+        counts,
+        where(is_local, counts, 0) if use_pad else room.clone(),
     )
 
 
