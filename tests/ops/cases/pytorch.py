@@ -49,7 +49,7 @@ def sort(x, dim=-1):
 
 
 def splits(draw):
-    return [Sample(draw(5, 2), 2), Sample(draw(2, 3), [1, 2], -1), Sample(draw(2, 0), 3)]
+    return [Sample(draw(2, 3), [1, 2], -1), Sample(draw(5, 2), 2), Sample(draw(2, 0), 3)]
 
 
 def split(x, sizes, dim=0):
