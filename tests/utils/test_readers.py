@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+import oars
 from oars import reader
 
 
@@ -24,3 +25,15 @@ def test_xmap_reads_a_bounded_way_ahead_and_raises_the_mappers_error():
     with pytest.raises(ZeroDivisionError):
         next(mapped)
     assert next(source) < 8
+
+
+def test_readers_side_by_side_must_be_equally_long():
+    readers = (lambda: range(3)), (lambda: "ab")
+    assert list(oars.reader.compose(*readers, check_alignment=False)()) == [(0, "a"), (1, "b")]
+    with pytest.raises(oars.reader.ComposeNotAligned):
+        list(oars.reader.compose(*readers)())
+
+
+def test_an_error_on_a_reading_thread_reaches_the_program():
+    with pytest.raises(ZeroDivisionError):
+        list(oars.reader.buffered(lambda: (1 / n for n in (1, 0)), 4)())

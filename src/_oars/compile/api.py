@@ -19,13 +19,20 @@ def to_static(
     backend: str | None = None,
     *,
     full_graph: bool | None = None,
+    property: bool = False,
 ) -> Any:
     """Compile a function, a method or a layer's `forward`. A call or a decorator.
 
     The Python runs on every call, and only the work on tensors is put off and compiled, so results
-    are those of running eagerly. With `full_graph`, a call that needs no tensor's value is repeated
-    without its Python, and so without its side effects. `build_strategy` and `backend` choose among
-    Paddle's engines, and have no effect.
+    are those of running eagerly.
+
+    Args:
+        function: What to compile. A layer is changed in place, and returned.
+        input_spec: An InputSpec for each tensor. It fixes their ranks, and `jit.save` uses it.
+        build_strategy, backend: They choose among Paddle's engines, and have no effect.
+        full_graph: Whether a call that needs no tensor's value is repeated without its Python,
+            and so without its side effects.
+        property: Paddle saves such a method's result. Here it is a method like any other.
 
     >>> @oars.jit.to_static
     ... def energy(x):
@@ -51,7 +58,7 @@ def to_static(
 
 
 def not_to_static(func: Callable[..., Any] | None = None) -> Any:
-    """Have `to_static` leave this function as it is. A compiled caller still traces through it.
+    """Have `to_static` leave `func` as it is. A compiled caller still traces through it.
 
     >>> oars.jit.to_static(oars.jit.not_to_static(lambda x: x + 1))(1)
     2
@@ -68,12 +75,12 @@ def not_to_static(func: Callable[..., Any] | None = None) -> Any:
 
 
 def enable_to_static(enable_to_static_bool: bool) -> None:
-    """With False, every compiled function runs eagerly, which helps when debugging."""
+    """While `enable_to_static_bool` is False, compiled functions run eagerly, as for debugging."""
     if not isinstance(enable_to_static_bool, bool):
         raise TypeError(f"enable_to_static: expected a bool, got {enable_to_static_bool!r}")
     Switch.enabled = enable_to_static_bool
 
 
 def ignore_module(modules: Sequence[ModuleType]) -> None:
-    """Keep the source of these modules' functions from being rewritten, as for `jit.save`."""
+    """Keep the source of the functions in `modules` from being rewritten, as for `jit.save`."""
     IGNORED.update(module.__name__ for module in modules)

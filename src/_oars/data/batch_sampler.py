@@ -23,7 +23,13 @@ def batched(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[A
 
 
 class BatchSampler(Sampler[list[int]]):
-    """Batches of the indices of `dataset`, or of those that `sampler` yields.
+    """Lists of indices, one for each batch.
+
+    Args:
+        dataset, sampler: Give one of them: what to take the indices of, or what yields indices.
+        shuffle: Whether each pass over `dataset` is in a new random order.
+        batch_size: The samples in a batch.
+        drop_last: Whether to leave out a last batch that is smaller.
 
     >>> list(oars.io.BatchSampler("abc", batch_size=2))
     [[0, 1], [2]]
@@ -61,7 +67,11 @@ class BatchSampler(Sampler[list[int]]):
 class DistributedBatchSampler(BatchSampler):
     """One process's share of the batches. Early samples are repeated to make the shares equal.
 
-    The shuffle is seeded by the epoch alone, so that all processes agree on it.
+    Args:
+        dataset: What to take the indices of.
+        batch_size: The samples in one process's batch.
+        num_replicas, rank: How many processes there are, and which this is; by default, the job's.
+        shuffle: Whether to shuffle, by a seed that is the epoch, so that all processes agree.
 
     >>> list(oars.io.DistributedBatchSampler("abcde", 2, num_replicas=2, rank=1))
     [[2, 3], [0]]

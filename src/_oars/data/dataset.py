@@ -68,7 +68,7 @@ def _same_length(owner: object, parts: Iterable[Any]) -> None:
 
 
 class TensorDataset(Dataset[tuple]):
-    """Each sample is a row of every tensor.
+    """Each sample is a row of each of `tensors`, which must be equally long.
 
     >>> [x.item() for x in oars.io.TensorDataset([oars.arange(3), -oars.arange(3)])[2]]
     [2, -2]
@@ -86,7 +86,7 @@ class TensorDataset(Dataset[tuple]):
 
 
 class ComposeDataset(Dataset[tuple]):
-    """Datasets side by side: a sample has the fields of all of them.
+    """Equally long `datasets` side by side: a sample has the fields of all of them.
 
     >>> oars.io.ComposeDataset([[(1, 2)], [3]])[0]
     (1, 2, 3)
@@ -106,7 +106,7 @@ class ComposeDataset(Dataset[tuple]):
 
 
 class ChainDataset(IterableDataset[Any]):
-    """Streams, one after another."""
+    """The streams `datasets`, one after another."""
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = _parts(self, datasets, streams=True)
@@ -116,7 +116,7 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class ConcatDataset(Dataset[T]):
-    """Indexed datasets, one after another.
+    """Indexed `datasets`, one after another.
 
     >>> oars.io.ConcatDataset(["ab", "cd"])[2]
     'c'
@@ -156,7 +156,7 @@ class Subset(Dataset[T]):
 
 
 def random_split(dataset: Any, lengths: Sequence[Any], generator: Any = None) -> list[Subset[Any]]:
-    """Disjoint random subsets, by counts or by fractions that sum to 1.
+    """Disjoint random subsets of `dataset`, whose `lengths` are counts, or fractions that sum to 1.
 
     `oars.seed` decides the split; any `generator` is that same one.
 

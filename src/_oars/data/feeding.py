@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +10,7 @@ import numpy as np
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Program
-from _oars.utils.readers import batch
-
-Reader = Callable[[], Iterable[Any]]
+from _oars.utils.readers import Reader, batch
 
 
 class DataFeeder:

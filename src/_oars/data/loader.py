@@ -25,9 +25,24 @@ from _oars.engine.runtime.trees import leaves
 class DataLoader:
     """Yields a dataset's samples in batches of tensors, in the sampler's order.
 
-    With `num_workers`, processes read `prefetch_factor` batches each ahead. Their exception or
-    death is raised here, as is a wait of more than `timeout` seconds. `batch_size=None` passes
-    samples singly. The buffer and shared-memory options change nothing.
+    A worker's exception, or its death, is raised here.
+
+    Args:
+        dataset: An `IterableDataset`, or anything with a length that can be indexed.
+        feed_list, return_list: In static mode, without `return_list`, a batch is a feed for these
+            inputs of a Program.
+        places: The one place where batches are put; by default, the current device.
+        batch_sampler: Yields the indices of each batch, in place of the next three.
+        batch_size: The samples in a batch. None passes them singly.
+        shuffle: Whether each pass is in a new random order.
+        drop_last: Whether to leave out a last batch that is smaller.
+        collate_fn: Makes a batch from a list of samples. By default each field is stacked.
+        num_workers: How many processes read the dataset. With 0, this one does.
+        use_buffer_reader, reader_buffer_size, use_shared_memory: They change nothing.
+        prefetch_factor: How many batches each worker reads ahead.
+        timeout: The seconds to wait for a worker's batch before raising; 0 for no limit.
+        worker_init_fn: Called in each worker, with its number, before it reads.
+        persistent_workers: Whether the workers live on from one pass to the next.
 
     >>> [batch.tolist() for batch in oars.io.DataLoader([1, 2, 3], batch_size=2)]
     [[1, 2], [3]]
@@ -79,6 +94,8 @@ class DataLoader:
         self.use_buffer_reader, self.reader_buffer_size = use_buffer_reader, reader_buffer_size
         self.use_shared_memory, self._persistent_workers = use_shared_memory, persistent_workers
         self._feed_names = [each.name for each in feed_list or ()] if as_feed else []
+        self.dataset_kind, self.pin_memory = int(is_stream), False
+        self.auto_collate_batch = batch_sampler is not None or batch_size is not None
         self._kept: _PooledPass | None = None
 
     def __len__(self) -> int:

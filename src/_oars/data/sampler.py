@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Sampler(Generic[T]):
-    """Subclass it and define `__iter__`, which yields indices."""
+    """Subclass it and define `__iter__`, which yields indices of `data_source`."""
 
     def __init__(self, data_source: Any = None) -> None:
         self.data_source = data_source
@@ -25,7 +25,7 @@ class Sampler(Generic[T]):
 
 
 class SequenceSampler(Sampler[int]):
-    """Every index, in order."""
+    """Every index of `data_source`, in order."""
 
     def __init__(self, data_source: Any) -> None:
         super().__init__(data_source)
@@ -38,7 +38,12 @@ class SequenceSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
-    """Indices drawn by `np.random`, or else taken from the iterator `generator`.
+    """Indices of `data_source`, drawn by `np.random`.
+
+    Args:
+        replacement: Whether an index may come more than once in a pass.
+        num_samples: How many a pass has; by default, as many as there are samples.
+        generator: An iterator to take the indices from instead.
 
     >>> sorted(oars.io.RandomSampler("abc"))
     [0, 1, 2]
@@ -77,6 +82,8 @@ class RandomSampler(Sampler[int]):
 
 class WeightedRandomSampler(Sampler[int]):
     """Indices drawn by `np.random` in proportion to `weights`: `num_samples` for each row of them.
+
+    Without `replacement`, a row gives no index twice.
 
     >>> list(oars.io.WeightedRandomSampler([0, 5, 0], 2))
     [1, 1]

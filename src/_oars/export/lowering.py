@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import ChainMap
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -13,21 +12,23 @@ import numpy as np
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import UnknownSize, surely, unknown
 from _oars.engine.core.primitive import Spec
+from _oars.engine.core.shapes import Shape
 from _oars.engine.graph.graph import Graph, Node, pick
 from _oars.engine.runtime.trees import map_leaves
 from _oars.export import nodes, primitives
 from _oars.export.emitter import Emitter, Term, Unexportable, prune
 from _oars.export.nodes import OpCall, Trace
+from _oars.export.walking import LACKING, Lowering
 from _oars.export.writers import WRITERS
 from _oars.formats.model import Block, Model
 
-_LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
 
+class _Lowering(Lowering):
+    e: Emitter
 
-class _Lowering:
     def __init__(self, trace: Trace) -> None:
-        self.trace, self.e = trace, Emitter(self.term)
-        self._terms: ChainMap[Node, Any] = ChainMap()
+        super().__init__(trace)
+        self.e = Emitter(self.term)
         self._structural: dict[Any, Any] = {
             nodes.composite: self._composite,
             nodes.branch: self._branch,
@@ -35,22 +36,8 @@ class _Lowering:
             nodes.refusal: lambda specs, what: self._lacking(specs, what),
         }
 
-    def term(self, node: Node) -> Any:
-        """The node's value, or a list for one with several. It is written if it has not been."""
-        if node not in self._terms:
-            self.bind(node, self._written(node))
-        return self._terms[node]
-
-    def bind(self, node: Node, term: Any) -> None:
-        if node.specs is None:
-            term = term._replace(dims=node.dims)
-            self.e.offer_sizes(term)
-        self._terms.maps[-1 if node in self.trace.weights else 0][node] = term
-
-    def run(self, graph: Graph) -> list[Term]:
-        for node in graph.nodes:
-            self.term(node)
-        return list(map(self.term, graph.outputs))
+    def _with_dims(self, term: Term, dims: Shape) -> Term:
+        return term._replace(dims=dims)
 
     def _written(self, node: Node) -> Any:
         primitive, inputs = node.primitive, list(map(self.term, node.inputs))
@@ -71,9 +58,6 @@ class _Lowering:
             found = self._lacking(node.specs or [node], self.trace.origins[node])
             return found if node.specs else found[0]
 
-    def _lacking(self, specs: Sequence[Any], what: str) -> list[Term]:
-        return self.e.several(_LACKING, [], specs, what=what)
-
     def _composite(self, *_: Term, specs: tuple, call: OpCall, definition: Graph) -> list[Term]:
         given = map_leaves(lambda x: self.term(x) if isinstance(x, Node) else x, call.arguments)
         like = list(specs) if len(specs) > 1 else specs[0]
@@ -86,10 +70,8 @@ class _Lowering:
     def _block(self, graph: Graph, packed: Sequence[int] = ()) -> Block:
         """It yields the outputs, and then the shapes of those that are `packed`."""
         arguments = [self.e.declare(node, -1) for node in graph.inputs]
-        block, self._terms = Block([each.id for each in arguments]), self._terms.new_child()
-        with self.e.within(block):
-            for node, term in zip(graph.inputs, arguments):
-                self.bind(node, term)
+        block = Block([each.id for each in arguments])
+        with self.e.within(block), self._within(graph, arguments):
             # Paddle wants a block to yield values of its own.
             outputs = self.run(graph)
             results = [
@@ -98,7 +80,6 @@ class _Lowering:
             ]
             results += [self.e.shape(outputs[n]) for n in packed]
             block.results = [each.id for each in results]
-        self._terms = self._terms.parents
         return block
 
     def _packed(self, x: Term) -> Term:
@@ -151,7 +132,7 @@ def as_model(trace: Trace, input_names: Sequence[str]) -> Model:
         latest[term.id] = results[n]
     model.outputs = [(f"fetch_name_{n}", each.id) for n, each in enumerate(results)]
     prune(model.body, needed := {value for _, value in model.outputs})
-    if lacking := [x.attributes["what"] for x in model.body.walk() if x.name == _LACKING]:
+    if lacking := [x.attributes["what"] for x in model.body.walk() if x.name == LACKING]:
         raise ValueError(f"these ops cannot be exported: {'; '.join(dict.fromkeys(lacking))}")
     model.parameters = {name: id for name, id in model.parameters.items() if id in needed}
     model.weights = {name: model.weights[name] for name in model.parameters}

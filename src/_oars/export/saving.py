@@ -137,9 +137,15 @@ def save(
 ) -> None:
     """Write `path`.json and `path`.pdiparams, which Paddle loads too, as in eval mode.
 
-    `input_spec` has an InputSpec or an example for each tensor, and any other argument itself.
-    Without it, those of `to_static` serve, or else the arguments of the last call that was traced.
     Each other `to_static` method of a layer goes to `path`.method.json and its weights' file.
+
+    Args:
+        layer: A layer or a function.
+        input_spec: An InputSpec or an example for each tensor, and any other argument itself.
+            Without it, those of `to_static` serve, or else the arguments of the last call.
+        output_spec: The outputs to keep, by their places; by default, all.
+        input_names_after_prune: The inputs to keep. Any other stays only if an output needs it.
+        skip_forward: Whether to save only the other methods, unless `forward` is compiled too.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,7 @@ def _run(function: LoadedFunction, *inputs: Any) -> Any:
 
 
 class TranslatedLayer(Layer):
-    """A loaded model, with each method that was saved.
+    """What `jit.load` gives: a layer with each of the `methods` that were saved.
 
     It can be trained further, but always computes as in eval mode.
     """
@@ -83,7 +83,12 @@ def _other_methods(prefix: Path, suffix: str) -> dict[str, Model]:
 def load(
     path: PathLike, model_filename: str | None = None, params_filename: str | None = None
 ) -> TranslatedLayer:
-    """The model with this prefix, in either of Paddle's formats. A folder or a file will do too."""
+    """A layer that runs a saved model, in either of Paddle's formats.
+
+    Args:
+        path: What its files' names start with. Their folder, or one of them, will do too.
+        model_filename, params_filename: The names of the two files in the folder `path`.
+    """
     try:
         program, weights = locate(Path(path, model_filename) if model_filename else path)
     except MissingModel:

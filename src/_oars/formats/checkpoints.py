@@ -16,6 +16,7 @@ from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_s
 from _oars.formats.tags import tagged
 from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler
 from _oars.utils.background_writes import clear_async_save_task_queue, write_later
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.files import before_reading, replacing
 
 Location: TypeAlias = str | os.PathLike[str] | io.BytesIO
@@ -37,8 +38,12 @@ def _check(caller: str, path: Any, configs: dict[str, Any], options: tuple[str, 
 def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
     """Store a tensor, a state dict, or containers of them, in a file that Paddle can load.
 
-    An older file stays whole until the new one is. With `safetensors=True` a dict of tensors is
-    written in that format, and with `use_binary_format=True` one tensor as a bare record.
+    Args:
+        obj: What to store.
+        path: A file, which stays whole until the new one is, or a BytesIO.
+        protocol: That of `pickle`, from 2 to 4.
+        **configs: With `safetensors=True` a dict of tensors is written in that format, and with
+            `use_binary_format=True` one tensor as a bare record.
 
     >>> import io
     >>> buffer = io.BytesIO()
@@ -78,7 +83,7 @@ def _read(file: BinaryIO, trusted: bool, dataclasses: Dataclasses) -> Any:
 
 
 def load(path: Location, **configs: Any) -> Any:
-    """What `save` stored, here or in Paddle. The file's first bytes tell its format.
+    """What `save` stored, here or in Paddle, in the file or BytesIO `path`, whatever its format.
 
     `return_numpy=True` gives arrays for tensors, and `keep_name_table=True` keeps a state dict's
     table of names. Only arrays, plain containers and dataclasses are read unless `trusted=True`,
@@ -112,10 +117,14 @@ def load(path: Location, **configs: Any) -> Any:
             raise ValueError(f"load: {label} {problem}") from error
 
 
+@arguments_of(save)
 def async_save(
     obj: Any, path: Location, protocol: int = 4, sync_other_task: bool = False, **configs: Any
 ) -> None:
-    """`save`, but the disk is written in the background, from a copy that is taken now."""
+    """`save`, but the disk is written in the background, from a copy that is taken now.
+
+    With `sync_other_task`, it first waits for the earlier ones.
+    """
     _check("async_save", path, configs, _SAVE_OPTIONS)
     if sync_other_task:
         clear_async_save_task_queue()

@@ -4,15 +4,13 @@ import functools
 from collections import ChainMap
 from typing import Any, TypeAlias
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
 from _oars.engine.core.dtypes import int64
 from _oars.formats.model import NESTING_LIMIT, Block, Id, Model, Operator, Type
+from _oars.formats.protos import message_class
 from _oars.formats.records import DTYPE_CODES
 
 Scope: TypeAlias = ChainMap[str, str]  # from a name in the file to the value that it means
 
-# Each field is its number, name and type, with a star if it repeats.
 _MESSAGES = {
     "Program": "1 blocks Block*, 4 version Version",
     "Version": "1 number int64",
@@ -36,23 +34,7 @@ _VARIABLE, _VARIABLES, _SCALAR, _SCALARS = 13, 14, 16, 17
 
 @functools.cache
 def program_message() -> Any:
-    kinds = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="program.proto")
-    for message, fields in _MESSAGES.items():
-        entry = file.message_type.add(name=message)
-        for number, name, kind in map(str.split, fields.split(",")):
-            label = kinds.LABEL_REPEATED if kind.endswith("*") else kinds.LABEL_OPTIONAL
-            field, kind = (
-                entry.field.add(name=name, number=int(number), label=label),
-                kind.strip("*"),
-            )
-            if kind in _MESSAGES:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Program"))
+    return message_class(_MESSAGES, "Program")
 
 
 def _number(scalar: Any) -> Any:

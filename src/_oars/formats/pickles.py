@@ -31,6 +31,8 @@ _NUMERIC = {dtype.numpy: dtype for dtype in dtypes.ALL}
 
 
 def _stored(x: Tensor) -> np.ndarray:
+    if x.is_sparse():
+        raise ValueError("save: cannot store a sparse tensor; save its indices, values and shape")
     return tagged(x.numpy().view(x.dtype.numpy)) if x.dtype.is_storage else x.numpy()
 
 

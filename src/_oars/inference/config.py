@@ -30,7 +30,12 @@ def _leading(buffer: bytes | str, size: int, what: str) -> bytes:
 
 @with_refusals
 class Config(Tuning):
-    """`Config(program_file, weights_file)`, `Config(folder, prefix)`, or `Config(folder)`."""
+    """Which model a Predictor runs, and where. Its methods set the rest.
+
+    Args:
+        model: The program's file, a folder with the model, or a Config to copy.
+        weights: The weights' file or, in that folder, the start of both files' names.
+    """
 
     Precision = PrecisionType
     Float32, Int8, Half, Bfloat16 = PrecisionType

@@ -13,6 +13,8 @@ class _Numbered(enum.Enum):
 
 
 class PrecisionType(_Numbered):
+    """The precision that a model is asked to run in."""
+
     Float32 = 0
     Int8 = 1
     Half = 2
@@ -20,6 +22,8 @@ class PrecisionType(_Numbered):
 
 
 class PlaceType(_Numbered):
+    """The kinds of device."""
+
     UNK = -1
     CPU = 0
     GPU = 1
@@ -28,6 +32,8 @@ class PlaceType(_Numbered):
 
 
 class DataType(_Numbered):
+    """The dtypes of a Predictor's inputs and outputs."""
+
     FLOAT32 = 0
     INT64 = 1
     INT32 = 2
@@ -40,4 +46,5 @@ class DataType(_Numbered):
 
 
 def get_num_bytes_of_data_type(dtype: DataType) -> int:
+    """The size of one element of `dtype`."""
     return dtypes.as_dtype(dtype.name.lower()).itemsize

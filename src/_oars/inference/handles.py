@@ -54,7 +54,15 @@ def lod_key(name: str) -> Hashable:
 
 @with_refusals
 class Tensor:
-    """A handle. It stays valid from run to run, and may be taken before the first."""
+    """A Predictor's handle on an input or an output, as `get_input_handle` gives it.
+
+    It stays valid from run to run, and may be taken before the first.
+
+    Args:
+        declared, dtype: The model's value that it stands for, and the dtype that users see.
+        exchange: Where the Predictor keeps each thread's data.
+        is_input: Whether that value is an input.
+    """
 
     def __init__(
         self, declared: Variable, dtype: dtypes.DType, exchange: Exchange[Any], is_input: bool

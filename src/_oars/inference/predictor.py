@@ -44,7 +44,10 @@ def _name_caller(error: Exception, function: str) -> None:
 
 @with_refusals
 class Predictor:
-    """Threads may share one. Clones have their own handles, and share the weights and plans."""
+    """Runs the model that `config` names. Threads may share one.
+
+    Clones have their own handles, and share the weights and plans.
+    """
 
     def __init__(self, config: Config) -> None:
         if not isinstance(config, Config):
@@ -164,11 +167,12 @@ def _named(handles: dict[str, Tensor], name: str, what: str) -> Tensor:
 
 
 def create_predictor(config: Config) -> Predictor:
+    """Load the model that `config` names, ready to run."""
     return Predictor(config)
 
 
 class PredictorPool:
-    """`size` clones of one Predictor."""
+    """`size` clones of the Predictor for `config`, which `retrieve` gives by index."""
 
     def __init__(self, config: Config, size: int = 1) -> None:
         if size < 1:
@@ -185,4 +189,5 @@ class PredictorPool:
 
 
 def get_version() -> str:
+    """The version of Paddle's API that oars implements."""
     return f"version: {full_version}"

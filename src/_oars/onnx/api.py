@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from _oars.export.saving import WITHOUT_EFFECT, trace_call
+from _oars.export.saving import WITHOUT_EFFECT, save, trace_call
 from _oars.export.signatures import Signature
 from _oars.export.translated import TranslatedLayer
 from _oars.formats.model_files import PathLike
@@ -17,6 +17,7 @@ from _oars.layers.base import Layer
 from _oars.onnx.lowering import as_block
 from _oars.onnx.tables import WHOLE_OPS
 from _oars.onnx.terms import Unexportable
+from _oars.utils.docstrings import arguments_of
 
 OPSETS = range(11, 22)  # ONNX Runtime lacks some kernels of the later ones
 _PADDLES_DEFAULT = 9
@@ -43,6 +44,7 @@ def _check_arguments(layer: Any, path: PathLike, opset: Any, configs: dict[str, 
         raise ValueError(f"onnx.export: opset_version must be 1 to {OPSETS[-1]}, got {opset!r}")
 
 
+@arguments_of(save)
 def export(
     layer: Any,
     path: PathLike,
@@ -57,8 +59,10 @@ def export(
 ) -> None:
     """Write `path`.onnx, which computes what the layer or function does in eval mode.
 
-    The inputs and outputs are those of `jit.save`. The model has the first opset, from
-    `opset_version` on, that can hold it; without `auto_upgrade_opset`, a later one is an error.
+    Args:
+        opset_version: The model has the first opset, from this one on, that can hold it.
+        auto_upgrade_opset: Without it, the need for a later opset is an error.
+        enable_onnx_checker: Whether to have the onnx package check the file.
 
     >>> import os, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections import ChainMap
 from collections.abc import Collection, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -12,10 +11,12 @@ from typing import Any
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import UnknownSize
 from _oars.engine.core.primitive import Spec
+from _oars.engine.core.shapes import Shape
 from _oars.engine.graph.graph import Graph, Node, pick
 from _oars.engine.runtime.trees import map_leaves
 from _oars.export import nodes
 from _oars.export.nodes import OpCall, Trace
+from _oars.export.walking import LACKING, Lowering
 from _oars.onnx import layers, randomness, ranges, recurrent, regions, resampling, suppression
 from _oars.onnx.emitter import Emitter
 from _oars.onnx.tables import PRIMITIVES, WHOLE_OPS
@@ -33,8 +34,6 @@ __all__ = [
     "suppression",
 ]
 
-_LACKING = "lacking"  # stands for what cannot be exported, which matters only if it is needed
-
 
 def _check_dtypes(values: Sequence[Any]) -> None:
     for each in values:
@@ -46,10 +45,12 @@ def _why(error: Exception) -> str:
     return f" ({error})" if type(error) is Unexportable and error.args else ""
 
 
-class _Lowering:
+class _Lowering(Lowering):
+    e: Emitter
+
     def __init__(self, trace: Trace, opset: int) -> None:
-        self.trace, self.e = trace, Emitter(opset, self.term)
-        self._terms: ChainMap[Node, Any] = ChainMap()
+        super().__init__(trace)
+        self.e = Emitter(opset, self.term)
         self._structural: dict[Any, Any] = {
             nodes.composite: self._composite,
             nodes.branch: self._branch,
@@ -57,22 +58,8 @@ class _Lowering:
             nodes.refusal: self._lacking,
         }
 
-    def term(self, node: Node) -> Any:
-        """The node's value, or a list for one with several. It is written if it has not been."""
-        if node not in self._terms:
-            self.bind(node, self._written(node))
-        return self._terms[node]
-
-    def bind(self, node: Node, term: Any) -> None:
-        if node.specs is None:
-            term = dataclasses.replace(term, dims=node.dims)
-            self.e.offer_sizes(term)
-        self._terms.maps[-1 if node in self.trace.weights else 0][node] = term
-
-    def run(self, graph: Graph) -> list[Term]:
-        for node in graph.nodes:
-            self.term(node)
-        return list(map(self.term, graph.outputs))
+    def _with_dims(self, term: Term, dims: Shape) -> Term:
+        return dataclasses.replace(term, dims=dims)
 
     def _written(self, node: Node) -> Any:
         primitive, inputs = node.primitive, list(map(self.term, node.inputs))
@@ -94,9 +81,6 @@ class _Lowering:
             found = self._lacking(specs, self.trace.origins[node] + _why(error))
             return found if node.specs else found[0]
 
-    def _lacking(self, specs: Sequence[Any], what: str) -> list[Term]:
-        return self.e.several(_LACKING, [], specs, what=what)
-
     def _composite(
         self, *inputs: Term, specs: tuple, call: OpCall, definition: Graph
     ) -> list[Term]:
@@ -112,13 +96,8 @@ class _Lowering:
         return [terms] if isinstance(terms, Term) else terms
 
     def _inner(self, graph: Graph, *arguments: Term) -> list[Term]:
-        self._terms = self._terms.new_child()
-        try:
-            for node, term in zip(graph.inputs, arguments):
-                self.bind(node, term)
+        with self._within(graph, arguments):
             return self.run(graph)
-        finally:
-            self._terms = self._terms.parents
 
     def _branch(self, test: Term, specs: tuple, arms: Sequence[Graph]) -> list[Term]:
         return self.e.branch(test, [functools.partial(self._inner, arm) for arm in arms], specs)
@@ -145,7 +124,7 @@ def as_block(
         block.operators[-1].outputs = [output]
     block.prune(needed := set[str]())
     block.inputs = [each for each in inputs if each.name in kept or each.name in needed]
-    if lacking := [x.attributes["what"] for x in block.walk() if x.type == _LACKING]:
+    if lacking := [x.attributes["what"] for x in block.walk() if x.type == LACKING]:
         raise Unexportable(f"these ops cannot be exported: {'; '.join(dict.fromkeys(lacking))}")
     _check_dtypes([*block.inputs, *block.outputs])
     return block, [each for each in e.constants if each.name in needed]

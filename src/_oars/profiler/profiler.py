@@ -4,39 +4,36 @@ from __future__ import annotations
 
 import contextlib
 import enum
-import json
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from _oars.compile.explain import summary
 from _oars.engine.runtime.plan import Plan, Step
+from _oars.engine.runtime.trees import leaves
+from _oars.profiler.events import Event
 from _oars.profiler.states import ProfilerState, ProfilerTarget, make_scheduler
+from _oars.profiler.traces import ProfilerResult
+from _oars.utils.docstrings import arguments_of
 
 _UNITS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1}
 _RECORDING = (ProfilerState.RECORD, ProfilerState.RECORD_AND_RETURN)
 
 
 class SortedKeys(enum.Enum):
-    CPUTotal = 0
-    CPUAvg = 1
-    CPUMax = 2
-    CPUMin = 3
+    """What a summary is sorted by. A kernel has one time, on whichever device it ran."""
+
+    CPUTotal, CPUAvg, CPUMax, CPUMin, GPUTotal, GPUAvg, GPUMax, GPUMin = range(8)
 
 
-class Event(NamedTuple):
-    """Times are in nanoseconds."""
+class SummaryView(enum.Enum):
+    """The parts of a summary. `UDFView` is the marked spans, and any other the kernels."""
 
-    name: str
-    category: str
-    start: int
-    duration: int
-    thread: int
-    bytes: int = 0
-    flops: int = 0  # of products and convolutions
+    DeviceView, OverView, ModelView, DistributedView, KernelView, OperatorView = range(6)
+    MemoryView, MemoryManipulationView, UDFView = range(6, 9)
 
 
 _listeners: list[Profiler] = []
@@ -66,7 +63,10 @@ def _timed(plan: Plan, step: Step, run: Callable[[], bool]) -> bool:
 
 
 class RecordEvent(contextlib.ContextDecorator):
-    """A named span: a context manager, a decorator, or `begin` and `end`."""
+    """A span called `name`: a context manager, a decorator, or `begin` and `end`.
+
+    It is listed as the user's, whatever its `event_type`.
+    """
 
     def __init__(self, name: str, event_type: Any = None) -> None:
         self.name = name
@@ -87,8 +87,13 @@ class RecordEvent(contextlib.ContextDecorator):
 class Profiler:
     """Times every step of every plan. Small eager ops run on NumPy, and are not seen.
 
-    `scheduler` is a range of steps or comes from `make_scheduler`. `on_trace_ready` is called
-    after each recorded stretch. Shapes, bytes and FLOPs are always recorded; memory never is.
+    Args:
+        targets, custom_device_types: Ignored: kernels are timed on whichever device they run.
+        scheduler: The steps to record, as `(first, end)` or from `make_scheduler`; by default all.
+        on_trace_ready: Called with the Profiler after each recorded stretch.
+        record_shapes, with_flops: Ignored: shapes, bytes and FLOPs are always recorded.
+        profile_memory, emit_nvtx: Ignored: there are no events for memory, and no NVTX marks.
+        timer_only: Whether to time only whole steps, for `step_info`.
 
     >>> square = oars.jit.to_static(lambda x: x * x)
     >>> with oars.testing.jit("1"), oars.profiler.Profiler() as profiler:
@@ -167,16 +172,25 @@ class Profiler:
         op_detail: bool = True,
         thread_sep: bool = False,
         time_unit: str = "ms",
-        views: Any = None,
+        views: SummaryView | list[SummaryView] | None = None,
     ) -> None:
-        """Print the time by kernel, and by marked span."""
+        """Print the time by kernel, and by marked span.
+
+        Args:
+            sorted_by: Which figure comes in falling order.
+            op_detail: Changes nothing, since a kernel has no parts.
+            thread_sep: Whether each thread has rows of its own.
+            time_unit: "s", "ms", "us" or "ns".
+            views: Which rows to show; by default, all.
+        """
         if time_unit not in _UNITS:
             raise ValueError(f"summary: time_unit must be one of {list(_UNITS)}, got {time_unit!r}")
         groups: dict[str, list[Event]] = {}
+        shown = {x is SummaryView.UDFView for x in leaves(views or list(SummaryView))}
         for event in self.events:
-            groups.setdefault(event.name + f" (thread {event.thread})" * thread_sep, []).append(
-                event
-            )
+            if (event.category == "user") in shown:
+                name = event.name + f" (thread {event.thread})" * thread_sep
+                groups.setdefault(name, []).append(event)
         whole = sum(event.duration for event in self.events if event.category == "kernel") or 1
         rows = []
         for name, events in groups.items():
@@ -186,32 +200,40 @@ class Profiler:
             speed = sum(event.bytes for event in events) / max(sum(times), 1)
             rate = sum(event.flops for event in events) / max(sum(times), 1)
             line = f"{len(times):6}{cells}{sum(times) / whole:7.1%}{speed:8.1f}{rate:9.1f}  {name}"
-            rows.append((figures[sorted_by.value], line))
+            rows.append((figures[sorted_by.value % 4], line))
         heads = "".join(f"{f'{head} {time_unit}':>11}" for head in ("total", "mean", "max", "min"))
         print(f" calls{heads}  share    GB/s  GFLOP/s  kernel")
         for _, line in sorted(rows, reverse=True):
             print(line)
 
     def export(self, path: str | Path = "", format: str = "json") -> None:
-        """Write a trace for chrome://tracing or Perfetto."""
-        if format != "json":
-            raise ValueError(f"export: the only format is 'json', got {format!r}")
-        events = [
-            {"name": name, "cat": category, "ph": "X", "ts": start / 1e3, "dur": duration / 1e3}
-            | {"pid": os.getpid(), "tid": thread, "args": {"bytes": moved, "flops": flops}}
-            for name, category, start, duration, thread, moved, flops in self.events
-        ]
-        Path(path).write_text(json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}))
+        """Write a trace to `path`: in the `format` "json" for Perfetto, or Paddle's "pb"."""
+        ProfilerResult(self.events).save(path, format)
+
+
+def _exporting(dir_name: str, worker_name: str | None, format: str) -> Callable[[Profiler], None]:
+    Path(dir_name).mkdir(parents=True, exist_ok=True)
+
+    def export(profiler: Profiler) -> None:
+        name = f"{worker_name or f'pid_{os.getpid()}'}_{time.time_ns()}.paddle_trace.{format}"
+        profiler.export(Path(dir_name, name), format)
+
+    return export
 
 
 def export_chrome_tracing(
     dir_name: str, worker_name: str | None = None
 ) -> Callable[[Profiler], None]:
-    """For `on_trace_ready`: writes each recorded stretch to a new file in a folder."""
-    Path(dir_name).mkdir(parents=True, exist_ok=True)
+    """For `on_trace_ready`: writes each recorded stretch for chrome://tracing or Perfetto.
 
-    def export(profiler: Profiler) -> None:
-        name = f"{worker_name or f'pid_{os.getpid()}'}_{time.time_ns()}.paddle_trace.json"
-        profiler.export(Path(dir_name, name))
+    Args:
+        dir_name: The folder, in which each gets a new file.
+        worker_name: The start of the files' names; by default, the process's id.
+    """
+    return _exporting(dir_name, worker_name, "json")
 
-    return export
+
+@arguments_of(export_chrome_tracing)
+def export_protobuf(dir_name: str, worker_name: str | None = None) -> Callable[[Profiler], None]:
+    """For `on_trace_ready`: writes each recorded stretch for `load_profiler_result`."""
+    return _exporting(dir_name, worker_name, "pb")

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 
 class ProfilerState(enum.Enum):
+    """What a Profiler does in a step. It records in the last two states."""
+
     CLOSED = 0
     READY = 1
     RECORD = 2
@@ -12,6 +14,8 @@ class ProfilerState(enum.Enum):
 
 
 class ProfilerTarget(enum.Enum):
+    """The kinds of device."""
+
     CPU = 0
     GPU = 1
     XPU = 2
@@ -21,7 +25,12 @@ class ProfilerTarget(enum.Enum):
 def make_scheduler(
     *, closed: int, ready: int, record: int, repeat: int = 0, skip_first: int = 0
 ) -> Callable[[int], ProfilerState]:
-    """After `skip_first` steps, cycle through so many steps of each state, `repeat` times or ever.
+    """A function from a step's number to its ProfilerState, which goes round in cycles.
+
+    Args:
+        closed, ready, record: How many steps of a cycle are in each of these states.
+        repeat: How many cycles there are; 0 for no end.
+        skip_first: How many steps come before the first cycle.
 
     >>> schedule = oars.profiler.make_scheduler(closed=1, ready=0, record=2)
     >>> [schedule(step).name for step in range(4)]

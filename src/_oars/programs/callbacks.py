@@ -184,7 +184,7 @@ def static_pylayer(
     backward_fn: Callable[..., Any] | None = None,
     name: str | None = None,
 ) -> Any:
-    """The result of `forward_fn(*inputs)`, with a gradient that is written by hand, in ops.
+    """The result of `forward_fn` on the list `inputs`, with a gradient that is written by hand.
 
     `backward_fn` takes a gradient for each tensor of the result, and returns one, or None, for each
     tensor among the inputs. Without it, none of them may need a gradient.

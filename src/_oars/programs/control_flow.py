@@ -99,6 +99,11 @@ def cond(
 ) -> Any:
     """The result of `true_fn()` or of `false_fn()`. Only the chosen one is computed.
 
+    Args:
+        pred: A bool tensor of one element.
+        true_fn, false_fn: Functions whose results have one structure, or None for no result.
+        return_names: Names for Paddle's error messages, which change nothing.
+
     >>> x = oars.to_tensor(3.0)
     >>> oars.static.nn.cond(x > 0, lambda: x * 2, lambda: -x).item()
     6.0
@@ -195,6 +200,8 @@ def case(
 ) -> Any:
     """The result of the first function whose condition holds, else of `default` or the last one.
 
+    Each of `pred_fn_pairs` is a bool tensor of one element, and a function with no arguments.
+
     >>> x = oars.to_tensor(5)
     >>> oars.static.nn.case([(x < 0, lambda: -x), (x < 9, lambda: x + 1)], lambda: x).item()
     6
@@ -213,7 +220,12 @@ def switch_case(
     default: Callable[[], Any] | None = None,
     name: str | None = None,
 ) -> Any:
-    """The result of the function with this index, else of `default` or the highest one.
+    """The result of the function with an index, else of `default` or the highest one.
+
+    Args:
+        branch_index: An integer tensor of one element.
+        branch_fns: Functions with no arguments: in a dict by index, in (index, function) pairs,
+            or in a list that counts from 0.
 
     >>> oars.static.nn.switch_case(oars.to_tensor(1), [lambda: "a", lambda: "b"])
     'b'

@@ -11,7 +11,13 @@ from _oars.engine.core.tensor import Tensor
 
 
 class InputSpec:
-    """A size of None or -1 may be anything.
+    """Describes an input of a model.
+
+    Args:
+        shape: A size of None or -1 may be anything.
+        dtype: That of its elements.
+        name: Its name in a saved model; by default, that of its parameter.
+        stop_gradient: Kept as an attribute. Each call goes by its own tensor's.
 
     >>> oars.static.InputSpec([None, 3], "int64", "ids")
     InputSpec(shape=(-1, 3), dtype=paddle.int64, name=ids, stop_gradient=False)

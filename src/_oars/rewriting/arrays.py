@@ -98,9 +98,9 @@ def while_loop(
     is_test: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds.
+    """Replace `loop_vars` by what `body` makes of them, for as long as `cond` of them holds.
 
-    A tensor array among them may change its length.
+    A tensor array among them may change its length. `is_test` changes nothing.
 
     >>> grow = lambda n, array: [n + 1, oars.tensor.array_write(n, n, array)]
     >>> start = [oars.to_tensor(0), oars.tensor.create_array("int64")]

@@ -9,6 +9,7 @@ import weakref
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from _oars.rewriting.log import note_rewritten
 from _oars.rewriting.source import compiled, nested_codes, source_of
 from _oars.rewriting.syntax import PREFIX, RUNTIME, definition, rewrite
 
@@ -65,6 +66,8 @@ def _rewritten_code(function: FunctionType, calls_only: bool) -> CodeType | None
     tree.args = arguments = source.tree.args
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
     inner: Any = rewrite(tree, calls_only)
+    if not calls_only:
+        note_rewritten(function, inner)
     if source.owner:  # leading underscores are dropped from private names
         holder: Any = ast.parse(f"class _____{source.owner}: pass").body[0]
         holder.body, inner = [inner], holder

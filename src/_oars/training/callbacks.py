@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from _oars.ops.linalg.arguments import check_choice
 from _oars.optimizers.schedules import base as schedules
 
 
@@ -89,7 +88,10 @@ class ModelCheckpoint(Callback):
 
 
 class LRScheduler(Callback):
-    """Steps the optimizer's learning-rate schedule, if it has one, by batch or by epoch."""
+    """Steps the optimizer's learning-rate schedule, if it has one.
+
+    That is after each batch with `by_step`, or else after each epoch with `by_epoch`.
+    """
 
     def __init__(self, by_step: bool = True, by_epoch: bool = False) -> None:
         super().__init__()
@@ -111,13 +113,23 @@ class LRScheduler(Callback):
 
 
 class _Monitor(Callback):
-    """Follows one value over evaluations. In mode "auto", its name tells which way is up."""
+    """Follows one value over evaluations.
+
+    Args:
+        monitor: Its name in the logs: "loss", or a metric's.
+        mode: Whether "min" or "max" is better. With "auto", a name with "acc", "auc", "precision"
+            or "recall" in it is to rise, and any other to fall.
+        min_delta: By how much a value must beat the best to count as better.
+        verbose: Whether to print when it acts.
+    """
 
     def __init__(
         self, monitor: str, mode: str, patience: int, verbose: int, min_delta: float
     ) -> None:
         super().__init__()
-        check_choice(mode, ("auto", "min", "max"), f"{type(self).__name__}: mode")
+        if mode not in ("auto", "min", "max"):
+            warnings.warn(f"{type(self).__name__}: mode {mode!r} is taken as 'auto'", stacklevel=3)
+            mode = "auto"
         self.monitor, self.mode, self.patience = monitor, mode, patience
         self.verbose, self.min_delta = verbose, abs(min_delta)
         is_score = any(word in monitor for word in ("acc", "auc", "precision", "recall"))
@@ -136,9 +148,11 @@ class _Monitor(Callback):
 
 
 class EarlyStopping(_Monitor):
-    """Stops training once `patience` evaluations in a row have not beaten the best by `min_delta`.
+    """Stops training once `patience` evaluations in a row have not beaten the best.
 
-    If `fit` has a `save_dir`, the best model so far is saved there as best_model.
+    Args:
+        baseline: What counts as the best before the first evaluation.
+        save_best_model: Whether to keep the best so far as best_model, in the `save_dir` of `fit`.
     """
 
     def __init__(

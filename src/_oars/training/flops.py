@@ -63,10 +63,12 @@ def flops(
     custom_ops: Mapping[type, Counter] | None = None,
     print_detail: bool = False,
 ) -> int:
-    """The operations in one pass over an input of `input_size`.
+    """The operations in one pass of `net` over an input of the shape `input_size`.
 
-    `custom_ops` maps a layer's class to a function of the layer, its inputs and its output,
-    which adds to `layer.total_ops`. Classes with no rule count as 0, and are listed.
+    Args:
+        custom_ops: From a layer's class to a function of the layer, its inputs and its output,
+            which adds to `layer.total_ops`. Classes with no rule count as 0, and are listed.
+        print_detail: Whether to print a row for each layer.
 
     >>> oars.flops(oars.nn.Linear(3, 2), [5, 3])
     Total Flops: 30     Total Params: 8

@@ -127,7 +127,15 @@ class VisualDL(_Recorder):
 
 
 class WandbCallback(_Recorder):
-    """Logs the loss and metrics to the current wandb run, or to a new one with these settings."""
+    """Logs the loss and metrics to the current wandb run, or to a new one. It needs that package.
+
+    Args:
+        project, entity: The new run's project, and the user or team that owns it.
+        name, job_type: Its label, and its kind.
+        dir: The folder for its local files.
+        mode: "online", "offline" or "disabled".
+        **kwargs: Other arguments of `wandb.init`.
+    """
 
     def __init__(
         self,

@@ -28,7 +28,8 @@ def _paired(preds: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+    """A NumPy float, since programs call `item` on what Paddle gives."""
+    return np.float64(part / whole if whole else 0)
 
 
 class Metric(abc.ABC):
@@ -58,7 +59,7 @@ class Accuracy(Metric):
     """How often the label is among the highest scores, for each count in `topk`.
 
     >>> accuracy = oars.metric.Accuracy(topk=(1, 2))
-    >>> accuracy.update(accuracy.compute(oars.eye(2), oars.to_tensor([0, 0])))
+    >>> list(map(float, accuracy.update(accuracy.compute(oars.eye(2), oars.to_tensor([0, 0])))))
     [0.5, 1.0]
     """
 
@@ -117,7 +118,7 @@ class Precision(_Named):
 
     >>> precision = oars.metric.Precision()
     >>> precision.update(np.array([0.9, 0.8, 0.1]), np.array([1, 0, 1]))
-    >>> precision.accumulate()
+    >>> print(precision.accumulate())
     0.5
     """
 
@@ -142,7 +143,7 @@ class Recall(_Named):
 
     >>> recall = oars.metric.Recall()
     >>> recall.update(np.array([0.9, 0.8, 0.1]), np.array([1, 0, 1]))
-    >>> recall.accumulate()
+    >>> print(recall.accumulate())
     0.5
     """
 
@@ -163,11 +164,16 @@ class Recall(_Named):
 
 
 class Auc(_Named):
-    """The area under the "ROC" or "PR" curve, from a histogram of the probabilities of class 1.
+    """The area under a binary classifier's curve. `update` takes probabilities `[N, 2]` and labels.
+
+    Args:
+        curve: "ROC", or "PR" for precision against recall.
+        num_thresholds: Into how many steps the probabilities of class 1 are cut.
+        name: Its key in a Model's logs.
 
     >>> auc = oars.metric.Auc()
     >>> auc.update(np.array([[0.8, 0.2], [0.4, 0.6], [0.6, 0.4]]), np.array([0, 0, 1]))
-    >>> auc.accumulate()
+    >>> print(auc.accumulate())
     0.5
     """
 

@@ -35,6 +35,7 @@ from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
 from _oars.training.precision import Precision
 from _oars.training.summary import summary
+from _oars.utils.docstrings import arguments_of
 from _oars.utils.files import together
 from _oars.utils.interrupts import uninterrupted
 
@@ -79,8 +80,12 @@ def _check_positive(**counts: int | None) -> None:
 class Model:
     """Trains, evaluates and runs `network`.
 
-    A batch is the network's inputs followed by the labels. There are as many inputs as `inputs`
-    has InputSpecs, or else as `forward` has parameters.
+    A batch is the network's inputs followed by the labels.
+
+    Args:
+        inputs: An InputSpec for each input. Without them, there is one for each parameter of
+            `forward`.
+        labels: An InputSpec for each label, which is needed only for a `forward(*inputs)`.
 
     >>> model = oars.Model(oars.nn.Linear(1, 1))
     >>> model.prepare(oars.optimizer.SGD(0.25, parameters=model.parameters()), oars.nn.MSELoss())
@@ -170,6 +175,7 @@ class Model:
             )
 
     def predict_batch(self, inputs: Any) -> list[np.ndarray]:
+        """The network's outputs for `inputs`, in eval mode."""
         with switched(recording=False, grad_enabled=False):
             return [each.numpy() for each in self._forward("test", inputs)]
 
@@ -191,9 +197,20 @@ class Model:
         accumulate_grad_batches: int = 1,
         num_iters: int | None = None,
     ) -> None:
-        """Train on a Dataset or on batches, for `epochs` or else for `num_iters` batches in all.
+        """Train the network.
 
-        `batch_size` may be a pair, for training and for evaluation.
+        Args:
+            train_data, eval_data: A Dataset, or an iterable of batches such as a DataLoader.
+            batch_size: For a Dataset. In `fit` it may be a pair, the second for evaluation.
+            epochs: How many passes to make.
+            eval_freq, save_freq: Every how many epochs to evaluate, and to save.
+            log_freq: Every how many batches to report.
+            save_dir: The folder for checkpoints; None for none.
+            verbose: 0 for silence, 1 for a bar, or 2 for lines.
+            drop_last, shuffle, num_workers: As for a DataLoader over a Dataset.
+            callbacks: A Callback, or a list of them.
+            accumulate_grad_batches: How many batches' gradients are summed for each step.
+            num_iters: How many batches to train on in all, in place of `epochs`.
         """
         if train_data is None:
             raise ValueError("fit: train_data is required")
@@ -244,6 +261,7 @@ class Model:
                 break
         _call(hooks, "train_end", logs)
 
+    @arguments_of(fit)
     def evaluate(
         self,
         eval_data: Any,
@@ -254,7 +272,10 @@ class Model:
         callbacks: Any = None,
         num_iters: int | None = None,
     ) -> Logs:
-        """Each metric over all the data, by name. As in Paddle, "loss" is the last batch's."""
+        """Each metric, by name, over `eval_data` or its first `num_iters` batches.
+
+        As in Paddle, "loss" is the last batch's.
+        """
         _check_positive(num_iters=num_iters)
         batches, hooks = (
             _batches(eval_data, batch_size, num_workers),
@@ -265,6 +286,7 @@ class Model:
             raise ValueError("evaluate: eval_data has no batches")
         return {name: logs[name] for name in self._metrics_name()}
 
+    @arguments_of(fit)
     def predict(
         self,
         test_data: Any,
@@ -274,7 +296,7 @@ class Model:
         verbose: int = 1,
         callbacks: Any = None,
     ) -> list[Any]:
-        """For each output, a tuple of its batches, or one array if `stack_outputs`."""
+        """Each output on `test_data`: a tuple of its batches, or with `stack_outputs` one array."""
         batches, hooks = (
             _batches(test_data, batch_size, num_workers),
             self._hooks(callbacks, 2, verbose),

@@ -54,7 +54,13 @@ def run_observed(
 def summary(
     net: Layer, input_size: Any = None, dtypes: Any = None, input: Any = None
 ) -> dict[str, int]:
-    """Print each layer's shapes, for `input` or for zeros of `input_size`, and count parameters.
+    """Print the shapes in each layer of `net`, and count its parameters.
+
+    Args:
+        input_size: The shape or InputSpec of zeros to run it on, or a list with one for each
+            input. A size of None or -1 is taken as 1.
+        dtypes: The dtype of those zeros, or one for each input.
+        input: What to run it on instead.
 
     >>> oars.summary(oars.nn.Linear(3, 2), (None, 3))
     Layer   Input   Output  Parameters

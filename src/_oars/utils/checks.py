@@ -14,7 +14,7 @@ from _oars.utils.version import full_version
 
 
 def try_import(module_name: str, err_msg: str | None = None) -> ModuleType:
-    """Import an optional dependency, or raise ImportError with `err_msg`.
+    """Import the optional dependency `module_name`, or raise ImportError with `err_msg`.
 
     >>> oars.utils.try_import("math").pi
     3.141592653589793
@@ -35,7 +35,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def require_version(min_version: str, max_version: str | None = None) -> None:
-    """Raise unless the version is in this range, both ends included.
+    """Raise unless the version is from `min_version` to any `max_version`, both included.
 
     >>> oars.utils.require_version("2.6")
     """
@@ -49,7 +49,12 @@ def require_version(min_version: str, max_version: str | None = None) -> None:
 def deprecated(
     update_to: str = "", since: str = "", reason: str = "", level: int = 0
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Mark a function in its docstring. At level 1 a call warns too, and at level 2 it raises."""
+    """A decorator that says, in a function's docstring, that it is not to be used.
+
+    Args:
+        update_to, since, reason: What to use instead, from which version on, and why.
+        level: At 1 a call warns too, and at 2 it raises.
+    """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         details = [since and f"since {since}", update_to and f"use {update_to}", reason]

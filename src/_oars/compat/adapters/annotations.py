@@ -7,7 +7,7 @@ from typing import Any
 
 @contextmanager
 def name_scope(prefix: str | None = None) -> Iterator[None]:
-    """Paddle labels the ops for its graph viewers. Parameters keep their names there too."""
+    """Paddle labels the ops with `prefix`, for its graph viewers. No parameter's name changes."""
     yield
 
 

@@ -1,20 +1,57 @@
-"""Paddle's helper for nested lists, tuples and dicts."""
+"""Paddle's helpers for nested lists, tuples and dicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 
 def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
-    """The first structure, with `func` of the leaves that all of them have at each place.
+    """The first `structure`, with `func` of the leaves that all of them have at each place.
 
     >>> oars.utils.map_structure(max, {"a": [1, 4]}, {"a": [3, 2]})
     {'a': [3, 4]}
     """
     first = structure[0]
-    if not isinstance(first, dict | list | tuple):
+    if not is_sequence(first):
         return func(*structure)
-    keys = first if isinstance(first, dict) else range(len(first))
-    items = [map_structure(func, *(each[key] for each in structure)) for key in keys]
+    keys = sorted(first) if isinstance(first, dict) else range(len(first))
+    items = {key: map_structure(func, *(each[key] for each in structure)) for key in keys}
     if isinstance(first, dict):
-        return type(first)(zip(first, items))
-    return type(first)(*items) if hasattr(first, "_fields") else type(first)(items)
+        return type(first)((key, items[key]) for key in first)
+    return first._make(items.values()) if hasattr(first, "_make") else type(first)(items.values())
+
+
+def is_sequence(seq: Any) -> bool:
+    """Whether `seq` is a structure, and no leaf."""
+    return isinstance(seq, dict | list | tuple)
+
+
+def flatten(nest: Any) -> list[Any]:
+    """The leaves of `nest`, in order. Those of a dict come in the sorted order of its keys.
+
+    >>> oars.utils.flatten({"b": [1, (2,)], "a": 3})
+    [3, 1, 2]
+    """
+    found: list[Any] = []
+    map_structure(found.append, nest)
+    return found
+
+
+def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
+    """The inverse of `flatten`: `structure` with the items of `flat_sequence` as its leaves."""
+    if (count := len(flatten(structure))) != len(flat_sequence):
+        raise ValueError(f"pack_sequence_as: expected {count} items, got {len(flat_sequence)}")
+    items = iter(flat_sequence)
+    return map_structure(lambda _: next(items), structure)
+
+
+def to_sequence(nest: Any) -> Any:
+    """`nest`, in a list if it is a leaf."""
+    return nest if is_sequence(nest) else [nest]
+
+
+def convert_to_list(value: Any, n: int, name: str, dtype: type = int) -> list[Any]:
+    """`n` items, from as many or from one `value` of type `dtype`. `name` is for errors."""
+    items = list(value) if isinstance(value, Iterable) else [value] * n
+    if len(items) != n or not isinstance(value, (Iterable, dtype)):
+        raise ValueError(f"{name} must be one {dtype.__name__} or {n} of them, got {value!r}")
+    return items
