@@ -2,7 +2,6 @@ import itertools
 
 import pytest
 
-import oars
 from oars import reader
 
 
@@ -29,11 +28,11 @@ def test_xmap_reads_a_bounded_way_ahead_and_raises_the_mappers_error():
 
 def test_readers_side_by_side_must_be_equally_long():
     readers = (lambda: range(3)), (lambda: "ab")
-    assert list(oars.reader.compose(*readers, check_alignment=False)()) == [(0, "a"), (1, "b")]
-    with pytest.raises(oars.reader.ComposeNotAligned):
-        list(oars.reader.compose(*readers)())
+    assert list(reader.compose(*readers, check_alignment=False)()) == [(0, "a"), (1, "b")]
+    with pytest.raises(reader.ComposeNotAligned):
+        list(reader.compose(*readers)())
 
 
 def test_an_error_on_a_reading_thread_reaches_the_program():
     with pytest.raises(ZeroDivisionError):
-        list(oars.reader.buffered(lambda: (1 / n for n in (1, 0)), 4)())
+        list(reader.buffered(lambda: (1 / n for n in (1, 0)), 4)())

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from _oars.engine.core.context import local
 from _oars.engine.core.dim import is_known, unknown
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Call, Mode, Value, Variable
 from _oars.engine.runtime.replay import free_variables, replay
 from _oars.engine.runtime.trees import leaves, map_leaves
-from _oars.ops.creation.conversion import copy_of
+from _oars.ops.creation.conversion import copy_of, to_tensor
 
 
 class Block:
@@ -50,7 +52,9 @@ class RecordedBlock(Block):
 
 
 def as_value(leaf: Any) -> Value | None:
-    return leaf if leaf is None or isinstance(leaf, Value) else copy_of(leaf)  # type: ignore[return-value]
+    if leaf is None or isinstance(leaf, Value):
+        return leaf
+    return (to_tensor if np.isscalar(leaf) else copy_of)(leaf)  # type: ignore[return-value]
 
 
 def common_dims(a: Sequence[Any], b: Sequence[Any]) -> tuple[Any, ...]:
