@@ -91,7 +91,7 @@ def test_gumbel_softmax_draws_by_the_logits():
         (lambda x: F.celu(x, 0), ZeroDivisionError, "alpha"),
         (lambda x: F.glu(x), ValueError, "even size"),
         (lambda x: F.maxout(x, 2), ValueError, "divide"),
-        (lambda x: F.prelu(x, oars.ones([2])), ValueError, r"shape \[3\]"),
+        (lambda x: F.prelu(x, oars.ones([2])), ValueError, "3 elements"),
         (lambda x: F.rrelu(x, 0.5, 0.25), ValueError, "lower <= upper"),
         (lambda x: nn.GLU(axis=0, dim=0), ValueError, "alias"),
     ],

@@ -1,5 +1,6 @@
 import inspect
 import math
+import re
 
 import numpy as np
 import pytest
@@ -132,7 +133,7 @@ def test_adaptive_softmax_agrees_with_itself_and_trains_its_tails():
 @pytest.mark.parametrize("name", loss_layers.__all__)
 def test_a_layer_hands_on_its_arguments(name, monkeypatch):
     kind = getattr(nn, name)
-    functional = kind.__doc__.split("`")[1].removeprefix("functional.")
+    functional = re.search(r"@arguments_of\(F\.(\w+)", inspect.getsource(kind))[1]
     signature = inspect.signature(getattr(F, functional))
     monkeypatch.setattr(loss_layers.F, functional, signature.bind)
     settings = {each: each for each in inspect.signature(kind).parameters} | {"reduction": "none"}

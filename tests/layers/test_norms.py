@@ -112,7 +112,7 @@ def test_vectors_of_extreme_length(path):
     ("layer", "words"),
     [
         (nn.BatchNorm2D(2), "expected 4 dimensions"),
-        (nn.BatchNorm1D(3), r"running_mean must have shape \[2\]"),
+        (nn.BatchNorm1D(3), "running_mean must have 2 elements"),
         (nn.GroupNorm(3, 2), "must divide the 2 channels"),
         (nn.LayerNorm(3), "must end with"),
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import Applying, ApplyingInTraining
+from _oars.layers.applying import Applying, ApplyingToInput, listed
 from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant
 from _oars.layers.settings import alias
@@ -159,8 +159,10 @@ class Hardswish(Applying):
 
 
 @arguments_of(F.hardshrink)
-class Hardshrink(Applying):
+class Hardshrink(ApplyingToInput):
     """Sets the elements of its input that are near 0 to 0."""
+
+    lambd = alias("_threshold")
 
     @spelled(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
@@ -168,8 +170,10 @@ class Hardshrink(Applying):
 
 
 @arguments_of(F.softshrink)
-class Softshrink(Applying):
+class Softshrink(ApplyingToInput):
     """Moves each element of its input towards 0, but not past it."""
+
+    lambd = alias("_threshold")
 
     @spelled(lambd="threshold")
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
@@ -192,7 +196,7 @@ class Softsign(Applying):
 
 
 @arguments_of(F.glu)
-class GLU(Applying):
+class GLU(ApplyingToInput):
     """Halves its input along an axis, and gives the first half times the sigmoid of the second."""
 
     dim = alias("_axis")
@@ -227,11 +231,18 @@ class LogSoftmax(Applying):
 
 
 @arguments_of(F.rrelu)
-class RReLU(ApplyingInTraining):
+class RReLU(Applying):
     """Multiplies each negative element by a random slope or, after `eval`, by the mean slope."""
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, name: str | None = None) -> None:
         super().__init__(F.rrelu, _lower=lower, _upper=upper, _name=name)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rrelu(x, self._lower, self._upper, self.training)
+
+    def extra_repr(self) -> str:
+        bounds = listed(lower=self._lower, upper=self._upper)
+        return f"{bounds}, {listed(training=self.training, dtype=self._dtype, name=self._name)}"
 
 
 class Softmax2D(Applying):
@@ -277,8 +288,13 @@ class PReLU(Layer):
         return F.prelu(x, self._weight, self._data_format)
 
     def extra_repr(self) -> str:
-        shown = f"num_parameters={self._num_parameters}, data_format={self._data_format}"
-        return f"{shown}, init={self._init}, dtype={self._weight.dtype.label}"
+        return listed(
+            num_parameters=self._num_parameters,
+            data_format=self._data_format,
+            init=self._init,
+            dtype=self._weight.dtype.label,
+            name=self._name,
+        )
 
 
 SiLU = Silu

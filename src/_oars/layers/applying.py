@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
+from _oars.utils.spellings import spelled
+
+
+def listed(usual: Mapping[str, Any] | None = None, /, **settings: Any) -> str:
+    """Settings as `repr` shows them. A missing name, and any at its `usual` value, is left out."""
+    omitted = {"name": None, **(usual or {})}.items()
+    return ", ".join(
+        f"{key}={value}"
+        for key, value in settings.items()
+        if isinstance(value, Tensor) or (key, value) not in omitted
+    )
 
 
 class Applying(Layer):
@@ -14,6 +25,9 @@ class Applying(Layer):
 
     They are given under Paddle's attribute names: `_axis` is the function's `axis`.
     """
+
+    _shown: ClassVar[str | None] = None  # the options that `repr` lists, if not all
+    _usual: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, function: Callable[..., Tensor], **options: Any) -> None:
         super().__init__()
@@ -30,8 +44,17 @@ class Applying(Layer):
         return self._function(x, **self._options())
 
     def extra_repr(self) -> str:
-        shown = ((key, getattr(self, attribute)) for key, attribute in self._keywords.items())
-        return ", ".join(f"{key}={value}" for key, value in shown if key != "name" or value)
+        keys = self._keywords if self._shown is None else self._shown.split()
+        shown = {key: getattr(self, self._keywords.get(key, key)) for key in keys}
+        return listed(self._usual, **shown)
+
+
+class ApplyingToInput(Applying):
+    """For a layer whose argument Paddle calls `input`, or takes under that name too."""
+
+    @spelled(input="x")
+    def forward(self, x: Tensor) -> Any:
+        return self._function(x, **self._options())
 
 
 class ApplyingInTraining(Applying):

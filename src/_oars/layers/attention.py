@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
+from _oars.layers.heads import head_size
 from _oars.layers.linear import Linear
 from _oars.ops import concat, zeros
 from _oars.ops.nn.attention import attend, attention, attention_scores, heads_first
@@ -65,13 +66,8 @@ class MultiHeadAttention(Layer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__()
-        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
-            raise AssertionError(
-                "MultiHeadAttention: embed_dim must be a positive multiple of num_heads, "
-                f"got {embed_dim} and {num_heads}"
-            )
         self.embed_dim, self.kdim, self.vdim = embed_dim, kdim or embed_dim, vdim or embed_dim
-        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.num_heads, self.head_dim = num_heads, head_size(self, embed_dim, num_heads)
         self.dropout, self.need_weights = dropout, need_weights
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
             Linear(size, embed_dim, weight_attr, bias_attr)

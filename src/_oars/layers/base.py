@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import textwrap
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, Self
@@ -16,7 +17,7 @@ from _oars.engine import prims
 from _oars.engine.core.dtypes import DTypeLike, as_dtype, get_default_dtype
 from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor, from_array
-from _oars.layers.hooks import Hook, add_hook, call_with_hooks
+from _oars.layers.hooks import add_hook, call_with_hooks, with_options
 from _oars.layers.parameter import ParamAttr, create_parameter
 from _oars.layers.state import Stateful
 from _oars.methods.gradients import HookHandle
@@ -27,6 +28,12 @@ from _oars.utils import unique_name
 from _oars.utils.docstrings import arguments_of
 
 __all__ = ["Layer", "Module"]
+
+
+def _build(layer: Layer, inputs: tuple, kwargs: dict[str, Any]) -> None:
+    if not layer._built:
+        layer._build_once(*inputs, **kwargs)
+        layer._built = True
 
 
 class Layer(Stateful):
@@ -51,15 +58,22 @@ class Layer(Stateful):
 
     # Layers modelled on Paddle's own ask this for the dtype of their parameters.
     _helper = SimpleNamespace(get_default_dtype=get_default_dtype)
+    _cast_to_low_precision = True  # False keeps `amp.decorate` from converting it
+    _built = False
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         super().__init__(dtype)
-        self._forward_pre_hooks: dict[int, Hook] = {}
-        self._forward_post_hooks: dict[int, Hook] = {}
+        self._forward_pre_hooks: dict[int, Callable[..., Any]] = OrderedDict()
+        self._forward_post_hooks: dict[int, Callable[..., Any]] = OrderedDict()
         self.training = True
         words = re.sub("(.)([A-Z][a-z]+)", r"\1_\2", type(self).__name__)
         snake_case = re.sub("([a-z])([A-Z])", r"\1_\2", words).lower()
         self._full_name = unique_name.generate(name_scope or snake_case)
+        if type(self)._build_once is not Layer._build_once:
+            self.register_forward_pre_hook(_build, with_kwargs=True)
+
+    def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
+        """A subclass may create its parameters here, from the first call's arguments."""
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """What a call computes. Call the layer itself, so that its hooks run."""
@@ -96,7 +110,7 @@ class Layer(Stateful):
             prepend: Whether it runs before the hooks that are there already.
             with_kwargs: Whether it takes (layer, inputs, kwargs), and may return (inputs, kwargs).
         """
-        return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
+        return add_hook(self._forward_pre_hooks, with_options(hook, with_kwargs), prepend)
 
     def register_forward_post_hook(
         self,
@@ -113,7 +127,8 @@ class Layer(Stateful):
             with_kwargs: Whether it takes (layer, inputs, kwargs, outputs).
             always_call: Whether it runs even if the call raises.
         """
-        return add_hook(self._forward_post_hooks, Hook(hook, with_kwargs, always_call), prepend)
+        hook = with_options(hook, with_kwargs, always_call)
+        return add_hook(self._forward_post_hooks, hook, prepend)
 
     register_forward_hook = register_forward_post_hook
 
@@ -184,9 +199,13 @@ class Layer(Stateful):
         return ""
 
     def __repr__(self) -> str:
-        lines = [f"({name}): {layer!r}" for name, layer in self._sub_layers.items()]
-        inside = "\n" + textwrap.indent("\n".join(lines), "  ") + "\n" if lines else ""
-        return f"{type(self).__name__}({self.extra_repr()}{inside})"
+        def block(text: str) -> str:
+            return "\n" + textwrap.indent(text, "  ") + "\n"
+
+        own = self.extra_repr()
+        members = "\n".join(f"({name}): {layer!r}" for name, layer in self._sub_layers.items())
+        inside = (block(own) if "\n" in own else own) + (members and block(members))
+        return f"{type(self).__name__}({inside})"
 
 
 Module = Layer

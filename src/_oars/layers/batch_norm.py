@@ -8,6 +8,7 @@ from _oars.communication.groups import is_initialized
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DTypeLike, as_dtype
 from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import listed
 from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant
 from _oars.layers.normalising import Normalising
@@ -17,8 +18,9 @@ from _oars.ops import nn as F
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.channels import FORMATS
 from _oars.utils.docstrings import arguments_of
+from _oars.utils.spellings import spelled
 
-_OLD_NAMES = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid"}
+_OLD_NAMES = {"hard_swish": "hardswish", "hard_sigmoid": "hardsigmoid", "tanh_shrink": "tanhshrink"}
 
 
 @arguments_of(Normalising, F.batch_norm)
@@ -71,10 +73,14 @@ class _BatchNormBase(Normalising):
         return self._normalised(input, self.training, self._data_format, self._use_global_stats)
 
     def extra_repr(self) -> str:
-        shown = (
-            f"num_features={self._num_features}, momentum={self._momentum}, epsilon={self._epsilon}"
+        return listed(
+            {"data_format": "NCHW"},
+            num_features=self._num_features,
+            momentum=self._momentum,
+            epsilon=self._epsilon,
+            data_format=self._data_format,
+            name=self._name,
         )
-        return shown if self._data_format == "NCHW" else f"{shown}, data_format={self._data_format}"
 
 
 class BatchNorm1D(_BatchNormBase):
@@ -175,6 +181,7 @@ class SyncBatchNorm(_BatchNormBase):
                 [num_features], ParamAttr(trainable=False), is_bias=True
             )
 
+    @spelled(x="input")
     def forward(self, input: Tensor) -> Tensor:
         measures = self.training if self._use_global_stats is None else not self._use_global_stats
         if not (measures and is_initialized()):

@@ -15,6 +15,7 @@ from _oars.layers.base import Layer
 from _oars.layers.initializers import Constant, Uniform
 from _oars.layers.parameter import ParamAttr
 from _oars.ops import full
+from _oars.ops.arguments import as_int
 from _oars.ops.nn.recurrence import recurrence, two_way_recurrence
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
@@ -84,6 +85,7 @@ class BuiltInCell(RNNCellBase):
         self, mode: str, input_size: int, hidden_size: int, attrs: tuple, proj_size: int = 0
     ) -> None:
         super().__init__()
+        hidden_size = as_int(hidden_size, "hidden_size")
         if not 0 <= proj_size < hidden_size:
             raise ValueError(
                 f"{type(self).__name__}: hidden_size must be positive and above proj_size, "
@@ -173,6 +175,9 @@ class SimpleRNNCell(BuiltInCell):
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, attrs)
         self.activation = activation
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() + (", activation=relu" if self.activation == "relu" else "")
 
 
 class LSTMCell(BuiltInCell):

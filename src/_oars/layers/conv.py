@@ -185,7 +185,7 @@ class Conv1D(_Plain):
 
 @arguments_of(_ConvNd, conv.conv2d)
 class Conv2D(_Plain):
-    """Slides trained filters over images: `[N, in_channels, H, W]` gives `out_channels` of them.
+    """Slides trained filters over images: `[N, in_channels, H, W]` gives images too.
 
     A size n becomes `(n + padding on both sides - dilation * (kernel_size - 1) - 1) // stride + 1`.
     The weight is `[out_channels, in_channels / groups, *kernel_size]`.

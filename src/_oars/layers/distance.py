@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.applying import Applying
 from _oars.layers.settings import alias
@@ -29,6 +31,8 @@ class CosineSimilarity(Applying):
 @arguments_of(F.pairwise_distance)
 class PairwiseDistance(Applying):
     """Takes two tensors of `[..., features]`, and gives the norm of each pair's difference."""
+
+    _usual: ClassVar = {"epsilon": 1e-06, "keepdim": False}
 
     eps, norm = alias("epsilon"), alias("p")
 

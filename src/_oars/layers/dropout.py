@@ -23,7 +23,7 @@ class Dropout(ApplyingInTraining):
         mode: str = "upscale_in_train",
         name: str | None = None,
     ) -> None:
-        super().__init__(F.dropout, p=p, axis=axis, mode=mode, inplace=inplace, name=name)
+        super().__init__(F.dropout, p=p, axis=axis, mode=mode, name=name, inplace=inplace)
 
 
 @arguments_of(F.dropout2d)

@@ -12,30 +12,43 @@ _numbers = itertools.count()
 
 
 class Hook(NamedTuple):
+    """A function with options. One without is kept as it is, since libraries look for theirs."""
+
     function: Callable[..., Any]
     with_kwargs: bool = False
     always_call: bool = False
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+def with_options(function: Callable[..., Any], *options: bool) -> Any:
+    return Hook(function, *options) if any(options) else function
+
 
 def add_hook(hooks: dict[int, Any], hook: Any, prepend: bool = False) -> HookHandle:
     number = next(each for each in _numbers if each not in hooks)  # a pickle brings its own
-    ordered = {number: hook} | hooks if prepend else hooks | {number: hook}
-    hooks.clear()
-    hooks.update(ordered)
+    hooks[number] = hook
+    for earlier in list(hooks)[:-1] if prepend else ():
+        hooks[earlier] = hooks.pop(earlier)
     return HookHandle(hooks, number)
+
+
+def _takes_kwargs(hook: Any) -> bool:
+    return isinstance(hook, Hook) and hook.with_kwargs
 
 
 def call_with_hooks(layer: Any, inputs: tuple, kwargs: dict[str, Any]) -> Any:
     pending, outputs = list(layer._forward_post_hooks.values()), None
 
-    def after(hook: Hook) -> Any:
-        changed = hook.function(layer, inputs, *[kwargs] * hook.with_kwargs, outputs)
+    def after(hook: Any) -> Any:
+        changed = hook(layer, inputs, *[kwargs] * _takes_kwargs(hook), outputs)
         return outputs if changed is None else changed
 
     try:
         for hook in list(layer._forward_pre_hooks.values()):
-            changed = hook.function(layer, inputs, *[kwargs] * hook.with_kwargs)
-            if changed is not None and hook.with_kwargs:
+            changed = hook(layer, inputs, *[kwargs] * _takes_kwargs(hook))
+            if changed is not None and _takes_kwargs(hook):
                 inputs, kwargs = changed
             elif changed is not None:
                 inputs = changed if isinstance(changed, tuple) else (changed,)
@@ -44,6 +57,6 @@ def call_with_hooks(layer: Any, inputs: tuple, kwargs: dict[str, Any]) -> Any:
             outputs = after(pending.pop(0))
     finally:
         for hook in pending:
-            if hook.always_call:
+            if isinstance(hook, Hook) and hook.always_call:
                 after(hook)
     return outputs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import ClassVar
 
 from _oars.layers.settings import Settings, alias, calls
 from _oars.ops import nn as F
@@ -24,8 +25,23 @@ __all__ = [
 ]
 
 
+class _Resizing(Settings):
+    _usual = dict.fromkeys(["size", "scale_factor", "recompute_scale_factor"])
+
+
+class _Shuffling(Settings):
+    _usual: ClassVar = {"data_format": "NCHW"}
+    _data_format, _name = alias("data_format"), alias("name")
+
+
+class _Patching(Settings):
+    _shown = "kernel_size dilation padding stride name"
+    kernel_size, dilation = alias("kernel_sizes"), alias("dilations")
+    padding, stride = alias("paddings"), alias("strides")
+
+
 @calls(F.interpolate)
-class Upsample(Settings):
+class Upsample(_Resizing):
     """Resizes the spatial axes of a batch of signals, images or volumes."""
 
     size: IntsLike | None = None
@@ -39,7 +55,7 @@ class Upsample(Settings):
 
 
 @calls(F.interpolate)
-class UpsamplingNearest2D(Settings):
+class UpsamplingNearest2D(_Resizing):
     """Resizes a batch of images by repeating or skipping pixels.
 
     Args:
@@ -53,7 +69,7 @@ class UpsamplingNearest2D(Settings):
 
 
 @calls(functools.partial(F.interpolate, mode="bilinear", align_corners=True))
-class UpsamplingBilinear2D(Settings):
+class UpsamplingBilinear2D(_Resizing):
     """Resizes a batch of images bilinearly, with the corners aligned.
 
     Args:
@@ -67,43 +83,40 @@ class UpsamplingBilinear2D(Settings):
 
 
 @calls(F.pixel_shuffle)
-class PixelShuffle(Settings):
+class PixelShuffle(_Shuffling):
     """Enlarges a batch of images by spreading runs of channels over squares of pixels."""
 
     upscale_factor: int
     data_format: str = "NCHW"
     name: str | None = None
 
-    _upscale_factor, _data_format = alias("upscale_factor"), alias("data_format")
-    _name = alias("name")
+    _upscale_factor = alias("upscale_factor")
 
 
 @calls(F.pixel_unshuffle)
-class PixelUnshuffle(Settings):
+class PixelUnshuffle(_Shuffling):
     """Shrinks a batch of images by gathering squares of pixels into runs of channels."""
 
     downscale_factor: int
     data_format: str = "NCHW"
     name: str | None = None
 
-    _downscale_factor, _data_format = alias("downscale_factor"), alias("data_format")
-    _name = alias("name")
+    _downscale_factor = alias("downscale_factor")
 
 
 @calls(F.channel_shuffle)
-class ChannelShuffle(Settings):
+class ChannelShuffle(_Shuffling):
     """Interleaves groups of the channels of a batch of images, whose shape stays as it is."""
 
     groups: int
     data_format: str = "NCHW"
     name: str | None = None
 
-    _groups, _data_format = alias("groups"), alias("data_format")
-    _name = alias("name")
+    _groups = alias("groups")
 
 
 @calls(F.unfold)
-class Unfold(Settings):
+class Unfold(_Patching):
     """Cuts `[N, C, H, W]` into patches, and gives `[N, C * elements of a patch, patches]`."""
 
     kernel_sizes: IntsLike
@@ -114,7 +127,7 @@ class Unfold(Settings):
 
 
 @calls(F.fold, **SINGULARS)
-class Fold(Settings):
+class Fold(_Patching):
     """Adds up patches of `[N, C * elements of a patch, patches]` into images of `[N, C, H, W]`."""
 
     output_sizes: IntsLike

@@ -8,6 +8,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import listed
 from _oars.layers.base import Layer
 from _oars.layers.parameter import Parameter
 from _oars.ops import nn as F
@@ -47,7 +48,7 @@ class Linear(Layer):
 
     def extra_repr(self) -> str:
         (inputs, outputs), dtype = self.weight.dims, self.weight.dtype.label
-        return f"in_features={inputs}, out_features={outputs}, dtype={dtype}"
+        return listed(in_features=inputs, out_features=outputs, dtype=dtype, name=self.name)
 
 
 class Bilinear(Layer):
@@ -82,8 +83,8 @@ class Bilinear(Layer):
 
     def extra_repr(self) -> str:
         outputs, first, second = self.weight.dims
-        inputs = f"in1_features={first}, in2_features={second}"
-        return f"{inputs}, out_features={outputs}, dtype={self.weight.dtype.label}"
+        sizes = listed(in1_features=first, in2_features=second, out_features=outputs)
+        return f"{sizes}, {listed(dtype=self.weight.dtype.label, name=self._name)}"
 
 
 @arguments_of(F.embedding)
@@ -150,6 +151,10 @@ class Embedding(Layer):
         return F.embedding(x, self.weight, self._padding_idx, *options)
 
     def extra_repr(self) -> str:
-        padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"
-        flags = f"sparse={self._sparse}, scale_grad_by_freq={self._scale_grad_by_freq}"
-        return f"{self._num_embeddings}, {self._embedding_dim}{padding}, {flags}"
+        return f"{self._num_embeddings}, {self._embedding_dim}, " + listed(
+            {"padding_idx": None},
+            padding_idx=self._padding_idx,
+            sparse=self._sparse,
+            scale_grad_by_freq=self._scale_grad_by_freq,
+            name=self._name,
+        )

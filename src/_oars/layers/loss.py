@@ -40,7 +40,7 @@ __all__ = [
 
 
 class _Loss(Layer):
-    _reductions: tuple[str, ...] = REDUCTIONS
+    _reductions: tuple[Any, ...] = REDUCTIONS
     _prefix = ""  # Paddle makes a few layers' settings private
 
     def __init__(self, **settings: Any) -> None:
@@ -209,7 +209,7 @@ class KLDivLoss(_Loss):
     A call takes predicted log-probabilities, and the true probabilities in their shape.
     """
 
-    _reductions = (*REDUCTIONS, "batchmean")
+    _reductions = (*REDUCTIONS, "batchmean", None)
 
     def __init__(self, reduction: str = "mean", log_target: bool = False) -> None:
         super().__init__(reduction=reduction, log_target=log_target)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import Applying
+from _oars.layers.applying import ApplyingToInput
 from _oars.layers.base import Layer
 from _oars.layers.batch_norm import (
     BatchNorm,
@@ -146,6 +146,8 @@ class GroupNorm(Normalising):
         if not affine:
             weight_attr = bias_attr = False
         self.weight, self.bias = self._affine(num_channels, weight_attr, bias_attr, device)
+        for parameter in self.parameters():  # here alone, Paddle freezes one whose rate is 0
+            parameter.stop_gradient |= parameter.optimize_attr["learning_rate"] == 0
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(
@@ -202,8 +204,10 @@ class LayerNorm(Normalising):
 
 
 @arguments_of(F.local_response_norm)
-class LocalResponseNorm(Applying):
+class LocalResponseNorm(ApplyingToInput):
     """Divides `[N, C, ...]` by `(k + alpha * m) ** beta`; m is the near channels' mean square."""
+
+    _usual: ClassVar = {"data_format": "NCHW"}
 
     def __init__(
         self,
@@ -233,7 +237,7 @@ class SpectralNorm(Layer):
         dim: The axis that makes its rows, when it is seen as a matrix.
         power_iters: How many steps of power iteration each call takes from `weight_u` and
             `weight_v`, which stay as they are.
-        eps: The least that those vectors' norms count as.
+        eps: Added to those vectors' norms.
 
     >>> oars.nn.SpectralNorm([1, 1])(oars.to_tensor([[-4.0]])).round().item()
     -1.0
@@ -257,10 +261,13 @@ class SpectralNorm(Layer):
             for size in (weight_shape[dim], math.prod(weight_shape) // weight_shape[dim])
         )
 
+    def _unit(self, vector: Tensor) -> Tensor:
+        return vector / (vector.norm() + self._eps)
+
     def forward(self, x: Tensor) -> Tensor:
         matrix = x.moveaxis(self._dim, 0).reshape([self._weight_shape[self._dim], -1])
         u, v, fixed = self.weight_u, self.weight_v, matrix.detach()
         for _ in range(self._power_iters):
-            v = F.normalize(u @ fixed, axis=0, epsilon=self._eps)
-            u = F.normalize(fixed @ v, axis=0, epsilon=self._eps)
+            v = self._unit(u @ fixed)
+            u = self._unit(fixed @ v)
         return x / (u @ matrix @ v)

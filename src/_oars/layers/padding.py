@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import listed
 from _oars.layers.base import Layer
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.padding import pad
@@ -67,8 +68,8 @@ class _PadnD(Layer):
         )
 
     def extra_repr(self) -> str:
-        filling = f"mode={self._mode}, value={self.value}"
-        return f"padding={self.padding}, {filling}, data_format={self._data_format}"
+        filling = listed(padding=self.padding, mode=self._mode, value=self.value)
+        return f"{filling}, {listed(data_format=self._data_format, name=self._name)}"
 
 
 @arguments_of(pad)

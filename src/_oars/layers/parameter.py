@@ -167,11 +167,13 @@ class ParamAttr:
 
     @staticmethod
     def _to_attr(attr: Any) -> Any:
-        """From a name, an initializer, True or None. False, for no parameter, stays False."""
+        """From a name, an initializer, a regularizer, True or None. False, for none, stays."""
         if attr is False or isinstance(attr, ParamAttr):
             return attr
         if attr is None or attr is True or isinstance(attr, str):
-            return ParamAttr(attr if isinstance(attr, str) else None)
+            return ParamAttr(attr if isinstance(attr, str) and attr else None)
+        if hasattr(attr, "_coeff"):  # its class belongs to the optimizers, which import this
+            return ParamAttr(regularizer=attr)
         if not isinstance(attr, initializer.Initializer):
             raise TypeError(f"expected a ParamAttr, a name or an initializer, got {attr!r}")
         return ParamAttr(initializer=attr)

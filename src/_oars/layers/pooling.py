@@ -46,13 +46,23 @@ __all__ = [
 
 
 class _Windowed(Settings):
+    _shown = "kernel_size stride padding"
     ksize, divisor = alias("kernel_size"), alias("divisor_override")
 
 
 class _Sized(Settings):
+    _shown = "output_size"
     _output_size, _return_mask = alias("output_size"), alias("return_mask")
     _data_format, _name = alias("data_format"), alias("name")
     _kernel_size, _random_u = alias("kernel_size"), alias("random_u")
+
+
+class _Norms(_Windowed):
+    _shown = "norm_type kernel_size stride padding"
+
+
+class _SizedMaxima(_Sized):
+    _shown = "output_size return_mask"
 
 
 @calls(F.max_pool1d)
@@ -134,7 +144,7 @@ class AvgPool3D(_Windowed):
 
 
 @calls(F.lp_pool1d, LP_ORDER)
-class LPPool1D(_Windowed):
+class LPPool1D(_Norms):
     """Gives `sum(x ** p) ** (1 / p)` of each window that slides along signals of `[N, C, L]`."""
 
     norm_type: float
@@ -147,7 +157,7 @@ class LPPool1D(_Windowed):
 
 
 @calls(F.lp_pool2d, LP_ORDER)
-class LPPool2D(_Windowed):
+class LPPool2D(_Norms):
     """Gives `sum(x ** p) ** (1 / p)` of each window that slides over images of `[N, C, H, W]`."""
 
     norm_type: float
@@ -186,7 +196,7 @@ class AdaptiveAvgPool3D(_Sized):
 
 
 @calls(F.adaptive_max_pool1d, return_indices="return_mask")
-class AdaptiveMaxPool1D(_Sized):
+class AdaptiveMaxPool1D(_SizedMaxima):
     """Brings signals of `[N, C, L]` to a given length, by the maxima of windows that cover them."""
 
     output_size: OutputSize
@@ -195,7 +205,7 @@ class AdaptiveMaxPool1D(_Sized):
 
 
 @calls(F.adaptive_max_pool2d, return_indices="return_mask")
-class AdaptiveMaxPool2D(_Sized):
+class AdaptiveMaxPool2D(_SizedMaxima):
     """Brings images of `[N, C, H, W]` to a given size, by the maxima of windows that cover them."""
 
     output_size: OutputSize
@@ -204,7 +214,7 @@ class AdaptiveMaxPool2D(_Sized):
 
 
 @calls(F.adaptive_max_pool3d, return_indices="return_mask")
-class AdaptiveMaxPool3D(_Sized):
+class AdaptiveMaxPool3D(_SizedMaxima):
     """Brings `[N, C, D, H, W]` to a given size, by the maxima of windows that cover each volume."""
 
     output_size: OutputSize
@@ -213,7 +223,7 @@ class AdaptiveMaxPool3D(_Sized):
 
 
 @calls(F.fractional_max_pool2d)
-class FractionalMaxPool2D(_Sized):
+class FractionalMaxPool2D(_SizedMaxima):
     """Shrinks images of `[N, C, H, W]` by any ratio, to the maxima of pseudo-random windows."""
 
     output_size: OutputSize
@@ -224,7 +234,7 @@ class FractionalMaxPool2D(_Sized):
 
 
 @calls(F.fractional_max_pool3d)
-class FractionalMaxPool3D(_Sized):
+class FractionalMaxPool3D(_SizedMaxima):
     """Shrinks volumes of `[N, C, D, H, W]` by any ratio, to the maxima of pseudo-random windows."""
 
     output_size: OutputSize
@@ -235,6 +245,8 @@ class FractionalMaxPool3D(_Sized):
 
 
 class _Unpool(_Windowed):
+    _shown = "output_size"
+
     @spelled(input="x")
     def forward(  # type: ignore[override]
         self, x: Tensor, indices: Tensor, output_size: IntsLike | None = None

@@ -9,11 +9,12 @@ from typing import Any
 from _oars.engine.core.dim import is_known
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.trees import leaves, map_leaves, with_leaves
+from _oars.layers.applying import listed
 from _oars.layers.base import Layer
 from _oars.layers.cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell
 from _oars.layers.containers import LayerList
 from _oars.layers.nests import choose_rows, map_together, stacked
-from _oars.ops import arange, concat, where
+from _oars.ops import arange, concat, stack, where
 from _oars.ops import nn as F
 from _oars.ops.nn.recurrence import time_steps
 from _oars.programs.scans import scan
@@ -186,6 +187,30 @@ class BiRNN(Layer):
         return map_together(lambda *pair: concat(pair, -1), *outputs), states
 
 
+def _by_layer(states: Any, count: int, bidirectional: bool) -> list[Any]:
+    cells = [map_leaves(itemgetter(cell), states) for cell in range(count)]
+    return list(zip(cells[::2], cells[1::2])) if bidirectional else cells
+
+
+def split_states(states: Any, bidirectional: bool = False, state_components: int = 1) -> list[Any]:
+    """The states of a stack, as a list with those of each layer.
+
+    Args:
+        states: `[layers * directions, batch, features]`, or a tuple of such.
+        bidirectional: Whether each layer has a pair, one for each direction.
+        state_components: How many tensors a cell's state has: 2 for an LSTM, else 1.
+    """
+    states = states if state_components == 1 else tuple(states)
+    return _by_layer(states, leaves(states)[0].dims[0], bidirectional)
+
+
+@arguments_of(split_states)
+def concat_states(states: Any, bidirectional: bool = False, state_components: int = 1) -> Any:
+    """The inverse of `split_states`, from a list with the `states` of each layer."""
+    parts = [stack(leaves(states)[n::state_components]) for n in range(state_components)]
+    return parts[0] if state_components == 1 else tuple(parts)
+
+
 @arguments_of(RNN)
 class RNNBase(LayerList):
     """A stack of recurrent layers.
@@ -196,6 +221,8 @@ class RNNBase(LayerList):
             features.
         dropout: The probability of dropping each element between two layers, in training.
     """
+
+    could_use_cudnn = False
 
     def __init__(
         self,
@@ -257,14 +284,15 @@ class RNNBase(LayerList):
             raise ValueError(
                 f"{type(self).__name__}: expected states of {count} cells, got {found}"
             )
-        cells = [map_leaves(itemgetter(cell), initial_states) for cell in range(count)]
-        return cells if self.num_directions == 1 else list(zip(cells[::2], cells[1::2]))
+        return _by_layer(initial_states, count, self.num_directions == 2)
 
     def forward(
         self, inputs: Tensor, initial_states: Any = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Any]:
         if inputs.ndim != 3:
             raise ValueError(f"{type(self).__name__}: expected 3 dimensions, got {inputs.shape}")
+        if sequence_length is not None and sequence_length.ndim > 1:
+            sequence_length = sequence_length.flatten()
         x, ends = inputs, list[Any]()
         for layer, start in zip(self, self._starts(initial_states)):
             if ends and self.dropout:
@@ -274,7 +302,9 @@ class RNNBase(LayerList):
         return x, stacked(ends)
 
     def extra_repr(self) -> str:
-        return f"{self.input_size}, {self.hidden_size}"
+        usual = {"num_layers": 1, "time_major": False, "dropout": 0}
+        changed = listed(usual, **{key: getattr(self, key) for key in usual})
+        return f"{self.input_size}, {self.hidden_size}" + (changed and f", {changed}")
 
 
 @arguments_of(SimpleRNNCell, BuiltInCell)
@@ -312,6 +342,7 @@ class SimpleRNN(RNNBase):
             dropout,
             attrs,
         )
+        self.activation = activation
 
 
 @arguments_of(LSTMCell, BuiltInCell)

@@ -6,19 +6,15 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
-from _oars.layers.applying import Applying
+from _oars.layers.applying import Applying, ApplyingToInput
 from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order, spelled
 
 T = TypeVar("T", bound="type[Settings]")
 
 
-class Settings(Applying):
+class Settings(ApplyingToInput):
     """Passes its fields, by name, to the function that it `calls`."""
-
-    @spelled(input="x")
-    def forward(self, x: Any) -> Any:
-        return super().forward(x)
 
 
 @dataclass_transform(eq_default=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from _oars.layers.applying import Applying
+from _oars.layers.applying import ApplyingToInput
 from _oars.layers.base import Layer
 from _oars.ops.arguments import IntsLike
 from _oars.ops.shaping.reshape import flatten, unflatten
@@ -22,14 +22,16 @@ class Identity(Layer):
         return input
 
 
-class Flatten(Applying):
+class Flatten(ApplyingToInput):
     """Merges its input's axes from `start_axis` to `stop_axis`; by default all but the batch."""
+
+    _shown = ""
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__(flatten, start_axis=start_axis, stop_axis=stop_axis)
 
 
-class Unflatten(Applying):
+class Unflatten(ApplyingToInput):
     """Splits `axis` of its input into axes of the sizes in `shape`, of which one may be -1."""
 
     def __init__(self, axis: int, shape: IntsLike, name: str | None = None) -> None:

@@ -114,15 +114,23 @@ class Stateful(Tree):
             state, structured_name_prefix, include_sublayers, use_hook, keep_vars, whole=True
         )
 
+    def _obtain_parameters_buffers(
+        self,
+        destination: State | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+    ) -> State:
+        """`state_dict` without its hooks, whatever a subclass has made of that."""
+        state = OrderedDict() if destination is None else destination
+        return self._collect(state, structured_name_prefix, include_sublayers, False, True, False)
+
     def _matched(
         self, state: Mapping[str, Any], by_path: bool
     ) -> tuple[list[tuple[Tensor, Tensor]], dict[str, str], list[str]]:
         """The tensors with their new values, why the others have none, and the unused keys."""
         pairs, problems, used = [], {}, set()
         with switched(recording=False, grad_enabled=False):
-            # Not through state_dict, which a subclass may have given other parameters.
-            own = self._collect(OrderedDict(), "", True, hooked=False, attached=True, whole=False)
-            for path, tensor in own.items():
+            for path, tensor in self._obtain_parameters_buffers().items():
                 key = path if by_path else tensor.name
                 if key not in state:
                     # Libraries match the words of these two messages.

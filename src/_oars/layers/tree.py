@@ -33,6 +33,18 @@ class Tree:
     def _modules(self) -> dict[str, Any]:
         return self._sub_layers
 
+    @_modules.setter
+    def _modules(self, layers: dict[str, Any]) -> None:
+        self._sub_layers = OrderedDict(layers)
+
+    @property
+    def _non_persistent_buffers_set(self) -> set[str]:
+        return self._non_persistable_buffer_names_set
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What pickle does by itself, here for a subclass's own to call."""
+        vars(self).update(state)
+
     def __guarded__(self) -> list[Any]:
         """What the guards of a compiled function follow."""
         return [vars(self)]
@@ -132,9 +144,13 @@ class Tree:
     def _member(self, target: str, registry: str) -> Any:
         path, _, name = target.rpartition(".")
         owner = self.get_sublayer(path)
-        if name not in vars(owner)[registry]:
+        if name in vars(owner)[registry]:
+            return vars(owner)[registry][name]
+        # A property may stand for a layer or a parameter, as may a weight that is normalised.
+        kinds: Any = {"_sub_layers": Tree, "_parameters": Tensor}.get(registry, ())
+        if not isinstance(member := getattr(owner, name, None), kinds):
             raise AttributeError(f"{type(owner).__name__} has no {_REGISTRIES[registry]} {name!r}")
-        return vars(owner)[registry][name]
+        return member
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at the dotted path `target`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from _oars.engine import prims
@@ -12,6 +13,14 @@ from _oars.engine.core.shapes import Shape
 from _oars.engine.core.storage import unversioned
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.deferred import from_thunk, thunk_for
+
+
+def fans(dims: Shape) -> tuple[int, int]:
+    """Inputs and outputs per unit. Paddle's matrices are [in, out], its filters [out, in, ...]."""
+    if len(dims) <= 2:
+        return (dims[0], dims[-1]) if dims else (1, 1)
+    field = math.prod(dims[2:])
+    return dims[1] * field, dims[0] * field
 
 
 class Initializer:
@@ -26,6 +35,17 @@ class Initializer:
 
         thunk = thunk_for(draw) if param._is_deferred else None
         overwrite(param, from_thunk(thunk) if thunk else draw())
+
+    def _compute_fans(self, var: Tensor) -> tuple[int, int]:
+        """Initializers that libraries write call this."""
+        return fans(var.dims)
+
+    def __getattr__(self, name: str) -> Any:
+        """Paddle keeps each setting under its name with an underscore first."""
+        setting = "std" if name == "_std_dev" else name.removeprefix("_")
+        if setting == name or setting not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return vars(self)[setting]
 
     def __call__(self, param: Tensor, block: Any = None) -> None:
         with switched(recording=False, grad_enabled=False, autocast=None), unversioned([param]):

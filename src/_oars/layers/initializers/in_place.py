@@ -6,7 +6,7 @@ import numpy as np
 
 from _oars.engine.core.tensor import Tensor
 from _oars.layers import initializers as initializer
-from _oars.layers.initializers.scaled import fans
+from _oars.layers.initializers.base import fans
 
 
 def _calculate_fan_in_and_fan_out(var: Tensor) -> tuple[int, int]:

@@ -9,16 +9,8 @@ from dataclasses import dataclass
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.initializers.base import Initializer
+from _oars.layers.initializers.base import Initializer, fans
 from _oars.ops.random.tensors import gaussian, uniform
-
-
-def fans(dims: Shape) -> tuple[int, int]:
-    """Inputs and outputs per unit. Paddle's matrices are [in, out], its filters [out, in, ...]."""
-    if len(dims) <= 2:
-        return (dims[0], dims[-1]) if dims else (1, 1)
-    field = math.prod(dims[2:])
-    return dims[1] * field, dims[0] * field
 
 
 class _Scaled(Initializer):

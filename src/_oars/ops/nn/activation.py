@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import in_place
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import as_axis, as_working, require
+from _oars.ops.arguments import as_axis, as_scalar, as_working, require, without_gradient
 from _oars.ops.elementwise.exponential import sigmoid
 from _oars.ops.elementwise.trigonometry import tanh
 from _oars.ops.reductions.softmax import log_softmax, softmax
@@ -21,6 +22,11 @@ __all__ = [
 ]  # fmt: skip
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+
+
+def as_setting(value: Any, like: Tensor) -> Any:
+    """A number, or a tensor that stands for one and so, as in Paddle, gets no gradient."""
+    return as_scalar(without_gradient(value), like.dtype) if isinstance(value, Tensor) else value
 
 
 def working_floats(x: Tensor) -> Tensor:
@@ -75,6 +81,7 @@ def swish(x: Tensor, name: str | None = None) -> Tensor:
 
 def _exponential_below_zero(x: Tensor, alpha: float, width: float = 1, scale: float = 1) -> Tensor:
     working, positive = working_floats(x), x > 0
+    alpha, width, scale = (as_setting(each, working) for each in (alpha, width, scale))
     # Were exp to overflow where it is not chosen, the gradient there would be 0 * inf.
     below = prims.select(positive, 0, working)
     curve = prims.expm1(below if width == 1 else below / width) * alpha

@@ -27,6 +27,11 @@ def heads_first(x: Tensor) -> Tensor:
     return x.transpose([*range(x.ndim - 3), -2, -3, -1])
 
 
+def with_four_axes(x: Tensor) -> Tensor:
+    """As the kernels take it: with a batch and heads of 1, if it has none."""
+    return prims.reshape(x, dims=(1,) * (4 - x.ndim) + x.dims)
+
+
 def _shared_out(x: Tensor, heads: int) -> Tensor:
     """Keys or values for each of `heads`, where neighbouring heads share them."""
     own = x.dims[-3]
@@ -165,7 +170,7 @@ def by_kernel(*operands: Tensor, options: Options) -> Tensor:
     *rest, last = operands
     if options.has_mask:
         last = last if last.dtype is dtypes.bool else prims.cast(last, rest[0].dtype)
-        last = prims.reshape(last, dims=(1,) * (4 - last.ndim) + last.dims)
+        last = with_four_axes(last)
     return _attention(*rest, last, options=options)[0]
 
 

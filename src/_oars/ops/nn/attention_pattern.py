@@ -14,7 +14,7 @@ from _oars.engine.graph.composites import PATTERNS, Match
 from _oars.engine.graph.graph import Graph, Node, ancestors
 from _oars.engine.graph.tracing import Tracer
 from _oars.ops.arguments import as_working
-from _oars.ops.nn.attention import Options, by_kernel, heads_first, suits_kernel
+from _oars.ops.nn.attention import Options, by_kernel, heads_first, suits_kernel, with_four_axes
 from _oars.ops.nn.dropout import dropped
 
 
@@ -125,10 +125,6 @@ def _is_product(node: Node, depth: int = 6) -> bool:
     return node.primitive is prims.matmul or any(_is_product(x, depth - 1) for x in sources)
 
 
-def _with_heads(x: Tensor) -> Tensor:
-    return prims.reshape(x, dims=(1,) * (4 - x.ndim) + x.dims)
-
-
 def _match(graph: Graph, product: Node) -> Match | None:
     try:
         found = _Walk(graph, product)
@@ -140,7 +136,7 @@ def _match(graph: Graph, product: Node) -> Match | None:
         return None
 
     def computed(tensor: Any) -> Tensor | None:
-        query, key, value = (_with_heads(tensor(x)) for x in (found.queries, keys, found.values))
+        query, key, value = (with_four_axes(tensor(x)) for x in (found.queries, keys, found.values))
         query, key, value = map(as_working, (query, prims.swap_last(key), value))
         masking = [tensor(x) for x in found.masking]
         if not suits_kernel(query, key, value, masking[-1] if masking else None):

@@ -19,7 +19,7 @@ def channel_axis(x: Tensor, data_format: str) -> int:
 
 
 def per_channel(values: Tensor, x: Tensor, axis: int, what: str) -> Tensor:
-    """A vector, in the dtype of `x` and shaped to broadcast along its `axis`."""
-    if differ(values.dims, (count := x.dims[axis],)):
-        raise ValueError(f"{what} must have shape [{count}], got {list(values.dims)}")
+    """A value for each channel, in the dtype of `x` and shaped to broadcast along its `axis`."""
+    if differ((values.array.size,), (count := x.dims[axis],)):
+        raise ValueError(f"{what} must have {count} elements, got shape {list(values.dims)}")
     return prims.reshape(prims.cast(values, x.dtype), dims=replaced((1,) * x.ndim, axis, count))

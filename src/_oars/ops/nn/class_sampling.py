@@ -39,6 +39,7 @@ def class_center_sample(
         raise NotImplementedError("the classes cannot be divided among several processes")
     if label.ndim != 1:
         raise ValueError(f"label must have 1 dimension, got shape {list(label.dims)}")
+    num_classes = as_int(num_classes, "num_classes")
     if not 0 < num_samples <= num_classes:
         raise ValueError(f"num_samples must be from 1 to {num_classes}, got {num_samples}")
     ids = prims.bounded(as_index(label), limit=num_classes)

@@ -9,7 +9,7 @@ from _oars.engine.core.primitive import Primitive
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import IntsLike, as_ints, as_working, operands
+from _oars.ops.arguments import IntsLike, as_ints, as_working, operands, truncated
 from _oars.ops.nn.spatial import (
     PaddingLike,
     along,
@@ -79,7 +79,7 @@ class _Convolution:
                 self.x.dims[2:], self.strides, self.extents, self.padding
             )
         ]
-        extras = per_axis(output_padding, len(least), "output_padding", least=0)
+        extras = per_axis(truncated(output_padding), len(least), "output_padding", least=0)
         if any(n >= max(s, d) for n, s, d in zip(extras, self.strides, self.dilations)):
             raise ValueError(
                 f"output_padding must be less than the stride or the dilation, got {output_padding}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import sizes_are_known, switched
@@ -110,6 +112,10 @@ def embedding(
     return _looked_up(weight, ids, padded, scale_grad_by_freq)
 
 
+def _as_count(value: IntLike, what: str) -> int:
+    return as_int(truncated(value.item() if isinstance(value, np.ndarray) else value), what)
+
+
 def _largest(x: Tensor, if_empty: int) -> int:
     if 0 in x.dims:
         return if_empty
@@ -126,7 +132,7 @@ def one_hot(x: Tensor, num_classes: IntLike = -1, name: str | None = None) -> Te
     >>> oars.nn.functional.one_hot(oars.to_tensor([2, 0])).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
-    labels, count = as_index(x), as_int(truncated(num_classes), "num_classes")
+    labels, count = as_index(x), _as_count(num_classes, "num_classes")
     if count < -1:
         raise ValueError(f"num_classes must be -1 or a count, got {count}")
     if count == -1:
@@ -151,7 +157,7 @@ def sequence_mask(
     lengths = prims.cast(
         x, dtypes.int64 if require(x, dtypes.REALS).dtype.is_integer else x.dtype.wide
     )
-    size = -1 if maxlen is None else as_int(truncated(maxlen), "maxlen")
+    size = -1 if maxlen is None else _as_count(maxlen, "maxlen")
     if size < 0:
         size = _largest(prims.relu(prims.cast(lengths, dtypes.int64)), if_empty=0)
     inside = prims.cast(prims.iota(size=size), lengths.dtype) < _column(lengths)
@@ -176,10 +182,9 @@ def label_smooth(
         raise ValueError(f"epsilon must be in [0, 1], got {epsilon}")
     if not label.ndim:
         raise ValueError("label must have an axis of classes, got shape []")
-    working, classes = working_floats(label), label.dims[-1]
+    working, classes, epsilon = working_floats(label), label.dims[-1], without_gradient(epsilon)
     if prior_dist is None:
         prior = 1 / prims.constant(classes, working.dtype)
     else:
-        prior = prims.flattened(without_gradient(prior_dist))
-        prior = per_channel(prior, working, label.ndim - 1, "prior_dist")
+        prior = per_channel(without_gradient(prior_dist), working, label.ndim - 1, "prior_dist")
     return prims.cast(working * (1 - epsilon) + prior * epsilon, label.dtype)

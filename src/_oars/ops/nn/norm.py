@@ -16,7 +16,7 @@ from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes, without_gradient
 from _oars.ops.linalg.norms import as_order, p_norm
-from _oars.ops.nn.activation import working_floats
+from _oars.ops.nn.activation import as_setting, working_floats
 from _oars.ops.nn.channels import channel_axis, per_channel
 from _oars.utils.docstrings import arguments_of
 from _oars.utils.spellings import Order
@@ -33,7 +33,7 @@ def standardised(x: Tensor, axes: Shape, epsilon: float) -> tuple[Tensor, Tensor
     mean = prims.reduce_sum(x, axes=axes) / count
     centred = x - mean  # a second pass, since the mean of squares would cancel
     variance = prims.reduce_sum(prims.square(centred), axes=axes) / count
-    return centred * prims.rsqrt(variance + epsilon), mean, variance
+    return centred * prims.rsqrt(variance + as_setting(epsilon, x)), mean, variance
 
 
 def _last_axes(x: Tensor, normalized_shape: IntsLike) -> Shape:
@@ -137,7 +137,8 @@ def _by_given_moments(
 ) -> Tensor:
     working = working_floats(x)
     mean = per_channel(mean, working, axis, "running_mean")
-    scale = prims.rsqrt(per_channel(variance, working, axis, "running_var") + epsilon)
+    variance = per_channel(variance, working, axis, "running_var")
+    scale = prims.rsqrt(variance + as_setting(epsilon, working))
     result = (working - mean) * _scaled_and_shifted(scale, (axis,), weight, None)
     return prims.cast(_scaled_and_shifted(result, (axis,), None, bias), x.dtype)
 
@@ -160,7 +161,10 @@ def by_measured_moments(
         per_channel(old, working, axis, what) * momentum + prims.detach(new) * (1 - momentum)
         for old, new, what in zip(running, moments, ("running_mean", "running_var"))
     )
-    updates = [prims.cast(prims.flattened(new), old.dtype) for new, old in zip(blends, running)]
+    updates = [
+        prims.cast(prims.reshape(new, dims=old.dims), old.dtype)
+        for new, old in zip(blends, running)
+    ]
     return _by_given_moments(x, mean, variance, weight, bias, axis, epsilon), *updates
 
 
@@ -190,8 +194,8 @@ def batch_norm(
             and biased variance are used, these move towards them in place.
         weight, bias: A factor and a shift for each channel.
         training: Whether to use the batch's statistics, or else the running ones.
-        momentum: The share of the running statistics that an update keeps. PyTorch's is 1 less
-            this.
+        momentum: The share of the running statistics that an update keeps. PyTorch's is 1
+            minus this.
         data_format: Where the channels are: on axis 1 for "NC", "NCL", "NCHW" and "NCDHW", and last
             for "NLC", "NHWC" and "NDHWC".
         use_global_stats: True always uses the running statistics, and False the batch's. None does
@@ -240,7 +244,7 @@ def instance_norm(
 
     Args:
         running_mean, running_var: Statistics for each channel, which are never updated.
-        use_input_stats: If False, those are used in place of each sample's own.
+        use_input_stats: If False, those are used, if given, in place of each sample's own.
         momentum: Changes nothing, since no statistics are updated.
         eps: Added to the variance before its root is taken.
 
@@ -248,9 +252,7 @@ def instance_norm(
     [[[-1.0, 1.0]]]
     """
     axis = channel_axis(x, data_format)
-    if not use_input_stats:
-        if running_mean is None or running_var is None:
-            raise ValueError("without use_input_stats, running_mean and running_var are needed")
+    if not (use_input_stats or running_mean is None or running_var is None):
         return batch_norm(
             x, running_mean, running_var, weight, bias, epsilon=eps, data_format=data_format
         )
@@ -343,4 +345,5 @@ def normalize(
     """
     working = working_floats(x)
     norm = p_norm(working, as_order(p), as_axes(axis, x.ndim))
+    epsilon = as_setting(epsilon, norm)
     return prims.cast(working / prims.select(norm < epsilon, epsilon, norm), x.dtype)

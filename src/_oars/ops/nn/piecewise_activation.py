@@ -9,7 +9,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import in_place
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axis, require
-from _oars.ops.nn.activation import working_floats
+from _oars.ops.nn.activation import as_setting, working_floats
 from _oars.ops.nn.channels import channel_axis, per_channel
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
 
 def _clamped(x: Tensor, low: float, high: float) -> Tensor:
     """Unlike `clip`, this has slope 0 at the bounds themselves."""
+    low, high = as_setting(low, x), as_setting(high, x)
     return prims.select(x <= low, low, prims.select(x >= high, high, x))
 
 
@@ -55,7 +56,8 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None)
     [-1.0, 2.0]
     """
     working = working_floats(x)
-    return prims.cast(prims.select(working < 0, working * negative_slope, working), x.dtype)
+    scaled = working * as_setting(negative_slope, working)
+    return prims.cast(prims.select(working < 0, scaled, working), x.dtype)
 
 
 @op(public=False)
@@ -91,7 +93,7 @@ def thresholded_relu(
     >>> oars.nn.functional.thresholded_relu(oars.to_tensor([1.0, 2.0])).tolist()
     [0.0, 2.0]
     """
-    return prims.select(working_floats(x) <= threshold, value, x)
+    return prims.select(working_floats(x) <= threshold, as_setting(value, x), x)
 
 
 @op(public=False)
@@ -122,7 +124,9 @@ def hardsigmoid(
     >>> oars.nn.functional.hardsigmoid(oars.to_tensor([-4.0, 0.0, 4.0])).tolist()
     [0.0, 0.5, 1.0]
     """
-    return prims.cast(_clamped(working_floats(x) * slope + offset, 0, 1), x.dtype)
+    working = working_floats(x)
+    line = working * as_setting(slope, working) + as_setting(offset, working)
+    return prims.cast(_clamped(line, 0, 1), x.dtype)
 
 
 @op(public=False)
@@ -164,6 +168,7 @@ def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
     if threshold < 0:
         raise ValueError(f"threshold must not be negative, got {threshold}")
     working = working_floats(x)
+    threshold = as_setting(threshold, working)
     moved = prims.select(working > 0, working - threshold, working + threshold)
     return prims.cast(prims.select(abs(working) <= threshold, 0, moved), x.dtype)
 

@@ -6,7 +6,7 @@ from _oars.engine import prims
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axis
-from _oars.ops.nn.activation import working_floats
+from _oars.ops.nn.activation import as_setting, working_floats
 from _oars.ops.nn.piecewise_activation import leaky_relu
 from _oars.ops.random.tensors import fresh_keys, unit_uniform
 from _oars.ops.reductions.softmax import softmax
@@ -60,7 +60,8 @@ def gumbel_softmax(
         raise ValueError(f"temperature must be positive, got {temperature}")
     working, axis = working_floats(x), as_axis(axis, x.ndim)
     uniform = unit_uniform(fresh_keys(x.dims), working.dtype) + 2**-60  # never 0
-    soft = softmax((working - prims.log(-prims.log(uniform))) / temperature, axis)
+    noisy = working - prims.log(-prims.log(uniform))
+    soft = softmax(noisy / as_setting(temperature, noisy), axis)
     if hard and x.ndim and 0 not in x.dims:
         chosen = prims.positions(x.dims, axis) == soft.argmax(axis, keepdim=True)
         soft = soft - prims.detach(soft) + prims.cast(chosen, soft.dtype)

@@ -9,7 +9,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import sizes_are_known, switched
-from _oars.engine.core.dim import is_known, placeholder
+from _oars.engine.core.dim import is_known, placeholder, surely
 from _oars.engine.core.primitive import Spec
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
@@ -21,6 +21,7 @@ from _oars.ops import concat, sigmoid, stack, tanh, where
 from _oars.ops.arguments import as_working, require
 from _oars.ops.nn import relu
 from _oars.ops.nn.linear import linear
+from _oars.ops.shaping.broadcast import broadcast
 
 
 def _gates(x: Tensor, count: int) -> list[Tensor]:
@@ -124,10 +125,18 @@ def _run(
     return tuple(prims.cast(each, x.dtype) for each in (results[-1], *results[:-1]))
 
 
+def _is_shared(state: Any, x: Any) -> bool:
+    """Whether one row of states is to serve a whole batch, as a cell's broadcasting allows."""
+    has_batch = (len(state.dims), len(x.dims)) == (2, 3)
+    return has_batch and surely(state.dims[0] == 1) and surely(x.dims[1] > 1)
+
+
 def is_standard(x: Any, states: Sequence[Any], weights: Sequence[Any]) -> bool:
     """Whether Paddle's `rnn` operator computes it. Any other is exported step by step."""
     kinds = {each.dtype for each in (x, *states, *weights)}
-    has_shapes = len(weights) == 4 and len(x.dims) == 3
+    has_shapes = (
+        len(weights) == 4 and len(x.dims) == 3 and not any(_is_shared(s, x) for s in states)
+    )
     is_full = kinds in ({dtypes.float32}, {dtypes.float64})
     return has_shapes and is_full and is_known(*weights[0].dims, *weights[1].dims)
 
@@ -151,6 +160,7 @@ def recurrence(
     4.0
     """
     dtype = require(x, dtypes.FLOATS, "the input").dtype
+    states = [broadcast(s, (x.dims[1], s.dims[-1])) if _is_shared(s, x) else s for s in states]
     to_gates, from_state = weights[:2]
     widths = [from_state.dims[1], from_state.dims[0] // 4][: 1 + (mode == "LSTM")]
     expected, found = [(*x.dims[1:-1], width) for width in widths], [s.dims for s in states]

@@ -8,6 +8,7 @@ from _oars.engine import prims
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
+from _oars.ops.arguments import as_int
 from _oars.ops.nn.spatial import along, channels_first, framed, in_format
 from _oars.utils.docstrings import arguments_of
 
@@ -114,7 +115,7 @@ def temporal_shift(
     [[0, 6, 3, 4], [1, 0, 7, 8]]
     """
     x = channels_first(x, 2, data_format)
-    frames, c, h, w = x.dims
+    (frames, c, h, w), seg_num = x.dims, as_int(seg_num, "seg_num")
     _check_divides("seg_num", seg_num, frames)
     if not 0 < shift_ratio < 0.5:
         raise ValueError(f"shift_ratio must be between 0 and 0.5, got {shift_ratio}")

@@ -10,6 +10,7 @@ from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axes, as_working, drop_axes, operands
 from _oars.ops.linalg.distances import pdist
 from _oars.ops.linalg.norms import as_order, p_norm
+from _oars.ops.nn.activation import as_setting
 from _oars.ops.shaping.broadcast import broadcast
 
 __all__ = ["cosine_similarity", "pairwise_distance", "pdist"]
@@ -33,7 +34,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     x, y = (broadcast(as_working(each), dims) for each in pair)
     axes = as_axes(axis, len(dims))
     x_length, y_length = (prims.cast(p_norm(each, 2, axes), dtypes.float64) for each in (x, y))
-    lengths = x_length * y_length
+    lengths, eps = x_length * y_length, as_setting(eps, x_length)
     dot = prims.reduce_sum(prims.cast(x, lengths.dtype) * prims.cast(y, lengths.dtype), axes=axes)
     return drop_axes(
         prims.cast(dot / prims.select(lengths < eps, eps, lengths), pair[0].dtype), axes

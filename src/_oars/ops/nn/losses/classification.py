@@ -46,6 +46,7 @@ def _classes(
             f"have shape {list(replaced(x.dims, axis))} or {list(dims)}, got {list(label.dims)}"
         )
     label = prims.reshape(label, dims=dims)
+    label = prims.cast(label, dtypes.int64) if label.dtype is dtypes.bool else label
     if label.dtype.category == dtypes.FLOATING:  # as data loaders often give classes
         whole, rule = label == prims.floor(label), "labels must be integers"
         label = prims.cast(prims.ensure(label, whole, rule=rule, error=ValueError), dtypes.int64)

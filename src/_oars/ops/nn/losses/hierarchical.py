@@ -9,7 +9,7 @@ from _oars.engine import prims
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
-from _oars.ops.arguments import drop_axes
+from _oars.ops.arguments import as_int, drop_axes
 from _oars.ops.nn.linear import linear
 from _oars.ops.nn.losses.terms import (
     as_indices,
@@ -63,7 +63,7 @@ def hsigmoid_loss(
     >>> oars.nn.functional.hsigmoid_loss(x, oars.to_tensor([0]), 2, weight).tolist()
     [[30.0]]
     """
-    if num_classes < 2:
+    if (num_classes := as_int(num_classes, "num_classes")) < 2:
         raise ValueError(f"num_classes must be at least 2, got {num_classes}")
     if (
         input.ndim != 2

@@ -12,6 +12,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_inexact, common_dtype, without_gradient
 from _oars.ops.linalg.arguments import check_choice
+from _oars.ops.nn.activation import as_setting
 from _oars.ops.nn.losses.terms import (
     REDUCTIONS,
     check_same_shape,
@@ -110,11 +111,13 @@ def smooth_l1_loss(
     check_same_shape(input=input, label=label)
     difference, dtype = _difference(as_inexact(input), label)
     size = abs(difference)
+    # Paddle takes a tensor's delta as a constant, but for the last division.
+    divisor, delta = delta, as_setting(delta, size)
     if delta == 0 and not is_huber:
         return reduced(size, reduction, dtype)
     near = prims.select(size <= delta, difference, 0)
     loss = prims.select(size <= delta, near * near * 0.5, (size - delta / 2) * delta)
-    return reduced(loss if is_huber else loss / delta, reduction, dtype)
+    return reduced(loss if is_huber else loss / divisor, reduction, dtype)
 
 
 @op(public=False)
@@ -137,6 +140,7 @@ def kl_div(
     >>> oars.nn.functional.kl_div(oars.to_tensor([[-2.0, -oars.inf]]), oars.eye(1, 2), "sum").item()
     2.0
     """
+    reduction = reduction or "none"
     check_choice(reduction, (*REDUCTIONS, "batchmean"), "reduction")
     check_same_shape(input=input, label=label)
     dtype = result_dtype(input, label)
@@ -220,6 +224,7 @@ def gaussian_nll_loss(
         raise ValueError(f"a variance of shape {shape} does not fit an input of {list(x.dims)}")
     rule = "the variance must not be negative"
     variance = prims.ensure(variance, ~(variance < 0), rule=rule, error=ValueError)
+    epsilon = as_setting(epsilon, variance)
     variance = prims.select(variance < epsilon, epsilon, variance)
     loss = (prims.log(variance) + prims.square(x - y) / variance) * 0.5
     return reduced(loss + math.log(2 * math.pi) / 2 if full else loss, reduction, dtype)
