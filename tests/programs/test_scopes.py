@@ -137,3 +137,10 @@ def test_a_whole_script_trains_as_in_paddle(program, tmp_path):
         weights = static.serialize_persistables(image, scores, executor)
         static.deserialize_persistables(loaded, weights, executor)
         np.testing.assert_allclose(executor.run(loaded, feed, scores.name)[0], expected, 1e-5)
+
+
+def test_batch_norm_learns_its_statistics_though_nothing_is_fetched(program, path):
+    static.nn.batch_norm(static.data("x", [2, 3]), moving_mean_name="mean")
+    static.nn.batch_norm(static.data("unfed", [2, 3]))
+    losses("x", 1, program.clone(for_test=True))
+    np.testing.assert_allclose(losses("mean")[0], wave(2, 3).mean(0) / 10, 1e-5)

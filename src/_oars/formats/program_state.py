@@ -30,6 +30,8 @@ def save(program: Program, model_path: PathLike, protocol: int = 4) -> None:
     with switched(recording=False), together():
         for mode, suffix in ("param", "pdparams"), ("opt", "pdopt"):
             arrays = {name: x.numpy() for name, x in state_dict(program, mode).items()}
+            for n, optimizer in enumerate(program.optimizers() if mode == "opt" else ()):
+                arrays[f"learning_rate_{n}"] = np.array(optimizer.get_lr(), "f")  # Paddle needs it
             checkpoints.save(arrays, f"{model_path}.{suffix}", protocol)
 
 

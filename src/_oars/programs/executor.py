@@ -15,7 +15,7 @@ from _oars.engine.core.places import PlaceLike, as_place
 from _oars.engine.core.tensor import Tensor, wrap
 from _oars.engine.runtime.forks import delaying_forks
 from _oars.engine.runtime.placing import on_device
-from _oars.engine.runtime.program import Mode, Program, Value, Variable
+from _oars.engine.runtime.program import Call, Mode, Program, Value, Variable
 from _oars.engine.runtime.replay import Runner, with_flag
 from _oars.engine.runtime.trees import leaves
 from _oars.ops.creation.conversion import as_tensor
@@ -77,8 +77,11 @@ class Executor:
             _fetched(program, each) for each in leaves([] if fetch_list is None else fetch_list)
         ]
         variables = [each for each in fetches if isinstance(each, Variable)]
-        key = (len(program.calls), Mode.flags_set, *variables)
-        runner = program.runners.get(key, lambda: Runner(program.calls_for(variables), variables))
+        feed = feed or {}
+        key = (len(program.calls), Mode.flags_set, frozenset(feed), *variables)
+        runner = program.runners.get(
+            key, lambda: Runner(_needed(program, variables, feed), variables)
+        )
         with (
             delaying_forks(),
             scope.in_turn(),
@@ -87,13 +90,23 @@ class Executor:
         ):
             scope.start(program)
             scope.adopt(program)
-            values = {each: _fed(program, each, feed or {}) for each in runner.feeds}
+            values = {each: _fed(program, each, feed) for each in runner.feeds}
             runner(values)
             results = [values[each] if isinstance(each, Variable) else each for each in fetches]
             return [
                 each.numpy() if return_numpy else prims.moved(prims.copy(each), self.place.device)
                 for each in results
             ]
+
+
+def _needed(program: Program, fetches: list[Variable], feed: Mapping[str, Any]) -> list[Call]:
+    """A call that writes state runs whenever the feed allows, even if nothing reads its result."""
+    available, wanted = {each for each in program.feeds if each.name in feed}, fetches.copy()
+    for call in program.calls:
+        if available.issuperset(call.reads()):
+            available.update(call.results)
+            wanted += call.results if call.writes_state else ()
+    return program.calls_for(wanted)
 
 
 def _fetched(program: Program, wanted: Any) -> Variable | Tensor:

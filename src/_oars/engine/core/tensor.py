@@ -22,6 +22,13 @@ class Tensor(TensorMethods):
 
     `array` is a NumPy array, or an interpreter's stand-in while a function is traced. Ops read
     `dims`, the shape as a tuple in which unknown sizes are `Dim`s; `shape` is for users.
+
+    Args:
+        value: A tensor, whose memory is shared; an array, which is copied; or a list, for float32.
+        place: Where it is put; by default, on the current device.
+        persistable: Whether it counts among the state of a Program that uses it.
+        stop_gradient: Whether it is to receive no gradient.
+        zero_copy: Changes nothing, since an array is always copied.
     """
 
     __slots__ = (

@@ -100,6 +100,7 @@ class Call:
     results: list[Variable]
     grad_enabled: bool
     has_effect: bool = False
+    writes_state: bool = False  # to a tensor that it holds, as batch norm does in training
     needs_tape: bool = False
     is_for_training: bool = False  # so a clone for testing leaves it out
     # Called before each run, even of a plan, to bring the tensors that it holds up to date.
@@ -181,13 +182,15 @@ class Program:
 
     def record(self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         """Append a call, after running it on stand-ins to check it and to learn its results."""
-        tracer = OpenTracer()
+        tracer, held = OpenTracer(), list[Any]()
 
         def stand_in(leaf: Any) -> Any:
             if not isinstance(leaf, Tensor):
                 return leaf
             probe = tracer.stand_in(leaf, getattr(leaf.array, "value", None))
             probe.stop_gradient = leaf.stop_gradient
+            if not isinstance(leaf, Value):
+                held.append((probe.array.memory, probe.array.memory.node))
             return probe
 
         with switched(interpreter=tracer, recording=False, autocast=None):
@@ -197,6 +200,7 @@ class Program:
             except Untraceable as reason:
                 raise TypeError(f"it cannot go into a Program, since {reason}") from None
         call = self.append(function, args, kwargs)
+        call.writes_state = any(memory.node is not before for memory, before in held)
 
         def output(leaf: Any) -> Any:
             if not isinstance(leaf, Tensor):
@@ -301,7 +305,7 @@ def _for_inference(call: Call) -> Call:
         return call
     bound = signature.bind(*call.args, **call.kwargs)
     bound.arguments["training"] = False
-    return dataclasses.replace(call, args=bound.args, kwargs=bound.kwargs)
+    return dataclasses.replace(call, args=bound.args, kwargs=bound.kwargs, writes_state=False)
 
 
 class Mode:
