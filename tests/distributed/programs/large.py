@@ -1,7 +1,7 @@
 """Each kind of message, longer than MPI can count. It takes two ranks, and must be first to join.
 
 The limit is made small, and MPI is made to refuse more, as Open MPI does from 2 GiB on. With
-OARS_LARGE_MESSAGES=1 the sizes are the real ones, which takes about 14 GB.
+OARS_LARGE_MESSAGES=1 the sizes are the real ones, and a rank takes up to 12 GB.
 """
 
 import os

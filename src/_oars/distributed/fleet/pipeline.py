@@ -125,10 +125,7 @@ class PipelineLayer(Layer):
         own = range(self._start_pos, self._end_pos)
         self.run_function = [self._built(n, self._layers_desc[n]) for n in own]
         self._tied = list(self._ties())
-        for weights, group in self._tied:
-            share_first("PipelineLayer", weights, group)
-            for weight in weights:
-                weight.is_firstly_shared = group.rank == 0  # a global norm counts it there alone
+        self._synchronize_shared_weights()
 
     def _ties(self) -> Iterable[tuple[list[Any], Group]]:
         """The weights that this stage shares with others, each with the ranks that have it."""
@@ -142,6 +139,12 @@ class PipelineLayer(Layer):
             for line in self._topo.get_comm_list("pipe") if len(stages) > 1 else ():
                 if (group := new_group([line[stage] for stage in stages])).is_member():
                     yield [getattr(self.shared_layers[key], x) for x in sorted(names)], group
+
+    def _synchronize_shared_weights(self) -> None:
+        for weights, group in self._tied:
+            share_first("PipelineLayer", weights, group)
+            for weight in weights:
+                weight.is_firstly_shared = group.rank == 0  # a global norm counts it there alone
 
     def allreduce_shared_weight_gradients(self) -> None:
         """Sum the gradient of each shared weight over the stages that have it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from _oars.communication.calls import Task
 from _oars.communication.collectives import broadcast_object_list
 from _oars.communication.messages import collect, post
 from _oars.communication.topology import HybridCommunicateGroup, ParallelMode
+from _oars.distributed.fleet.allreduce import fused_allreduce_gradients_with_group
 from _oars.distributed.fleet.hybrid_model import MetaParallelBase
 from _oars.distributed.fleet.pipeline import PipelineLayer
 from _oars.distributed.fleet.strategy import DistributedStrategy
@@ -59,6 +61,10 @@ class PipelineParallel(MetaParallelBase):
     Once the pipeline is full, each stage takes one micro-batch forward and then one backward. So it
     holds the activations of no more micro-batches than there are stages from it on.
     """
+
+    # Trainers reset buffers and a cache of shapes. There are none: each message tells its shapes.
+    _dp_comm_overlap = _sharding_comm_overlap = False
+    _p2p_helper = SimpleNamespace(clear_meta_cache=lambda: None)
 
     def __init__(
         self,
@@ -188,7 +194,8 @@ class PipelineParallel(MetaParallelBase):
         self._layers.allreduce_shared_weight_gradients()
         if self._configs.dp_comm_overlap or self._configs.sharding_comm_overlap:
             # With these, a trainer counts on the pipeline to have averaged the gradients.
-            self.optimizer._hybrid_sync_grad(self._layers.parameters())
+            for group in map(self._hcg.group_along, ["sharding", "data"]):
+                fused_allreduce_gradients_with_group(self._layers.parameters(), group)
         return loss
 
     def train_batch(
