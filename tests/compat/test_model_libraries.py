@@ -39,6 +39,6 @@ def test_only_saving_is_declarative(tmp_path):
 
 def test_refused_classes_can_be_tested_for_but_not_made():
     parallel = oars.distributed.fleet.meta_parallel
-    assert not isinstance(oars.nn.Layer(), parallel.TensorParallel)
-    with pytest.raises(NotImplementedError, match="does not split a layer"):
-        parallel.TensorParallel(oars.nn.Layer(), None)
+    assert not isinstance(oars.nn.Layer(), parallel.LocalSharedLayerDesc)
+    with pytest.raises(NotImplementedError, match="one stage of a pipeline"):
+        parallel.LocalSharedLayerDesc(oars.nn.Layer(), None)

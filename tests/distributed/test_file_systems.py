@@ -73,6 +73,8 @@ def test_files_go_to_hadoop_and_back(hdfs):
     assert Path("back", ODD).read_text() == Path("back/here", ODD).read_text() == "one\ntwo\n"
     with pytest.raises(fs.FSFileNotExistsError):
         hdfs.upload("none", "there", overwrite=True)
+    with pytest.raises(fs.FSFileNotExistsError, match="No such file"):
+        hdfs.rename("none", "there")
     assert hdfs.list_dirs("there") == ["here"]
 
 

@@ -113,7 +113,9 @@ def test_ranks_share_out_the_cores_and_get_their_arguments(tmp_path):
     (script := tmp_path / "a script é.py").write_text(
         "import os, sys; print(os.environ['OMP_NUM_THREADS'], sys.argv[1:])"
     )
-    succeed(["env", "-uOMP_NUM_THREADS", *launch_command(2, script, "-n", ":", "a b")], tmp_path)
+    # As under `srun -n 1`, whose rank and allocation are not the launcher's to pass on.
+    settings = ["env", "-uOMP_NUM_THREADS", "SLURM_JOBID=1", "PMI_RANK=0"]
+    succeed([*settings, *launch_command(2, script, "-n", ":", "a b")], tmp_path)
     threads, arguments = (tmp_path / "log" / "workerlog.1").read_text().split(" ", 1)
     assert 1 <= int(threads) <= max(os.cpu_count() // 2, 1)
     assert arguments == "['-n', ':', 'a b']\n"

@@ -18,7 +18,7 @@ import cloudpickle
 
 from _oars.communication import environment
 from _oars.communication.collectives import all_gather_object, barrier
-from _oars.communication.groups import Group, init_parallel_env, new_group
+from _oars.communication.groups import Group, init_parallel_env, whole_job
 from _oars.utils.docstrings import arguments_of
 
 _POLL_SECONDS = 0.001
@@ -73,7 +73,12 @@ class _Agent:
         self.group, self.workers, self.futures = group, workers, dict[int, Future]()
         self._numbers, self._outbox = itertools.count(), queue.SimpleQueue[tuple[int, Any]]()
         self._is_running, self._process = True, os.getpid()
-        self._carrier = threading.Thread(target=self._carry, daemon=True)
+        comm = None
+        if group.channel:
+            from mpi4py.util import pkl5  # it takes messages of any size
+
+            comm = pkl5.Intracomm(group.channel.comm.Dup())
+        self._carrier = threading.Thread(target=self._carry, args=(comm,), daemon=True)
         self._carrier.start()
         atexit.register(self.stop)  # before MPI ends
 
@@ -99,14 +104,10 @@ class _Agent:
         else:
             threading.Thread(target=self._serve, args=(caller, number, data), daemon=True).start()
 
-    def _carry(self) -> None:
-        comm, sending = None, list[Any]()
-        if self.group.channel:
-            from mpi4py.util import pkl5  # it takes messages of any size
-
-            comm = pkl5.Intracomm(self.group.channel.comm)
+    def _carry(self, comm: Any) -> None:
+        sending = list[Any]()
         while self._is_running:
-            while comm is not None and (arrived := comm.improbe(tag=1)):
+            while comm is not None and (arrived := comm.improbe()):
                 self._deliver(*arrived.recv())
             sending = [request for request in sending if not request.test()[0]]
             try:
@@ -116,7 +117,7 @@ class _Agent:
             if comm is None or rank == self.group.rank:
                 self._deliver(*message)
             else:
-                sending.append(comm.isend(message, rank, tag=1))
+                sending.append(comm.isend(message, rank))
 
     def stop(self) -> None:
         atexit.unregister(self.stop)
@@ -150,7 +151,7 @@ def init_rpc(
     environment.require_place("init_rpc", rank, world_size or environment.size())
     init_parallel_env()
     ip, _, port = os.environ.get("PADDLE_WORKER_ENDPOINT", ":0").rpartition(":")
-    group, workers = new_group(), list[WorkerInfo]()
+    group, workers = whole_job("init_rpc"), list[WorkerInfo]()
     all_gather_object(workers, WorkerInfo(name, rank, ip, int(port)), group)
     if len({each.name for each in workers}) < len(workers):
         raise AssertionError(f"init_rpc: names must differ, got {[each.name for each in workers]}")

@@ -20,6 +20,7 @@ def start(**degrees):
     strategy.hybrid_configs = {f"{kind}_degree": degree for kind, degree in degrees.items()}
     rows = 8 * degrees.get("mp", 1) * degrees.get("pp", 1) // size
     strategy.pipeline_configs = {"accumulate_steps": rows // 2, "micro_batch_size": 2}
+    strategy.hybrid_configs = {"pp_configs": {"delay_scale_loss": "dp" in degrees}}
     fleet.init(is_collective=True, strategy=strategy)
     return fleet.get_hybrid_communicate_group()
 
@@ -179,6 +180,12 @@ logits = paddle.full([1, 6], -np.inf if place else 1e4, requires_grad=True)
 assert abs(loss.item() - np.log(6)) < 1e-6 and logits.grad.isfinite().all()
 words, labels = next(batches())
 assert fleet.distributed_model(net)(words[: 8 - place] * (1 - place), labels) == net(words, labels)
+
+# A bias that is not split stays equal, even if its ranks give it different gradients.
+optimizer = fleet.distributed_optimizer(paddle.optimizer.SGD(1.0, [bias := net.block.down.bias]))
+(bias * (1 + place)).sum().backward()
+optimizer.step()
+assert (bias == -1).all()
 
 # A fused weight is laid out for the ranks that will hold it.
 dist.save_state_dict({"gate": paddle.arange(4.0)[None], "up": -paddle.arange(4.0)[None]}, "apart")

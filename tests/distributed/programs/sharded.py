@@ -173,6 +173,26 @@ for level in (None, "p_g_os"):
     results.append(train(*parts))
 assert_same(*results, "unfrozen")
 
+# An excluded layer stays whole, so one rank may read it; buffers follow the first rank's.
+model = build("p_g_os", exclude_layer=["Embedding"], sync_buffers=True)[0]
+assert rank or np.array_equal(model.table.weight, START["table.weight"])
+model._layer.register_buffer("count", paddle.to_tensor(rank))
+loss_of(model, WORDS[0])
+assert model.count == 0
+
+# Looking at gradients fetches nothing, and a copy into a new, deferred weight is a true copy.
+layer, twin = nn.Linear(256, 256), nn.Linear(256, 256)
+model, optimizer, _ = group_sharded_parallel(
+    layer, adamw(layer.parameters()), "p_g_os", segment_size=0
+)
+twin.weight.set_value(layer.weight)
+before = layer.weight.numpy()
+model(paddle.ones([256])).sum().backward()
+optimizer.step()
+optimizer.clear_grad()
+assert total(sum(x.grad is not None for x in model.parameters())) == 2
+assert np.array_equal(twin.weight, before) and not np.array_equal(layer.weight.numpy(), before)
+
 with pytest.raises(ValueError, match=r"disagree.*reading a sharded parameter\(table.weight"):
     model = build("p_g_os")[0]
     dist.barrier() if rank else model.table.weight.numpy()

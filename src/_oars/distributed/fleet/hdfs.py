@@ -15,6 +15,7 @@ from typing import Any
 from _oars.distributed.fleet.file_systems import (
     FS,
     ExecuteError,
+    FSFileExistsError,
     FSFileNotExistsError,
     FSShellCmdAborted,
     FSTimeOut,
@@ -71,6 +72,10 @@ class HDFSClient(FS):
             problem = f"HDFSClient: {command} {list(paths)} failed: {done.stderr.strip()}"
             if done.returncode in (-signal.SIGABRT, 128 + signal.SIGABRT):
                 raise FSShellCmdAborted(problem)
+            if "File exists" in done.stderr:  # trying again would not help
+                raise FSFileExistsError(problem)
+            if "No such file" in done.stderr:
+                raise FSFileNotExistsError(problem)
             if time.monotonic() >= deadline:
                 raise FSTimeOut(problem)
             time.sleep(self._sleep_inter / 1000)

@@ -22,7 +22,7 @@ from _oars.engine.core.overrides import restoring
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tape import TapeNode, next_order
 from _oars.engine.core.tensor import Tensor, wrap
-from _oars.engine.runtime.deferred import defer
+from _oars.engine.runtime.deferred import defer, slot_of
 from _oars.engine.runtime.thunks import Thunk
 from _oars.engine.runtime.trees import leaves
 from _oars.layers.base import Layer
@@ -30,6 +30,8 @@ from _oars.layers.base import Layer
 
 class _Shard(Thunk):
     """A parameter that is away. `kept` is its array in the owner, and None in the others."""
+
+    is_fixed = False
 
     def __init__(self, x: Tensor, path: str, home: ParameterShards, kept: Any) -> None:
         super().__init__(x.dims, x.dtype)
@@ -110,14 +112,12 @@ class ParameterShards:
     def release(self, x: Tensor) -> _Shard:
         """Leave its elements to its owner."""
         shard = self._shards.get(x)
-        if shard is None or type(x) is x.__class__:  # a deferred tensor's type is a subclass
+        if shard is None or slot_of(x) is not shard:
             kept = x.array if self.owners[x] == self.group.rank else None
             if kept is not None and (shard is None or kept is not shard.kept):
                 kept = prims.copy(x.alias()).array  # it may be a view of more, or strided
             self._shards[x] = shard = _Shard(x, self._paths[x], self, kept)
             defer(x, shard)
-            # Its elements may change, so no other tensor may take over the Thunk as a cheap copy.
-            x._is_deferred = False
         return shard
 
     def release_all(self) -> None:

@@ -42,4 +42,6 @@ def moved(x: Tensor, device: Device | None) -> Tensor:
 
 
 def beside(x: Tensor, other: Tensor) -> Tensor:
+    if other._is_deferred:  # asking for its array would make it
+        return moved(x, other.place.device)
     return moved(x, device_among([other])) if type(other.array) in REAL else x

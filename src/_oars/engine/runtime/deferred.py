@@ -50,6 +50,11 @@ def defer(x: Tensor, thunk: Thunk) -> Tensor:
     return x
 
 
+def slot_of(x: Tensor) -> Any:
+    """Its Thunk, which this does not force, or else its array."""
+    return _ARRAY.__get__(x)
+
+
 def thunk_for(function: Callable[..., Any], *operands: Tensor) -> Thunk | None:
     """For `function(*operands)`, if they are deferred and it can wait too."""
     context, thunks = local.context, list(map(_ARRAY.__get__, operands))
@@ -101,9 +106,9 @@ def _hand_over(source: Tensor, target: Tensor) -> bool:
 def _replace(x: Tensor, value: Tensor) -> bool:
     """Take the elements of `value`, with no copy if it can be helped. False if `x` has its own."""
     with uninterrupted(), LOCK:
-        if not x._is_deferred:
+        if not x._is_deferred or slot_of(x).device:
             return False
-        if value._is_deferred:
+        if value._is_deferred and slot_of(value).is_fixed:
             defer(x, _ARRAY.__get__(value))
             return True
         if is_private(value) and _hand_over(value, x):
@@ -147,7 +152,7 @@ def _deferred_class(kind: type) -> type:
         "__new__": lambda _, *args, **kwargs: kind(*args, **kwargs),  # as `type(x)(...)` calls it
         "__class__": property(lambda _: kind, _set_class),
         "array": property(_get_array, _set_array),
-        "place": property(lambda x: place_of(_ARRAY.__get__(x).device)),
+        "place": property(lambda x: place_of(slot_of(x).device)),
         "is_row_major": True,
         "_is_deferred": True,
         "_replace_thunk": _replace,

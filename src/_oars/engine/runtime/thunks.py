@@ -25,9 +25,10 @@ KeyInput = Callable[[np.ndarray | None], Tensor]  # declares a random key, or on
 
 
 class Thunk(abc.ABC):
-    """It gives the same elements at any time, in any thread and in any mode."""
+    """If it `is_fixed`, it gives the same elements at any time, in any thread and in any mode."""
 
     device: Device | None = None  # where they will lie, if not on the host
+    is_fixed = True
 
     def __init__(self, shape: Shape, dtype: dtypes.DType) -> None:
         self.shape, self.dtype = shape, dtype
