@@ -104,3 +104,14 @@ def test_multihead_attention_keeps_projections_apart_if_their_sizes_differ():
         "v_proj_weight": [4, 4],
         "out_proj.weight": [4, 4],
     }
+
+
+def test_multihead_attention_is_exported_for_any_batch_and_length(tmp_path):
+    class Model(nn.MultiheadAttention):
+        def forward(self, x, padding):
+            return super().forward(x, x, x, padding)[0]
+
+    model, spec = Model(4, 2, add_bias_kv=True), oars.static.InputSpec
+    oars.jit.save(model, str(tmp_path / "m"), [spec([None, None, 4]), spec([None, None], "bool")])
+    inputs = oars.to_tensor(drawn(3, 2, 4)), oars.to_tensor(drawn(2, 3) > 0)
+    check(oars.jit.load(str(tmp_path / "m"))(*inputs), model(*inputs).numpy())

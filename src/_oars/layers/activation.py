@@ -1,4 +1,4 @@
-"""The activations, as layers."""
+"""Layers for the activations."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ class Applying(Layer):
 
 
 class ApplyingToInput(Applying):
-    """For a layer whose argument Paddle calls `input`, or takes under that name too."""
+    """For a layer that takes its argument under PyTorch's name, `input`, too."""
 
     @spelled(input="x")
     def forward(self, x: Tensor) -> Any:

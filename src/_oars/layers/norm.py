@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.places import PlaceLike
 from _oars.engine.core.tensor import Tensor
-from _oars.layers.applying import ApplyingToInput
+from _oars.layers.applying import Applying
 from _oars.layers.base import Layer
 from _oars.layers.batch_norm import (
     BatchNorm,
@@ -204,7 +204,7 @@ class LayerNorm(Normalising):
 
 
 @arguments_of(F.local_response_norm)
-class LocalResponseNorm(ApplyingToInput):
+class LocalResponseNorm(Applying):
     """Divides `[N, C, ...]` by `(k + alpha * m) ** beta`; m is the near channels' mean square."""
 
     _usual: ClassVar = {"data_format": "NCHW"}
@@ -227,6 +227,9 @@ class LocalResponseNorm(ApplyingToInput):
             data_format=data_format,
             name=name,
         )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, **self._options())
 
 
 class SpectralNorm(Layer):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from _oars.layers.applying import ApplyingToInput
+from _oars.engine.core.tensor import Tensor
+from _oars.layers.applying import Applying
 from _oars.layers.base import Layer
 from _oars.ops.arguments import IntsLike
 from _oars.ops.shaping.reshape import flatten, unflatten
@@ -22,7 +23,7 @@ class Identity(Layer):
         return input
 
 
-class Flatten(ApplyingToInput):
+class Flatten(Applying):
     """Merges its input's axes from `start_axis` to `stop_axis`; by default all but the batch."""
 
     _shown = ""
@@ -30,9 +31,15 @@ class Flatten(ApplyingToInput):
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__(flatten, start_axis=start_axis, stop_axis=stop_axis)
 
+    def forward(self, input: Tensor) -> Tensor:
+        return flatten(input, self.start_axis, self.stop_axis)
 
-class Unflatten(ApplyingToInput):
+
+class Unflatten(Applying):
     """Splits `axis` of its input into axes of the sizes in `shape`, of which one may be -1."""
 
     def __init__(self, axis: int, shape: IntsLike, name: str | None = None) -> None:
         super().__init__(unflatten, axis=axis, shape=shape, name=name)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unflatten(input, self.axis, self.shape)

@@ -9,7 +9,7 @@ from _oars import ops
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType, DTypeLike
 from _oars.engine.core.places import PlaceLike
-from _oars.engine.core.shapes import differ
+from _oars.engine.core.shapes import surely_differ
 from _oars.engine.core.tensor import Tensor
 from _oars.layers.base import Layer
 from _oars.layers.heads import head_size
@@ -120,7 +120,7 @@ class MultiheadAttention(Layer):
         if pairs is not None:
             masks.append(pairs.unflatten(0, [-1, q.dims[1]]) if pairs.ndim == 3 else pairs)
         if padding is not None:
-            if differ((rows := padding.atleast_2d()).dims, sizes):
+            if surely_differ((rows := padding.atleast_2d()).dims, sizes):
                 raise AssertionError(
                     f"MultiheadAttention: key_padding_mask must have shape {list(sizes)}, "
                     f"got {list(padding.dims)}"
