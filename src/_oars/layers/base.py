@@ -31,7 +31,7 @@ __all__ = ["Layer", "Module"]
 
 
 def _build(layer: Layer, inputs: tuple, kwargs: dict[str, Any]) -> None:
-    if not layer._built:
+    if not getattr(layer, "_built", False):
         layer._build_once(*inputs, **kwargs)
         layer._built = True
 
@@ -59,7 +59,6 @@ class Layer(Stateful):
     # Layers modelled on Paddle's own ask this for the dtype of their parameters.
     _helper = SimpleNamespace(get_default_dtype=get_default_dtype)
     _cast_to_low_precision = True  # False keeps `amp.decorate` from converting it
-    _built = False
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         super().__init__(dtype)
