@@ -104,7 +104,7 @@ def test_a_training_step_stays_on_the_gpu(events):
         net(x).square().mean().backward()
         optimizer.step()
         optimizer.clear_grad()
-    assert events["matmul"] and events["launches"] and not events["reads"]
+    assert events["gemm float32"] and events["launches"] and not events["reads"]
 
 
 def test_memory_statistics(gpu):

@@ -26,7 +26,7 @@ from _oars.compile.tracking import Tracker
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import RECORDING, local
-from _oars.engine.core.devices import Device, Devices
+from _oars.engine.core.devices import Device, Devices, device_among
 from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import EagerTensor, Tensor, wrap
 from _oars.engine.runtime.bounded import BoundedCache
@@ -183,6 +183,8 @@ class Recorder:
             if any(map(is_pending, checked)):
                 self.flush(f"{function.__name__} must first check the values of its indices")
                 return self._take(function, args, kwargs)
+            if device_among(checked):
+                raise RunNow("checking its indices here would copy them from their device")
             if not outcome.check.passes([x.array for x in checked]):
                 raise RunNow("it may raise")
         inputs = [tensors[n] for n in form.written if slots[n] < 0]

@@ -7,18 +7,18 @@ Kernels are loaded as LLVM text instead of PTX. Each block of the pool ends at a
 import ctypes
 import mmap
 import weakref
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 from gpu_on_cpu import THREADS, Kernel
+from libraries_on_cpu import cublas, events
 
-from _oars.engine.devices.cuda import device
+from _oars.engine.devices.cuda import cudnn, device
 
 device.ptx = lambda source, target: source.encode()
-events = Counter()
-_dropped = []  # what NumPy allocated must outlive the launches that wait, as a pool's memory does
+cudnn.library = lambda: None
 
 
 class Pointer:
@@ -38,13 +38,10 @@ class ndarray(np.ndarray):
 
     @property
     def data(self):
-        if not hasattr(self, "is_pooled"):
-            weakref.finalize(self, _dropped.append, self.base)
         return Pointer(self, self.ctypes.data)
 
     def get(self):
         events["reads"] += 1
-        _dropped.clear()
         return np.array(self)
 
     def set(self, host):
@@ -70,9 +67,7 @@ class Pool:
         block = self.idle[rounded].pop()
         lease = Pointer(block, block.ctypes.data)
         weakref.finalize(lease, lambda: self.idle[rounded].append(block))
-        array = ndarray((size,), np.uint8, Pointer(lease, lease.ptr), (1,))
-        array.is_pooled = True
-        return array
+        return ndarray((size,), np.uint8, Pointer(lease, lease.ptr), (1,))
 
     def total_bytes(self):
         return self.total
@@ -105,7 +100,9 @@ class Device(nullcontext):
 
 
 class Stream:
-    def __init__(self, non_blocking):
+    ptr, synchronize = 0, Device.synchronize
+
+    def __init__(self, non_blocking=False):
         self.captured = None
 
     def begin_capture(self):
@@ -152,6 +149,9 @@ cuda = SimpleNamespace(
     Device=Device,
     Stream=Stream,
     Module=Module,
+    alloc_pinned_memory=bytearray,
+    cublas=cublas,
+    get_current_stream=Stream,
 )
 
 
@@ -175,10 +175,7 @@ def _routines(module, names):
     return SimpleNamespace(**{name: routine(name) for name in names.split()})
 
 
-add = _routines(np.add, "at")
 fft = _routines(np.fft, "fftn ifftn rfftn irfftn")
-lib = SimpleNamespace(stride_tricks=_routines(np.lib.stride_tricks, "as_strided"))
 linalg = _routines(np.linalg, "cholesky eigvalsh slogdet solve svd")
-_NAMES = """argsort argwhere broadcast_to concatenate copyto cumprod cumsum flip isfinite matmul
-sort zeros"""
+_NAMES = "argsort argwhere broadcast_to concatenate copyto cumprod cumsum flip isfinite sort"
 globals().update(vars(_routines(np, _NAMES)))

@@ -57,6 +57,20 @@ def table_length(body: Body, grid: Grid) -> int:
     return 4 + loops + len(body.operands) * (2 + loops) + results * grid.split
 
 
+def signature(fields: int) -> str:
+    return f"ptx_kernel void @kernel(ptr byval([{fields} x i64]) align 8 %table)"
+
+
+def global_pointer(f: Function, address: str) -> str:
+    pointer = f.value(f"inttoptr i64 {address} to ptr addrspace(1)")
+    return f.value(f"addrspacecast ptr addrspace(1) {pointer} to ptr")
+
+
+def register(f: Function, name: str) -> str:
+    number = f.call("i32", f"llvm.nvvm.read.ptx.sreg.{name}")
+    return f.value(f"zext i32 {number} to i64")
+
+
 @functools.lru_cache(maxsize=4096)
 def gpu_ir(body: Body, grid: Grid, target: Target) -> Emitted:
     kernel = _Kernel(body, grid, target)
@@ -65,14 +79,13 @@ def gpu_ir(body: Body, grid: Grid, target: Target) -> Emitted:
 
 class _Kernel:
     def __init__(self, body: Body, grid: Grid, target: Target) -> None:
-        table = f"ptr byval([{table_length(body, grid)} x i64]) align 8 %table"
         self.body, self.grid = body, grid
-        self.function = f = Function(target, f"ptx_kernel void @kernel({table})")
+        self.function = f = Function(target, signature(table_length(body, grid)))
         self.b = _GpuBuilder(f)
         self._fields = (f.load("i64", f.element("i64", "%table", n)) for n in itertools.count())
         self.row_width = 1 if grid.along_row else grid.width
         self.rows: dict[int, Value] = {}  # what is computed once for each row
-        flag, cursor = self._global(next(self._fields)), self._read_table()
+        flag, cursor = global_pointer(f, next(self._fields)), self._read_table()
         self._find_team()
         cursor = self._moved(cursor, self.item, range(grid.kept))
         totals: dict[int, list[Variable]] = {}
@@ -87,21 +100,14 @@ class _Kernel:
     def _read(self, count: int) -> list[str]:
         return list(itertools.islice(self._fields, count))
 
-    def _global(self, address: str) -> str:
-        pointer = self.function.value(f"inttoptr i64 {address} to ptr addrspace(1)")
-        return self.function.value(f"addrspacecast ptr addrspace(1) {pointer} to ptr")
-
-    def _register(self, name: str) -> str:
-        number = self.function.call("i32", f"llvm.nvvm.read.ptx.sreg.{name}")
-        return self.function.value(f"zext i32 {number} to i64")
-
     def _read_table(self) -> Cursor:
         f, body, grid, operands = self.function, self.body, self.grid, list(self.body.operands)
         starts = zip(operands, self._read(len(operands)))
         cursor = [
-            self._global(x) if role in (Role.LOAD, Role.STORE) else x for (role, _), x in starts
+            global_pointer(f, x) if role in (Role.LOAD, Role.STORE) else x
+            for (role, _), x in starts
         ]
-        self.part = self._register("ctaid.y")
+        self.part = register(f, "ctaid.y")
         for member in filter(body.is_reduction, body.members if grid.split else ()):
             assert member.store is not None
             operands[member.store] = Role.STORE, total_type(self._reduce(member))
@@ -116,12 +122,12 @@ class _Kernel:
 
     def _find_team(self) -> None:
         """Which item this thread works on, and which `worker` of its team it is."""
-        f, grid, thread = self.function, self.grid, self._register("tid.x")
+        f, grid, thread = self.function, self.grid, register(self.function, "tid.x")
         self.thread, self.lane = thread, f.integer("urem", thread, WARP)
         warp = f.integer("udiv", thread, WARP)
         places = {(0, 0): (thread, "0"), (1, 0): (warp, self.lane), (0, 1): (self.lane, warp)}
         own, self.worker = places.get((grid.lanes_share, grid.warps_share), ("0", thread))
-        item = f.dot([self._register("ctaid.x"), own], [WARP * WARPS // grid.team, 1])
+        item = f.dot([register(f, "ctaid.x"), own], [WARP * WARPS // grid.team, 1])
         self.is_live = f.integer("icmp slt", item, self.items)
         self.item = f.integer("smin", item, f.integer("sub", self.items, 1))
 
@@ -152,7 +158,7 @@ class _Kernel:
                 ]
         if members and grid.reduced:
             first = f.dot([self.part, self.worker], [grid.team, 1])
-            stride = f.integer("mul", self._register("nctaid.y"), grid.team)
+            stride = f.integer("mul", register(f, "nctaid.y"), grid.team)
             loops = range(grid.kept, grid.kept + grid.reduced)
             with f.when(self.is_live), f.loop(first, self.steps, stride) as step:
                 self._vector(members, totals, self._moved(cursor, step, loops))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -32,6 +32,7 @@ class Device(abc.ABC):
     """
 
     generates_code = False
+    forms: Container[Primitive | None] = ()  # that its plans compute, though they have no lowering
 
     def __init__(self, kind: str, index: int) -> None:
         self.kind, self.index = kind, index
@@ -39,7 +40,11 @@ class Device(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def count(cls) -> int:
-        """How many of this kind can be used."""
+        """How many of this kind there are."""
+
+    @classmethod
+    def why_unusable(cls, index: int) -> str | None:
+        return None
 
     @abc.abstractmethod
     def allocate(self, size: int) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,14 +150,17 @@ def with_composites(graph: Graph) -> Graph:
     return _rebuilt(graph, matches)
 
 
-def without_composites(graph: Graph) -> Graph:
-    """With each one's definition in its place, for a device that has no kernel for it."""
+def rewritten(graph: Graph, definitions: Mapping[Node, Callable[..., Any]]) -> Graph:
+    """With each definition, a function of its node's inputs and params, in that node's place."""
 
-    def defined(node: Any) -> Match:
-        definition = functools.partial(node.primitive.definition, **node.params)
-        return Match((), lambda tensor: definition(*map(tensor, node.inputs)))
+    def defined(node: Node) -> Match:
+        return Match((), lambda tensor: definitions[node](*map(tensor, node.inputs), **node.params))
 
     with switched(compile_from=_OFF):
-        return _rebuilt(
-            graph, {x: defined(x) for x in graph.nodes if isinstance(x.primitive, Composite)}
-        )
+        return _rebuilt(graph, {node: defined(node) for node in definitions})
+
+
+def without_composites(graph: Graph) -> Graph:
+    """For a device that has no kernel for them."""
+    found = {x: x.primitive.definition for x in graph.nodes if isinstance(x.primitive, Composite)}
+    return rewritten(graph, found)

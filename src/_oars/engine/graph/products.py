@@ -70,7 +70,7 @@ def _window_strides(own: Shape, kernel: Shape, strides: Shape, dilations: Shape)
     return (*own[:2], *(by * n for each in (strides, dilations) for by, n in zip(own[2:], each)))
 
 
-_windows = View(  # [batch, channels, *counts, *kernel]
+windows = View(  # [batch, channels, *counts, *kernel]
     "windows",
     rule=lambda x, **geometry: Spec(_window_dims(x.dims, **geometry), x.dtype),
     reference=lambda x, **geometry: np.lib.stride_tricks.as_strided(
@@ -80,6 +80,15 @@ _windows = View(  # [batch, channels, *counts, *kernel]
     layout=lambda old, own, /, **geometry: (_window_strides(own, **geometry), 0),
     put_back=prims.broadcast.put_back,
 )
+
+
+def leading_size(dims: Shape, strides: Shape) -> tuple[bool, int] | None:
+    """For BLAS: whether a stack's matrices are transposed, and the distance between their lines."""
+    for is_transposed, (outer, inner) in ((False, (-2, -1)), (True, (-1, -2))):
+        pitch = strides[outer] if dims[outer] > 1 else dims[inner]
+        if (strides[inner] == 1 or dims[inner] == 1) and pitch >= dims[inner] and min(strides) >= 0:
+            return is_transposed, pitch
+    return None
 
 
 def plain_product(node: Node) -> Primitive | None:
@@ -115,7 +124,7 @@ class Products:
         if primitive is prims.matmul and self._is_skinny(node, y):
             return self._product_as_sum(x, y)
         if self.tiles is None:
-            return self._by_library(primitive, x, y, params)
+            return self._by_library(node, x, y)
         if not node.is_lowered:
             return self.call(primitive, x, y, **params)
         if self.tiles.multiplies_pairs and (operands := pairs.paired(self.graph, node, x, y)):
@@ -150,13 +159,25 @@ class Products:
         is_cached = self.tiles is not None and self._packs(w) and w.bytes <= _CACHED_BYTES
         return not is_cached and math.prod(stack) * rows <= 2
 
-    def _by_library(self, primitive: Primitive, x: Node, y: Node, params: dict[str, Any]) -> Node:
-        if x.dtype is not dtypes.bfloat16:
-            return self.call(_BY_LIBRARY[primitive], x, y, **params)
-        wide = (self.call(prims.convert, each, dtype=dtypes.float32) for each in (x, y))
-        return self.call(
-            prims.convert, self.call(_BY_LIBRARY[primitive], *wide, **params), dtype=x.dtype
-        )
+    def _by_library(self, node: Node, x: Node, y: Node) -> Node:
+        """cuDNN takes row-major arrays, and cuBLAS two stacks of as many matrices."""
+        assert node.primitive is not None
+        if node.primitive is not prims.matmul:
+            x, y = map(self.graph.row_major, (x, y))
+        elif math.prod(y.dims[:-2]) == 1:
+            x = self.call(prims.reshape, x, dims=(math.prod(x.dims[:-1]), x.dims[-1]))
+            x, y = self._stacked(x, ()), self._stacked(y, y.dims[:-2])
+        else:
+            x, y = (self._stacked(each, node.dims[:-2]) for each in (x, y))
+        product = self.call(_BY_LIBRARY[node.primitive], x, y, **node.params)
+        return self.call(prims.reshape, product, dims=node.dims)
+
+    def _stacked(self, x: Node, batch: Shape) -> Node:
+        if leading_size(x.dims, x.strides) is None:
+            x = self.graph.row_major(x)
+        if x.dims[:-2] != batch:
+            x = self.call(prims.broadcast, x, dims=(*batch, *x.dims[-2:]))
+        return self.call(prims.reshape, x, dims=(math.prod(batch), *x.dims[-2:]))
 
     def _matmul(self, x: Node, w: Node) -> Node:
         if w.dtype.is_half and w.primitive is prims.convert and self._packs(w.inputs[0]):
@@ -237,9 +258,9 @@ class Products:
 
     def _depthwise_gradient(self, x: Node, y: Node, params: dict[str, Any]) -> Node:
         kernel, geometry = params["dims"], {key: params[key] for key in ("strides", "dilations")}
-        windows = self.call(_windows, x, kernel=kernel, **geometry)
+        view = self.call(windows, x, kernel=kernel, **geometry)
         y = self.call(prims.reshape, y, dims=y.dims + (1,) * len(kernel))
-        total = self._summed(self.call(prims.multiply, windows, y), (0, *range(2, len(x.dims))))
+        total = self._summed(self.call(prims.multiply, view, y), (0, *range(2, len(x.dims))))
         return self.call(prims.reshape, total, dims=(x.dims[1], 1, *kernel))
 
     def _windowed(self, x: Node, padding: Padding, kernel: Shape) -> Node:

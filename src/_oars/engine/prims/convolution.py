@@ -7,7 +7,6 @@ non-negative sizes for each spatial axis, and `counts` is always what `convolve`
 
 import functools
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -35,17 +34,10 @@ def window_counts(
     )
 
 
-def _library(array: np.ndarray) -> Any:
-    """NumPy or CuPy. On a GPU these references are what calls cuBLAS."""
-    return sys.modules[type(array).__module__.partition(".")[0]]
-
-
 def _framed(shape: Shape, padding: Padding, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Zeros in the padded shape, and a view of the part that is not padding."""
     axes = list(zip(shape[2:], padding))
-    frame = _library(like).zeros(
-        (*shape[:2], *(size + sum(pair) for size, pair in axes)), like.dtype
-    )
+    frame = np.zeros((*shape[:2], *(size + sum(pair) for size, pair in axes)), like.dtype)
     return frame, frame[:, :, *(slice(before, before + size) for size, (before, _) in axes)]
 
 
@@ -56,9 +48,7 @@ def _windows(
     batch, channel, *steps = frame.strides
     taps, moves = ([a * b for a, b in zip(steps, each)] for each in (dilations, strides))
     shape = (frame.shape[1], *kernel, len(frame), *counts)
-    return _library(frame).lib.stride_tricks.as_strided(
-        frame, shape, (channel, *taps, batch, *moves)
-    )
+    return np.lib.stride_tricks.as_strided(frame, shape, (channel, *taps, batch, *moves))
 
 
 def _padded(x: np.ndarray, padding: Padding) -> np.ndarray:
@@ -95,7 +85,7 @@ def _convolve(
 ) -> np.ndarray:
     kernel = w.shape[2:]
     counts = window_counts(x.shape[2:], kernel, strides, padding, dilations)
-    y = _library(x).zeros((len(x), len(w), *counts), x.dtype)
+    y = np.zeros((len(x), len(w), *counts), x.dtype)
     for part in _parts(x.shape, kernel, counts):
         windows = _windows(_padded(x[part], padding), kernel, counts, strides, dilations)
         target = y[part].swapaxes(0, 1)
@@ -144,7 +134,7 @@ def _convolve_weight(
     dilations: Shape,
     groups: int,
 ) -> np.ndarray:
-    w = _library(x).zeros((y.shape[1], x.shape[1] // groups, *dims), x.dtype)
+    w = np.zeros((y.shape[1], x.shape[1] // groups, *dims), x.dtype)
     for part in _parts(x.shape, dims, y.shape[2:]):
         windows = _windows(_padded(x[part], padding), dims, y.shape[2:], strides, dilations)
         rows = _matrices(y[part].swapaxes(0, 1), groups)

@@ -8,6 +8,7 @@ from typing import Any
 from _oars.engine.compiler.target import Target
 from _oars.engine.core.devices import Device
 from _oars.engine.core.primitive import Kind
+from _oars.engine.devices.cuda.forms import in_forms
 from _oars.engine.devices.cuda.kernels import CudaKernel
 from _oars.engine.graph.composites import without_composites
 from _oars.engine.graph.graph import Graph, Node, ancestors, pick
@@ -71,7 +72,7 @@ class CudaPlan(Plan):
 
     def __init__(self, graph: Graph, device: Any = None) -> None:
         self.device = device
-        super().__init__(simplify(without_composites(graph), None))
+        super().__init__(simplify(in_forms(without_composites(graph), device), None))
 
     def _bind(self, step: Step) -> Any:
         if step.body is None:

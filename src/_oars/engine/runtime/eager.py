@@ -31,10 +31,10 @@ def is_frozen(x: Tensor) -> bool:
     return _is_weight(x) and not (local.context.grad_enabled and x.history)
 
 
-def _compiles_for(device: Device | None) -> bool:
+def _compiles_for(device: Device, primitive: Primitive, inputs: Sequence[Tensor]) -> bool:
     """On a GPU, work of any size is compiled."""
-    is_off = local.context.compile_from == COMPILE_FROM["0"]
-    return device is not None and device.generates_code and not is_off
+    is_on = device.generates_code and local.context.compile_from != COMPILE_FROM["0"]
+    return is_on and (primitive in device.forms or bool(primitive.lowering(inputs)))
 
 
 class EagerCompiler:
@@ -50,7 +50,7 @@ class EagerCompiler:
         params: dict,
         device: Device | None = None,
     ) -> Any:
-        if device is not None and not (_compiles_for(device) and primitive.lowering(inputs)):
+        if device is not None and not _compiles_for(device, primitive, inputs):
             return device.apply(primitive, [x.array for x in inputs], params)
 
         def alone(likes: Sequence[Tensor]) -> Graph:

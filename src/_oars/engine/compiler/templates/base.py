@@ -10,7 +10,7 @@ import numpy as np
 
 from _oars.engine import prims
 from _oars.engine.compiler.target import Target
-from _oars.engine.compiler.templates.writer import Array, Writer
+from _oars.engine.compiler.templates.writer import Writer
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.primitive import Primitive, Spec
@@ -82,11 +82,8 @@ class Template(Primitive):
     def source(
         self, kinds: Sequence[tuple[DType, int]], numbers: int, variant: Any, target: Target
     ) -> str:
-        k, arrays, field = Writer(target, numbers), list[Array](), 0
-        for buffer, (dtype, rank) in enumerate(kinds):
-            arrays.append(k.array(dtype, rank, buffer, field))
-            field += 1 + 2 * rank
-        self.emit(k, variant, *arrays)
+        k = Writer(target, numbers)
+        self.emit(k, variant, *k.arrays(kinds))
         return k.finish()
 
 

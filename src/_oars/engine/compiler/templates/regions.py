@@ -86,6 +86,21 @@ class _Regions(Template):
                 for channel in k.vectors(channels, k.width(x.dtype, self.registers)):
                     self._visit(k, pixels.ahead(channel), cell.ahead(channel), spans)
 
+    def emit_element(
+        self, k: Writer, _: None, item: Int, y: Array, x: Array, *others: Array
+    ) -> None:
+        """For a GPU, where an item is one element of a sum or an argmax."""
+        *weights, images, top, bottom, left, right = others
+        rows, columns = weights or (None, None)
+        item, channel = divmod(item, y.dims[3])
+        item, j = divmod(item, y.dims[2])
+        grid, i = divmod(item, y.dims[1])
+        image = images[grid].get()
+        height = image.is_within(x.dims[0]).choose(x.dims[1], 0)
+        down = _span((top, bottom), rows, (grid, i), 0, height)
+        spans = down, _span((left, right), columns, (grid, j), 0, x.dims[2])
+        self._visit(k, x[image].ahead(channel * x.strides[3]), y[grid, i, j, channel], spans)
+
     def _visit(self, k: Writer, pixels: Array, cell: Array, spans: Sequence[_Span]) -> None:
         raise NotImplementedError
 
@@ -126,6 +141,4 @@ class Argmax(_Regions):
         cell.store(where.get())
 
 
-Sum("region_sum")
-Spread("region_spread")
-Argmax("region_argmax")
+SUM, SPREAD, ARGMAX = Sum("region_sum"), Spread("region_spread"), Argmax("region_argmax")

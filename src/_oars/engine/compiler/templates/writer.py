@@ -156,25 +156,36 @@ class Writer:
     """A kernel's table has the items for each task and their total, then the template's own
     numbers, and then for each array its offset in bytes, its sizes and its strides."""
 
-    def __init__(self, target: Target, numbers: int) -> None:
-        self.f = Function(target, SIGNATURE)
+    def __init__(self, target: Target, numbers: int, signature: str = SIGNATURE) -> None:
+        self.f = Function(target, signature)
         self.b, self.target = VectorBuilder(self.f), target
         self._heap: list[str] = []
         share, total, *self.numbers = map(self._field, range(2 + numbers))
-        self.first = share * Int(self.f, "%task")  # of this task's items
+        self.first = share * self._task()  # of this task's items
         self.last = (self.first + share).min(total)
+
+    def _task(self) -> Int:
+        return Int(self.f, "%task")
+
+    def _pointer(self, buffer: Index, offset: Int) -> str:
+        f = self.f
+        return f.element(
+            "i8", f.load("ptr", f.element("ptr", "%buffers", str(buffer))), str(offset)
+        )
 
     def _field(self, position: Index) -> Int:
         return Int(self.f, self.f.load("i64", self.f.element("i64", "%table", str(position))))
 
     def array(self, dtype: DType, rank: int, buffer: Index, field: Index) -> Array:
         """`field` counts from the end of the template's numbers."""
-        f, start = self.f, field + (2 + len(self.numbers))
+        start = field + (2 + len(self.numbers))
         offset, *rest = (self._field(start + n) for n in range(1 + 2 * rank))
-        pointer = f.element(
-            "i8", f.load("ptr", f.element("ptr", "%buffers", str(buffer))), str(offset)
-        )
-        return Array(self, dtype, pointer, rest[:rank], rest[rank:])
+        return Array(self, dtype, self._pointer(buffer, offset), rest[:rank], rest[rank:])
+
+    def arrays(self, kinds: Sequence[tuple[DType, int]]) -> list[Array]:
+        """The first ones of the table, from their dtypes and ranks."""
+        fields = itertools.accumulate((1 + 2 * rank for _, rank in kinds), initial=0)
+        return [self.array(*kind, n, field) for n, (kind, field) in enumerate(zip(kinds, fields))]
 
     def scratch(self, dtype: DType, *dims: Index) -> Array:
         """Room until the task ends. It must be asked for outside of any loop or branch."""

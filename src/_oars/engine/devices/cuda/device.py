@@ -2,65 +2,103 @@
 
 import functools
 import importlib
+import os
 import threading
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from _oars.engine import prims
 from _oars.engine.compiler.llvm import ptx
 from _oars.engine.compiler.target import for_gpu
 from _oars.engine.core.devices import Device, DeviceArray
-from _oars.engine.core.primitive import Primitive
+from _oars.engine.core.dtypes import BY_NUMPY
+from _oars.engine.core.primitive import Primitive, Spec
 from _oars.engine.core.shapes import dense_strides
+from _oars.engine.devices.cuda import cublas, cudnn
+from _oars.engine.devices.cuda.forms import FORMS
 from _oars.engine.devices.cuda.launches import Launches
 from _oars.engine.devices.cuda.library import call_library
+from _oars.engine.devices.cuda.templates import KERNELS
 
 _ALIGNMENT = 16
-_OLDEST = 70  # compute capability
+_USER_DEFINED = 2  # as `numpy.dtype.isbuiltin` has it
+_OLDEST, _OLDEST_WITH_BFLOAT16 = 70, 80  # compute capabilities
+_FORKED = (
+    "a GPU cannot be used in a process that was forked after CUDA started, such as a DataLoader's "
+    "worker; keep its tensors on the CPU"
+)
 
 
 class _Memory:
-    """Bytes from CuPy's pool, counted for as long as they are held."""
+    """A vector of bytes on the GPU, counted for as long as it is held."""
 
-    __slots__ = ("__weakref__", "address", "bytes")
+    __slots__ = ("address", "bytes", "device", "is_reusable")
 
-    def __init__(self, device: "CudaDevice", held: Any) -> None:
-        self.bytes, self.address = held, held.data.ptr
-        device.count_bytes(held.size)
-        weakref.finalize(self, device.count_bytes, -held.size).atexit = False
+    def __init__(self, device: "CudaDevice", held: Any, is_reusable: bool = False) -> None:
+        self.device, self.bytes, self.address = device, held, held.data.ptr
+        self.is_reusable = is_reusable  # nothing else holds it
+        device.allocated += held.size
+        device.most_allocated = max(device.most_allocated, device.allocated)
+
+    def __del__(self) -> None:
+        self.device.release(self)
+
+
+@functools.cache
+def _cards() -> tuple[int, list[int]]:
+    """The process that started CUDA, and each card's compute capability."""
+    cuda = importlib.import_module("cupy").cuda
+    count = cuda.runtime.getDeviceCount() if cuda.is_available() else 0
+    return os.getpid(), [int(cuda.Device(n).compute_capability) for n in range(count)]
 
 
 class CudaDevice(Device):
     """All work goes to CuPy's current stream, in order, so memory can be reused without waiting."""
 
     generates_code = True
+    forms = frozenset({*FORMS, prims.place_spaced})
 
     @classmethod
     def count(cls) -> int:
-        cuda = importlib.import_module("cupy").cuda
-        count = cuda.runtime.getDeviceCount() if cuda.is_available() else 0
-        capabilities = [int(cuda.Device(n).compute_capability) for n in range(count)]
-        return count if min(capabilities, default=0) >= _OLDEST else 0
+        """Cards keep CUDA's numbers, so one that is too old counts, if another can be used."""
+        capabilities = _cards()[1]
+        return len(capabilities) if max(capabilities, default=0) >= _OLDEST else 0
+
+    @classmethod
+    def why_unusable(cls, index: int) -> str | None:
+        found = _cards()[1][index]
+        return None if found >= _OLDEST else f"its compute capability, {found / 10}, is below 7.0"
 
     def __init__(self, kind: str, index: int) -> None:
         super().__init__(kind, index)
         self.cupy = cupy = importlib.import_module("cupy")
         self.allocated = self.most_allocated = self.most_reserved = 0
-        self.target = for_gpu(int(cupy.cuda.Device(index).compute_capability))
+        self.target = for_gpu(capability := _cards()[1][index])
+        self.multiplies_bfloat16 = capability >= _OLDEST_WITH_BFLOAT16
+        self._process = _cards()[0]
         self._lock, self._plans = threading.RLock(), 0
         self.load = functools.lru_cache(maxsize=4096)(self._load)
-        with cupy.cuda.Device(index):
-            self._launches, self._flag = Launches(cupy), cupy.zeros(1, np.int32)
-        self.flag_address: int = self._flag.data.ptr
+        with self.current():
+            self._launches = Launches(cupy)
+            # Kernels can write to pinned host memory, so reading this flag takes no copy.
+            self._flag = np.frombuffer(cupy.cuda.alloc_pinned_memory(4), np.int32, 1)
+        self._flag[0], self.flag_address = 0, self._flag.ctypes.data
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Around every call of CUDA."""
+        if os.getpid() != self._process:
+            raise RuntimeError(_FORKED)
+        with self._lock, self.cupy.cuda.Device(self.index):
+            yield
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Around a plan. Its launches wait until the end, or until something needs their results,
-        and meanwhile no other thread may take the memory that they are done with."""
-        with self._lock, self.cupy.cuda.Device(self.index):
+        """Around a plan. Its launches wait until the end, or until their results are needed."""
+        with self.current():
             self._plans += 1
             try:
                 yield
@@ -70,11 +108,20 @@ class CudaDevice(Device):
                     self._launches.flush()
 
     @contextmanager
-    def _in_turn(self) -> Iterator[None]:
-        """Around work that CuPy launches itself."""
-        with self._lock, self.cupy.cuda.Device(self.index):
+    def in_turn(self) -> Iterator[None]:
+        """Around work that a library launches itself."""
+        with self.current():
             self._launches.flush()
             yield
+
+    @property
+    def stream(self) -> Any:
+        return self.cupy.cuda.get_current_stream()
+
+    @functools.cached_property
+    def cudnn(self) -> cudnn.Cudnn | None:
+        with self.current():
+            return cudnn.library() and cudnn.Cudnn(self)
 
     def _load(self, source: str) -> Any:
         module = self.cupy.cuda.Module()
@@ -86,61 +133,88 @@ class CudaDevice(Device):
 
     def gave_up(self) -> bool:
         """This waits for the GPU, so only a kernel that can give up asks."""
-        with self._in_turn():
-            if found := bool(self._flag.get()[0]):
-                self._flag.fill(0)
+        with self.in_turn():
+            self.stream.synchronize()
+            found, self._flag[0] = bool(self._flag[0]), 0
         return found
 
-    def count_bytes(self, change: int) -> None:
-        self.allocated += change
-        self.most_allocated = max(self.most_allocated, self.allocated)
+    def release(self, memory: _Memory) -> None:
+        """Any thread may call this. A forked child must free nothing, since that calls CUDA."""
+        self.allocated -= memory.bytes.size
+        if self._launches.pending or os.getpid() != self._process:
+            self._launches.keep(memory.bytes, memory.is_reusable)
 
     def reserved(self) -> int:
-        with self.cupy.cuda.Device(self.index):
+        with self.current():
             return self.cupy.get_default_memory_pool().total_bytes()
 
     def free_idle_memory(self) -> None:
-        with self._in_turn():
+        with self.in_turn():
             self.most_reserved = max(self.most_reserved, self.reserved())
             self.cupy.get_default_memory_pool().free_all_blocks()
 
     def allocate(self, size: int) -> _Memory:
-        with self._lock, self.cupy.cuda.Device(self.index):
-            # Short of memory, the pool frees its idle blocks, which waiting launches still use.
-            if self._launches.pending and size > self.cupy.get_default_memory_pool().free_bytes():
-                self._launches.flush()
-            return _Memory(self, self.cupy.empty(size, np.uint8))
+        with self.current():
+            held = self._launches.reusable(size)
+            try:
+                held = self.cupy.empty(size, np.uint8) if held is None else held
+            except MemoryError:
+                self._launches.flush()  # which gives up the memory that was kept for them
+                held = self.cupy.empty(size, np.uint8)
+            return _Memory(self, held, is_reusable=True)
 
     def address(self, array: DeviceArray) -> int:
         return array.memory.address + array.offset
 
     def aligned(self, array: DeviceArray) -> DeviceArray:
-        """With the same strides, and starting where a kernel's widest access can."""
-        if array.offset % _ALIGNMENT == 0 or not array.size:
+        """With the same strides, and starting where the widest access can."""
+        if self.address(array) % _ALIGNMENT == 0 or not array.size:
             return array
         (start, size), shift = array.span, (array.span[0] - array.offset) % _ALIGNMENT
         memory = self.allocate(size + shift)
-        with self._in_turn():
+        with self.in_turn():
             self.cupy.copyto(memory.bytes[shift:], array.memory.bytes[start : start + size])
         offset = array.offset - start + shift
         return DeviceArray(self, memory, offset, array.shape, array.strides, array.dtype)
 
+    def row_major(self, array: DeviceArray) -> DeviceArray:
+        return array if array.is_row_major else array.copy()
+
+    def result_of(
+        self, primitive: Primitive, arrays: Sequence[DeviceArray], params: dict[str, Any]
+    ) -> DeviceArray:
+        """Room for it."""
+        spec = primitive.rule(*(Spec(x.shape, BY_NUMPY[x.dtype]) for x in arrays), **params)
+        return self.empty(spec.dims, spec.dtype.numpy)
+
     def write(self, memory: _Memory, start: int, data: np.ndarray) -> None:
-        with self._in_turn():
+        with self.in_turn():
             memory.bytes[start : start + data.size].set(data)
 
     def read(self, memory: _Memory, start: int, size: int) -> np.ndarray:
-        with self._in_turn():
+        with self.in_turn():
             return memory.bytes[start : start + size].get()
 
     def typed(self, array: DeviceArray) -> Any:
-        """A CuPy array on the same memory. bfloat16 shows as its bits."""
-        dtype = np.uint16 if array.dtype.kind == "V" else array.dtype
+        """A CuPy array on the same memory. A dtype that NumPy lacks shows as its bits."""
         pointer = array.memory.bytes.data + array.offset
-        return self.cupy.ndarray(array.shape, dtype, pointer, array.strides)
+        return self.cupy.ndarray(array.shape, _known(array.dtype), pointer, array.strides)
+
+    def lent(self, array: DeviceArray) -> Any:
+        """The same, for another library to keep."""
+        array.memory.is_reusable = False
+        return self.typed(array)
+
+    def sharing(self, foreign: Any, dtype: np.dtype) -> DeviceArray:
+        """The other way: on the memory of a CuPy array that something else may hold."""
+        array = DeviceArray(self, None, 0, foreign.shape, foreign.strides, dtype)
+        start, size = array.span
+        held = self.cupy.ndarray((size,), np.uint8, foreign.data + start, (1,))
+        array.memory, array.offset = _Memory(self, held), -start
+        return array
 
     def copy(self, target: DeviceArray, source: DeviceArray) -> None:
-        with self._in_turn():
+        with self.in_turn():
             if target.size:
                 elements = self.typed(source)
                 elements = elements.copy() if source.memory is target.memory else elements
@@ -149,17 +223,31 @@ class CudaDevice(Device):
     def compute(
         self, primitive: Primitive, arrays: Sequence[DeviceArray], params: dict[str, Any]
     ) -> Any:
-        with self._in_turn():
-            return call_library(self, primitive, arrays, params)
+        """Empty work is left to the references."""
+        if not all(each.size for each in arrays):
+            return None
+        with self.running():
+            if primitive in KERNELS:
+                return KERNELS[primitive](self, *arrays, **params)
+            if primitive is prims.matmul:
+                return cublas.matmul(self, *arrays)
+            if primitive in cudnn.DIRECTIONS:
+                return self.cudnn and self.cudnn.convolve(primitive, *arrays, **params)
+            with self.in_turn():
+                return call_library(self, primitive, arrays, params)
 
     def adopted(self, result: Any, dtype: np.dtype) -> DeviceArray:
         """A library's result, which nothing else holds."""
-        dense = result.astype(dtype, order="C", copy=False)
+        dense = result.astype(_known(dtype), order="C", copy=False)
         memory = _Memory(self, dense.reshape(-1).view(np.uint8))
         array = DeviceArray(self, memory, 0, (), (), dtype)
         array = array.viewed(dense.shape, dtype, dense_strides(dense.shape), 0)
         return array if memory.address % _ALIGNMENT == 0 else array.copy()
 
     def synchronize(self) -> None:
-        with self._in_turn():
+        with self.in_turn():
             self.cupy.cuda.Device(self.index).synchronize()
+
+
+def _known(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.isbuiltin != _USER_DEFINED else np.dtype(f"u{dtype.itemsize}")

@@ -1,7 +1,7 @@
-"""The primitives that a GPU leaves to cuBLAS, cuFFT, cuSOLVER and CuPy's own kernels.
+"""The primitives that a GPU leaves to cuFFT, cuSOLVER and CuPy's own kernels.
 
-Any other that has no generated code goes to the host and back. So does input that is empty, and
-a matrix that a factorisation fails on, since the reference has the error or the NaN for that.
+Any other that has no kernel or form goes to the host and back. So does a matrix that a
+factorisation fails on, since the reference has the error or the NaN for that.
 """
 
 import importlib
@@ -20,11 +20,7 @@ from _oars.engine.core.shapes import Shape
 Routine = Callable[..., Any]  # of CuPy, the arrays and the params
 _WIDE = frozenset({dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128})
 _ORDERED = dtypes.INTEGERS | {dtypes.float32, dtypes.float64}
-_ALL = dtypes.ALL - {dtypes.bfloat16}
-
-
-def _its_reference(primitive: Primitive) -> Routine:
-    return lambda cupy, *arrays, **params: primitive.reference(*arrays, **params)
+_TOTALS = dtypes.INTEGERS | {dtypes.float64, dtypes.complex128}
 
 
 def _transform(name: str) -> Routine:
@@ -69,23 +65,15 @@ def _sort(cupy: Any, x: Any, axis: int, descending: bool) -> Any:
     return cupy.flip(ordered, axis).copy() if descending else ordered
 
 
+def _nonzero(cupy: Any, x: Any) -> Any:
+    return cupy.argwhere(x).T.copy() if x.ndim else None
+
+
 def _running(name: str) -> Routine:
-    return lambda cupy, x, axis: getattr(cupy, name)(x, axis, BY_NUMPY[x.dtype].wide.numpy)
+    return lambda cupy, x, axis: getattr(cupy, name)(x, axis, x.dtype)
 
 
-def _scatter_add(cupy: Any, x: Any, updates: Any, *indices: Any) -> Any:
-    """CuPy would wrap an index that is out of range."""
-    if any(((each < -size) | (each >= size)).any() for each, size in zip(indices, x.shape)):
-        return None
-    totals = x.astype(np.float64)
-    cupy.add.at(totals, indices, updates.astype(np.float64))
-    return totals
-
-
-_CONVOLUTIONS = (prims.convolve, prims.convolve_input, prims.convolve_weight)
 ROUTINES: dict[Primitive, tuple[frozenset[DType], Routine]] = {
-    prims.matmul: (_WIDE | {dtypes.float16}, lambda cupy, x, y: cupy.matmul(x, y)),
-    **{each: (_WIDE, _its_reference(each)) for each in _CONVOLUTIONS},
     **{
         x: (_WIDE, _transform(x.name)) for x in (prims.fftn, prims.ifftn, prims.rfftn, prims.irfftn)
     },
@@ -96,15 +84,10 @@ ROUTINES: dict[Primitive, tuple[frozenset[DType], Routine]] = {
     prims.svdvals: (_WIDE, _factorising(lambda cupy, x: cupy.linalg.svd(x, compute_uv=False))),
     prims.sort: (_ORDERED, _sort),
     prims.argsort: (_ORDERED, _argsort),
-    prims.extreme_index: (
-        _ORDERED,
-        lambda cupy, x, axis, largest: (x.argmax if largest else x.argmin)(axis, keepdims=True),
-    ),
-    prims.cumulative_sum: (_ORDERED, _running("cumsum")),
-    prims.cumulative_product: (_ORDERED, _running("cumprod")),
-    prims.concatenate: (_ALL, lambda cupy, *parts, axis: cupy.concatenate(parts, axis)),
-    prims.nonzero: (_ALL, lambda cupy, x: cupy.argwhere(x).T.copy() if x.ndim else None),
-    prims.scatter_add: (frozenset({dtypes.float32, dtypes.float64}), _scatter_add),
+    prims.cumulative_sum: (_TOTALS, _running("cumsum")),
+    prims.cumulative_product: (_TOTALS, _running("cumprod")),
+    prims.concatenate: (dtypes.ALL, lambda cupy, *parts, axis: cupy.concatenate(parts, axis)),
+    prims.nonzero: (_ORDERED | {dtypes.bool}, _nonzero),
 }
 
 
@@ -114,9 +97,9 @@ def call_library(
     allowed, routine = ROUTINES.get(primitive, (frozenset(), None))
     if routine is None or BY_NUMPY[arrays[0].dtype] not in allowed:
         return None
-    if not all(each.size for each in arrays):
-        return None
-    result = routine(device.cupy, *map(device.typed, arrays), **params)
+    # cuFFT reads real input as complex, and so needs it aligned as that.
+    held = [device.aligned(x) for x in arrays] if primitive is prims.rfftn else arrays
+    result = routine(device.cupy, *map(device.typed, held), **params)
     specs = primitive.rule(*(Spec(x.shape, BY_NUMPY[x.dtype]) for x in arrays), **params)
     if isinstance(result, tuple):
         return tuple(device.adopted(each, spec.dtype.numpy) for each, spec in zip(result, specs))
