@@ -5,8 +5,8 @@ PADDLE_TESTS ?= $(SHARED)/paddle_tests
 CLIENTS := $(SHARED)/clients
 BIN := .venv/bin
 
-.PHONY: demo test test-numpy1 test-openmpi clients clients-science clients-vision \
-	clients-ocr clients-language gpu onnx windows frozen lint stubs surface sweep exports
+.PHONY: demo test test-numpy1 test-openmpi test-cupy clients clients-science clients-vision \
+	clients-ocr clients-language gpu onnx windows frozen lint reference stubs surface sweep exports
 
 # The build writes the surface as stubs.
 .venv/.installed: pyproject.toml $(wildcard src/_oars/compat/surface/*)
@@ -44,6 +44,15 @@ test-numpy1: .envs/numpy1/.installed
 test-openmpi: .envs/openmpi/.installed
 	OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 		$(<D)/bin/pytest --quiet tests/distributed tests/training/test_ranks.py
+
+.envs/cupy/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --editable . 'cupy-cuda12x>=14.3' pytest
+	touch $@
+
+# The real CuPy, over a mock of the driver. It needs no GPU.
+test-cupy: .envs/cupy/.installed
+	$(<D)/bin/pytest --quiet tests/driver
 
 clients: clients-science clients-vision clients-ocr clients-language
 
@@ -134,7 +143,7 @@ exports: .venv/.installed .envs/paddle2onnx/.installed
 
 # PEERS is a Python with the CUDA builds of PyTorch and JAX.
 gpu: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[cuda]'
+	$(BIN)/pip install --quiet --editable '.[cuda]' nvidia-cudnn-cu12
 	$(BIN)/python -c 'import oars; oars.set_device("gpu")'
 	$(BIN)/pytest --quiet --numprocesses 4 tests/devices
 	$(BIN)/pytest --quiet --numprocesses 4 tests/ops tests/engine/test_random_programs.py --place gpu
@@ -195,6 +204,9 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pyright --pythonpath $(BIN)/python --level error examples
+
+reference: .venv/.installed
+	$(BIN)/python tools/write_reference.py docs/reference
 
 stubs: .venv/.installed
 	$(BIN)/python tools/write_stubs.py

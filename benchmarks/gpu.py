@@ -1,4 +1,4 @@
-"""Times the formulas on a GPU beside PyTorch and JAX, and lists oars's kernels.
+"""Times formulas and networks on a GPU beside PyTorch and JAX, and lists oars's kernels.
 
 python benchmarks/gpu.py PEERS_PYTHON [size]
 
@@ -12,6 +12,7 @@ import sys
 
 from formulas import FORMULAS, arrays
 from libraries import jax_library, tape_library
+from networks import NETWORKS, Library
 from timing import clean_environment, seconds
 
 
@@ -30,7 +31,27 @@ ENTRIES = {
 }
 
 
-def measure(entry, size):
+NETWORK_ENTRIES = {
+    "oars, compiled": ("oars", True),
+    "oars, eager": ("oars", False),
+    "oars, compiled, no cuDNN": ("oars", True),
+    "PyTorch, compiled": ("torch", True),
+    "PyTorch, eager": ("torch", False),
+}
+
+
+def time_networks(entry, size):
+    lib = Library(*NETWORK_ENTRIES[entry])
+    lib.xp.set_default_device("cuda")
+    if lib.is_torch:
+        lib.xp.backends.cudnn.allow_tf32 = False  # oars keeps float32's precision
+    elif "no cuDNN" in entry:
+        lib.xp.CUDAPlace(0).device.cudnn = None
+    steps = (make(Library(*NETWORK_ENTRIES[entry])) for make in NETWORKS.values())
+    return [seconds(lambda step=step: (step(), lib.xp.cuda.synchronize())) for step in steps]
+
+
+def time_formulas(entry, size):
     prepare = ENTRIES[entry]()
     return [seconds(prepare(each, arrays(each, size))) for each in FORMULAS.values()]
 
@@ -63,21 +84,26 @@ def list_kernels(size):
             print(f"  {event.duration / 1e6:8.3f} ms  {share:4.0%} of a copy  {event.name}")
 
 
-def main(peers_python, size="8192"):
+def print_table(title, rows, entries, measure, peers_python, size):
     times = {}
-    for entry in ENTRIES:
-        python = sys.executable if entry == "oars" else peers_python
-        command = [python, __file__, "--measure", entry, size]
+    for entry in entries:
+        python = sys.executable if entry.startswith("oars") else peers_python
+        command = [python, __file__, "--measure", measure.__name__, entry, size]
         output = subprocess.check_output(command, env=clean_environment(), text=True)
         times[entry] = json.loads(output.splitlines()[-1])
-    print(f"| Formula, ms | {' | '.join(ENTRIES)} |\n|---|{'--:|' * len(ENTRIES)}")
-    for name, row in zip(FORMULAS, zip(*times.values())):
+    print(f"| {title}, ms | {' | '.join(entries)} |\n|---|{'--:|' * len(entries)}")
+    for name, row in zip(rows, zip(*times.values())):
         print(f"| {name} | {' | '.join(f'{each * 1e3:.3f}' for each in row)} |")
+
+
+def main(peers_python, size="8192"):
+    print_table("Formula", FORMULAS, ENTRIES, time_formulas, peers_python, size)
+    print_table("Network", NETWORKS, NETWORK_ENTRIES, time_networks, peers_python, size)
     list_kernels(int(size))
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
-        print(json.dumps(measure(sys.argv[2], int(sys.argv[3]))))
+        print(json.dumps(globals()[sys.argv[2]](sys.argv[3], int(sys.argv[4]))))
     else:
         main(*sys.argv[1:] or sys.exit(__doc__))

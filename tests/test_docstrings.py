@@ -14,6 +14,7 @@ import oars
 from _oars.compat import modules, table
 from _oars.engine.runtime.ops import OPS
 from _oars.utils.docstrings import arguments_of, parameters, unexplained
+from tools import write_reference
 
 MODULES = [x.name for x in pkgutil.walk_packages(_oars.__path__, "_oars.") if "hook-" not in x.name]
 
@@ -88,3 +89,13 @@ def test_a_layer_takes_from_its_function_the_entries_that_it_lacks():
         ">>> 1",
         "1",
     ]
+
+
+def test_the_reference_has_what_help_shows(tmp_path):
+    write_reference.write(tmp_path)
+    assert "(paddle.nn.md)" in (tmp_path / "README.md").read_text("utf-8")
+    page = (tmp_path / "paddle.nn.md").read_text("utf-8")
+    entry = page.partition("## CrossEntropyLoss\n")[2].partition("\n## ")[0]
+    assert "CrossEntropyLoss(weight=None, ignore_index=-100," in entry
+    assert "- `label_smoothing`: " in entry
+    assert write_reference.as_text("x < y, `x < y`") == r"x \< y, `x < y`"

@@ -11,6 +11,12 @@ from pathlib import Path
 import pytest
 
 import oars
+from _oars.engine import prims
+from _oars.engine.compiler.llvm import assembly
+from _oars.engine.compiler.target import named
+from _oars.engine.compiler.templates import gpu as threads
+from _oars.engine.compiler.templates import regions
+from _oars.engine.core import dtypes
 from _oars.engine.core.errors import Untraceable
 from _oars.engine.runtime.trees import leaves
 from _oars.testing import modes
@@ -74,16 +80,38 @@ def ptx_of(case):
     return [kernel.assembly for kernel in report.kernels if kernel.assembly]
 
 
+def assemble(text, folder):
+    # The driver may fuse arithmetic that names no rounding, and .ftz loses subnormals.
+    assert not re.search(r"\b(add|sub|mul)\.f(32|64)|\.ftz|\.approx|\.extern", text)
+    (folder / "kernel.ptx").write_text(text)
+    command = [PTXAS, "-arch=sm_90", "-O0", "kernel.ptx"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.skipif(not PTXAS, reason="needs ptxas")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_kernels_assemble(family, tmp_path):
     for text in {text for case in FAMILIES[family] for text in ptx_of(case)}:
-        # The driver may fuse arithmetic that names no rounding, and .ftz loses subnormals.
-        assert not re.search(r"\b(add|sub|mul)\.f(32|64)|\.ftz|\.approx|\.extern", text)
-        (tmp_path / "kernel.ptx").write_text(text)
-        command = [PTXAS, "-arch=sm_90", "-O0", "kernel.ptx"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+        assemble(text, tmp_path)
+
+
+@pytest.mark.skipif(not PTXAS, reason="needs ptxas")
+def test_hand_written_kernels_assemble(tmp_path):
+    real, index = dtypes.float64, dtypes.int64
+    lattice, bounds = ((real, 3), (real, 4)), ((index, 1), *[(index, 2)] * 4)
+    kernels = [
+        (threads.scatter_runs, ((dtype, 2), (dtype, 2), (index, 1), (index, 1)), how)
+        for dtype, how in [(dtypes.int8, prims.scatter), (dtypes.bfloat16, prims.scatter_max)]
+    ]
+    kernels += [
+        (threads.lattice_totals, lattice, None),
+        (threads.lattice_flow, lattice, True),
+        (regions.SUM.emit_element, ((real, 4), (real, 4), (real, 3), (real, 3), *bounds), None),
+        (regions.ARGMAX.emit_element, ((index, 4), (real, 4), *bounds), None),
+    ]
+    for kernel in kernels:
+        assemble(assembly(threads.thread_ir(*kernel, named("sm_90")), named("sm_90")), tmp_path)
 
 
 def test_the_rows_reach_every_dtype():

@@ -20,7 +20,7 @@ _DNN_TYPES = {0: "f4", 1: "f8", 2: "f2", 9: ml_dtypes.bfloat16}
 def at(address, dtype, shape=(), strides=None):
     """`strides` count elements."""
     dtype = np.dtype(dtype)
-    steps = strides and tuple(by * dtype.itemsize for by in strides)
+    steps = tuple(by * dtype.itemsize for by in strides) if strides else None
     layout = {"shape": tuple(shape), "strides": steps, "typestr": f"|V{dtype.itemsize}"}
     held = SimpleNamespace(__array_interface__=layout | {"data": (address, False), "version": 3})
     return np.asarray(held).view(dtype)
@@ -52,7 +52,10 @@ cublas = SimpleNamespace(
 )
 
 _objects, _numbers, _NOT_SUPPORTED = {}, itertools.count(1 << 40), 3000
-_INTS, cudnn = POINTER(c_int), SimpleNamespace(refused=set(), faults=[])
+_INTS, cudnn = (
+    POINTER(c_int),
+    SimpleNamespace(refused=set(), faults=[], cudnnGetVersion=lambda: 91002),
+)
 
 
 def _exports(names, *types):

@@ -1,16 +1,14 @@
 """Emits a Body's instructions for one vector of elements."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from _oars.engine import prims
 from _oars.engine.compiler import memory
 from _oars.engine.compiler.body import Apply, Body, Read, Reduce, Role
 from _oars.engine.compiler.ir import Scalar
 from _oars.engine.compiler.memory import Address, Value, joined, parts
 from _oars.engine.compiler.schedule import Pattern
 from _oars.engine.compiler.vectors import VectorBuilder
-from _oars.engine.core.dtypes import BY_NUMPY, DType
+from _oars.engine.core.dtypes import DType
 from _oars.engine.core.lanes import Lanes
 
 
@@ -50,10 +48,6 @@ def folded(b: VectorBuilder, reduce: Reduce, total: Value, width: int) -> Value:
         with b.lanes(width):
             total = combined(b, reduce, *pair)
     return total
-
-
-def folded_sum(b: VectorBuilder, total: Lanes, width: int) -> Any:
-    return folded(b, Reduce(BY_NUMPY[total.type], prims.reduce_sum, (), 0), total, width)
 
 
 class Evaluator:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from _oars.engine.core import devices
 from _oars.engine.core.devices import Devices
+from _oars.utils import environment
 
 _NO_GPU = (
     "no GPU can be used. It takes an NVIDIA GPU with its driver, and CuPy: "
@@ -49,10 +50,24 @@ _open_devices: dict[tuple[str, int], devices.Device] = {}
 def _opened(kind: str, index: int) -> devices.Device:
     if not 0 <= index < device_count(kind):
         raise ValueError(f"device '{kind}:{index}' is not available: {_why_missing(kind)}")
+    if reason := _device_class(kind).why_unusable(index):
+        raise ValueError(f"device '{kind}:{index}' is not available: {reason}")
     if (kind, index) not in _open_devices:
         _open_devices.setdefault((kind, index), _device_class(kind)(kind, index))
     Devices.in_use = True
     return _open_devices[kind, index]
+
+
+def usable(kind: str) -> list[int]:
+    return [n for n in range(device_count(kind)) if not _device_class(kind).why_unusable(n)]
+
+
+def _own_index(kind: str) -> int:
+    """The device of this rank. A machine's ranks share its devices out, unless a flag chooses."""
+    indices = usable(kind) or [0]
+    return environment.number(
+        f"FLAGS_selected_{kind}s", indices[environment.local_rank() % len(indices)]
+    )
 
 
 class Place:
@@ -110,14 +125,14 @@ class CPUPlace(Place):
 
 
 class CUDAPlace(Place):
-    """An NVIDIA GPU."""
+    """The NVIDIA GPU of that `index`."""
 
     def __init__(self, index: int = 0) -> None:
         self.device = _opened("gpu", index)
 
 
 class CustomPlace(Place):
-    """A device that a package has registered."""
+    """A device of a `kind` that a package has registered, by its `index`."""
 
     def __init__(self, kind: str, index: int = 0) -> None:
         self.device = _opened(kind, index)
@@ -150,7 +165,16 @@ class XPUPinnedPlace(Place):
 
 
 class Device(str):
-    """A device's name, such as "cpu" or "cuda:1". It may name one that is not there."""
+    """A device's name, such as "cpu" or "cuda:1". It may name one that is not there.
+
+    In a `with` block, new tensors go there.
+
+    Args:
+        type: A kind of device, a whole name, a place, or the number of a GPU.
+        index: Which one of that kind.
+    """
+
+    _outer: ClassVar[list[devices.Device | None]] = []
 
     type: str
     index: int | None  # type: ignore[assignment]
@@ -168,6 +192,15 @@ class Device(str):
         device.type, device.index = kind, index
         return device
 
+    def __enter__(self) -> Device:
+        chosen = as_place(self).device
+        self._outer.append(Devices.default)
+        Devices.default = chosen
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        Devices.default = self._outer.pop()
+
 
 PlaceLike: TypeAlias = Place | str
 CPU = CPUPlace()
@@ -181,13 +214,27 @@ def place_of(device: devices.Device | None) -> Place:
     )
 
 
-def as_place(place: PlaceLike | None) -> Place:
-    """None is the place that `set_device` chose."""
+def as_place(place: PlaceLike | int | None) -> Place:
+    """None is the place that `set_device` chose, and a number another device of its kind.
+
+    A kind with no number is this rank's own.
+    """
     if place is None or isinstance(place, Place):
         return place or place_of(Devices.default)
+    if isinstance(place, int):
+        kind = Devices.default.kind if Devices.default else "gpu" if device_count("gpu") else "cpu"
+        place = f"{kind}:{place}"
     kind, _, number = str(place).lower().partition(":")
     if kind == "cpu" and number in ("", "0"):
         return CPU
     if not (number or "0").isdecimal():
         raise ValueError(f"device {place!r} is not available: expected a kind, and a number")
-    return place_of(_opened("gpu" if kind == "cuda" else kind, int(number or 0)))
+    kind = "gpu" if kind == "cuda" else kind
+    return place_of(_opened(kind, int(number) if number else _own_index(kind)))
+
+
+def gpu_place(index: int | None = None) -> Place:
+    """By default the current GPU or, if the current device is none, this rank's own."""
+    if index is not None:
+        return CUDAPlace(index)
+    return current if (current := as_place(None)).is_gpu_place() else as_place("gpu")

@@ -6,11 +6,11 @@ lines is transposed into scratch memory, and lanes lie across those.
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from _oars.engine.compiler.elements import folded_sum
 from _oars.engine.compiler.schedule import BLOCK
 from _oars.engine.compiler.templates.base import (
     Template,
@@ -208,7 +208,9 @@ class MixWeights(Template):
                 for j in k.vectors(inner, width):
                     one, other = x[batch, 0, index].ahead(j), g[batch, 0, n].ahead(j)
                     total.set(k.b.multiply_add(one.load(), other.load(), total.get()))
-                y[batch, n, tap].store(folded_sum(k.b, total.get(), width))
+                with k.b.lanes(width):
+                    whole = k.across(total.get(), operator.add)
+                y[batch, n, tap].store(whole)
 
 
 Mix("mix")

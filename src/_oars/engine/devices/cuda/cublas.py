@@ -38,7 +38,8 @@ def matmul(device: Any, x: DeviceArray, y: DeviceArray) -> DeviceArray | None:
     dtype = BY_NUMPY[x.dtype]
     if dtype not in _TYPES or not x.ndim == y.ndim == 3 or x.shape[0] != y.shape[0]:
         return None
-    (count, rows, depth), columns, operands, transposes = x.shape, y.shape[2], [], []
+    (count, rows, depth), columns = x.shape, y.shape[2]
+    transposes, operands = list[int](), list[int]()
     for each in (y, x):
         strides = tuple(by // dtype.itemsize for by in each.strides)
         layout = leading_size(each.shape, strides)

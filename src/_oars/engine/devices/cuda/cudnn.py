@@ -67,6 +67,7 @@ class Cudnn:
         self._device, self._handle = device, c_void_p()
         self._found = functools.lru_cache(maxsize=4096)(self._find)
         self._do("Create", byref(self._handle))
+        self.version: int = library().cudnnGetVersion()
 
     def _do(self, function: str, *arguments: Any) -> None:
         if status := getattr(library(), f"cudnn{function}")(*arguments):

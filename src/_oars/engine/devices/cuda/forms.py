@@ -105,7 +105,7 @@ def _running(primitive: Primitive, device: Any, x: Tensor, axis: int) -> Tensor 
     return prims.cast(primitive(prims.cast(x, x.dtype.wide), axis=axis), x.dtype)
 
 
-def _each(form: Callable[..., Any], *primitives: Primitive) -> dict[Primitive, Any]:
+def _each(form: Callable[..., Any], *primitives: Primitive) -> dict[Any, Any]:
     return {each: functools.partial(form, each) for each in primitives}
 
 

@@ -57,7 +57,7 @@ def _argsort(cupy: Any, x: Any, axis: int, descending: bool, count: int) -> Any:
         order = x.shape[axis] - 1 - cupy.flip(cupy.argsort(cupy.flip(x, axis), axis), axis)
     else:
         order = cupy.argsort(x, axis)
-    return order[(slice(None),) * axis + (slice(count),)].copy()
+    return order[(slice(None),) * axis + (slice(count),)]
 
 
 def _sort(cupy: Any, x: Any, axis: int, descending: bool) -> Any:
