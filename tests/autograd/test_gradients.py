@@ -129,3 +129,11 @@ def test_ctrl_c_at_any_line_leaves_the_grad_mode_as_it_was():
         except KeyboardInterrupt:
             pass
         assert oars.is_grad_enabled()
+
+
+def test_a_backward_hook_sees_the_gradient_added_up():
+    x, seen = oars.to_tensor([1.0], stop_gradient=False), []
+    x._register_backward_hook(lambda: seen.append(x.grad.item()))
+    for _ in range(2):
+        (x * 2 + x).backward()
+    assert seen == [3, 6]

@@ -56,7 +56,9 @@ def _replace(module, name, function):
     result, listed = (each.strip() for each in re.fullmatch(r"(.*?)\((.*)\)", text).groups())
     given = listed.partition("int __pyx_skip_dispatch")[0].removesuffix("void").split(", ")
     types = [_TYPES.get(each, c_ssize_t) for each in given if each]
-    callback = ctypes.PYFUNCTYPE(_TYPES.get(result, c_ssize_t), *types)(checked)
+    callback = ctypes.PYFUNCTYPE(
+        py_object if "*" in result else _TYPES.get(result, c_ssize_t), *types
+    )(checked)
     _api.Py_IncRef(py_object(callback))  # CuPy's objects call it as they die, even at exit
     _api.PyCapsule_SetPointer(py_object(capsule), ctypes.cast(callback, ctypes.c_void_p))
     setattr(module, name, checked)
@@ -71,10 +73,14 @@ def _card():
     return getattr(_thread, "card", 0)
 
 
+def _block_at(address):
+    return _blocks[_starts[bisect.bisect(_starts, address) - 1]]
+
+
 def _check(address, what):
     """An address that lies in no block is taken for a number."""
-    block = _blocks[_starts[bisect.bisect(_starts, address) - 1]] if _starts else None
-    if block and block.start <= address < block.start + block.size:
+    block = _block_at(address)
+    if block.start <= address < block.start + block.size:
         if block.is_freed:
             faults.append(f"{what} on freed memory")
         elif block.card not in (None, _card()):
@@ -153,6 +159,10 @@ _RUNTIME = {
         _PROPERTIES | dict(zip(("major", "minor"), divmod(CAPABILITIES[n], 10)))
     ),
     "driverGetVersion runtimeGetVersion": lambda: 12090,
+    "pointerGetAttributes": lambda address: runtime.PointerAttributes(
+        _block_at(address).card, address, 0, 2
+    ),
+    "pointerGetMemoryType": lambda address: runtime.memoryTypeDevice,
     "memGetInfo": lambda: (1 << 29, 1 << 30),
     "malloc": lambda size: _allocate(size, _card()),
     "hostAlloc": lambda size, flags: _allocate(size, None),

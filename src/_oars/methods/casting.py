@@ -7,7 +7,7 @@ from typing import Any
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType, as_dtype
-from _oars.engine.core.places import CUDAPinnedPlace, Place, as_place
+from _oars.engine.core.places import CUDAPinnedPlace, Place, as_place, gpu_place
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import OPS, Op, members
 from _oars.ops.creation.conversion import astype, cast
@@ -99,11 +99,11 @@ class Moving(Tensor):
         return prims.detach(self).to(place, copy=True)
 
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
-        """This tensor on GPU number `device_id`, by default 0.
+        """This tensor on GPU number `device_id`; by default the current GPU, or the rank's own.
 
         It is ready for its next use, whatever `blocking` says.
         """
-        return self.to(f"gpu:{device_id or 0}")
+        return self.to(gpu_place(device_id))
 
     def pin_memory(self, blocking: bool = True) -> Tensor:
         """Raises, with or without `blocking`, since oars has no pinned memory."""

@@ -14,7 +14,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import members
 from _oars.ops.arguments import real_memory
 from _oars.ops.creation.conversion import as_array
-from _oars.ops.creation.dlpack import DLPACK_CPU, capsule_of
+from _oars.ops.creation.dlpack import capsule_of, device_of
 
 _copy_numbers = itertools.count()
 
@@ -37,6 +37,8 @@ def restore(
 
 restore.__module__ = "oars.tensor.exchange"  # the name that pickles hold
 
+_TRANSIENT = ("_grad", "_paused", "_backward_hooks")
+
 
 @members
 class Exchange(Tensor):
@@ -54,12 +56,12 @@ class Exchange(Tensor):
         return capsule_of(self, copy, stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLPACK_CPU
+        return device_of(self)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         """The elements, class, attributes and stop_gradient; neither history nor gradient."""
         real_memory(self, "pickle or copy")
-        state = {key: value for key, value in vars(self).items() if key not in ("_grad", "_paused")}
+        state = {key: value for key, value in vars(self).items() if key not in _TRANSIENT}
         arguments = type(self), self.numpy(), self.stop_gradient
         return restore, (*arguments, self.dtype) if self.dtype.is_storage else arguments, state
 

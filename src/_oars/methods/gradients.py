@@ -166,3 +166,9 @@ class Gradients(Tensor):
             node.hooks = {}
         node.hooks[number := next(_hook_numbers)] = hook
         return HookHandle(node.hooks, number)
+
+    def _register_backward_hook(self, hook: Callable[[], Any]) -> None:
+        """Call `hook`, with no arguments, after each backward pass that adds to this `.grad`."""
+        if self.stop_gradient or not self.is_leaf:
+            raise ValueError("_register_backward_hook: needs a leaf with stop_gradient=False")
+        self._backward_hooks += (hook,)

@@ -57,7 +57,7 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
         nodes = _ancestors(seeds, ())
         # Nothing is stored until the whole pass has succeeded.
         found = list(_propagate(seeds, nodes, None, (), retain_graph))
-        taken = {id(seed) for _, seed in seeds}
+        taken, hooks = {id(seed) for _, seed in seeds}, list[Any]()
         for node, grad in found:
             tensor = node.keeper() if node.keeper else None
             if tensor is None or tensor.dims != node.dims:
@@ -67,6 +67,7 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
                 continue
             if changed is not None:
                 changed.add(id(tensor))
+            hooks += tensor._backward_hooks
             if type(grad) is Pieces:
                 if tensor._grad is None:
                     tensor._grad = RowGradient(tensor)
@@ -87,6 +88,8 @@ def _add_up(seeds: Seeds, retain_graph: bool, create_graph: bool, changed: set[i
                 tensor._grad = prims.add(tensor._grad, grad)
             else:
                 overwrite(tensor._grad, prims.add(tensor._grad, grad))
+        for hook in hooks:
+            hook()
 
 
 def gradients(

@@ -19,6 +19,11 @@ class DType:
 
     A type that `is_storage` can be cast, viewed and moved about, but has no arithmetic, and so
     counts as neither an integer nor a float.
+
+    Args:
+        label, value: Its name, and Paddle's number for it.
+        category: Boolean, integer, floating or complex, in the order of promotion.
+        numpy: NumPy's type for it, if that has another name.
     """
 
     def __init__(
@@ -41,6 +46,10 @@ class DType:
         self.is_complex = category == COMPLEX
         self.is_inexact = category >= FLOATING and not is_storage
         self.is_half = category == FLOATING and self.itemsize == 2
+        setattr(DType, self.name, self)  # as the members of Paddle's enumeration
+
+    def __int__(self) -> int:
+        return self.value
 
     @cached_property
     def real(self) -> DType:
@@ -130,7 +139,7 @@ def get_default_dtype() -> str:
 
 
 def set_default_dtype(d: DTypeLike) -> None:
-    """Choose the floating-point type that Python floats and creation functions give."""
+    """Make `d` the floating-point type that Python floats and creation functions give."""
     global default_float
     dtype = as_dtype(d)
     if not dtype.is_floating_point:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Tensor(TensorMethods):
     _grad: Tensor | None = None
     _grad_is_zero = False  # a `_grad` of None stands for zeros that nobody has looked at yet
     _paused: TapeNode | None = None  # the history to resume when stop_gradient is cleared
+    _backward_hooks: tuple[Callable[[], Any], ...] = ()  # called once `_grad` has been added to
     _is_deferred = False  # whether `array` is yet to be made; see runtime/deferred.py
 
     __array_priority__ = 100  # makes `ndarray * tensor` ask the tensor

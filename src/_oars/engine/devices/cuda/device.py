@@ -200,16 +200,18 @@ class CudaDevice(Device):
         pointer = array.memory.bytes.data + array.offset
         return self.cupy.ndarray(array.shape, _known(array.dtype), pointer, array.strides)
 
-    def lent(self, array: DeviceArray) -> Any:
-        """The same, for another library to keep."""
+    def to_dlpack(self, array: DeviceArray, **options: Any) -> Any:
         array.memory.is_reusable = False
-        return self.typed(array)
+        with self.in_turn():
+            return self.typed(array).__dlpack__(**options)
 
-    def sharing(self, foreign: Any, dtype: np.dtype) -> DeviceArray:
-        """The other way: on the memory of a CuPy array that something else may hold."""
-        array = DeviceArray(self, None, 0, foreign.shape, foreign.strides, dtype)
-        start, size = array.span
-        held = self.cupy.ndarray((size,), np.uint8, foreign.data + start, (1,))
+    def from_dlpack(self, producer: Any, dtype: np.dtype | None) -> DeviceArray:
+        """With a `dtype`, the producer's elements are its bits."""
+        with self.current():
+            theirs = self.cupy.from_dlpack(producer)
+            array = DeviceArray(self, None, 0, theirs.shape, theirs.strides, dtype or theirs.dtype)
+            start, size = array.span
+            held = self.cupy.ndarray((size,), np.uint8, theirs.data + start, (1,))
         array.memory, array.offset = _Memory(self, held), -start
         return array
 
