@@ -1,6 +1,7 @@
 """A forked worker cannot use a device, so it is given copies of its dataset's tensors there."""
 
 import gc
+from collections.abc import Sequence
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from _oars.engine.core.devices import DeviceArray, Devices
 from _oars.engine.core.tensor import Tensor
 
-HostCopies = list[tuple[Tensor, np.ndarray]]
+HostCopies = Sequence[tuple[Tensor, np.ndarray]]
 
 
 def _held_by(thing: Any) -> list[Any]:

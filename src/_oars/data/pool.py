@@ -18,6 +18,7 @@ import numpy as np
 
 from _oars.data.channel import Channel
 from _oars.data.fetcher import Fetcher
+from _oars.data.forking import host_copies
 from _oars.data.spawning import CannotSpawn, SpawnedProcess, briefing, by_value
 from _oars.data.worker import GRACE, work
 
@@ -52,9 +53,10 @@ class Pool:
         self._timeout = timeout or math.inf
 
     def _start(self, *arguments: Any) -> None:
+        copies = host_copies(*arguments)
         for worker in range(self.size):
             ours, theirs = socket.socketpair()
-            args = theirs, worker, *arguments
+            args = theirs, worker, *arguments, copies
             process = multiprocessing.Process(target=work, args=args, daemon=True)
             with theirs:
                 process.start()

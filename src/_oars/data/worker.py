@@ -23,7 +23,7 @@ import numpy as np
 
 from _oars.data.channel import Channel
 from _oars.data.fetcher import Fetcher
-from _oars.engine.core.devices import Devices
+from _oars.data.forking import HostCopies, leave_devices
 from _oars.ops.random.generator import seed
 
 GRACE = 0.5  # seconds in which a worker that is no longer wanted may finish by itself
@@ -123,7 +123,6 @@ def _connect(end: socket.socket) -> tuple[SimpleQueue[Any], SimpleQueue[bytes]]:
 def prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    Devices.default = None  # a GPU cannot be used after a fork
 
 
 def work(
@@ -133,10 +132,12 @@ def work(
     count: int,
     base_seed: int,
     initialise: Callable[[int], Any] | None,
+    copies: HostCopies = (),
 ) -> None:
     """Answer each task with a batch or a Failure, in order, until the loader hangs up."""
     global _info
     prepare_process()
+    leave_devices(copies)
     tasks, replies = _connect(end)
     _info = WorkerInfo(worker, count, base_seed + worker, fetcher.dataset)
     _seed_everything(base_seed, worker)
