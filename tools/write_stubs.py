@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import _oars
+import _oars.compat.adapters.sparse  # for the members that it attaches
 from _oars.engine.runtime.ops import MEMBERS, OPS
 
 SOURCE = Path(_oars.__file__).parent

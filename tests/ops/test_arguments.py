@@ -50,3 +50,8 @@ def test_what_is_copied_and_what_is_not():
 def test_an_axis_out_of_range_is_an_index_error_too():
     with pytest.raises(IndexError, match="diagonal: axis 2"):
         X.diagonal(axis2=2)
+
+
+def test_what_stands_for_an_optional_tensor_is_blamed():
+    with pytest.raises(ValueError, match="conv1d: bias must be a Tensor, got list"):
+        oars.nn.functional.conv1d(oars.ones([1, 1, 1]), oars.ones([1, 1, 1]), [1.0])

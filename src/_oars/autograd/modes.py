@@ -50,7 +50,7 @@ class _GradMode(Reusable):
 
 
 class no_grad(_GradMode):
-    """Nothing is recorded for gradients in here.
+    """Nothing is recorded for gradients in this block, or in the function `func` that it wraps.
 
     >>> x = oars.to_tensor(2.0, stop_gradient=False)
     >>> with oars.no_grad():
@@ -62,7 +62,7 @@ class no_grad(_GradMode):
 
 
 class enable_grad(_GradMode):
-    """Record for gradients again, inside `no_grad`.
+    """Record for gradients again inside `no_grad`: in a block, or in the `func` that it wraps.
 
     >>> with oars.no_grad(), oars.enable_grad():
     ...     oars.is_grad_enabled()

@@ -12,7 +12,7 @@ from _oars.engine.core.tensor import Tensor, from_array
 
 
 class MmapStorage:
-    """The first `nbytes` of a file, of which only the parts that are asked for are read."""
+    """The first `nbytes` of the file `filename`. Only the parts that are asked for are read."""
 
     def __init__(self, filename: str | os.PathLike[str], nbytes: int) -> None:
         if not 0 < nbytes <= (size := os.path.getsize(filename)):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from _oars.engine.core import dtypes
 from _oars.engine.core.context import switched
 from _oars.engine.core.dtypes import DType, DTypeLike, as_dtype
-from _oars.engine.core.places import CUDAPlace, Place, XPUPlace, as_place
+from _oars.engine.core.places import Place, XPUPlace, as_place, gpu_place
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.deferred import defer, thunk_for
 from _oars.layers.hooks import add_hook
@@ -257,7 +257,7 @@ class Stateful(Tree):
 
     def cuda(self, device: Any = None) -> Self:
         """Moves the parameters and buffers to a GPU: `device` is its number or its place."""
-        return self.to(CUDAPlace(device or 0) if isinstance(device, int | None) else device)
+        return self.to(gpu_place(device) if isinstance(device, int | None) else device)
 
     def xpu(self, device: Any = None) -> Self:
         """Asks for the XPU `device`, which oars refuses."""

@@ -57,7 +57,7 @@ def set_flags(flags: dict[str, Any]) -> None:
 
 
 def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
-    """The values of one flag or of several, by name.
+    """The values of the `flags`, which are one name or several, by name.
 
     >>> oars.get_flags("FLAGS_check_nan_inf")
     {'FLAGS_check_nan_inf': False}

@@ -129,9 +129,12 @@ def _wrapped(
     # More positional arguments than this need a closer look.
     plain_count = min(out_position, gathered + 1, switch)
 
-    def check_tensors(args: tuple, kwargs: dict[str, Any]) -> None:
+    def check_tensors(args: tuple, kwargs: dict[str, Any], has_failed: bool = False) -> None:
+        """Some ops take more than a tensor where one is optional, so only a failure is blamed."""
         given = dict(zip(parameters[: code.co_argcount], args)) | kwargs
         for parameter, required in zip(parameters, strict):
+            if has_failed and given.get(parameter) is not None:
+                required |= function.__annotations__.get(parameter) == "Tensor | None"
             if required and parameter in given and not isinstance(given[parameter], Tensor):
                 kind = type(given[parameter]).__name__
                 raise ValueError(f"{name}: {parameter} must be a Tensor, got {kind}") from None
@@ -182,7 +185,7 @@ def _wrapped(
                 return placed(args, kwargs)
             return body(*args, **kwargs) if Mode.static else function(*args, **kwargs)
         except Exception as error:
-            check_tensors(args, kwargs)
+            check_tensors(args, kwargs, has_failed=isinstance(error, AttributeError))
             name_op(error, name)
             raise
 
