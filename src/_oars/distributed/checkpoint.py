@@ -190,9 +190,11 @@ def _by_suffix(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def _convert(
     values: dict[str, Deferred], shards: Mapping[str, int], config: Mapping[str, Any] | None
 ) -> None:
+    if config is None:
+        return
     sources = _by_suffix(values)
-    for suffix, wanted in _by_suffix(shards).items() if config is not None else ():
-        made = converted(sources[suffix], config or {}, wanted, suffix)
+    for suffix, wanted in _by_suffix(shards).items():
+        made = converted(sources[suffix], config, wanted, suffix)
         values |= {name + suffix: value for name, value in made.items()}
 
 
