@@ -35,7 +35,8 @@ def main() -> None:
         status = error.code if isinstance(error, SystemExit) else 1
         if not status or os.getpid() != process:
             raise
-        from _oars.communication import environment, failure
+        from _oars.communication import failure
+        from _oars.utils import environment
 
         if not environment.is_one_of_many():
             raise

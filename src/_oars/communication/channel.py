@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from _oars.communication import environment
+from _oars.utils import environment
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.005, 0.0002
 _PIECE_BYTES = 1 << 20  # a sum in pieces that stay in the cache takes half the time

@@ -6,7 +6,7 @@ import sys
 import time
 from typing import NoReturn
 
-from _oars.communication import environment
+from _oars.utils import environment
 from _oars.utils.background_writes import finish_writes
 
 _FORWARDING_SECONDS = 1  # once it hears of a failure, mpiexec drops output that it has yet to read

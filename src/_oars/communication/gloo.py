@@ -1,8 +1,8 @@
 """Paddle's barrier for processes without a GPU. Here it too is among the ranks of an MPI job."""
 
-from _oars.communication import environment
 from _oars.communication.collectives import barrier
 from _oars.communication.groups import Group, init_parallel_env
+from _oars.utils import environment
 
 _joined: list[Group | None] = []
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from _oars.communication import environment
 from _oars.communication.channel import Channel, World
 from _oars.communication.failure import end_job
 from _oars.device.selection import is_compiled_with_distribute, set_device
+from _oars.utils import environment
 
 
 class Group:
@@ -78,7 +78,7 @@ def init_parallel_env(nccl_config: Any = None) -> Group | None:
     `nccl_config` changes nothing, since the ranks talk through MPI.
     """
     if "FLAGS_selected_gpus" in os.environ:
-        set_device(f"gpu:{environment.ParallelEnv().device_id}")
+        set_device("gpu")
     if environment.size() > 1 and not is_initialized():
         _groups[0] = Group(environment.rank(), 0, range(environment.size()), _everyone())
     return _groups.get(0)

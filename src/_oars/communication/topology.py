@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from _oars.communication import environment
 from _oars.communication.groups import Group, new_group, this_rank_alone, whole_job
+from _oars.utils import environment
 
 AXES = ("data", "pipe", "sharding", "sep", "context", "model")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from _oars.communication import environment
 from _oars.data.checks import at_least, require
 from _oars.data.dataset import IterableDataset
 from _oars.data.sampler import RandomSampler, Sampler, SequenceSampler
+from _oars.utils import environment
 
 
 def batched(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from _oars.communication import environment
 from _oars.communication.collectives import all_gather_object, barrier
 from _oars.communication.groups import Group, init_parallel_env, whole_job
+from _oars.utils import environment
 from _oars.utils.docstrings import arguments_of
 
 _POLL_SECONDS = 0.001

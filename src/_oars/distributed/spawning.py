@@ -13,9 +13,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from _oars.communication import environment
 from _oars.communication.failure import end_job
 from _oars.distributed.launch.job import Job, chosen_gpus
+from _oars.utils import environment
 
 _IGNORED = {"start_method", "backend", "started_port", "print_config", "use_paddlecloud"}
 _CHILD = "from _oars.distributed.spawning import serve; serve()"

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from _oars.communication import environment
 from _oars.training.callbacks import Callback
+from _oars.utils import environment
 
 
 def _readings(logs: Any, names: list[str]) -> dict[str, np.ndarray]:

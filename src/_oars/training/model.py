@@ -16,7 +16,6 @@ import numpy as np
 
 from _oars import ops
 from _oars.amp.decorate import decorate
-from _oars.communication import environment
 from _oars.communication.groups import init_parallel_env, is_initialized
 from _oars.data.batch_sampler import DistributedBatchSampler
 from _oars.data.dataset import Dataset, IterableDataset
@@ -35,6 +34,7 @@ from _oars.training.loggers import ProgBarLogger
 from _oars.training.metrics import Metric, as_array
 from _oars.training.precision import Precision
 from _oars.training.summary import summary
+from _oars.utils import environment
 from _oars.utils.docstrings import arguments_of
 from _oars.utils.files import together
 from _oars.utils.interrupts import uninterrupted

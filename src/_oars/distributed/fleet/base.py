@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from _oars.communication import environment
 from _oars.communication.groups import init_parallel_env
 from _oars.communication.topology import (
     CommunicateTopology,
@@ -26,6 +25,7 @@ from _oars.distributed.stepping import agreeing_scaler
 from _oars.engine.runtime.program import is_recording
 from _oars.layers.base import Layer
 from _oars.layers.batch_norm import SyncBatchNorm
+from _oars.utils import environment
 
 util = UtilBase()
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from _oars.communication import environment
 from _oars.communication.collectives import all_gather_object, barrier
 from _oars.communication.groups import Group, init_parallel_env
+from _oars.utils import environment
 
 
 class Role:

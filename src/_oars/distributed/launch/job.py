@@ -17,8 +17,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from _oars.communication.environment import JOB_FOLDER
 from _oars.device import cuda
+from _oars.utils.environment import JOB_FOLDER
 
 _GRACE_SECONDS = 3
 _ON_THIS_MACHINE = {  # MPICH's settings, and Open MPI's
