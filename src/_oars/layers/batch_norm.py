@@ -50,6 +50,10 @@ class _BatchNormBase(Normalising):
         names = (f"{name}_mean", f"{name}_variance") if name else (None, None)
         self._create(num_features, weight_attr, bias_attr, *names)
 
+    def _check_data_format(self, input: str | None = None) -> None:
+        """For subclasses, whose own `forward` calls it."""
+        check_choice(input or self._data_format, FORMATS, "data_format")
+
     def _create(self, size: int, weight_attr: Any, bias_attr: Any, *names: str | None) -> None:
         if as_dtype(self._dtype).is_half:  # too coarse for small steps to add up
             self._dtype = dtypes.float32
@@ -248,6 +252,7 @@ class BatchNorm(_BatchNormBase):
             raise ValueError(f"BatchNorm: act must name an activation, got {act!r}")
         self._act, self._is_test, self._data_layout = act, is_test, data_layout
         self._momentum, self._epsilon = momentum, epsilon
+        self._param_attr, self._in_place = param_attr, in_place
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         self._create(num_channels, param_attr, bias_attr, moving_mean_name, moving_variance_name)
 

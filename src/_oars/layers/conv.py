@@ -16,7 +16,7 @@ from _oars.ops.nn import conv
 from _oars.ops.nn.padding import pad
 from _oars.ops.nn.spatial import PaddingLike, as_padding, has_channels_last, per_axis
 from _oars.utils.docstrings import arguments_of
-from _oars.utils.spellings import spelled
+from _oars.utils.spellings import Order, spelled
 
 __all__ = [
     "Conv1D",
@@ -31,6 +31,8 @@ __all__ = [
 ]
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+# Paddle 3.3 made these keyword-only, but libraries written before it pass them by position.
+_in_earlier_order = spelled(Order(8, str, "padding_mode weight_attr bias_attr data_format"))
 
 
 class _ConvNd(Layer):
@@ -160,6 +162,7 @@ class Conv1D(_Plain):
 
     _rank, _function = 1, conv.conv1d
 
+    @_in_earlier_order
     def __init__(
         self,
         in_channels: int,
@@ -196,6 +199,7 @@ class Conv2D(_Plain):
 
     _rank, _function = 2, conv.conv2d
 
+    @_in_earlier_order
     def __init__(
         self,
         in_channels: int,
@@ -225,6 +229,7 @@ class Conv3D(_Plain):
 
     _rank, _function = 3, conv.conv3d
 
+    @_in_earlier_order
     def __init__(
         self,
         in_channels: int,

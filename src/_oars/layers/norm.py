@@ -24,7 +24,7 @@ from _oars.layers.parameter import ParamAttr
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_axis, as_ints
 from _oars.utils.docstrings import arguments_of
-from _oars.utils.spellings import spelled
+from _oars.utils.spellings import Order, spelled
 
 __all__ = [
     "BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D",
@@ -125,7 +125,7 @@ class GroupNorm(Normalising):
         affine: Whether each channel then gets a trained scale and shift.
     """
 
-    @spelled(eps="epsilon")
+    @spelled(Order(4, object, "weight_attr bias_attr data_format name"), eps="epsilon")
     def __init__(
         self,
         num_groups: int,
@@ -172,7 +172,7 @@ class LayerNorm(Normalising):
     paddle.Size([6])
     """
 
-    @spelled(eps="epsilon")
+    @spelled(Order(3, object, "weight_attr bias_attr name"), eps="epsilon")
     def __init__(
         self,
         normalized_shape: int | Sequence[int],

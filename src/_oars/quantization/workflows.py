@@ -30,22 +30,27 @@ class Quantization(ABC):
 
     def _with_quanters(self, model: Layer) -> Layer:
         self._config._specify(model)
-        replace_sublayers(model, self._quanted)
-        replace_sublayers(model, self._observed)
+        self._convert_to_quant_layers(model, self._config)
+        self._insert_activation_observers(model, self._config)
         return model
 
-    def _quanted(self, layer: Layer) -> Layer | None:
-        chosen = self._config._get_config_by_layer(layer)
-        kind = self._config.qat_layer_mappings.get(type(layer))
-        return None if chosen is None or kind is None else kind(layer, chosen)
+    def _convert_to_quant_layers(self, model: Layer, config: QuantConfig) -> None:
+        def quanted(layer: Layer) -> Layer | None:
+            chosen = config._get_config_by_layer(layer)
+            kind = config.qat_layer_mappings.get(type(layer))
+            return None if chosen is None or kind is None else kind(layer, chosen)
 
-    def _observed(self, layer: Layer) -> Layer | None:
-        config = self._config
-        chosen = config._get_config_by_layer(layer)
-        is_leaf = not layer._sub_layers or type(layer) in config.customized_leaves
-        if is_leaf and chosen is not None and chosen.activation is not None:
-            return ObserveWrapper(chosen.activation._instance(layer), layer)
-        return layer if type(layer) in config.qat_layer_mappings.values() else None
+        replace_sublayers(model, quanted)
+
+    def _insert_activation_observers(self, model: Layer, config: QuantConfig) -> None:
+        def observed(layer: Layer) -> Layer | None:
+            chosen = config._get_config_by_layer(layer)
+            is_leaf = not layer._sub_layers or type(layer) in config.customized_leaves
+            if is_leaf and chosen is not None and chosen.activation is not None:
+                return ObserveWrapper(chosen.activation._instance(layer), layer)
+            return layer if type(layer) in config.qat_layer_mappings.values() else None
+
+        replace_sublayers(model, observed)
 
     def convert(self, model: Layer, inplace: bool = False, remain_weight: bool = False) -> Layer:
         """A model for inference, whose quanters have become operators with fixed scales.

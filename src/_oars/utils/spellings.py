@@ -1,4 +1,4 @@
-"""PyTorch's ways to write a call, which Paddle takes beside its own.
+"""PyTorch's ways to write a call, which Paddle takes beside its own, and earlier Paddles' orders.
 
 A function declares them, and is called as if the program had written Paddle's way.
 """

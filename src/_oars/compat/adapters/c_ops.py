@@ -12,6 +12,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.mutation import into
 from _oars.export.operators import PIR
 from _oars.ops import nn as F
+from _oars.ops.nn.channels import channel_axis
 
 _WINDOW = "x filter strides paddings"
 _TRANSPOSED = f"{_WINDOW} output_padding output_size padding_algorithm groups dilations data_format"
@@ -82,6 +83,32 @@ def dropout(
         raise NotImplementedError("_C_ops.dropout: takes no seed of its own; call paddle.seed")
     mode = mode.replace("downgrade", "downscale")
     return F.dropout(x, p, training=not is_test, mode=mode)
+
+
+def batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool | None,
+    trainable_statistics: bool,
+) -> tuple[Tensor | None, ...]:
+    """The result, the running statistics, and the batch's mean and inverse standard deviation.
+
+    The last two are zeros where the running statistics served. The sixth is cuDNN's workspace.
+    """
+    measures = not use_global_stats and (trainable_statistics or not is_test)
+    y = F.batch_norm(x, mean, variance, scale, bias, measures, momentum, epsilon, data_format)
+    if not measures:
+        return y, mean, variance, ops.zeros_like(mean), ops.zeros_like(variance), None
+    channels = x.detach().astype(mean.dtype).moveaxis(channel_axis(x, data_format), 0).flatten(1)
+    spread = channels.var(1, unbiased=False) + epsilon
+    return y, mean, variance, channels.mean(1), spread.rsqrt(), None
 
 
 def cross_entropy_with_softmax(

@@ -1,10 +1,14 @@
-"""Paddle's questions about which mode, and which kind of static graph, is in use."""
+"""The helpers of `base.framework`: which mode is on, and tensors for operators to fill."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+from _oars import ops
+from _oars.engine.core.dtypes import DTypeLike
+from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import is_recording
+from _oars.ops.arguments import IntsLike
 
 
 def non_static_only(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,3 +26,16 @@ def non_static_only(func: Callable[..., Any]) -> Callable[..., Any]:
 def use_pir_api() -> bool:
     """True: static mode is that of Paddle 3, and never the older one."""
     return True
+
+
+def create_tensor(
+    type: Any = None,
+    name: str | None = None,
+    shape: IntsLike | None = None,
+    dtype: DTypeLike | None = None,
+    persistable: bool | None = None,
+) -> Tensor:
+    """Zeros, for one of `_legacy_C_ops` to write its result to. It is dense, whatever the `type`."""
+    tensor = ops.zeros(shape or [], dtype or "float32")
+    tensor.name, tensor.persistable = name or tensor.name, bool(persistable)
+    return tensor

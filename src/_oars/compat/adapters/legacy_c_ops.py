@@ -7,6 +7,7 @@ from typing import Any
 from _oars.compat import table
 from _oars.engine.core.errors import name_op
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.mutation import assign_to
 from _oars.export.operators import LEGACY
 from _oars.formats.records import DTYPE_CODES
 
@@ -64,6 +65,10 @@ def __getattr__(name: str) -> Callable[..., Any]:
         tensors = [each for each in inputs if not isinstance(each, int)]
         given = {slot.sources[0]: each for slot, each in zip(LEGACY[name].inputs, tensors)}
         results = [*run(name, given | dict(zip(pairs[::2], pairs[1::2]))).values()]
+        # Tensors after the inputs are outputs, such as a scale that a layer keeps.
+        for output, result in zip(tensors[len(LEGACY[name].inputs) :], results):
+            if isinstance(output, Tensor):
+                assign_to(output, result.detach())
         results += [None] * (name in _WITH_SHAPE)
         return tuple(results) if len(results) > 1 else results[0]
 

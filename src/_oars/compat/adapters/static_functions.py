@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import textwrap
 from types import MethodType, SimpleNamespace
 from typing import Any
 
@@ -65,6 +66,11 @@ class _Programs(dict[Any, Any]):
         return _Programs, ()
 
 
+def code(function: Any) -> str:
+    """The function's own source, where Paddle shows its rewritten form."""
+    return textwrap.dedent(inspect.getsource(function.dygraph_function))
+
+
 def function_spec(function: Any) -> SimpleNamespace:
     spec, original = function.input_spec, _original(function)
     return SimpleNamespace(
@@ -93,7 +99,7 @@ def _of_program(name: str) -> property:
 for kind in (StaticFunction, BoundFunction):
     for method in (concrete_program_specify_input_spec, rollback):
         setattr(kind, method.__name__, method)
-    for getter in (class_instance, concrete_program, function_spec):
+    for getter in (class_instance, code, concrete_program, function_spec):
         setattr(kind, getter.__name__, property(getter))
     for part in ("main_program", "inputs", "outputs"):
         setattr(kind, part, _of_program(part))
