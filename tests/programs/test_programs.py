@@ -121,3 +121,12 @@ def test_grad_records_gradients():
     x = static.data("x", [])
     x.stop_gradient = False
     assert run(oars.grad(x * x, x), x=3.0) == [6]
+
+
+def test_a_clone_for_testing_drops_no_weights_of_attention(program):
+    layer, x = oars.nn.MultiHeadAttention(4, 2, dropout=0.5), static.data("x", [1, 4, 4])
+    results = layer(x), layer.eval()(x)
+    feed = {"x": np.arange(16, dtype=np.float32).reshape(1, 4, 4) / 9}
+    with oars.testing.jit("0"):
+        found, expected = static.Executor().run(program.clone(for_test=True), feed, results)
+    np.testing.assert_array_equal(found, expected)

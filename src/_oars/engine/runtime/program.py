@@ -274,7 +274,8 @@ class Program:
     def clone(self, for_test: bool = False) -> Program:
         """A copy with the same values, to which calls can be added separately.
 
-        With `for_test`, ops that take `training` get False, and updates made from gradients go.
+        With `for_test`, ops that take `training` get False, those that take a rate of `dropout` get
+        0, and updates made from gradients go.
         """
         program = Program()
         program.feeds, program._numbers = self.feeds.copy(), self._numbers
@@ -299,12 +300,15 @@ class Program:
     __repr__ = __str__
 
 
+_FOR_TESTING = {"training": False, "dropout": 0.0}
+
+
 def _for_inference(call: Call) -> Call:
     signature = inspect.signature(call.function)
-    if "training" not in signature.parameters:
+    if not (changes := {k: v for k, v in _FOR_TESTING.items() if k in signature.parameters}):
         return call
     bound = signature.bind(*call.args, **call.kwargs)
-    bound.arguments["training"] = False
+    bound.arguments.update(changes)
     return dataclasses.replace(call, args=bound.args, kwargs=bound.kwargs, writes_state=False)
 
 
