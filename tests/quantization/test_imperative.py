@@ -58,3 +58,15 @@ def test_calibration_folds_norms_and_saves_a_close_model(tmp_path):
         1e-4 < abs(predicted(ptq.save_quantized_model, sampling, tmp_path, X) - exact).max() < 0.1
     )
     assert sampling[0]._fake_quant_input._scale.item() == abs(X).max().item()
+
+
+def test_folding_starts_a_new_bias_from_zero_whatever_the_global_initializer():
+    convolution = oars.nn.Conv2D(1, 1, 1, bias_attr=False)
+    model, x = oars.nn.Sequential(convolution, oars.nn.BatchNorm2D(1)).eval(), oars.ones([1] * 4)
+    ones = oars.nn.initializer.Constant(1.0)
+    oars.nn.initializer.set_global_initializer(ones, ones)
+    try:
+        folded = oars.quantization.ImperativePTQ().quantize(model, False, True, [["0", "1"]])
+    finally:
+        oars.nn.initializer.set_global_initializer(None)
+    assert folded(x).item() == pytest.approx(model(x).item(), abs=1e-6)

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from _oars import layers
+from _oars import layers, ops
 from _oars.layers.base import Layer
 from _oars.ops.nn.spatial import along
 
@@ -24,6 +24,7 @@ def _folded(layer: Any, norm: Any) -> Layer:
     gain = gain if norm.weight is None else gain * norm.weight
     if layer.bias is None:
         layer.bias = layer.create_parameter(gain.dims, dtype=layer.weight.dtype, is_bias=True)
+        layer.bias.set_value(ops.zeros_like(layer.bias))  # whatever the global initializer
     bias = (layer.bias - norm._mean) * gain
     layer.bias.set_value(bias if norm.bias is None else bias + norm.bias)
     layer.weight.set_value(layer.weight * along(gain, axis, layer.weight.ndim))
