@@ -121,7 +121,7 @@ def test_a_python_float_widens_half_precision_in_where():
         (lambda x: x[:, None].histogramdd((-x,)), ValueError, "ascend"),
         (lambda x: oars.searchsorted(x[None], x), RuntimeError, "shapes"),
         (lambda x: oars.where(x, x, x), ValueError, "dtype bool"),
-        (lambda x: oars.where_(x[:, None] > 0, x, x), ValueError, "shape"),
+        (lambda x: oars.where_(x > 0, x), ValueError, "where_: give"),
     ],
 )
 def test_errors(call, error, message):

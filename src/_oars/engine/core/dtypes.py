@@ -119,7 +119,8 @@ def as_dtype(spelling: DTypeLike | None, default: DType | None = None) -> DType:
         return default or default_float
     if isinstance(spelling, str) and spelling in _BY_LABEL:
         return _BY_LABEL[spelling]
-    label = np.dtype(spelling).name
+    is_label = isinstance(spelling, str) and spelling.lower() in _BY_LABEL  # as `dtype.name` is
+    label = str(spelling).lower() if is_label else np.dtype(spelling).name
     if label not in _BY_LABEL:
         raise TypeError(f"dtype {label} is not supported; choose from {describe(ALL | STORAGE)}")
     return _BY_LABEL[label]

@@ -87,7 +87,7 @@ class Place:
     def is_cuda_pinned_place(self) -> bool:
         return False
 
-    is_xpu_place = is_xpu_pinned_place = is_cuda_pinned_place
+    is_ipu_place = is_xpu_place = is_xpu_pinned_place = is_cuda_pinned_place
 
     def get_device_type(self) -> str:
         return "cpu" if self.device is None else self.device.kind

@@ -180,18 +180,23 @@ class Primitive:
                 raise no_arithmetic(x.dtype)
         context = local.context
         context.ran_eagerly = True
-        if context.interpreter is not None:
-            result = context.interpreter.apply(self, inputs, params)
-        elif Devices.in_use and (device := self._device_for(inputs, params)):
-            result = context.compiler.compute(self, inputs, params, device)
-        elif (
-            (self.lower or self.lower_complex or self.has_template)
-            and self.work(inputs, params) >= context.compile_from
-            and self.has_kernel(inputs)
-        ):
-            result = context.compiler.compute(self, inputs, params)
-        else:
-            result = self.run_reference([x.array for x in inputs], params)
+        try:
+            if context.interpreter is not None:
+                result = context.interpreter.apply(self, inputs, params)
+            elif Devices.in_use and (device := self._device_for(inputs, params)):
+                result = context.compiler.compute(self, inputs, params, device)
+            elif (
+                (self.lower or self.lower_complex or self.has_template)
+                and self.work(inputs, params) >= context.compile_from
+                and self.has_kernel(inputs)
+            ):
+                result = context.compiler.compute(self, inputs, params)
+            else:
+                result = self.run_reference([x.array for x in inputs], params)
+        except Exception:  # checked only now, so that a right call pays nothing
+            if wrong := [name for name, value in params.items() if isinstance(value, Tensor)]:
+                raise TypeError(f"{self.name}: {wrong[0]} must be plain, got a Tensor") from None
+            raise
         if isinstance(result, tuple):
             out: Any = tuple(wrap(each, BY_NUMPY[each.dtype]) for each in result)
         else:

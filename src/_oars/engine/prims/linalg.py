@@ -52,6 +52,7 @@ solve: Primitive = Primitive(  # a singular matrix is an error if `strict`, and 
         lambda g, a: solve(adjoint(a), g, strict=False),
     ],
 )
+solve.borrows = "a"  # Paddle's gradient of an inverse reads only that
 
 
 def inverted(x: Tensor, strict: bool = True) -> Tensor:

@@ -61,6 +61,7 @@ where: Primitive = elementwise(
     lower_complex=pairs.select,
     any_dtype=True,
 )
+where.borrows = "condition"
 
 
 def select(condition: Tensor, x: Tensor | complex, y: Tensor | complex) -> Tensor:

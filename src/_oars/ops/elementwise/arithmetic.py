@@ -16,6 +16,7 @@ from _oars.ops import arguments
 from _oars.ops.arguments import (
     Operand,
     as_operand,
+    as_working,
     common_dtype,
     operands,
     require,
@@ -222,7 +223,7 @@ def reciprocal(x: Tensor, name: str | None = None) -> Tensor:
     >>> oars.reciprocal(oars.to_tensor([4.0])).tolist()
     [0.25]
     """
-    return divide(1, x)
+    return divide(1, prims.copy(x) if x.history else x)  # Paddle lets `x` be overwritten
 
 
 @op(method=True)
@@ -283,21 +284,33 @@ def fmin(x: Operand, y: Operand, name: str | None = None) -> Tensor:
     return prims.select((x <= y) | (y != y), x, y)
 
 
+def _of_whole_numbers(primitive: Binary, x: Operand, y: Operand) -> Tensor:
+    if not (dtype := common_dtype(x, y)).is_floating_point:
+        return binary(primitive, x, y, INTEGERS)
+
+    def whole(value: Tensor) -> Tensor:
+        fits = (prims.floor(value) == value) & (abs(as_working(value)) < 2.0**63)
+        value = prims.ensure(value, fits, rule="floats must be whole numbers", error=ValueError)
+        return prims.cast(value, dtypes.int64)
+
+    return prims.cast(primitive(*map(whole, operands(x, y))), dtype)
+
+
 @op(method=True, inplace=True)
 def gcd(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The greatest common divisor of the integers `x` and `y`.
+    """The greatest common divisor of the whole numbers `x` and `y`.
 
     >>> oars.gcd(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
     [6, 18]
     """
-    return binary(prims.gcd, x, y, INTEGERS)
+    return _of_whole_numbers(prims.gcd, x, y)
 
 
 @op(method=True, inplace=True)
 def lcm(x: Operand, y: Operand, name: str | None = None) -> Tensor:
-    """The least common multiple of the integers `x` and `y`.
+    """The least common multiple of the whole numbers `x` and `y`.
 
     >>> oars.lcm(oars.to_tensor([12, 0]), oars.to_tensor(-18)).tolist()
     [36, 0]
     """
-    return binary(prims.lcm, x, y, INTEGERS)
+    return _of_whole_numbers(prims.lcm, x, y)

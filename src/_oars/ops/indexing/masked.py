@@ -35,7 +35,7 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     return prims.gather(prims.flattened(x), places)
 
 
-@op(method=True, inplace=True)
+@op(method=True, inplace="reshaping")
 def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """`value` where `mask` is not zero, and `x` elsewhere. All three broadcast.
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core.dim import surely
 from _oars.engine.core.shapes import Shape
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_inexact, drop_axes, operands
+from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.linalg.norms import as_order, p_norm, power_off_zero, squared_size
 
@@ -50,7 +53,11 @@ def _all_pairs_by_product(x: Tensor, y: Tensor) -> Tensor:
 
 @op(method=True)
 def cdist(
-    x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = _AS_NEEDED, name: str | None = None
+    x: Tensor | np.ndarray,
+    y: Tensor | np.ndarray,
+    p: float = 2.0,
+    compute_mode: str = _AS_NEEDED,
+    name: str | None = None,
 ) -> Tensor:
     """The distance, in the `p`-norm, from each row of `x` to each row of `y`.
 
@@ -65,7 +72,7 @@ def cdist(
     """
     modes = (_AS_NEEDED, _BY_PRODUCT, "donot_use_mm_for_euclid_dist")
     check_choice(compute_mode, modes, "compute_mode")
-    (x, y), p = operands(x, y), as_order(p)
+    (x, y), p = operands(as_tensor(x), as_tensor(y)), as_order(p)
     if x.ndim < 2 or y.ndim < 2 or x.dims[-1] != y.dims[-1]:
         shapes = f"{list(x.dims)} and {list(y.dims)}"
         raise AssertionError(f"x and y must be matrices with equally long rows, got {shapes}")

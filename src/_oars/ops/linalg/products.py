@@ -142,7 +142,7 @@ def _added_product(input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: floa
     return prims.cast(total, dtype)
 
 
-@op(method=True, inplace=True, spellings={"mat1": "x", "mat2": "y"})
+@op(method=True, inplace="reshaping", spellings={"mat1": "x", "mat2": "y"})
 def addmm(
     input: Tensor,
     x: Tensor,
@@ -162,7 +162,7 @@ def addmm(
     return _added_product(input, x, y, beta, alpha)
 
 
-@op(method=True, inplace=True, spellings={"batch1": "x", "batch2": "y"})
+@op(method=True, inplace="reshaping", spellings={"batch1": "x", "batch2": "y"})
 def baddbmm(
     input: Tensor,
     x: Tensor,

@@ -6,6 +6,8 @@ import functools
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dim import is_known
@@ -13,19 +15,22 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_axis, operands, tensor_list
+from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.linalg.matmul import matmul
 
 _FIRST_OF_THREE = 9  # Paddle's default axis for `cross`
 
 
 @op()
-def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
+def vecdot(
+    x: Tensor | np.ndarray, y: Tensor | np.ndarray, axis: int = -1, name: str | None = None
+) -> Tensor:
     """The sum along `axis` of the conjugate of `x` times `y`.
 
     >>> oars.vecdot(oars.to_tensor([[1, 2], [3, 4]]), oars.to_tensor([10, 1])).tolist()
     [12, 34]
     """
-    x, y = operands(x, y)
+    x, y = operands(as_tensor(x), as_tensor(y))
     dtype = dtypes.int64 if x.dtype in (dtypes.bool, dtypes.int32) else x.dtype  # as in `sum`
     products = prims.conj(prims.cast(x, dtype.wide)) * prims.cast(y, dtype.wide)
     return prims.cast(products.sum(axis), dtype)

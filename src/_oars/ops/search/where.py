@@ -56,16 +56,19 @@ def where_(
 ) -> Tensor:
     """Write `y` into `x` wherever `condition` fails, and return `x`.
 
+    As in Paddle, a result that is larger than `x` is a new tensor, and `x` stays as it is.
+
     >>> oars.where_(oars.to_tensor([True, False]), oars.ones([2]), oars.zeros([2])).tolist()
     [1.0, 0.0]
     """
     if not isinstance(x, Tensor) or y is None:
         raise ValueError("where_: give a Tensor x to write to, and y")
     check_writable(x)
+    y = y if isinstance(y, Tensor) else as_tensor(y, x.dtype)
     dims = broadcast_shapes(*[each.dims for each in (condition, x, y) if isinstance(each, Tensor)])
     if differ(dims, x.dims):
-        raise ValueError(f"where_: the result has shape {list(dims)}, but x has {list(x.dims)}")
-    return into(x, where, (condition, x, y if isinstance(y, Tensor) else as_tensor(y, x.dtype)), {})
+        return where(condition, x, y)
+    return into(x, where, (condition, x, y), {})
 
 
 @op(method=True)

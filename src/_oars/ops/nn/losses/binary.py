@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core.dtypes import DType
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import without_gradient
+from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.linalg.norms import power_off_zero
 from _oars.ops.nn.losses.terms import (
     check_same_shape,
@@ -186,7 +189,7 @@ def soft_margin_loss(
 @op(public=False)
 def multi_label_soft_margin_loss(
     input: Tensor,
-    label: Tensor,
+    label: Tensor | np.ndarray,
     weight: Tensor | None = None,
     reduction: str = "mean",
     name: str | None = None,
@@ -201,5 +204,5 @@ def multi_label_soft_margin_loss(
     >>> oars.nn.functional.multi_label_soft_margin_loss(logits, oars.ones([1, 2])).item()
     150.0
     """
-    x, y, dtype = _paired(input, label, weight)
+    x, y, dtype = _paired(input, as_tensor(label), weight)
     return reduced(mean(_scaled(_from_logits(x, y), weight), -1), reduction, dtype)

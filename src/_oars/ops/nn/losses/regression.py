@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.dtypes import DType
@@ -11,6 +13,7 @@ from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import as_inexact, common_dtype, without_gradient
+from _oars.ops.creation.conversion import as_tensor
 from _oars.ops.linalg.arguments import check_choice
 from _oars.ops.nn.activation import as_setting
 from _oars.ops.nn.losses.terms import (
@@ -158,7 +161,7 @@ def kl_div(
 @op(public=False)
 def poisson_nll_loss(
     input: Tensor,
-    label: Tensor,
+    label: Tensor | np.ndarray,
     log_input: bool = True,
     full: bool = False,
     epsilon: float = 1e-08,
@@ -179,7 +182,7 @@ def poisson_nll_loss(
     """
     if epsilon <= 0:
         raise ValueError(f"epsilon must be positive, got {epsilon}")
-    check_same_shape(input=input, label=label)
+    check_same_shape(input=input, label=(label := as_tensor(label)))
     dtype = result_dtype(input, label)
     x, y = working(dtype, input, label)
     loss = prims.exp(x) - times(y, x) if log_input else x - y * prims.log(x + epsilon)
