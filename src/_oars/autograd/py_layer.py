@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,9 +48,23 @@ class PyLayerContext:
         """If False, `backward` gets None, and not zeros, for an output that nothing used."""
         self._materialize_grads = value
 
+    def set_grad_in_dtype_consistent(self, flag: bool) -> None:
+        """A gradient always has its output's dtype, so a `flag` of False only warns."""
+        if not flag:
+            warnings.warn("backward gets each gradient in its output's dtype", stacklevel=2)
+
 
 def _tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def _stored(x: Any) -> Tensor:
+    """What stands for `x` on the tape: for a sparse tensor, its values."""
+    return x._values if x.is_sparse() else x
+
+
+def _sparse_ones(tensors: Sequence[Tensor]) -> dict[int, Any]:
+    return {position: x.detach() for position, x in enumerate(tensors) if x.is_sparse()}
 
 
 def _squeezed(dims: Sequence[int]) -> list[int]:
@@ -63,21 +78,24 @@ def _position(tensor: Any, tensors: Sequence[Tensor]) -> int | None:
 class _Backward(TapeNode):
     """A PyLayer's call, on the tape. `groups` counts the tensors in each argument that has any."""
 
-    __slots__ = ("ctx", "groups", "is_freed", "layer", "outputs", "results", "saved")
+    __slots__ = ("ctx", "groups", "is_freed", "layer", "outputs", "results", "saved", "sparse")
 
     def __init__(
         self, layer: type[PyLayer], ctx: Any, groups: list[list[Tensor]], outputs: list[Tensor]
     ) -> None:
-        super().__init__([x.history for group in groups for x in group], (), outputs[0].dtype)
+        inputs = list(itertools.chain(*groups))
+        super().__init__([x.history for x in inputs], (), outputs[0].dtype)
         self.layer, self.ctx, self.groups = layer, ctx, [len(group) for group in groups]
-        self.outputs, self.results = [Spec(x.dims, x.dtype) for x in outputs], Results(len(outputs))
+        self.outputs = [Spec(x.dims, x.dtype) for x in map(_stored, outputs)]
+        self.results = Results(len(outputs))
+        self.sparse = _sparse_ones(inputs), _sparse_ones(outputs)
 
     def save(self, flowing: dict[int, Tensor]) -> None:
         """An output is kept by its position: its node points here, and would make a cycle."""
         positions = {id(output): position for position, output in flowing.items()}
 
         def kept(x: Any) -> Any:
-            if not isinstance(x, Tensor) or isinstance(x.history, Leaf):
+            if not isinstance(x, Tensor) or isinstance(x.history, Leaf) or x.is_sparse():
                 return x
             return x.alias(None if id(x) in positions else x.history)
 
@@ -98,13 +116,17 @@ class _Backward(TapeNode):
             grads = [
                 prims.filled(like, 0) if g is None else g for g, like in zip(grads, self.outputs)
             ]
+        grads = [g if g is None else prims.copy(g) for g in grads]  # `backward` may write to them
+        sparse_inputs, sparse_outputs = self.sparse
+        for n, x in sparse_outputs.items():
+            grads[n] = None if grads[n] is None else x._as_gradient(grads[n])
         ctx._saved = with_leaves(tree, Tensor, restored)
         try:
-            # Copies, since `backward` may write to what it is given.
-            result = self.layer.backward(ctx, *[g if g is None else prims.copy(g) for g in grads])
+            found = self._for_each_input(self.layer.backward(ctx, *grads))
         finally:
             ctx._saved = ()
-        found = self._for_each_input(result)
+        for n, x in sparse_inputs.items():
+            found[n] = x._seeded(found[n], f"{self.layer.__name__}.backward")[1]
         return [self._checked(g, node, n) for n, (g, node) in enumerate(zip(found, self.inputs))]
 
     def _for_each_input(self, result: Any) -> list[Any]:
@@ -173,7 +195,7 @@ class PyLayer:
         context, ctx = local.context, PyLayerContext()
         arguments = (*args, *kwargs.values())
         groups = [found for x in arguments if not isinstance(x, dict) and (found := _tensors(x))]
-        inputs = list(itertools.chain(*groups))
+        inputs = list(map(_stored, itertools.chain(*groups)))
         is_needed = context.grad_enabled and any(x.history for x in inputs)
         if is_needed and context.interpreter is not None and sizes_are_known():
             raise Untraceable(f"{cls.__name__} has a backward that is written in Python")
@@ -188,12 +210,12 @@ class PyLayer:
         changed = [x for x, version in zip(inputs, versions) if x.storage.writes != version]
         step = _Backward(cls, ctx, groups, outputs)
         flowing = {
-            position: x
+            position: _stored(x)
             for position, x in enumerate(outputs)
             if x.dtype.is_inexact and _position(x, ctx._non_differentiable) is None
         }
         finished = []
-        for position, x in enumerate(outputs):
+        for position, x in enumerate(map(_stored, outputs)):
             node = step.results.node(step, position, x) if position in flowing else None
             is_in_place = (
                 _position(x, changed) is not None and _position(x, ctx._not_inplace) is None
@@ -203,6 +225,8 @@ class PyLayer:
         step.save(
             {n: x for n, x in flowing.items() if finished[n] is x or _position(x, inputs) is None}
         )
+        for position, like in step.sparse[1].items():
+            finished[position] = like._with_values(finished[position])
         return with_leaves(result, Tensor, finished)
 
 

@@ -41,7 +41,7 @@ def pack(tree: Any) -> tuple[Any, list[Tensor]]:
     if isinstance(recorder, saved_tensors_hooks):
         tree = map_leaves(lambda x: _Packed(x, recorder) if isinstance(x, Tensor) else x, tree)
     kept = leaves([x.payload if isinstance(x, _Packed) else x for x in leaves(tree)])
-    return tree, [x.alias() for x in kept if isinstance(x, Tensor)]
+    return tree, [x.alias() for x in kept if isinstance(x, Tensor) and not x.is_sparse()]
 
 
 def unpack(tree: Any) -> Any:

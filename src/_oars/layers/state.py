@@ -42,6 +42,8 @@ def _convert(tensor: Tensor, wanted: DType | Place) -> None:
             if tensor._is_deferred and (thunk := thunk_for(lambda x: x.to(wanted), tensor)):
                 stop, tensor._node, tensor._paused = tensor.stop_gradient, None, None
                 defer(tensor, thunk).stop_gradient = stop
+            elif tensor.is_sparse():
+                tensor.data = tensor.to(wanted)
             else:  # not the parameter's own `to`, which libraries replace
                 tensor.data = Tensor.to(tensor, wanted)
             tensor.grad = None if grad is None else grad.to(wanted)

@@ -82,6 +82,17 @@ class SparseTensor(EagerTensor):
         return element_count(math.prod(self.dims), self.dims)
 
     @property
+    def data(self) -> Tensor:
+        """The same entries with no history. Assigning a sparse tensor makes this one share its."""
+        return self.detach()
+
+    @data.setter
+    def data(self, source: Tensor) -> None:
+        source, stop = as_sparse(source, "data").detach(), self.stop_gradient
+        SparseTensor.__init__(self, *source._parts)
+        self.stop_gradient = stop
+
+    @property
     def strides(self) -> list[int]:
         return []
 
