@@ -263,3 +263,8 @@ def test_shapes_and_gradients_that_paddle_gives():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_gumbel_shows_the_distribution_of_its_quantiles():
+    gumbel = oars.distribution.Gumbel(oars.zeros([2]), oars.ones([2]))
+    assert (gumbel.base_dist.mean.tolist(), gumbel.transforms) == ([0.5, 0.5], ())

@@ -10,6 +10,7 @@ from oars.vision import datasets
 from PIL import Image
 
 import oars
+from _oars.vision.datasets import flowers, voc2012
 from tests.utils.serving import publish, server, tarred  # noqa: F401
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (100, 32, 32, 3), np.uint8)
@@ -138,3 +139,19 @@ def test_readers_give_flat_scaled_images(server, files, monkeypatch):  # noqa: F
     images, labels = zip(*oars.reader.firstn(oars.dataset.cifar.test10(cycle=True), 3)())
     assert labels == (8, 9, 8)
     np.testing.assert_allclose(images[0], PIXELS[8].transpose(2, 0, 1).ravel() / 255, 1e-6)
+
+
+def test_readers_of_flowers_and_of_voc(server, files, monkeypatch):  # noqa: F811
+    for module, key, name in [
+        (flowers, "_IMAGES", "flowers.tgz"),
+        (flowers, "_LABELS", "labels.mat"),
+        (flowers, "_SPLITS", "setid.mat"),
+        (voc2012, "_ARCHIVE", "voc.tar"),
+    ]:
+        monkeypatch.setattr(module, key, publish(server, name, (files / name).read_bytes()))
+    photograph, mask = next(oars.dataset.voc2012.train()())
+    np.testing.assert_array_equal(photograph, PIXELS[1])
+    np.testing.assert_array_equal(mask, PIXELS[1, ..., 0])
+    expected = [(png(PIXELS[1]), 6), (png(PIXELS[3]), 8)]
+    assert list(oars.dataset.flowers.train(mapper=tuple)()) == expected
+    assert next(oars.dataset.flowers.test(use_xmap=False)())[0].shape == (3 * 224 * 224,)

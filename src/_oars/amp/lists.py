@@ -1,7 +1,7 @@
 """Which of Paddle's operators run in half precision, and which in float32. The names are those
 that users give in custom lists."""
 
-from _oars.engine.core.dtypes import DType, float16
+from _oars.engine.core.dtypes import DType, bfloat16, float16
 
 
 def names(text: str) -> frozenset[str]:
@@ -45,3 +45,20 @@ def default_lists(level: str, dtype: DType) -> tuple[frozenset[str], frozenset[s
     """The white list and the black one."""
     black = {"O1": _BLACK | _BLACK_AT_O1, "O2": _BLACK}.get(level, frozenset())
     return _WHITE | _WHITE_IN_FLOAT16 if dtype is float16 else _WHITE, black
+
+
+def _by_dtype_and_level(part: int) -> dict[str, dict[str, set[str]]]:
+    return {
+        dtype.label: {level: set(default_lists(level, dtype)[part]) for level in ("OD", "O1", "O2")}
+        for dtype in (float16, bfloat16)
+    }
+
+
+def white_list() -> dict[str, dict[str, set[str]]]:
+    """The operators that `auto_cast` runs in half precision, by the dtype's name and the level."""
+    return _by_dtype_and_level(0)
+
+
+def black_list() -> dict[str, dict[str, set[str]]]:
+    """The operators that `auto_cast` runs in float32, by the half type's name and the level."""
+    return _by_dtype_and_level(1)

@@ -194,6 +194,13 @@ class Gumbel(_LocationScale):
     -1.0
     """
 
+    transforms = ()  # as in Paddle, they are not listed
+
+    @property
+    def base_dist(self) -> Uniform:
+        """The distribution of the quantiles that draws are made from."""
+        return Uniform(ops.zeros_like(self.loc), ops.ones_like(self.loc))
+
     @property
     def mean(self) -> Tensor:
         return self.loc + self.scale * np.euler_gamma

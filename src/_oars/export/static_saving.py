@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import io
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,6 +14,7 @@ from _oars.engine.core.context import switched
 from _oars.engine.core.devices import Devices
 from _oars.engine.core.dim import is_known, unknown
 from _oars.engine.core.primitive import Spec
+from _oars.engine.core.storage import Storage
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Call, Mode, Program, Value, Variable
 from _oars.engine.runtime.replay import free_variables, replay
@@ -23,6 +25,7 @@ from _oars.formats import model_files
 from _oars.formats.model import Model
 from _oars.formats.model_files import PathLike
 from _oars.formats.pir import write_pir
+from _oars.layers.parameter import Parameter
 from _oars.programs.scopes import global_scope
 from _oars.programs.state import check_program
 from _oars.utils.docstrings import arguments_of
@@ -62,6 +65,12 @@ def as_model(program: Program, wanted: list[Variable]) -> Model:
         for x in map(Value, program.feeds)
     }
     return export(run, specs)
+
+
+def _with_names(program: Program, wanted: list[Variable]) -> Model:
+    model = as_model(program, wanted)
+    model.outputs = [(x.name, value) for x, (_, value) in zip(wanted, model.outputs)]
+    return model
 
 
 def save_inference_model(
@@ -104,9 +113,24 @@ def serialize_program(
     feed_vars: Any, fetch_vars: Any, program: Program | None = None, legacy_format: bool = False
 ) -> bytes:
     """The `.json` file of `save_inference_model`, but its outputs keep their values' names."""
-    pruned, wanted = _pruned("serialize_program", program, feed_vars, fetch_vars)
-    model = as_model(pruned, wanted)
-    model.outputs = [(x.name, value) for x, (_, value) in zip(wanted, model.outputs)]
+    return write_pir(_with_names(*_pruned("serialize_program", program, feed_vars, fetch_vars)))
+
+
+def serialize_whole(program: Program) -> bytes:
+    """As `serialize_program`, with all its feeds, and for outputs the values that no call reads."""
+    read = {x for call in program.calls for x in call.reads()}
+    wanted = [x for call in program.calls for x in call.results if x not in read]
+    if not wanted or any(call.has_effect or call.writes_state for call in program.calls):
+        raise ValueError(
+            "save: a Program must have results, and change no state; "
+            "save its clone(for_test=True), and its state_dict()"
+        )
+    model = _with_names(program, wanted)
+    if unnamed := model.parameters.keys() - {x.name for x in program.persistables()}:
+        raise ValueError(
+            f"save: the file has no room for the Program's constant {min(unnamed)}; "
+            "use static.save_inference_model"
+        )
     return write_pir(model)
 
 
@@ -151,19 +175,47 @@ def load_inference_model(
     return [loaded.program, feeds, [Value(each) for each in loaded.outputs.values()]]
 
 
-def _lacks_weights() -> NoReturn:
-    raise RuntimeError("run: the Program has no weights yet; call deserialize_persistables")
+def _require_weights(blanks: list[tuple[Parameter, Storage, int]]) -> None:
+    """Each parameter comes with the memory that it was made with, and its count of writes then."""
+    for x, storage, writes in blanks:
+        if x.storage is storage and storage.writes == writes:
+            raise RuntimeError(
+                f"run: the Program has no weights yet for {x.name}; "
+                "call deserialize_persistables or its set_state_dict"
+            )
 
 
-def deserialize_program(data: bytes) -> Program:
-    """The Program that `data` holds. It runs once `deserialize_persistables` has filled it."""
-    model = model_files.read_program(data)
+def _without_weights(model: Model) -> Loaded:
     types = {name: model.type_of(value) for name, value in model.parameters.items()}
     model.weights = {name: np.zeros(each.dims, each.dtype.numpy) for name, each in types.items()}
     loaded = _loaded(model, Devices.default)
     if loaded.parameters:
-        loaded.program.calls.append(Call(_lacks_weights, (), {}, [], False, has_effect=True))
+        blanks = [(x, x.storage, x.storage.writes) for x in loaded.parameters]
+        check = functools.partial(_require_weights, blanks)
+        for call in loaded.program.calls:
+            call.preludes += (check,)
         _deserialized[loaded.program] = model, loaded.parameters
+    return loaded
+
+
+def deserialize_program(data: bytes) -> Program:
+    """The Program that `data` holds. It runs once `deserialize_persistables` has filled it."""
+    return _without_weights(model_files.read_program(data)).program
+
+
+def deserialize_whole(data: bytes) -> Program:
+    """The inverse of `serialize_whole`, with any weights that the global Scope has for it."""
+    model = model_files.read_program(data, needs_outputs=False)
+    if not model.outputs:  # Paddle marks none
+        read = {value for each in model.body.walk() for value in each.reads()}
+        firsts = [value for each in model.body.operators for value in each.writes()[:1]]
+        model.outputs = [(f"output_{x}", x) for x in firsts if x not in read]
+    loaded, scope = _without_weights(model), global_scope()
+    with switched(recording=False):
+        for x in loaded.parameters:
+            kept = scope.var(x.name) if x.name in scope.local_var_names() else None
+            if kept is not None and (kept.dims, kept.dtype) == (x.dims, x.dtype):
+                x.set_value(kept)
     return loaded.program
 
 
@@ -181,7 +233,6 @@ def deserialize_persistables(program: Program, data: bytes, executor: Any) -> No
     with switched(recording=False):
         for parameter in parameters:
             parameter.set_value(model.weights.pop(parameter.name))
-    program.calls[:] = [call for call in program.calls if call.function is not _lacks_weights]
 
 
 def save_to_file(path: PathLike, content: bytes) -> None:

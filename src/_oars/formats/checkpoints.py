@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import os
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, BinaryIO, TypeAlias
 
 from _oars.engine.core.tensor import Tensor
@@ -23,7 +23,12 @@ Location: TypeAlias = str | os.PathLike[str] | io.BytesIO
 
 _SAVE_OPTIONS = ("use_binary_format", "safetensors", "pickle_protocol")
 _LOAD_OPTIONS = ("return_numpy", "keep_name_table", "safetensors", "trusted")
+_PROGRAM = b'{"base_code"'
 _FOLDER_OPTIONS = ("model_filename", "params_filename")  # they say nothing about a single file
+
+
+class HoldsProgram(ValueError):
+    """The file is a model's JSON, and no checkpoint."""
 
 
 def _check(caller: str, path: Any, configs: dict[str, Any], options: tuple[str, ...]) -> None:
@@ -35,28 +40,23 @@ def _check(caller: str, path: Any, configs: dict[str, Any], options: tuple[str, 
         raise ValueError(f"{caller}: the path must end in a file name, got {path!r}")
 
 
+def writing(path: Location, configs: dict[str, Any]) -> AbstractContextManager[BinaryIO]:
+    _check("save", path, configs, _SAVE_OPTIONS)
+    return nullcontext(path) if isinstance(path, io.BytesIO) else replacing(path)
+
+
 def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
-    """Store a tensor, a state dict, or containers of them, in a file that Paddle can load.
+    """Store anything but a Program.
 
     Args:
         obj: What to store.
         path: A file, which stays whole until the new one is, or a BytesIO.
         protocol: That of `pickle`, from 2 to 4.
-        **configs: With `safetensors=True` a dict of tensors is written in that format, and with
-            `use_binary_format=True` one tensor as a bare record.
-
-    >>> import io
-    >>> buffer = io.BytesIO()
-    >>> oars.save({"weight": oars.ones([2]), "epoch": 3}, buffer)
-    >>> _ = buffer.seek(0)
-    >>> oars.load(buffer)["weight"].tolist()
-    [1.0, 1.0]
     """
-    _check("save", path, configs, _SAVE_OPTIONS)
     protocol = configs.get("pickle_protocol") or protocol
     if protocol not in (2, 3, 4):
         raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
-    with nullcontext(path) if isinstance(path, io.BytesIO) else replacing(path) as file:
+    with writing(path, configs) as file:
         if configs.get("use_binary_format"):
             if not isinstance(obj, Tensor):
                 kind = type(obj).__name__
@@ -68,10 +68,14 @@ def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
             write_pickle(file, obj, protocol)
 
 
+def _peek(file: BinaryIO, size: int) -> bytes:
+    head = file.read(size)
+    file.seek(-len(head), os.SEEK_CUR)
+    return head
+
+
 def _read(file: BinaryIO, trusted: bool, dataclasses: Dataclasses) -> Any:
-    start = file.tell()
-    head = file.read(len(records.HEADER))
-    file.seek(start)
+    head = _peek(file, len(records.HEADER))
     if head == records.HEADER:
         array = records.read_record(file)
         if not isinstance(file, io.BytesIO) and file.read(1):
@@ -83,12 +87,7 @@ def _read(file: BinaryIO, trusted: bool, dataclasses: Dataclasses) -> Any:
 
 
 def load(path: Location, **configs: Any) -> Any:
-    """What `save` stored, here or in Paddle, in the file or BytesIO `path`, whatever its format.
-
-    `return_numpy=True` gives arrays for tensors, and `keep_name_table=True` keeps a state dict's
-    table of names. Only arrays, plain containers and dataclasses are read unless `trusted=True`,
-    which lets the file run any code.
-    """
+    """What `save` stored, whatever its format."""
     _check("load", path, configs, _LOAD_OPTIONS + _FOLDER_OPTIONS)
     label = "the buffer" if isinstance(path, io.BytesIO) else os.fspath(path)
     if not isinstance(path, io.BytesIO):
@@ -96,6 +95,8 @@ def load(path: Location, **configs: Any) -> Any:
         if not os.path.isfile(path):
             raise ValueError(f"load: there is no file at {label}")
     with nullcontext(path) if isinstance(path, io.BytesIO) else open(path, "rb") as file:
+        if _peek(file, len(_PROGRAM)) == _PROGRAM:
+            raise HoldsProgram(f"load: {label} holds a Program, and no weights")
         try:
             dataclasses = Dataclasses()
             read = functools.partial(_read, file, bool(configs.get("trusted")), dataclasses)

@@ -62,7 +62,7 @@ def _opened(source: Source, what: str) -> tuple[BinaryIO, str]:
     return open(source, "rb"), os.fspath(source)
 
 
-def read_program(source: Source) -> Model:
+def read_program(source: Source, needs_outputs: bool = True) -> Model:
     file, label = _opened(source, "program")
     with file:
         data = file.read()
@@ -77,7 +77,7 @@ def read_program(source: Source) -> Model:
     except Exception as error:  # damaged bytes can make a parser raise anything
         problem = f"{type(error).__name__}: {error}"
         raise ValueError(f"{label} is cut off, damaged or no Paddle model ({problem})") from error
-    if not model.outputs:
+    if needs_outputs and not model.outputs:
         raise ValueError(f"{label} is cut off, or is no model for inference: it has no outputs")
     return model
 

@@ -62,10 +62,16 @@ class VarType(enum.Enum):
 
 
 class DenseTensor:
-    """What `get_tensor` gives: Paddle's older handle on a tensor's memory."""
+    """What `get_tensor` gives: Paddle's older handle on a tensor's memory.
 
-    def __init__(self, tensor: Tensor) -> None:
-        self._tensor = tensor
+    With no `tensor` it has no elements, until `set` gives it some.
+    """
+
+    def __init__(self, tensor: Tensor | None = None) -> None:
+        self._tensor = from_array(np.empty(0, np.float32)) if tensor is None else tensor
+
+    def _is_initialized(self) -> bool:
+        return self._tensor.array.size > 0
 
     def shape(self) -> list[int]:
         return list(self._tensor.shape)

@@ -10,7 +10,7 @@ class ProfilerState(enum.Enum):
     CLOSED = 0
     READY = 1
     RECORD = 2
-    RECORD_AND_RETURN = 3  # the last step of a stretch, after which the trace is handed over
+    RECORD_AND_RETURN = 3  # ends a stretch, whose trace is then handed over
 
 
 class ProfilerTarget(enum.Enum):

@@ -33,8 +33,11 @@ def list_vars(program: Program) -> list[Tensor]:
 
 
 def find_var(program: Program, name: str) -> Tensor | None:
-    """Values come first, so that a run which fetches those by name need not list the state."""
-    for variable in program.variables():
+    """Values come first, so that a run which fetches those by name need not list the state.
+
+    The latest wins, since a loaded Program's outputs keep numbers that its other values may have.
+    """
+    for variable in reversed(program.variables()):
         if variable.name == name:
             return Value(variable)
     return next((x for x in list_vars(program) if x.name == name), None)

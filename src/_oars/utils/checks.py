@@ -72,3 +72,12 @@ def deprecated(
         return call
 
     return decorate
+
+
+def strtobool(val: str) -> bool:
+    """The truth that a word such as "yes", "off" or "1" stands for, in any case."""
+    words = dict.fromkeys(("y", "yes", "t", "true", "on", "1"), True)
+    words |= dict.fromkeys(("n", "no", "f", "false", "off", "0"), False)
+    if val.lower() not in words:
+        raise ValueError(f"strtobool: expected one of {', '.join(words)}, got {val!r}")
+    return words[val.lower()]

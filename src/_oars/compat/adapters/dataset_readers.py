@@ -6,21 +6,27 @@ Each function downloads its files when it is called, and its reader gives plain 
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from _oars.compat.adapters.image_arrays import load_image_bytes, simple_transform
 from _oars.text import imdb, imikolov, movielens
 from _oars.text.conll05 import Conll05st
 from _oars.text.housing import UCIHousing
 from _oars.text.translation import WMT14, WMT16
 from _oars.utils.archives import read_members
 from _oars.utils.download import data_home, fetch
-from _oars.utils.readers import Reader
+from _oars.utils.readers import Reader, map_readers, xmap_readers
 from _oars.vision.datasets.cifar import Cifar10, Cifar100
+from _oars.vision.datasets.flowers import Flowers
 from _oars.vision.datasets.mnist import MNIST
+from _oars.vision.datasets.voc2012 import VOC2012
+
+_MEAN_BGR = (103.94, 116.78, 123.68)
+_THREADS = 4
 
 
 def _archive(module: Any) -> str:
@@ -54,6 +60,44 @@ mnist_train, mnist_test = (partial(_mnist, x) for x in ("train", "test"))
 housing_train, housing_test = (partial(_housing, x) for x in ("train", "test"))
 train10, test10 = (partial(_cifar, Cifar10, x) for x in ("train", "test"))
 train100, test100 = (partial(_cifar, Cifar100, x) for x in ("train", "test"))
+
+
+def flower_mapper(is_train: bool, sample: tuple[bytes, int]) -> tuple[np.ndarray, int]:
+    """From a file's bytes to a flat square of 224 pixels, less ImageNet's mean colour."""
+    content, label = sample
+    image = load_image_bytes(content)
+    return simple_transform(image, 256, 224, is_train, mean=_MEAN_BGR).ravel(), label
+
+
+def _flowers(
+    mode: str,
+    mapper: Callable[[Any], Any] | None = None,
+    buffered_size: int = 1024,
+    use_xmap: bool = True,
+    cycle: bool = False,
+) -> Reader:
+    """What `mapper` makes of a photograph's bytes and of its label, which counts from 0."""
+    data, mapper = Flowers(mode=mode), mapper or partial(flower_mapper, mode == "train")
+    files = [data._photograph(number) for number in sorted(data.indexes.tolist())]
+
+    def reader() -> Iterator[tuple[bytes, int]]:
+        for path, label in itertools.cycle(files) if cycle else files:
+            yield path.read_bytes(), label - 1
+
+    if use_xmap:
+        return xmap_readers(mapper, reader, _THREADS, buffered_size)
+    return map_readers(mapper, reader)
+
+
+def _voc(mode: str) -> Reader:
+    """A photograph and its mask, as arrays of bytes."""
+    data = VOC2012(mode=mode, backend="pil")
+    return lambda: (tuple(map(np.array, data[n])) for n in range(len(data)))
+
+
+_MODES = ("train", "test", "valid")
+flowers_train, flowers_test, flowers_valid = (partial(_flowers, x) for x in _MODES)
+voc_train, voc_test, voc_val = (partial(_voc, x) for x in _MODES)
 
 
 def _reviews(pattern: re.Pattern[str] = imdb.LABELLED) -> dict[str, bytes]:

@@ -44,6 +44,23 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
     return map_structure(lambda _: next(items), structure)
 
 
+def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:
+    """Raise unless `nest1` and `nest2` differ only in their leaves.
+
+    With `check_types`, a list does not pass for a tuple.
+    """
+
+    def outline(nest: Any, with_types: bool) -> Any:
+        if not is_sequence(nest):
+            return None
+        items = nest.items() if isinstance(nest, dict) else enumerate(nest)
+        return with_types and type(nest), {key: outline(x, with_types) for key, x in items}
+
+    for error, with_types in (ValueError, False), (TypeError, check_types):
+        if outline(nest1, with_types) != outline(nest2, with_types):
+            raise error(f"assert_same_structure: {nest1!r:.80} differs from {nest2!r:.80}")
+
+
 def to_sequence(nest: Any) -> Any:
     """`nest`, in a list if it is a leaf."""
     return nest if is_sequence(nest) else [nest]

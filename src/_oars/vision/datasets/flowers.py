@@ -1,6 +1,7 @@
 """Oxford's 102 flowers (Nilsback and Zisserman)."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,11 +59,15 @@ class Flowers(ImageDataset):
         except (KeyError, ValueError, scipy.io.matlab.MatReadError):
             raise ValueError(f"{self._name}: {path} is not a MATLAB file with {name!r}") from None
 
+    def _photograph(self, number: int) -> tuple[Path, int]:
+        """Its file and its label."""
+        return Path(self.data_path, "jpg", f"image_{number:05}.jpg"), int(self.labels[number - 1])
+
     def __getitem__(self, idx: int) -> tuple[Any, np.ndarray]:
-        number = int(self.indexes[idx])
-        with Image.open(os.path.join(self.data_path, "jpg", f"image_{number:05}.jpg")) as image:
+        path, label = self._photograph(int(self.indexes[idx]))
+        with Image.open(path) as image:
             image.load()
-        return self._transformed(image), np.array([self.labels[number - 1]], np.int64)
+        return self._transformed(image), np.array([label], np.int64)
 
     def __len__(self) -> int:
         return len(self.indexes)

@@ -122,14 +122,23 @@ class InceptionV3(Classifier):
 
     def __init__(self, num_classes: int = 1000, with_pool: bool = True) -> None:
         super().__init__(num_classes, with_pool)
+        # The input channels of each kind of module and, for two kinds, a width within it.
+        self.layers_config: dict[str, list[Any]] = {
+            "inception_a": [[192, 256, 288], [32, 64, 64]],
+            "inception_b": [288],
+            "inception_c": [[768] * 4, [128, 160, 160, 192]],
+            "inception_d": [768],
+            "inception_e": [1280, 2048],
+        }
+        a, b, c, d, e = self.layers_config.values()
         self.inception_stem = InceptionStem()
         self.inception_block_list = nn.LayerList(
             [
-                *map(InceptionA, (192, 256, 288), (32, 64, 64)),
-                InceptionB(288),
-                *(InceptionC(768, width) for width in (128, 160, 160, 192)),
-                InceptionD(768),
-                *map(InceptionE, (1280, 2048)),
+                *map(InceptionA, *a),
+                *map(InceptionB, b),
+                *map(InceptionC, *c),
+                *map(InceptionD, d),
+                *map(InceptionE, e),
             ]
         )
         if with_pool:
