@@ -72,7 +72,8 @@ def with_damaged_json(rng, data):
 
 
 def read_a_model(rng, folder):
-    program = rng.choice(sorted([*FIXTURES.glob("*.json"), *FIXTURES.glob("*.pdmodel")]))
+    programs = sorted([*FIXTURES.glob("*.json"), *FIXTURES.glob("*.pdmodel")])
+    program = rng.choice([x for x in programs if x.with_suffix(".pdiparams").exists()])
     files = {x.suffix: x.read_bytes() for x in (program, program.with_suffix(".pdiparams"))}
     suffix = rng.choice([program.suffix] * 5 + [".pdiparams"])
     damage = with_damaged_json if suffix == ".json" and rng.random() < 0.8 else with_damaged_bytes
