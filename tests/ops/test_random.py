@@ -169,3 +169,13 @@ def test_a_fill_writes_through_a_view_and_stops_the_gradient():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_shuffle_batch_moves_whole_rows_and_their_gradients():
+    shuffle, x = oars.incubate.layers.shuffle_batch, oars.arange(24.0).reshape([3, 4, 2])
+    x.stop_gradient = False
+    y = shuffle(x, seed=1)
+    assert y.shape == x.shape and y.tolist() == shuffle(x, 1).tolist() != shuffle(x, 2).tolist()
+    assert sorted(y.flatten(0, 1).tolist()) == x.flatten(0, 1).tolist()
+    assert shuffle(x).tolist() != shuffle(x).tolist()
+    assert oars.grad(y, x, y)[0].tolist() == x.tolist()

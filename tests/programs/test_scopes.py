@@ -144,3 +144,19 @@ def test_batch_norm_learns_its_statistics_though_nothing_is_fetched(program, pat
     static.nn.batch_norm(static.data("unfed", [2, 3]))
     losses("x", 1, program.clone(for_test=True))
     np.testing.assert_allclose(losses("mean")[0], wave(2, 3).mean(0) / 10, 1e-5)
+
+
+@pytest.mark.parametrize("filename", [None, "all"])
+def test_a_part_of_the_state_is_saved_and_loaded(filename, tmp_path):
+    layer = oars.nn.Linear(3, 3, attr(3, 3), attr(3))
+    layer(static.data("x", [2, 3]))
+    start()
+    static.save_vars(None, tmp_path, vars=[layer.weight], filename=filename)
+    assert [path.name for path in tmp_path.iterdir()] == [filename or layer.weight.name]
+    weight, bias = (static.global_scope().find_var(x.name).get_tensor() for x in layer.parameters())
+    for x in (weight, bias):
+        x.set(np.zeros(x.shape(), "float32"), oars.CPUPlace())
+    static.load_vars(None, tmp_path, predicate=lambda x: x.ndim == 2, filename=filename)
+    assert (np.array(weight) == wave(3, 3) / 2).all() and not np.array(bias).any()
+    with pytest.raises(ValueError, match="save_vars: 'y' is no part"):
+        static.save_vars(None, tmp_path, vars=[static.data("y", [1])])

@@ -1,6 +1,6 @@
 """Hints for Paddle's graph passes and its allocator. None changes what a model computes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +23,10 @@ def device_guard(device: str | None = None) -> Iterator[None]:
 def no_check_dy2st_diff() -> Iterator[None]:
     """Turns off Paddle's refusal of writes to views under `to_static`. oars allows them anyway."""
     yield
+
+
+def set_dynamic_shape(variable: Any, shape_list: Sequence[int]) -> None:
+    """Tells Paddle which sizes change from one turn of a loop to the next. oars finds those."""
 
 
 def unified(fn: Any = None, *, for_sot: bool = True, for_ast: bool = True) -> Any:

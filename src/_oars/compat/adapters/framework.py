@@ -1,7 +1,8 @@
-"""The helpers of `base.framework`: which mode is on, and tensors for operators to fill."""
+"""The helpers of `base.framework` and `pir_utils`: modes, and tensors for operators to fill."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from _oars import ops
@@ -9,6 +10,7 @@ from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import is_recording
 from _oars.ops.arguments import IntsLike
+from _oars.programs.building import disable_static, enable_static
 
 
 def non_static_only(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,6 +23,18 @@ def non_static_only(func: Callable[..., Any]) -> Callable[..., Any]:
         return func(*args, **kwargs)
 
     return checked
+
+
+@contextmanager
+def static_mode() -> Iterator[None]:
+    """Static mode for a block, after which the mode is what it was."""
+    was_eager = not is_recording()
+    enable_static()
+    try:
+        yield
+    finally:
+        if was_eager:
+            disable_static()
 
 
 def use_pir_api() -> bool:

@@ -12,10 +12,11 @@ from _oars.engine.core.shapes import broadcast_shapes
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.ops.arguments import IntLike, as_int, as_operand, as_scalar, require, truncated
+from _oars.ops.indexing.gather import index_select
 from _oars.ops.random.tensors import fresh_keys, seeded_keys, unit_uniform
 from _oars.ops.search.sort import topk
 from _oars.ops.shaping.broadcast import broadcast
-from _oars.ops.shaping.reshape import reshape
+from _oars.ops.shaping.reshape import flatten, reshape
 
 
 def as_probability(p: Tensor, what: str, error: type[Exception] = ValueError) -> Tensor:
@@ -167,3 +168,18 @@ def top_p_sampling(
     index = prims.pick_along(order, rank, 1)
     top = () if not return_top else topk(x, k) if k else (x[:, :0], order[:, :0])
     return prims.pick_along(x, index, 1), index, *top
+
+
+@op(public=False)
+def shuffle_batch(x: Tensor, seed: IntLike | None = None) -> Tensor:
+    """The rows of `x`, which lie along its last axis, in a random order. A vector's are its items.
+
+    Args:
+        seed: It alone decides the order. By default the global generator does.
+
+    >>> sorted(oars.incubate.layers.shuffle_batch(oars.to_tensor([[1, 2], [3, 4]])).tolist())
+    [[1, 2], [3, 4]]
+    """
+    rows = x if x.ndim < 2 else flatten(x, 0, -2)
+    key = prims.next_key() if seed is None else seeded_keys(as_scalar(seed, dtypes.int64), ())
+    return reshape(index_select(rows, prims.permutation(key, size=rows.dims[0])), x.dims)

@@ -21,6 +21,27 @@ __all__ = [
 ]
 
 
+def factor_range(
+    value: Any,
+    name: str,
+    center: float = 1,
+    bound: tuple[float, float] = (0, math.inf),
+    clip_first_on_zero: bool = True,
+) -> tuple[float, float] | None:
+    """The least and the greatest factor that `value` stands for, or None if both are `center`.
+
+    Args:
+        value: Those two, or how far each is from `center`.
+        name: What to call them in an error.
+        bound: What they must lie within.
+        clip_first_on_zero: Whether a distance past the lower bound is cut short, and not refused.
+    """
+    if np.ndim(value) == 0:
+        value = max(center - value, bound[0] if clip_first_on_zero else -math.inf), center + value
+    ends = interval(value, f"{name}'s range", *bound)
+    return None if ends == (center, center) else ends
+
+
 class _Jitter(RandomTransform):
     """A change of colour by a factor that is drawn evenly.
 
@@ -33,11 +54,8 @@ class _Jitter(RandomTransform):
 
     def __init__(self, value: F.Numbers, keys: Sequence[str] | None = None) -> None:
         super().__init__(keys)
-        ends: Any = value
-        if np.ndim(value) == 0:
-            ends = max(self._neutral - ends, self._lowest), self._neutral + ends
-        ends = interval(ends, f"{type(self).__name__}'s range", self._lowest, self._highest)
-        self.value = None if ends == (self._neutral, self._neutral) else ends
+        bounds = self._lowest, self._highest
+        self.value = factor_range(value, type(self).__name__, self._neutral, bounds)
 
     def _apply_image(self, img: Any) -> Any:
         return img if self.value is None else type(self)._adjust(img, random.uniform(*self.value))
