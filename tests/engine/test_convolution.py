@@ -134,9 +134,24 @@ def test_depthwise_lines_that_are_taken_in_bands(taps, stride):
     assert_paths_agree(lambda x, w: F.conv2d(x, w, **options), arrays)
 
 
-@pytest.mark.parametrize("kernel", [(2, 2), (1, 3), (2, 2, 2)])
-def test_a_thin_transposed_convolution_whose_windows_tile(kernel):
+@pytest.mark.parametrize(
+    ("sizes", "kernel", "options"),
+    [
+        ((5, 6), (2, 2), {"stride": 2}),
+        ((5, 6), (1, 3), {"stride": (1, 3)}),
+        ((5, 6, 7), (2, 2, 2), {"stride": 2}),
+        ((5, 6), (4, 6), {"stride": 2, "padding": [1, 0, 3, 0], "output_padding": 1}),
+        ((5, 1), (3, 20), {"stride": (1, 3), "padding": (0, 2), "output_padding": (0, 2)}),
+    ],
+)
+def test_a_transposed_convolution_whose_phases_become_channels(sizes, kernel, options):
     rng, convolve = np.random.default_rng(0), getattr(F, f"conv{len(kernel)}d_transpose")
-    arrays = [integers(rng, (2, 9, 5, 6, 7)[: 2 + len(kernel)]), integers(rng, (9, 2, *kernel))]
-    assert_paths_agree(lambda x, w: convolve(x, w, stride=kernel), arrays)
-    np.testing.assert_array_equal(*with_frozen_weights(convolve, *arrays, stride=kernel))
+    arrays = [integers(rng, (2, 9, *sizes)), integers(rng, (9, 2, *kernel))]
+    assert_paths_agree(lambda x, w: convolve(x, w, **options), arrays)
+    np.testing.assert_array_equal(*with_frozen_weights(convolve, *arrays, **options))
+
+
+def test_a_window_as_wide_as_its_input_meets_no_padding_in_the_gradient():
+    x, w = oars.ones([2, 64, 30, 1]), oars.ones([64, 1, 3, 64])
+    plan = str(oars.jit.explain(F.conv2d_transpose, x, w))
+    assert "convolve" in plan and "convolve_input" not in plan

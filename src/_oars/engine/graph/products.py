@@ -209,8 +209,8 @@ class Products:
     def _transposed(self, node: Node, y: Node, w: Node) -> Node:
         """Zeros around `y` are windows that would lie in more padding, and so change nothing."""
         params, margins, padding = node.params, [], []
-        if _is_thin_shuffle(node, y, w):
-            return self._shuffled(node, y, w)
+        if phases := _phases(node, y, w):
+            return self._shuffled(node, y, w, phases)
         turned = Spec((w.dims[1], w.dims[0], *w.dims[2:]), w.dtype)
         if self._takes_winograd(node, turned) and max(map(max, params["padding"])) <= 2:
             w = self.call(prims.window, w, starts=(0, 0, 2, 2), dims=w.dims, steps=(1, 1, -1, -1))
@@ -230,20 +230,32 @@ class Products:
         y = self._windowed(y, tuple(margins), w.dims[2:])
         return self.call(prims.convolve_input, y, w, **params | {"padding": tuple(padding)})
 
-    def _shuffled(self, node: Node, y: Node, w: Node) -> Node:
-        """Each tap as a filter of its own, so that `y` is read once and not once for each."""
-        graph, (channels, filters, *kernel), rank = self.graph, w.dims, len(w.dims) - 2
-        w = self.call(
-            prims.reshape, graph.row_major(w), dims=(channels, w.size // channels) + (1,) * rank
-        )
-        w = graph.transposed(w, (1, 0, *range(2, rank + 2)))
-        params = {key: node.params[key] for key in ("padding", "dilations", "groups")}
-        taps = self._direct(y, w, params | {"strides": (1,) * rank})
-        split = (y.dims[0], filters, *kernel, *y.dims[2:])
-        result = self.call(prims.reshape, taps, dims=split)
+    def _shuffled(self, node: Node, y: Node, w: Node, phases: Shape) -> Node:
+        """A plain convolution with a filter for each phase, whose results are then interleaved."""
+        graph, (channels, filters, *kernel), rank = self.graph, w.dims, len(phases)
+        taps, ones = tuple(map(operator.floordiv, kernel, phases)), (1,) * rank
+        split = (channels, filters, *(n for pair in zip(taps, phases) for n in pair))
+        w = self.call(prims.reshape, graph.row_major(w), dims=split)
+        w = graph.transposed(w, (1, *range(3, len(split), 2), 0, *range(2, len(split), 2)))
+        w = self.call(prims.reshape, w, dims=(filters * math.prod(phases), channels, *taps))
+        last = (0, 0, *(n - 1 for n in taps))
+        w = self.call(prims.window, w, starts=last, dims=w.dims, steps=(1, 1, *(-1,) * rank))
+        padding = tuple((n - 1, n - 1) for n in taps)
+        params = {"strides": ones, "padding": padding, "dilations": ones, "groups": 1}
+        result = self._direct(y, w, params)
+        batch, _, *counts = result.dims
+        result = self.call(prims.reshape, result, dims=(batch, filters, *phases, *counts))
         order = [axis for n in range(2, rank + 2) for axis in (n + rank, n)]
         result = graph.row_major(graph.transposed(result, (0, 1, *order)))
-        return self.call(prims.reshape, result, dims=node.dims)
+        whole = (batch, filters, *map(operator.mul, counts, phases))
+        result = self.call(prims.reshape, result, dims=whole)
+        if whole == node.dims and not any(map(any, node.params["padding"])):
+            return result
+        # The padding is cut off, and no window reaches what lies past the last.
+        starts = (0, 0, *(before for before, _ in node.params["padding"]))
+        tails = [max(start + size - end, 0) for start, size, end in zip(starts, node.dims, whole)]
+        result = self._padded(result, tuple((0, n) for n in tails))
+        return self.call(prims.window, result, starts=starts, dims=node.dims, steps=(1, 1, *ones))
 
     def _weight_gradient(self, node: Node, x: Node, y: Node) -> Node:
         graph, params, rank = self.graph, node.params, len(x.dims)
@@ -332,16 +344,21 @@ class _InPairs(Products):
         return False
 
 
-def _is_thin_shuffle(node: Node, y: Node, w: Node) -> bool:
-    """Whether a transposed convolution has few channels, and windows that tile its result."""
+def _phases(node: Node, y: Node, w: Node) -> Shape | None:
+    """For each axis of a transposed convolution, how many neighbouring results to make channels.
+
+    That is worth it where the channels are too few to fill a tile, or where an axis has a single
+    window, whose taps would otherwise meet almost only padding.
+    """
     params, kernel = node.params, w.dims[2:]
-    return (
-        params["groups"] == 1
-        and 1 < math.prod(w.dims[1:]) <= _FEW_COLUMNS
-        and (params["strides"], params["dilations"]) == (kernel, (1,) * len(kernel))
-        and not any(map(any, params["padding"]))
-        and node.dims[2:] == tuple(map(operator.mul, y.dims[2:], kernel))
-    )
+    if params["groups"] != 1 or any(step != 1 for step in params["dilations"]):
+        return None
+    is_single = [taps > 1 and count == 1 for taps, count in zip(kernel, y.dims[2:])]
+    axes = zip(kernel, params["strides"], is_single)
+    phases = tuple(taps if single else stride for taps, stride, single in axes)
+    is_even = not any(map(operator.mod, kernel, phases))
+    is_thin = w.dims[1] < _FEW_COLUMNS and math.prod(phases) > 1
+    return phases if is_even and (is_thin or any(is_single)) else None
 
 
 def _aliases(x: Node) -> bool:
