@@ -28,6 +28,13 @@ def test_networks_keep_their_dynamic_sizes(name, tmp_path):
             np.testing.assert_allclose(got, wanted, 1e-4, 1e-5, strict=True)
 
 
+def test_a_batch_norm_that_measures_after_eval_is_saved(tmp_path):
+    layer, x = nn.BatchNorm(2, trainable_statistics=True).eval(), oars.rand([3, 2, 4])
+    loaded = round_trip(layer, [InputSpec([None, 2, 4])], tmp_path)
+    assert not layer._mean.any()
+    np.testing.assert_allclose(loaded(x), layer(x), 1e-4, 1e-5)
+
+
 @pytest.mark.parametrize("cell", [nn.GRUCell, nn.LSTMCell])
 def test_a_cells_outputs_past_the_length_are_kept(cell, tmp_path):
     both = nn.BiRNN(cell(2, 3), cell(2, 3))

@@ -75,6 +75,25 @@ def test_auc_is_that_of_the_metric(curve):
     assert (area, positives.sum()) == pytest.approx((metric.accumulate(), feed["labels"].sum()))
 
 
+def test_auc_adds_up_over_runs_without_pir():
+    inputs = static.data("scores", [-1, 2]), static.data("labels", [-1, 1], "int64")
+    oars.set_flags({"FLAGS_enable_pir_api": False})
+    try:
+        with oars.utils.unique_name.guard():
+            whole, latest, state = static.auc(*inputs, num_thresholds=3, slide_steps=2)
+    finally:
+        oars.set_flags({"FLAGS_enable_pir_api": True})
+    rng, executor = np.random.RandomState(0), static.Executor()
+    with oars.testing.jit("0"):
+        for _ in range(4):
+            feed = {"scores": rng.rand(9, 2).astype("float32"), "labels": rng.randint(0, 2, (9, 1))}
+            *areas, ring, negatives = executor.run(None, feed, [whole, latest, *state[::3]])
+    # These are Paddle's.
+    assert areas == pytest.approx([0.42857143, 0.46913580])
+    assert ring.tolist() == [2, 3, 1, 0, 1, 1, 1, 0, 3, 4, 2, 0, 4]
+    assert negatives.tolist() == [[4, 4, 7, 0]] and state[3].name == "_generated_var_3"
+
+
 def test_click_metrics_add_up_over_runs(x):
     totals = static.ctr_metric_bundle(x, oars.ones_like(x))
     run()

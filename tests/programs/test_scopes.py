@@ -160,3 +160,10 @@ def test_a_part_of_the_state_is_saved_and_loaded(filename, tmp_path):
     assert (np.array(weight) == wave(3, 3) / 2).all() and not np.array(bias).any()
     with pytest.raises(ValueError, match="save_vars: 'y' is no part"):
         static.save_vars(None, tmp_path, vars=[static.data("y", [1])])
+
+
+def test_a_variable_that_is_found_is_true():
+    static.create_global_var([2, 3], 0, "int64", True, name="counts")
+    start()
+    assert (found := static.global_scope().find_var("counts"))
+    assert (found.get_tensor()._get_dims(), found.get_tensor()._dtype()) == ([2, 3], oars.int64)

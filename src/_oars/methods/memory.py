@@ -76,6 +76,17 @@ class DenseTensor:
     def shape(self) -> list[int]:
         return list(self._tensor.shape)
 
+    _get_dims = shape
+
+    def _dtype(self) -> Any:
+        return self._tensor.dtype
+
+    def _place(self) -> Any:
+        return self._tensor.place
+
+    def _numel(self) -> int:
+        return self._tensor.array.size
+
     def set(self, array: np.ndarray, place: PlaceLike | None = None) -> None:
         """Give the tensor a copy of `array`, whatever its shape and dtype."""
         as_place(place)

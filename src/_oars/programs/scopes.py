@@ -51,6 +51,13 @@ def declared(name: str | None, dims: Shape, dtype: DType) -> Any:
     return x if x is not None and (x.dims, x.dtype) == (dims, dtype) else None
 
 
+class ScopeVariable:
+    """What a Scope has under a name. Unlike a tensor, it is always true in a condition."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.get_tensor = tensor.get_tensor
+
+
 class Scope:
     """The values of parameters, global variables and optimizers' accumulators, between runs.
 
@@ -72,18 +79,19 @@ class Scope:
         self._adopted: WeakKeyDictionary[Program, tuple[int, int]] = WeakKeyDictionary()
         Scope._all.add(self)
 
-    def find_var(self, name: str) -> Tensor | None:
+    def find_var(self, name: str) -> ScopeVariable | None:
         """The variable called `name`, if any. Its `get_tensor()` can be read and `set`."""
         if name in self._named:
-            return self._named[name]
+            return ScopeVariable(self._named[name])
         held = (x for program in reversed(list(self._adopted)) for x in program.persistables())
-        return next((x for x in held if x.name == name and id(x) not in _declarations), None)
+        found = (ScopeVariable(x) for x in held if x.name == name and id(x) not in _declarations)
+        return next(found, None)
 
-    def var(self, name: str) -> Tensor:
+    def var(self, name: str) -> ScopeVariable:
         """The variable called `name`, which is made empty if there is none."""
-        if (found := self.find_var(name)) is None:
-            found = self._named[name] = from_array(np.empty(0, np.float32))
-        return found
+        return self.find_var(name) or ScopeVariable(
+            self._named.setdefault(name, from_array(np.empty(0, np.float32)))
+        )
 
     def local_var_names(self) -> list[str]:
         return list(self._named)

@@ -14,6 +14,7 @@ from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.dispatch import dispatched
 from _oars.engine.runtime.mutation import assign_to
 from _oars.engine.runtime.ops import op
+from _oars.engine.runtime.program import current_exporter
 from _oars.ops.arguments import IntsLike, as_axes, as_ints, drop_axes, without_gradient
 from _oars.ops.linalg.norms import as_order, p_norm
 from _oars.ops.nn.activation import as_setting, working_floats
@@ -216,6 +217,8 @@ def batch_norm(
         unused = _by_given_moments(x, *running, weight, bias, axis, epsilon)
         return prims.select(prims.constant(True, dtypes.bool), x, unused)
     result, mean, variance = _by_own_moments(x, running, weight, bias, axis, epsilon, momentum)
+    if current_exporter() and running_mean.persistable:
+        return result  # a saved model's weights never change
     for old, new in (running_mean, mean), (running_var, variance):
         if is_plain(old) and old.dims == new.dims:
             write_plainly(old, old.array, new.array)
