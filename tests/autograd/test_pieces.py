@@ -7,6 +7,7 @@ import oars.testing
 import pytest
 
 import oars
+from _oars.engine.autograd.pieces import Pieces
 from _oars.engine.devices.cpu import memory
 from oars import nn
 
@@ -122,3 +123,14 @@ def test_a_broadcast_matrix_gets_one_product(path, shapes):
     expected = oars.grad((x.unsqueeze(-1) * y.unsqueeze(-3)).sum(-2).sin(), [x, y])
     for pair in zip(got, expected):
         np.testing.assert_allclose(*pair)
+
+
+def test_sparse_lookups_of_one_table_share_a_scatter_where_the_gradient_is_dense(monkeypatch):
+    table, wholes, whole = oars.nn.Embedding(50, 2, sparse=True), [], Pieces.whole
+    monkeypatch.setattr(Pieces, "whole", lambda self: wholes.append(self) or whole(self))
+    oars.enable_static()
+    with oars.static.program_guard(oars.static.Program()), oars.testing.jit("0"):
+        ids = [oars.static.data(name, [1], "int64") for name in "abc"]
+        slopes = oars.static.gradients(oars.add_n([table(x) for x in ids]), table.weight)
+        (got,) = oars.static.Executor().run(feed={"a": [1], "b": [1], "c": [2]}, fetch_list=slopes)
+    assert got[:4, 0].tolist() == [0, 2, 1, 0] and len(wholes) == 1

@@ -210,11 +210,11 @@ def _pulled_back(node: Application, grad: Any, wanted: Sequence[Any]) -> Sequenc
 
 
 def _stays_in_pieces(node: TapeNode, grad: Pieces, useful: set[TapeNode] | None) -> bool:
-    """Whether it is on its way to be a row-sparse `.grad`."""
-    if useful is not None or node.hooks or local.context.grad_enabled or Devices.in_use:
-        return False
+    """Whether it is on its way to a table's other lookups, or to be a row-sparse `.grad`."""
     if type(node) is Application and node.primitive is prims.by_rows:
         return grad.total is None and not grad.slices
+    if useful is not None or node.hooks or local.context.grad_enabled or Devices.in_use:
+        return False
     return grad.is_sparse and type(node) is Leaf
 
 
