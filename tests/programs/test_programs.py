@@ -92,16 +92,21 @@ def test_random_ops_draw_afresh_on_each_run():
 
 @pytest.mark.parametrize(
     ("feed", "error", "message"),
-    [
-        ({}, ValueError, "'x' is needed"),
-        ({"x": None}, TypeError, "is None"),
-        ({"x": np.ones((2, 4), "float32")}, ValueError, r"\[-1, 3\].*\[2, 4\]"),
-        ({"x": np.ones((2, 3))}, ValueError, "float32.*float64"),
-    ],
+    [({}, ValueError, "'x' is needed"), ({"x": None}, TypeError, "is None")],
 )
 def test_a_wrong_feed_is_named(feed, error, message):
     with pytest.raises(error, match=message):
         run(static.data("x", [-1, 3]) * 2, **feed)
+
+
+@pytest.mark.parametrize(
+    "fed", [np.ones((2, 4), "int64"), np.ones(6, "int64"), np.int32([[1] * 3])]
+)
+def test_a_feed_unlike_its_declaration_runs_with_a_warning(fed):
+    column = static.data("x", [-1, 3], "int64").reshape([-1, 1]) * 2
+    with pytest.warns(UserWarning, match=rf"int64 of shape \[-1, 3\], but was fed {fed.dtype}"):
+        (got,) = static.Executor().run(feed={"x": fed}, fetch_list=[column])
+    assert got.tolist() == [[2]] * fed.size
 
 
 def test_a_value_of_another_program_is_refused():

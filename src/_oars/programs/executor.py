@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,6 +59,7 @@ class Executor:
         Args:
             program: By default the main one.
             feed: An array, a list or a tensor for each input, by name. Other keys are ignored.
+                One whose shape or dtype is not as declared is used as it is, with a warning.
             fetch_list: Values, parameters or their names.
             feed_var_name, fetch_var_name: Names for Paddle's own use, which change nothing.
             scope: Where the parameters' values are; by default in the global Scope.
@@ -133,9 +135,10 @@ def _fed(program: Program, variable: Variable, feed: Mapping[str, Any]) -> Tenso
     sizes = zip(variable.shape, tensor.dims)
     fits = tensor.ndim == variable.ndim and all(a == b for a, b in sizes if is_known(a))
     if not fits or tensor.dtype is not dtype:
-        raise ValueError(
+        warnings.warn(  # as in Paddle, the ops take what they are given
             f"run: {name!r} was declared as {dtype.label} of shape {list(variable.shape)}, "
-            f"but was fed {tensor.dtype.label} of shape {list(tensor.dims)}"
+            f"but was fed {tensor.dtype.label} of shape {list(tensor.dims)}",
+            stacklevel=4,
         )
     tensor = prims.moved(tensor, local.context.device)
     return with_flag(prims.detach(tensor) if tensor is given else tensor, variable)
