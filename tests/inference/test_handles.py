@@ -92,6 +92,17 @@ def test_static_mode_changes_nothing(predictor):
     assert not oars.static.default_main_program().calls
 
 
+def test_whole_numbers_of_any_dtype_do_for_an_integer_input(tmp_path):
+    spec = [oars.static.InputSpec([None], "int64")]
+    oars.jit.save(oars.jit.to_static(lambda x: x * 2, spec), tmp_path / "model")
+    config = inference.Config(tmp_path / "model.json", tmp_path / "model.pdiparams")
+    run = inference.create_predictor(config).run
+    for fed in np.int32([0, -3]), np.float32([0, -3]):
+        assert run([fed])[0].tolist() == [0, -6]
+    with pytest.raises(ValueError, match=r"is int64 of shape \[-1\], but got float32"):
+        run([np.float32([0.5])])
+
+
 def test_only_paddles_own_models_take_other_sizes_than_they_declare(predictor, tmp_path):
     with pytest.raises(ValueError, match=r"'y' is float32 of shape \[1\], but got .* \[3\]$"):
         predictor.run([GRID[:, :3], GRID[0, :3]])

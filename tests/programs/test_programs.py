@@ -99,9 +99,7 @@ def test_a_wrong_feed_is_named(feed, error, message):
         run(static.data("x", [-1, 3]) * 2, **feed)
 
 
-@pytest.mark.parametrize(
-    "fed", [np.ones((2, 4), "int64"), np.ones(6, "int64"), np.int32([[1] * 3])]
-)
+@pytest.mark.parametrize("fed", [np.int64([[1] * 4]), np.int64([1] * 6), np.int32([[1] * 3])])
 def test_a_feed_unlike_its_declaration_runs_with_a_warning(fed):
     column = static.data("x", [-1, 3], "int64").reshape([-1, 1]) * 2
     with pytest.warns(UserWarning, match=rf"int64 of shape \[-1, 3\], but was fed {fed.dtype}"):

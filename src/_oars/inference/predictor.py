@@ -146,6 +146,10 @@ class Predictor:
         x = prims.moved(x, self._device)
         if x.dtype is self._io_dtype and feed.dtype == dtypes.float32.numpy:
             x = prims.cast(x, dtypes.float32)
+        if (declared := dtypes.BY_NUMPY[feed.dtype]).is_integer and x.dtype is not declared:
+            # Paddle checks no dtype, so programs feed ids and masks in whichever they have.
+            converted = prims.cast(x, declared)
+            x = converted if (prims.cast(converted, x.dtype) == x).all() else x
         return x if x.is_row_major else prims.copy(x)
 
     def clear_intermediate_tensor(self) -> None:
