@@ -96,3 +96,26 @@ def test_an_initializer_takes_a_tensors_block():
     weight = oars.nn.Linear(1, 2).weight
     oars.nn.initializer.Constant(3)(weight, weight.block)
     assert weight.tolist() == [[3, 3]]
+
+
+def test_batch_norm_gives_the_batchs_statistics(x):
+    mean, variance = oars.zeros([3]), oars.ones([3])
+    settings = 0.5, 0.0, "NCHW", False, False
+    y, running, _, measured, gain, _ = _C_ops.batch_norm(
+        x, mean, variance, None, None, False, *settings
+    )
+    assert y.tolist() == [[1, -1, -1], [-1, 1, 1]]
+    assert (measured.tolist(), gain.tolist()) == ([1, 3, 3], [0.5, 0.5, 1])
+    assert running.tolist() == mean.tolist() == [0.5, 1.5, 1.5]
+    _C_ops.batch_norm(x, mean, variance, None, None, True, *settings)
+    assert mean.tolist() == [0.5, 1.5, 1.5]
+
+
+def test_a_legacy_operator_fills_the_outputs_that_it_is_given(x):
+    out, scale = oars.base.framework._create_tensor(x.type, "out", x.shape), oars.zeros([2])
+    y, _ = _legacy_C_ops.fake_channel_wise_quantize_dequantize_abs_max(
+        x, out, scale, "bit_length", 2, "quant_axis", 0
+    )
+    y.sum().backward()
+    assert y.tolist() == out.tolist() == [[3, 0, 3], [0, 5, 5]]
+    assert (scale.tolist(), x.grad.sum().item()) == ([3, 5], 6)

@@ -24,7 +24,7 @@ REFUSED = {
         eigvalsh_of_hermitian eig eig_products eigvals ctc_loss rnnt_loss
         combinations put_along_axis_mul put_along_axis_amax put_along_axis_amin scatter_reduce isin
         as_strided gammainc gammainc_in_y gammaincc gammaincc_in_y
-        sampled_product sparse_dense_product sparse_sparse_product""",
+        sparse_sparse_product""",
     "a size decides a rank": "cov corrcoef",
     "the op says that it needs a size": "gather_nd scatter_nd_add scatter_nd",
     "a size decides how many results it has": "unbind",
@@ -194,3 +194,29 @@ def test_a_transposed_convolution_takes_a_dynamic_output_size(tmp_path):
     loaded = round_trip(function, [InputSpec([1, 1, None, None])], tmp_path)
     for x in oars.rand([1, 1, 5, 6]), oars.rand([1, 1, 4, 3]):
         np.testing.assert_allclose(loaded(x), function(x), 1e-5, strict=True)
+
+
+def test_an_empty_cache_passes_a_squeeze(tmp_path):
+    def step(x, cache):
+        cache = cache.squeeze(0)
+        return oars.concat([cache, x], 1) if cache.shape[1] else x
+
+    loaded = round_trip(step, [InputSpec([1, None]), InputSpec([None] * 3)], tmp_path)
+    x = oars.ones([1, 2])
+    assert loaded(x, oars.zeros([0, 0, 0])).tolist() == [[1, 1]]
+    assert loaded(x, oars.zeros([1, 1, 1])).tolist() == [[0, 1, 1]]
+
+
+def test_many_pieces_of_sizes_that_a_tensor_holds(tmp_path):
+    loaded = round_trip(oars.split, [InputSpec([None]), InputSpec([12], "int64")], tmp_path)
+    pieces = loaded(oars.arange(5.0), oars.to_tensor([2, -1, *[0] * 9, 1]))
+    assert [each.tolist() for each in pieces] == [[0, 1], [2, 3], *[[]] * 9, [4]]
+    assert operators(tmp_path).count("split") == 1
+
+
+def test_an_op_that_is_repeated_stays_whole(tmp_path):
+    def function(x):
+        return oars.unique(x), oars.unique(x, return_inverse=True)[1]
+
+    loaded = round_trip(function, [InputSpec([None], "int64")], tmp_path)
+    assert [each.tolist() for each in loaded(oars.to_tensor([7, 5, 7]))] == [[5, 7], [1, 0, 1]]

@@ -37,7 +37,10 @@ def lacking_operators(model: Model) -> Counter[str]:
     lacking = Counter[str]()
     for operator in model.body.walk():
         name, row = find_row(model, operator)
-        if is_structural(model, operator):
+        meets_sparse = not model.sparse.isdisjoint([*operator.reads(), *operator.writes()])
+        if meets_sparse and not name.endswith("_sp"):
+            lacking[f"{name} of a sparse tensor"] += 1
+        elif is_structural(model, operator):
             lacking.update(f"{operator.name} with {x}" for x in unknown_attributes(operator))
         elif row is None:
             lacking[name.replace("[]", " of a tensor array")] += 1
@@ -55,6 +58,8 @@ def load_program(
     """`shared` has the parameters, by name, that are loaded already."""
     if lacking := lacking_operators(model):
         raise ValueError(f"the model has operators that oars lacks: {', '.join(sorted(lacking))}")
+    if not model.sparse.isdisjoint([*model.inputs.values(), *dict(model.outputs).values()]):
+        raise ValueError("the model takes or gives a sparse tensor; save it with dense ones")
     loader, parameters, lods = BlockLoader(model), [], {}
     for name, value in model.parameters.items():
         data = wrap(model.weights[name], BY_NUMPY[model.weights[name].dtype])

@@ -47,7 +47,7 @@ def overwritten(operator: Operator) -> Id | None:
     is_marked = operator.name.endswith("_") or operator.name == "array_pop"
     if isinstance(operator.inputs, dict) or not is_marked:
         return None
-    if operator.name.endswith("batch_norm_") or operator.name.startswith("fake_"):
+    if "batch_norm_" in operator.name or operator.name.startswith("fake_"):
         # Only their statistics, and only in training.
         return None
     return operator.inputs[operator.name in ("assign_out_", "assign_array_")]

@@ -41,6 +41,7 @@ class ExportTracer(BlockTracer):
     def __init__(self, whole_ops: Collection[Any]) -> None:
         super().__init__()
         self._whole_ops = whole_ops
+        self._in_definitions: set[Node] = set()
         self._origin = ""  # the op that the user called, and the line
         self._paths_left = self._implications = 0
 
@@ -80,8 +81,8 @@ class ExportTracer(BlockTracer):
             path = self._every_path(lambda: body(*args, **kwargs), ())
             assert path is not None
             results = [x.array for x in tensors_in(path.result)]
-            are_new = all(type(x) is TracedArray and x.memory.node.id >= first for x in results)
-            if op in self._whole_ops and are_new and any(x.value is None for x in results):
+            if op in self._whole_ops and self._are_computed(results, first, (args, kwargs)):
+                self._in_definitions.update(x for x in path.graph.nodes if x.id >= first)
                 # Other sizes come from the definition, which the model may not compute.
                 specs = _forgetting(path.graph.outputs, lambda n: _is_from_before(n, first, mark))
                 return self._whole(op, inspect.signature(body).bind(*args, **kwargs), path, specs)
@@ -89,6 +90,17 @@ class ExportTracer(BlockTracer):
             return path.result
         finally:
             self._origin = outer
+
+    def _are_computed(self, results: list[Any], first: int, arguments: Any) -> bool:
+        """Whether they are no views and not all constants. The Graph merges equal calls, so an op
+        that is repeated gives nodes from before `first`: those of its earlier definition."""
+        given = {x.array.memory for x in tensors_in(arguments) if type(x.array) is TracedArray}
+        return all(
+            type(x) is TracedArray
+            and x.memory not in given
+            and (x.memory.node.id >= first or x.memory.node in self._in_definitions)
+            for x in results
+        ) and any(x.value is None for x in results)
 
     def _whole(self, op: Any, bound: inspect.BoundArguments, path: Path, specs: list[Spec]) -> Any:
         bound.apply_defaults()

@@ -71,6 +71,7 @@ class Model:
     body: Block = field(default_factory=Block)
     types: dict[Id, Type | list[Type]] = field(default_factory=dict)
     arrays: set[Id] = field(default_factory=set)  # of tensors; each has the type of their stack
+    sparse: set[Id] = field(default_factory=set)  # COO tensors
     sequences: set[Id] = field(default_factory=set)  # tensors that are declared with one LoD level
     inputs: dict[str, Id] = field(default_factory=dict)
     outputs: list[tuple[str, Id]] = field(default_factory=list)

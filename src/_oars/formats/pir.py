@@ -25,6 +25,7 @@ _DTYPES = {
     "0.t_c128": dtypes.complex128,
 }
 _TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
+_ARRAY, _SPARSE = "1.t_dense_tensor_array", "1.t_sparse_coo_tensor"
 _NOT_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
 _DIALECTS = {"combine": 0, "split_vector": 0, "yield": 2}  # all others are in Paddle's own, 1
 _UNSET = "Undefined(ALL_DTYPE)"
@@ -42,10 +43,10 @@ def _type(entry: dict[str, Any]) -> Any:
     tag = entry["#"]
     if tag == "0.t_vec":
         return [_type(each) if each["#"] != tag else None for each in entry["D"]]
-    if tag not in ("0.t_dtensor", "1.t_dense_tensor_array") or entry["D"][0]["#"] not in _DTYPES:
+    if tag not in ("0.t_dtensor", _ARRAY, _SPARSE) or entry["D"][0]["#"] not in _DTYPES:
         return None
     dims = tuple(map(operator.index, entry["D"][1]))
-    return Type(dims if tag == "0.t_dtensor" else (-1, *dims), _DTYPES[entry["D"][0]["#"]])
+    return Type((-1, *dims) if tag == _ARRAY else dims, _DTYPES[entry["D"][0]["#"]])
 
 
 def _attribute(entry: dict[str, Any]) -> Any:
@@ -62,8 +63,10 @@ def _declared(model: Model, entry: dict[str, Any], key: str = "%") -> Id:
     value = operator.index(entry[key])
     if entry.get("TT") and (found := _type(entry["TT"])) is not None:
         model.types[value] = found
-        if entry["TT"]["#"] == "1.t_dense_tensor_array":
+        if entry["TT"]["#"] == _ARRAY:
             model.arrays.add(value)
+        elif entry["TT"]["#"] == _SPARSE:
+            model.sparse.add(value)
     return value
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from _oars import ops
 from _oars.engine.core.errors import named
-from _oars.engine.core.shapes import broadcast_shapes, differ
+from _oars.engine.core.shapes import broadcast_shapes, surely_differ
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.arguments import Operand, as_number
 from _oars.sparse.conversion import to_dense
@@ -20,7 +20,7 @@ Function = Callable[[Tensor, Any], Tensor]
 
 
 def require_same_shape(x: Tensor, y: Tensor) -> None:
-    if differ(x.dims, y.dims):
+    if surely_differ(x.dims, y.dims):
         raise ValueError(f"the shapes must be equal, got {list(x.dims)} and {list(y.dims)}")
 
 
@@ -43,7 +43,7 @@ def _on_entries(function: Function, x: SparseTensor, y: Operand) -> Tensor:
     x = distinct(x)
     if not isinstance(y, Tensor):
         return x._with_values(function(x._values, as_number(y, "y")))
-    if differ(broadcast_shapes(x.dims, y.dims), x.dims):
+    if surely_differ(broadcast_shapes(x.dims, y.dims), x.dims):
         raise ValueError(f"y of shape {list(y.dims)} does not broadcast to {list(x.dims)}")
     if y.ndim > x.dense_dim():
         y = sampled(y.reshape([1] * (x.ndim - y.ndim) + list(y.dims)), x._pattern)
@@ -53,7 +53,7 @@ def _on_entries(function: Function, x: SparseTensor, y: Operand) -> Tensor:
 def _additive(function: Function, x: SparseTensor, y: Tensor) -> Tensor:
     if isinstance(y, SparseTensor):
         return _on_union(function, x, y)
-    if not isinstance(y, Tensor) or x.ndim < 2 or differ(y.dims, x.dims[-1:]):
+    if not isinstance(y, Tensor) or x.ndim < 2 or surely_differ(y.dims, x.dims[-1:]):
         raise TypeError(
             "y must be sparse, or a bias for the last axis; anything else gives a dense result, "
             "for which use x.to_dense()"

@@ -12,7 +12,7 @@ from _oars.engine.core.context import local
 from _oars.engine.core.dtypes import DTypeLike
 from _oars.engine.core.errors import named
 from _oars.engine.core.places import PlaceLike
-from _oars.engine.core.shapes import Shape
+from _oars.engine.core.shapes import Shape, surely_differ
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
 from _oars.engine.runtime.program import is_recording
@@ -87,15 +87,18 @@ def sparse_coo_tensor(
     [[0.0, 0.0, 5.0], [6.0, 0.0, 0.0]]
     """
     indices = _as_indices(indices, place, "indices")
-    values = _as_values(values, dtype, place, stop_gradient)
-    if indices.ndim != 2 or not indices.dims[0] or indices.shape[1:] != values.shape[:1]:
+    return from_entries(indices, _as_values(values, dtype, place, stop_gradient), shape)
+
+
+def from_entries(indices: Tensor, values: Tensor, shape: IntsLike | None) -> SparseTensor:
+    if indices.ndim != 2 or not indices.dims[0] or surely_differ(indices.dims[1:], values.dims[:1]):
         raise ValueError(
             "indices must be [sparse axes, entries] and values [entries, ...], "
             f"got shapes {list(indices.dims)} and {list(values.dims)}"
         )
     rows, count = indices.unbind(), indices.dims[0]
     dims = (*map(_least_size, rows), *values.dims[1:]) if shape is None else as_shape(shape)
-    if len(dims) < count or dims[count:] != values.dims[1:]:
+    if len(dims) < count or surely_differ(dims[count:], values.dims[1:]):
         raise ValueError(
             f"shape must be {count} sparse sizes and then {list(values.dims[1:])}, got {list(dims)}"
         )

@@ -47,12 +47,21 @@ def coalesced(x: SparseTensor) -> SparseTensor:
 
 
 def distinct(x: SparseTensor) -> SparseTensor:
-    """With one entry for each position, as whatever is not linear needs. If it has that already,
-    the entries keep their order."""
+    """With one entry for each position, as whatever is not linear needs.
+
+    The entries keep their order, also where their number is unknown, as in an exported model.
+    """
     pattern = x._pattern
-    if not pattern.is_distinct:
-        pattern.is_distinct = surely(ops.unique(pattern.keys()).dims[0] == x._values.dims[0])
-    return x if pattern.is_distinct else coalesced(x)
+    if pattern.is_distinct:
+        return x
+    _, firsts, groups = ops.unique(pattern.keys(), return_index=True, return_inverse=True)
+    if surely(firsts.dims[0] == x._values.dims[0]):
+        pattern.is_distinct = True
+        return x
+    kept = ops.sort(firsts)
+    values = group_sum(x._values, ops.searchsorted(kept, firsts[groups]), kept.dims[0])
+    coordinates = selected(pattern.coordinates, kept)
+    return SparseTensor(replace(pattern, coordinates=coordinates, is_distinct=True), values)
 
 
 def filtered(x: SparseTensor, mask: Tensor) -> SparseTensor:

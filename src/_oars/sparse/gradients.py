@@ -9,7 +9,7 @@ from _oars import ops
 from _oars.engine.core.shapes import differ
 from _oars.engine.core.tensor import Tensor
 from _oars.methods.gradients import HookHandle
-from _oars.sparse.entries import coalesced, distinct, sampled
+from _oars.sparse.entries import distinct, sampled
 from _oars.sparse.tensor import SparseTensor
 
 
@@ -26,7 +26,7 @@ def as_gradient(x: SparseTensor, of_values: Tensor) -> Tensor:
     entries = x._with_values(of_values)
     if (merged := distinct(entries)) is entries:
         return entries
-    counts = coalesced(x._with_values(ops.ones_like(of_values)))
+    counts = distinct(x._with_values(ops.ones_like(of_values)))
     return merged._with_values(merged._values / counts._values)
 
 

@@ -78,9 +78,3 @@ def matches(keys: Tensor, ordered: Tensor) -> tuple[Tensor, Tensor]:
 def group_sum(values: Tensor, groups: Tensor, count: int) -> Tensor:
     zeros = values.new_zeros([count, *values.dims[1:]])
     return ops.index_add(zeros, groups, 0, values)
-
-
-def group_max(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    zeros = values.new_zeros([count, *values.dims[1:]])
-    cells = groups.reshape([groups.dims[0], *[1] * (values.ndim - 1)])
-    return ops.put_along_axis(zeros, cells.expand_as(values), values, 0, "amax", False, False)

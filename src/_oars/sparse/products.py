@@ -6,7 +6,7 @@ import math
 
 from _oars import ops
 from _oars.engine.core.errors import named
-from _oars.engine.core.shapes import Shape, differ
+from _oars.engine.core.shapes import Shape, surely_differ
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.arguments import as_int
 from _oars.ops.linalg.decompositions import qr, svd
@@ -21,8 +21,8 @@ from _oars.sparse.unary import mapped
 
 def _product_shape(x: Tensor, y: Tensor, may_share: bool = False) -> Shape:
     """If it `may_share`, one matrix `y` serves a whole batch."""
-    batches_differ = differ(x.dims[:-2], y.dims[:-2]) and not (may_share and y.ndim == 2)
-    if min(x.ndim, y.ndim) < 2 or batches_differ or differ(x.dims[-1:], y.dims[-2:-1]):
+    batches_differ = surely_differ(x.dims[:-2], y.dims[:-2]) and not (may_share and y.ndim == 2)
+    if min(x.ndim, y.ndim) < 2 or batches_differ or surely_differ(x.dims[-1:], y.dims[-2:-1]):
         raise ValueError(
             f"the shapes must be [*, M, K] and [*, K, N], got {list(x.dims)} and {list(y.dims)}"
         )
@@ -78,7 +78,7 @@ def matmul(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 @named
 def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
     """The dense product of the sparse matrix `x`, `[M, N]`, and the dense vector `vec`, `[N]`."""
-    if as_dense(vec, "vec").ndim != 1 or differ(as_sparse(x).dims[1:], vec.dims):
+    if as_dense(vec, "vec").ndim != 1 or surely_differ(as_sparse(x).dims[1:], vec.dims):
         shapes = f"{list(x.dims)} and {list(vec.dims)}"
         raise ValueError(f"the shapes must be [M, N] and [N], got {shapes}")
     return matmul(x, vec.unsqueeze(1)).squeeze(1)
@@ -98,7 +98,7 @@ def masked_matmul(x: Tensor, y: Tensor, mask: Tensor, name: str | None = None) -
     """
     dims = _product_shape(as_dense(x, "x"), as_dense(y, "y"))
     mask = distinct(fully_sparse(as_sparse(mask, "mask")))
-    if differ(mask.dims, dims):
+    if surely_differ(mask.dims, dims):
         raise ValueError(f"mask must have shape {list(dims)}, got {list(mask.dims)}")
     values = sampled_product(_stacked(x), _stacked(_swapped(y).contiguous()), *_on_diagonal(mask))
     return mask._with_values(values)

@@ -49,7 +49,7 @@ def create_tensor(
     dtype: DTypeLike | None = None,
     persistable: bool | None = None,
 ) -> Tensor:
-    """Zeros, for one of `_legacy_C_ops` to write its result to. It is dense, whatever the `type`."""
+    """Dense zeros, whatever the `type`, for one of `_legacy_C_ops` to write its result to."""
     tensor = ops.zeros(shape or [], dtype or "float32")
     tensor.name, tensor.persistable = name or tensor.name, bool(persistable)
     return tensor

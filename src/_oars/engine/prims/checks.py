@@ -44,7 +44,7 @@ ensure = _Check(  # x, provided that `valid`, a mask of the same shape, holds ev
 
 def _asserted(valid: np.ndarray, *data: np.ndarray, shown: int) -> np.ndarray:
     if not valid.all():
-        found = [str(x.ravel()[: None if shown < 0 else shown].tolist()) for x in data]
+        found = [str(x.ravel()[: None if shown < 0 else shown].tolist()) for x in data if shown]
         raise ValueError(", for ".join(["Assert: the condition does not hold", *found]))
     return valid.copy()
 

@@ -137,7 +137,9 @@ def _wrapped(
                 required |= function.__annotations__.get(parameter) == "Tensor | None"
             if required and parameter in given and not isinstance(given[parameter], Tensor):
                 kind = type(given[parameter]).__name__
-                raise ValueError(f"{name}: {parameter} must be a Tensor, got {kind}") from None
+                error = ValueError(f"{parameter} must be a Tensor, got {kind}")
+                name_op(error, name)
+                raise error from None
 
     def standardise(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
         """Replace other spellings in `kwargs`, and take `out` away from the arguments."""

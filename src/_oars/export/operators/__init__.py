@@ -24,6 +24,7 @@ from _oars.export.operators import (
     sequence_steps,
     sequences,
     shaping,
+    sparse,
     unread,
 )
 from _oars.export.operators.table import LEGACY, PIR, Row

@@ -12,6 +12,7 @@ from _oars.export.writers import (
     recurrent,
     searching,
     shaping,
+    sparse,
 )
 from _oars.export.writers.table import WRITERS
 
@@ -28,4 +29,5 @@ __all__ = [  # the modules add their writers to the tables
     "recurrent",
     "searching",
     "shaping",
+    "sparse",
 ]

@@ -152,3 +152,13 @@ def _embedding(e: Emitter, like: Spec, a: Arguments) -> Term:
     padding = Tagged("i64", -1 if a.padding_idx is None else a.padding_idx % a.weight.dims[0])
     inputs = [e.cast(a.x, dtypes.int64), a.weight]
     return e.op("embedding", inputs, like, padding_idx=padding, sparse=False)
+
+
+@writes(ops.split)
+def _split(e: Emitter, like: Any, a: Arguments) -> list[Term]:
+    """For sizes that a tensor holds. Other pieces are written as slices."""
+    sizes = a.num_or_sections
+    require(isinstance(sizes, Term) and sizes.ndim == 1 and sizes.value is None)
+    require(_movable(a.x), plain(a.axis))
+    inputs = [a.x, e.cast(sizes, dtypes.int64), e.scalar(as_axis(a.axis, a.x.ndim), dtypes.int32)]
+    return e.several("split", inputs, [like if isinstance(like, list) else [like]])[0]

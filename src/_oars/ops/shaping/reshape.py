@@ -97,12 +97,13 @@ def squeeze(x: Tensor, axis: IntsLike | None = None, name: str | None = None) ->
     axes = as_axes(list({as_axis(each, x.ndim, guess=n) for n, each in named}), x.ndim)
     # A rank must be known, so an unknown size that is named is asserted to be 1.
     dropped = [a for a in axes if (axis is not None and not is_known(x.dims[a])) or x.dims[a] == 1]
-    if axis is not None and not is_known(*as_ints(axis)):
-        dropped = list(axes)
-    elif axis is not None:
-        for size in (x.dims[a] for a in dropped if not is_known(x.dims[a])):
-            prims.assertion(prims.constant(size == 1, dtypes.bool), shown=0)
-    return prims.reshape(x, dims=tuple(n for a, n in enumerate(x.dims) if a not in dropped))
+    is_fixed = axis is not None and is_known(*as_ints(axis))
+    dropped = dropped if axis is None or is_fixed else list(axes)
+    dims = tuple(n for a, n in enumerate(x.dims) if a not in dropped)
+    if is_fixed and not is_known(*(x.dims[a] for a in dropped)):
+        # An empty tensor passes too: streaming models start from a cache of shape [0, 0, 0, 0].
+        prims.assertion(prims.constant(math.prod(dims) == math.prod(x.dims), dtypes.bool), shown=0)
+    return prims.reshape(x, dims=dims)
 
 
 @op(method=True, inplace="view", spellings={"start_dim": "start_axis", "end_dim": "stop_axis"})

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from _oars.engine import prims
-from _oars.engine.core.dim import is_known
+from _oars.engine.core.dim import is_known, largest, smallest
 from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.ops import op
@@ -60,12 +60,15 @@ def split(
     total = x.dims[axis]
     if _is_list(num_or_sections):
         sizes = list(as_ints(num_or_sections, "num_or_sections"))
-        if -1 in sizes:
+        if not is_known(*sizes):  # any may be -1, and to ask would branch for each
+            rest = total - sum(largest(size, 0) for size in sizes)
+            sizes = [largest(size, 0) - smallest(size, 0) * rest for size in sizes]
+        elif -1 in sizes:
             sizes[sizes.index(-1)] = total - sum(sizes) - 1
     else:
         count = _count(num_or_sections)
         sizes = [total // count] * count
-    if known_axis:
+    if known_axis and is_known(*sizes):
         _checked_sizes(sizes, total)
     return [prims.copy(piece) for piece in _pieces(x, axis, sizes)]
 

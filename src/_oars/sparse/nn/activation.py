@@ -5,10 +5,11 @@ from __future__ import annotations
 from _oars import ops
 from _oars.engine.core.errors import named
 from _oars.engine.core.tensor import Tensor
+from _oars.geometric.segments import reduce_groups
 from _oars.ops import nn as F
 from _oars.ops.arguments import as_axis
 from _oars.sparse.entries import distinct
-from _oars.sparse.pattern import flat_keys, group_max, group_sum, grouped
+from _oars.sparse.pattern import flat_keys, group_sum, grouped
 from _oars.sparse.tensor import as_sparse
 from _oars.sparse.unary import mapped, unary
 
@@ -38,6 +39,6 @@ def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
     lines[axis] = ops.zeros_like(lines[axis])
     keys, groups = grouped(flat_keys(lines, pattern.sizes))
     values, count = x._values.astype("float32") if x.dtype.is_half else x._values, keys.dims[0]
-    weights = ops.exp(values - group_max(values.detach(), groups, count)[groups])
+    weights = ops.exp(values - reduce_groups(values.detach(), groups, count, "max")[groups])
     shares = weights / group_sum(weights, groups, count)[groups]
     return x._with_values(shares.astype(x.dtype) if x.dtype.is_half else shares)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from _oars.engine.core.errors import named
-from _oars.engine.core.shapes import differ
+from _oars.engine.core.shapes import surely_differ
 from _oars.engine.core.tensor import Tensor
 from _oars.sparse.entries import filtered, fully_sparse
 from _oars.sparse.nn.activation import softmax
@@ -43,7 +43,7 @@ def attention(
         ("key_padding_mask", key_padding_mask, (batch, keys)),
         ("attn_mask", attn_mask, (queries, keys)),
     ]:
-        if mask is not None and differ(mask.dims, dims):
+        if mask is not None and surely_differ(mask.dims, dims):
             raise ValueError(f"{what} must have shape {list(dims)}, got {list(mask.dims)}")
     pairs = fully_sparse(as_sparse(sparse_mask, "sparse_mask"))
     if key_padding_mask is not None:

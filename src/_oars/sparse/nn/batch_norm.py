@@ -13,10 +13,10 @@ from _oars.sparse.tensor import SparseTensor
 from _oars.utils.docstrings import arguments_of
 
 
-def _on_sites(layer: Layer, forward: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+def on_sites(caller: str, forward: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """The sites are the batch of a dense layer."""
     if not isinstance(x, SparseTensor) or x.ndim < 2:
-        raise TypeError(f"{type(layer).__name__}: expected a sparse Tensor with its channels last")
+        raise TypeError(f"{caller}: expected a sparse Tensor with its channels last")
     sites = distinct(with_sparse_axes(x, x.ndim - 1))
     return sites._with_values(forward(sites._values))
 
@@ -49,7 +49,7 @@ class BatchNorm(dense.BatchNorm1D):
         super().__init__(num_features, momentum, epsilon, *options)
 
     def forward(self, input: Tensor) -> Tensor:
-        return _on_sites(self, super().forward, input)
+        return on_sites(type(self).__name__, super().forward, input)
 
 
 @arguments_of(BatchNorm)
@@ -57,7 +57,7 @@ class SyncBatchNorm(dense.SyncBatchNorm):
     """Batch norm of a COO tensor's sites. After `init_parallel_env`, those of all ranks count."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return _on_sites(self, super().forward, x)
+        return on_sites(type(self).__name__, super().forward, x)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:

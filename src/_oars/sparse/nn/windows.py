@@ -6,18 +6,18 @@ never touches the grid, so its size costs nothing.
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+import functools
 from typing import NamedTuple
 
 from _oars import ops
 from _oars.engine.core.errors import named
-from _oars.engine.core.shapes import Shape, differ
+from _oars.engine.core.shapes import Shape, surely_differ
 from _oars.engine.core.tensor import Tensor
+from _oars.geometric.segments import reduce_groups
 from _oars.ops.arguments import IntsLike
 from _oars.ops.nn.spatial import PaddingLike, as_padding, per_axis, window_count
 from _oars.sparse.entries import at_keys, coalesced, with_sparse_axes
-from _oars.sparse.pattern import flat_keys, group_max, group_sum, grouped, matches, where_true
+from _oars.sparse.pattern import flat_keys, group_sum, grouped, matches
 from _oars.sparse.tensor import SparseTensor, as_dense, as_sparse
 from _oars.utils.docstrings import arguments_of
 
@@ -33,12 +33,22 @@ class _Axis(NamedTuple):
     before: int
     size: int
 
-    def targets(self, index: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each tap: the window in which it meets each site, and whether there is one."""
-        for tap in range(self.taps):
-            start = index + (self.before - tap * self.dilation)
-            inside = (start >= 0) & (start < self.size * self.stride)
-            yield start // self.stride, inside & (start % self.stride == 0)
+    def targets(self, index: Tensor, later_axes: int) -> tuple[Tensor, Tensor]:
+        """The window in which each tap meets each site, and whether there is one. The sites lie
+        along the last axis, and the taps before a 1 for each of the `later_axes`."""
+        taps = ops.arange(self.taps).reshape([self.taps, *[1] * (later_axes + 1)])
+        start = index + (self.before - taps * self.dilation)
+        inside = (start >= 0) & (start < self.size * self.stride)
+        return start // self.stride, inside & (start % self.stride == 0)
+
+
+class _Pairs(NamedTuple):
+    """Each meeting of a tap with a site, in the taps' row-major order."""
+
+    taps: Tensor
+    entries: Tensor  # of the input
+    windows: Tensor  # places among the `keys`
+    keys: Tensor  # of the result's sites
 
 
 def _as_sites(x: Tensor, rank: int, data_format: str) -> SparseTensor:
@@ -68,31 +78,28 @@ def _sliding(
     return list(map(_Axis, kernel, strides, dilations, [pair[0] for pair in pairs], counts))
 
 
-def _pairs(x: SparseTensor, axes: list[_Axis]) -> Iterator[tuple[Tensor, Tensor]]:
-    """For each tap, in row-major order: the entries that it meets, and their windows' keys."""
+def _meetings(x: SparseTensor, axes: list[_Axis]) -> tuple[Tensor, Tensor, Tensor]:
+    """The tap, the entry and the window's key for each."""
     batch, *spatial = x._pattern.coordinates
-    sizes = x.dims[0], *(axis.size for axis in axes)
-    for tap in itertools.product(*map(_Axis.targets, axes, spatial)):
-        windows, inside = zip(*tap)
-        entries = where_true(ops.stack(list(inside)).all(0))
-        yield entries, flat_keys([batch, *windows], sizes)[entries]
+    windows, inside = zip(*map(_Axis.targets, axes, spatial, reversed(range(len(axes)))))
+    keys = flat_keys([batch, *windows], [x.dims[0], *(axis.size for axis in axes)])
+    meets = functools.reduce(ops.logical_and, inside)
+    taps, entries = ops.nonzero(meets.flatten(0, -2), as_tuple=True)
+    return taps, entries, keys.flatten(0, -2)[taps, entries]
 
 
-def _reached(x: SparseTensor, axes: list[_Axis]) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
-    """Each tap's entries; the keys of the windows that hold any; and the window of each of those
-    entries in turn."""
-    entries, windows = zip(*_pairs(x, axes))
-    return entries, *grouped(ops.concat(list(windows)))
+def _reached(x: SparseTensor, axes: list[_Axis]) -> _Pairs:
+    """For the windows that hold any site."""
+    taps, entries, targets = _meetings(x, axes)
+    keys, windows = grouped(targets)
+    return _Pairs(taps, entries, windows, keys)
 
 
-def _kept(x: SparseTensor, axes: list[_Axis]) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
-    """The same for the windows that are centred on a site."""
-    keys, entries, windows = x._pattern.keys(), [], []
-    for met, targets in _pairs(x, axes):
-        found, places = matches(targets, keys)
-        entries.append(met[found])
-        windows.append(places)
-    return tuple(entries), keys, ops.concat(windows)
+def _kept(x: SparseTensor, axes: list[_Axis]) -> _Pairs:
+    """For the windows that are centred on a site."""
+    taps, entries, targets = _meetings(x, axes)
+    found, windows = matches(targets, keys := x._pattern.keys())
+    return _Pairs(taps[found], entries[found], windows, keys)
 
 
 def _convolved(
@@ -110,10 +117,10 @@ def _convolved(
     if groups != 1:
         raise AssertionError(f"groups must be 1, as in Paddle, got {groups}")
     x = _as_sites(x, rank, data_format)
-    if differ(as_dense(weight, "weight").dims[rank:-1], x.dims[-1:]):
+    if surely_differ(as_dense(weight, "weight").dims[rank:-1], x.dims[-1:]):
         wanted = f"[{rank} kernel sizes, {x.dims[-1]}, out_channels]"
         raise ValueError(f"weight must have shape {wanted}, got {list(weight.dims)}")
-    if bias is not None and differ(as_dense(bias, "bias").dims, weight.dims[-1:]):
+    if bias is not None and surely_differ(as_dense(bias, "bias").dims, weight.dims[-1:]):
         raise ValueError(f"bias must have shape [{weight.dims[-1]}], got {list(bias.dims)}")
     kernel, dilations = weight.dims[:rank], per_axis(dilation, rank, "dilation")
     if is_submanifold:
@@ -121,12 +128,15 @@ def _convolved(
         axes = [_Axis(taps, 1, step, taps // 2 * step, size) for taps, step, size in steps]
     else:
         axes = _sliding(x, kernel, stride, padding, dilations)
-    entries, keys, windows = (_kept if is_submanifold else _reached)(x, axes)
-    taps = weight.flatten(0, rank - 1).unbind()
-    terms = ops.concat([x._values[met] @ matrix for met, matrix in zip(entries, taps)])
+    taps, entries, windows, keys = (_kept if is_submanifold else _reached)(x, axes)
+    matrices = weight.flatten(0, rank - 1).unbind()
+    counts = group_sum(ops.ones_like(taps), taps, len(matrices))
+    terms = ops.concat(list(map(ops.matmul, x._values[entries].split(counts), matrices)))
     values = group_sum(terms, windows, keys.dims[0])
-    sizes = x.dims[0], *(axis.size for axis in axes)
-    return at_keys(x, keys, sizes, values if bias is None else values + bias)
+    values = values if bias is None else values + bias
+    if is_submanifold:  # the very same Pattern, which makes a residual sum cheap
+        return x._with_values(values)
+    return at_keys(x, keys, (x.dims[0], *(axis.size for axis in axes)), values)
 
 
 @named
@@ -242,6 +252,6 @@ def max_pool3d(
     """
     x, kernel = _as_sites(x, 3, data_format), per_axis(kernel_size, 3, "kernel_size")
     axes = _sliding(x, kernel, kernel if stride is None else stride, padding, (1, 1, 1), ceil_mode)
-    entries, keys, windows = _reached(x, axes)
-    values = group_max(x._values[ops.concat(list(entries))], windows, keys.dims[0])
+    _, entries, windows, keys = _reached(x, axes)
+    values = reduce_groups(x._values[entries], windows, keys.dims[0], "max")
     return at_keys(x, keys, (x.dims[0], *(axis.size for axis in axes)), values)
