@@ -69,3 +69,11 @@ def test_waiting_for_a_server():
         server.listen()
         waiting.join(10)
         assert not waiting.is_alive()
+
+
+def test_a_calibrated_model_is_converted_without_saving():
+    ptq = oars.quantization.ImperativePTQ()
+    model = ptq.quantize(nn.Sequential(nn.Linear(2, 2)).eval())
+    model(oars.ones([1, 2]))
+    ptq._convert(model)
+    assert isinstance(model[0], nn.quant.quant_layers.QuantizedLinear)

@@ -143,5 +143,9 @@ class ImperativePTQ:
     ) -> None:
         """Make `model` quantize by its samples, and save it as `jit.save` does."""
         require_layer(model, "save_quantized_model")
-        replace_sublayers(model, _calibrated)
+        self._convert(model)
         save(model, path, input_spec, **config)
+
+    def _convert(self, model: Layer) -> None:
+        """Libraries call this by itself, to save methods other than `forward`."""
+        replace_sublayers(model, _calibrated)
