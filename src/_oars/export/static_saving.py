@@ -213,7 +213,7 @@ def deserialize_whole(data: bytes) -> Program:
     loaded, scope = _without_weights(model), global_scope()
     with switched(recording=False):
         for x in loaded.parameters:
-            kept = scope.var(x.name) if x.name in scope.local_var_names() else None
+            kept = scope.var(x.name).tensor if x.name in scope.local_var_names() else None
             if kept is not None and (kept.dims, kept.dtype) == (x.dims, x.dtype):
                 x.set_value(kept)
     return loaded.program

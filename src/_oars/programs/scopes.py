@@ -55,7 +55,11 @@ class ScopeVariable:
     """What a Scope has under a name. Unlike a tensor, it is always true in a condition."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self.get_tensor = tensor.get_tensor
+        self.tensor = tensor
+
+    def get_tensor(self) -> Any:
+        """A handle on the memory, which NumPy reads and `set` replaces."""
+        return self.tensor.get_tensor()
 
 
 class Scope:
