@@ -144,7 +144,8 @@ def test_workers_stay_on_the_host(place):
     assert batch.place == place and names == ["cpu", "cpu"]
 
 
-def test_memory_that_only_the_host_has_is_refused(place):
+def test_a_plug_ins_memory_is_not_lent_as_the_hosts(toy):
+    assert oars.ones([2]).__dlpack_device__() == (12, 0)
     with pytest.raises(TypeError, match="needs memory on the host"):
         np.from_dlpack(oars.ones([2]))
 
