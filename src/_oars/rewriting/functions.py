@@ -77,7 +77,7 @@ def _rewritten_code(function: FunctionType, calls_only: bool) -> CodeType | None
     return _named(next(each for each in codes if each.co_name == _ROOT), code)
 
 
-def with_cells(function: FunctionType, code: CodeType, **new: CellType) -> FunctionType:
+def with_cells(function: FunctionType, code: CodeType, /, **new: CellType) -> FunctionType:
     """A function like this one with other code, or with other cells for some free variables."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ())) | new
     closure = tuple(cells.get(name, CellType()) for name in code.co_freevars)
