@@ -274,6 +274,16 @@ def raising(x):
     return x
 
 
+@oars.no_grad()
+def _flipped(x):
+    return -x if x.sum() > 0 else x
+
+
+@program
+def decorated_callee(x):
+    return _flipped(x)
+
+
 class Gate(nn.Layer):
     @oars.no_grad()
     def forward(self, x):
