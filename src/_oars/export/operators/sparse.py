@@ -37,11 +37,9 @@ def _row(names: str, function: Callable[..., Tensor], signature: str = "x") -> N
 
 def _convolved(x: Tensor, weight: Tensor, subm: bool, **window: Any) -> Tensor:
     """One operator serves images and volumes."""
-    plain, submanifold = (
-        (windows.conv2d, windows.conv3d),
-        (windows.subm_conv2d, windows.subm_conv3d),
-    )
-    return (submanifold if subm else plain)[x.ndim == 5](x, weight, **window)
+    if x.ndim == 5:
+        return (windows.subm_conv3d if subm else windows.conv3d)(x, weight, **window)
+    return (windows.subm_conv2d if subm else windows.conv2d)(x, weight, **window)
 
 
 def _batch_norm(x: Tensor, **given: Any) -> Tensor:
