@@ -83,7 +83,9 @@ def read_a_model(rng, folder):
     describe(folder / program.stem)
     layer = oars.jit.load(folder / program.stem)
     if b"while" not in program.read_bytes():  # a damaged loop may truly never end
-        layer(oars.to_tensor(np.load(program.with_suffix(".npz"))["x0"]))
+        stored = np.load(program.with_suffix(".npz"))
+        # A fixture of one run holds its inputs, then its result.
+        layer(*map(oars.to_tensor, [stored["x0"]] if "x0" in stored else [*stored.values()][:-1]))
 
 
 def main(count, first=0):
