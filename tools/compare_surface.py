@@ -16,8 +16,8 @@ TABLE = Path(__file__).parents[1] / "src/_oars/compat/table.py"
 
 def differences(table):
     declared = table.modules()
-    for path, entry in declared.items():
-        own = entry.get("own", "").split()
+    for path in declared:
+        own = table.entry(path).get("own", "").split()
         if own == ["*"] or path.endswith("__main__") or not table.names(path):
             continue
         try:

@@ -92,7 +92,7 @@ def _serve(module: ModuleType) -> None:
 
     namespace["__getattr__"] = __getattr__
     module.__class__ = SurfaceModule
-    if called := table.modules()[path].get("call"):
+    if called := table.entry(path).get("call"):
         call = {"__call__": staticmethod(pkgutil.resolve_name(called))}
         module.__class__ = type("CallableModule", (SurfaceModule,), call)
 
@@ -114,7 +114,7 @@ class _SurfaceImporter:
 
     def get_code(self, name: str) -> CodeType:
         """What `python -m` runs."""
-        main = table.modules()[_paddle_name(name)].get("main")
+        main = table.entry(_paddle_name(name)).get("main")
         return compile(f"from {name} import {main}; {main}()" if main else "", name, "exec")
 
 

@@ -17,6 +17,7 @@ Only the standard library is imported here, since the build reads the table too.
 """
 
 import functools
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,20 +37,26 @@ class Refusal(NamedTuple):
     reason: str
 
 
-def _read(path: Path) -> dict[str, Any]:
-    return tomllib.loads(path.read_text("utf-8"))
+@functools.cache
+def modules() -> dict[str, str]:
+    """Every module, and the text of its entry. A package that only holds others needs none.
+
+    A program uses few modules, so parsing them all would waste a tenth of the import's time.
+    """
+    texts: dict[str, str] = {}
+    for path in sorted(Path(__file__).with_name("surface").glob("*.toml")):
+        for text in re.split(r"^(?=\[)", path.read_text("utf-8"), flags=re.M)[1:]:
+            name = text.split('"', 2)[1]
+            texts[name] = texts.get(name, "") + text
+    for name in list(texts):
+        while name := name.rpartition(".")[0]:
+            texts.setdefault(name, "")
+    return texts
 
 
 @functools.cache
-def modules() -> dict[str, dict[str, Any]]:
-    """Every module's entry. A package that only holds others needs none in the files."""
-    entries: dict[str, dict[str, Any]] = {}
-    for path in sorted(Path(__file__).with_name("surface").glob("*.toml")):
-        entries |= _read(path)
-    for name in list(entries):
-        while name := name.rpartition(".")[0]:
-            entries.setdefault(name, {})
-    return entries
+def entry(module: str) -> dict[str, Any]:
+    return tomllib.loads(modules()[module]).get(module, {})
 
 
 @functools.cache
@@ -60,9 +67,8 @@ def submodules(package: str) -> list[str]:
 
 @functools.cache
 def names(module: str) -> dict[str, Source | Refusal]:
-    entry = modules()[module]
     found: dict[str, Source | Refusal] = {}
-    for source, text in entry.items():
+    for source, text in entry(module).items():
         if source in _SETTINGS:
             continue
         inherited = names(source) if source in modules() and source != module else {}
@@ -72,7 +78,7 @@ def names(module: str) -> dict[str, Source | Refusal]:
                 found |= {k: v for k, v in inherited.items() if f"-{k}" not in text.split()}
             elif word[0] != "-":
                 found[name] = inherited.get(attribute or name) or Source(source, attribute or name)
-    for reason, text in entry.get("refused", {}).items():
+    for reason, text in entry(module).get("refused", {}).items():
         found |= {name: Refusal(f"{module}.{name}", reason) for name in text.split()}
     return found
 
@@ -80,7 +86,7 @@ def names(module: str) -> dict[str, Source | Refusal]:
 @functools.cache
 def public_names() -> dict[str, list[str]]:
     """What Paddle lists in each of its public modules, whether oars has it or not."""
-    listed = _read(Path(__file__).with_name("public.toml"))
+    listed = tomllib.loads(Path(__file__).with_name("public.toml").read_text("utf-8"))
     return {module: text.split() for module, text in listed.items()}
 
 
