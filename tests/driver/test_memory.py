@@ -45,9 +45,9 @@ def test_memory_that_is_dropped_within_a_plan_is_used_again(pool, counting):
 
 
 def test_running_out_is_a_memory_error_and_the_gpu_works_on(pool):
-    pool.set_limit(size=pool.total_bytes() + 4 * MIB)
+    pool.set_limit(size=(limit := pool.total_bytes() + 4 * MIB))
     with pytest.raises(MemoryError):
-        oars.ones([2 * MIB])
+        oars.ones([limit + 1], "uint8")
     assert oars.ones([2000]).sum().item() == 2000
 
 
