@@ -53,3 +53,18 @@ def test_an_image_is_prepared_as_older_tutorials_do(tmp_path):
     assert image.simple_transform(grey, 3, 2, True, False).shape == (2, 2)
     with pytest.raises(ValueError, match=r"center_crop.*no square of 5"):
         image.center_crop(rgb, 5)
+
+
+def test_the_older_handle_on_memory_is_saved_as_a_tensor(tmp_path):
+    handle = oars.base.core.Tensor()
+    handle.set(np.arange(3), oars.CPUPlace())
+    for options in {}, {"use_binary_format": True}:
+        oars.save(handle, tmp_path / "alone", **options)
+        assert oars.load(tmp_path / "alone").tolist() == [0, 1, 2]
+    oars.save({"within": [handle]}, tmp_path / "nested")
+    assert oars.load(tmp_path / "nested")["within"][0].tolist() == [0, 1, 2]
+
+
+def test_an_images_size_is_its_width_and_height():
+    size = oars.vision.transforms.transforms._get_image_size
+    assert size(np.zeros((2, 3, 1))) == size(oars.zeros([1, 2, 3])) == (3, 2)

@@ -12,6 +12,29 @@ def test_a_layer_converts_parameters_whose_to_was_replaced(monkeypatch):
     assert oars.nn.Linear(1, 1).to(dtype="float64").weight.dtype == oars.float64
 
 
+def test_a_replaced_to_converts_only_floats(monkeypatch):
+    def to(self, device=None, dtype=None):
+        return self._to_impl(device=device, dtype=dtype, floating_only=True)
+
+    monkeypatch.setattr(oars.nn.Layer, "to", to)
+    layer = oars.nn.Sequential(oars.nn.Linear(1, 1))
+    layer.register_buffer("count", oars.zeros([1], "int64"))
+    assert layer.to("cpu", "float64")[0].weight.dtype == oars.float64
+    assert layer.to(dtype="int32").count.dtype == oars.int64
+    layer._to_impl(dtype="float16", include_sublayers=False)
+    assert layer[0].weight.dtype == oars.int32
+
+
+def test_a_library_keeps_hooks_of_its_own():
+    hooks, options = {}, {}
+    make = oars.nn.layer.layers.HookRemoveHelper
+    first, second = make(hooks, extra_hook_dict=options), make(hooks)
+    hooks |= {first._hook_id: abs, second._hook_id: len}
+    options[first._hook_id] = True
+    first.remove()
+    assert ([*hooks.values()], options) == ([len], {})
+
+
 def test_the_generator_by_its_private_path():
     state, first = oars.core.default_cpu_generator().get_state(), oars.rand([2])
     oars.base.libpaddle.default_cpu_generator().set_state(state)

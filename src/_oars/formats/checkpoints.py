@@ -15,6 +15,7 @@ from _oars.formats.pickles import restored, write_pickle
 from _oars.formats.safe_tensors import is_safetensors, read_safetensors, write_safetensors
 from _oars.formats.tags import tagged
 from _oars.formats.unpickling import PlainUnpickler, TrustingUnpickler
+from _oars.methods.memory import DenseTensor
 from _oars.utils.background_writes import clear_async_save_task_queue, write_later
 from _oars.utils.docstrings import arguments_of
 from _oars.utils.files import before_reading, replacing
@@ -56,6 +57,7 @@ def save(obj: Any, path: Location, protocol: int = 4, **configs: Any) -> None:
     protocol = configs.get("pickle_protocol") or protocol
     if protocol not in (2, 3, 4):
         raise ValueError(f"save: protocol must be 2, 3 or 4, got {protocol!r}")
+    obj = obj._tensor if isinstance(obj, DenseTensor) else obj
     with writing(path, configs) as file:
         if configs.get("use_binary_format"):
             if not isinstance(obj, Tensor):

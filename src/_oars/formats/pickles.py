@@ -22,6 +22,7 @@ from _oars.engine.runtime.program import Program
 from _oars.formats.tags import tag_of, tagged
 from _oars.layers.base import Layer
 from _oars.methods.attributes import Size
+from _oars.methods.memory import DenseTensor
 from _oars.ops.creation.conversion import as_tensor, tensor_if_numeric
 
 NAME_TABLE = "StructuredToParameterName@@"
@@ -40,6 +41,8 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
             return tuple, ((obj.name, _stored(obj)),)
+        if isinstance(obj, DenseTensor):
+            return self.reducer_override(obj._tensor)
         if isinstance(obj, Size):
             return list, (list(obj),)
         if isinstance(obj, GeneratorState):  # as a call, which PlainUnpickler can stand in for

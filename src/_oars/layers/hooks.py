@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from _oars.methods.gradients import HookHandle
-
-_numbers = itertools.count()
 
 
 class Hook(NamedTuple):
@@ -27,11 +24,10 @@ def with_options(function: Callable[..., Any], *options: bool) -> Any:
 
 
 def add_hook(hooks: dict[int, Any], hook: Any, prepend: bool = False) -> HookHandle:
-    number = next(each for each in _numbers if each not in hooks)  # a pickle brings its own
-    hooks[number] = hook
+    hooks[(handle := HookHandle(hooks))._hook_id] = hook
     for earlier in list(hooks)[:-1] if prepend else ():
         hooks[earlier] = hooks.pop(earlier)
-    return HookHandle(hooks, number)
+    return handle
 
 
 def _takes_kwargs(hook: Any) -> bool:

@@ -219,11 +219,25 @@ class Stateful(Tree):
             dtype: Their new dtype, though integers never become floats. None keeps it.
             blocking, non_blocking: They change no result.
         """
-        if device is not None:
-            place = as_place(device)
-            for tensor in self.parameters() + self.buffers():
-                _convert(tensor, place)
-        return self if dtype is None else self._cast(as_dtype(dtype))
+        return self._to_impl(device, dtype)
+
+    def _to_impl(
+        self,
+        device: Any = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
+        include_sublayers: bool = True,
+        floating_only: bool = False,
+    ) -> Self:
+        """Under Paddle's name, since libraries that replace `to` call it."""
+        for layer in self.modules() if include_sublayers else [self]:
+            if device is not None:
+                for tensor in layer.parameters(False) + layer.buffers(False):
+                    _convert(tensor, as_place(device))
+            if dtype is not None:
+                layer._cast_own(as_dtype(dtype), floating_only)
+        return self
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:
         """Converts the parameters and buffers to `dtype` in place, as `to` does."""

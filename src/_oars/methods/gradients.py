@@ -27,12 +27,18 @@ _hook_numbers = itertools.count()
 
 
 class HookHandle:
-    def __init__(self, hooks: dict[int, Any], number: int) -> None:
-        self._hooks, self._number = hooks, number
+    """A new key of `hooks`, which libraries read as `_hook_id` to add a hook of their own."""
+
+    def __init__(self, hooks: dict[int, Any], *, extra_hook_dict: Any = None) -> None:
+        extras = extra_hook_dict if isinstance(extra_hook_dict, list) else [extra_hook_dict]
+        self._hooks, self._extras = hooks, [each for each in extras if each is not None]
+        self._hook_id = next(n for n in _hook_numbers if n not in hooks)  # a pickle brings its own
 
     def remove(self) -> bool:
         """Whether the hook was still there."""
-        return self._hooks.pop(self._number, None) is not None
+        for each in self._extras:
+            each.pop(self._hook_id, None)
+        return self._hooks.pop(self._hook_id, None) is not None
 
 
 @dataclass(frozen=True)
@@ -164,8 +170,8 @@ class Gradients(Tensor):
             raise RuntimeError("register_hook: the tensor has stop_gradient=True")
         if node.hooks is None:
             node.hooks = {}
-        node.hooks[number := next(_hook_numbers)] = hook
-        return HookHandle(node.hooks, number)
+        node.hooks[(handle := HookHandle(node.hooks))._hook_id] = hook
+        return handle
 
     def _register_backward_hook(self, hook: Callable[[], Any]) -> None:
         """Call `hook`, with no arguments, after each backward pass that adds to this `.grad`."""

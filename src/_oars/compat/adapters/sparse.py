@@ -38,9 +38,12 @@ class SparseMembers(Tensor):
         """How many axes have no indices."""
         return self.ndim
 
+    def coalesce(self, name: str | None = None) -> Tensor:
+        """Of a sparse tensor: its entries merged and in order. `name` changes no result."""
+        raise NotImplementedError("coalesce: needs a sparse tensor, got a dense one")
+
     # The errors are of Paddle's types.
     to_dense = _sparse_only("to_dense", "the ordinary tensor", NotImplementedError)
-    coalesce = _sparse_only("coalesce", "its entries merged and in order", NotImplementedError)
     values = _sparse_only("values", "the stored values", NotImplementedError)
     indices = _sparse_only("indices", "the COO indices", SystemError)
     crows = _sparse_only("crows", "where the CSR rows start", SystemError)

@@ -71,6 +71,10 @@ def image_size(img: Any) -> tuple[int, int]:
     return _backend(img).size(img)
 
 
+def width_and_height(img: Any) -> tuple[int, int]:
+    return image_size(img)[::-1]
+
+
 def as_pair(value: Any, name: str) -> tuple[Any, Any]:
     if np.ndim(value) == 0:
         return value, value
