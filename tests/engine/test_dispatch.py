@@ -55,6 +55,27 @@ def test_a_result_does_not_depend_on_how_often_it_was_asked_for(case):
     assert outcomes[0] == outcomes[-1]
 
 
+@pytest.mark.parametrize(
+    "turn",
+    [
+        lambda x, n: x[n : n + 1],
+        lambda x, n: x[..., -n],
+        lambda x, n: x[np.int64(n), 1:],
+        lambda x, n: x[[n, 0]],
+        lambda x, n: x[:, np.array([n, 1], "int32")],
+        lambda x, n: x > n,
+        lambda x, n: (x * 0.5 == n) & (n - x < 3),
+    ],
+)
+def test_a_loops_counter_makes_no_new_keys(turn):
+    array = np.arange(1600).reshape(40, 40)
+    x = oars.to_tensor(array)
+    dispatch._entries.clear()
+    for n in range(40):
+        np.testing.assert_array_equal(turn(x, n).numpy(), turn(array, n), strict=True)
+    assert len(dispatch._entries) < 8
+
+
 EXACT = [x for x in PRIMITIVES.values() if x.exact and x.kind is Kind.ELEMENTWISE]
 
 

@@ -126,3 +126,21 @@ def test_filling_a_view_changes_its_base_and_cuts_the_gradient():
     y.sum().backward()
     assert y.tolist() == [[5, 0], [3, 0]]
     assert x.grad.tolist() == [[0, 0], [3, 0]]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_view_of_a_view_of_a_constant_takes_a_gradient_later(compiled):
+    base, value = oars.zeros([3, 4, 2]), oars.to_tensor([1.0, 2.0], stop_gradient=False)
+    view, sibling = base[1:, ::-2][-1, :, 0], base[:, 3]
+    scaled = oars.jit.to_static(lambda x: x * 3) if compiled else lambda x: x * 3
+    view[:] = value
+    (scaled(sibling).sum() + (base * oars.arange(24.0).reshape([3, 4, 2])).sum()).backward()
+    assert value.grad.tolist() == [3 + 22, 18]
+
+
+def test_an_array_of_indices_may_change_before_the_backward_pass():
+    x, picks = oars.to_tensor([1.0, 2.0], stop_gradient=False), np.array([1, 1])
+    picked = x[picks]
+    picks[:] = 0
+    picked.sum().backward()
+    assert x.grad.tolist() == [0, 2]

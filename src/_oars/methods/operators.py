@@ -20,13 +20,13 @@ from _oars.ops.elementwise import arithmetic, comparison, logic
 from _oars.ops.linalg.matmul import matmul
 
 _NO_KEYWORDS: dict[str, Any] = {}
-_PLAIN = (dtypes.float32, dtypes.float64)  # no number promotes them
-_SCALARS: dict[dtypes.DType, dict[float, Tensor]] = {dtype: {} for dtype in _PLAIN}
+_FLOATS = (dtypes.float32, dtypes.float64)  # no number promotes them
+_SCALARS: dict[dtypes.DType, dict[float, Tensor]] = {x: {} for x in (*_FLOATS, dtypes.int64)}
 _KEPT_SCALARS = 256
 
 
 def _operator(
-    function: Callable[..., Tensor], reflected: bool, is_arithmetic: bool = False
+    function: Callable[..., Tensor], reflected: bool, takes_scalars: bool
 ) -> Callable[[Tensor, Any], Any]:
     def method(self: Tensor, other: Any) -> Tensor:
         context, kind = local.context, type(other)
@@ -42,7 +42,10 @@ def _operator(
             args = (other, self) if reflected else (self, other)
             return context.recorder.call(function, args, _NO_KEYWORDS)
         elif not (context.interpreter or Mode.static or Devices.in_use):
-            if is_number and is_arithmetic and self.dtype in _PLAIN:
+            if (is_number and takes_scalars) and (
+                self.dtype in _FLOATS
+                or (self.dtype is dtypes.int64 and kind is int and abs(other) < 1 << 31)
+            ):
                 other, is_number = _scalar(other, self.dtype), False
             x, y = (other, self) if reflected else (self, other)
             # The key that the op would make, in half the time.
@@ -82,11 +85,14 @@ def _scalar(number: float, dtype: dtypes.DType) -> Tensor:
 
 
 def _define(
-    name: str, function: Callable[..., Tensor], is_arithmetic: bool = False, reflects: bool = True
+    name: str, function: Callable[..., Tensor], takes_scalars: bool = False, reflects: bool = True
 ) -> None:
-    """Make `function` serve as `__name__`, and as `__rname__` if it `reflects`."""
+    """Make `function` serve as `__name__`, and as `__rname__` if it `reflects`.
+
+    One that `takes_scalars` gives the same for a number as for a zero-dim tensor that holds it.
+    """
     for prefix in ("", "r") if reflects else ("",):
-        method = _operator(function, bool(prefix), is_arithmetic)
+        method = _operator(function, bool(prefix), takes_scalars)
         OPS.append(Op(f"__{prefix}{name}__", method, public=False, method=True))
 
 
@@ -100,10 +106,10 @@ def multiply(x: Operand, y: Operand) -> Tensor:
     return arithmetic.binary(prims.multiply, x, y)
 
 
-_define("add", arithmetic.add, is_arithmetic=True)
-_define("sub", arithmetic.subtract, is_arithmetic=True)
-_define("mul", multiply, is_arithmetic=True)
-_define("truediv", arithmetic.divide, is_arithmetic=True)
+_define("add", arithmetic.add, takes_scalars=True)
+_define("sub", arithmetic.subtract, takes_scalars=True)
+_define("mul", multiply, takes_scalars=True)
+_define("truediv", arithmetic.divide, takes_scalars=True)
 _define("div", arithmetic.divide)
 _define("floordiv", arithmetic.floor_divide)
 _define("mod", arithmetic.remainder)
@@ -114,9 +120,9 @@ _define("or", logic.bitwise_or)
 _define("xor", logic.bitwise_xor)
 _define("lshift", logic.bitwise_left_shift)
 _define("rshift", logic.bitwise_right_shift)
-_define("eq", comparison.equal, reflects=False)
-_define("ne", comparison.not_equal, reflects=False)
-_define("lt", comparison.less_than, reflects=False)
-_define("le", comparison.less_equal, reflects=False)
-_define("gt", comparison.greater_than, reflects=False)
-_define("ge", comparison.greater_equal, reflects=False)
+_define("eq", comparison.equal, takes_scalars=True, reflects=False)
+_define("ne", comparison.not_equal, takes_scalars=True, reflects=False)
+_define("lt", comparison.less_than, takes_scalars=True, reflects=False)
+_define("le", comparison.less_equal, takes_scalars=True, reflects=False)
+_define("gt", comparison.greater_than, takes_scalars=True, reflects=False)
+_define("ge", comparison.greater_equal, takes_scalars=True, reflects=False)

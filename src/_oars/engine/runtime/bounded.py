@@ -16,7 +16,7 @@ class BoundedCache(Generic[T]):
         self._limit, self._on_trial = limit, on_trial
         self._entries: dict[Hashable, T] = {}
         self._newcomers: deque[Hashable] = deque()
-        self._dropped: deque[int] = deque(maxlen=limit)  # hashes
+        self._dropped: dict[int, None] = {}  # hashes, the oldest first
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         entry = self._entries.pop(key, None)
@@ -31,10 +31,11 @@ class BoundedCache(Generic[T]):
             self._newcomers.append(key)
             if len(self._newcomers) > self._on_trial:
                 self._entries.pop(oldest := self._newcomers.popleft(), None)
-                self._dropped.append(hash(oldest))
-        if len(self) >= self._limit:
-            for oldest in list(self._entries)[: self._limit // 8]:
-                self._entries.pop(oldest, None)
+                self._dropped[hash(oldest)] = None
+        for held in self._entries, self._dropped:
+            if len(held) >= self._limit:
+                for oldest in list(held)[: self._limit // 8]:
+                    held.pop(oldest, None)
 
     def latest(self) -> T | None:
         return [None, *self._entries.values()][-1]
