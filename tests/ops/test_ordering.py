@@ -127,3 +127,13 @@ def test_a_python_float_widens_half_precision_in_where():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(to_tensor([1.0, 2.0, 3.0]))
+
+
+@pytest.mark.parametrize("size", [5, 300])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_many_rows_are_searched_at_once(size, side):
+    rng = np.random.default_rng(0)
+    choices = [-np.inf, -0.0, 0.0, 1.0, 2.0, np.inf, np.nan]
+    rows, values = np.sort(rng.choice(choices, (70, size))), rng.choice(choices, (70, 4))
+    found = oars.searchsorted(oars.to_tensor(rows), oars.to_tensor(values), right=side == "right")
+    assert found.tolist() == [row.searchsorted(x, side).tolist() for row, x in zip(rows, values)]

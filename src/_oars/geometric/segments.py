@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from _oars import ops
 from _oars.engine import prims
 from _oars.engine.core import dtypes
 from _oars.engine.core.primitive import Spec
@@ -46,9 +45,13 @@ def _as_column(vector: Tensor, ndim: int) -> Tensor:
     return prims.reshape(vector, dims=(*vector.dims, *[1] * (ndim - 1)))
 
 
+def _sizes(groups: Tensor, count: int, ndim: int) -> Tensor:
+    return _as_column(_sums(prims.filled(groups, 1), groups, count), ndim)
+
+
 def _means(rows: Tensor, groups: Tensor, count: int) -> Tensor:
-    sizes = _sums(prims.filled(groups, 1), groups, count)
-    sizes = _as_column(prims.select(sizes == 0, 1, sizes), rows.ndim)
+    sizes = _sizes(groups, count, rows.ndim)
+    sizes = prims.select(sizes == 0, 1, sizes)
     if rows.dtype.is_integer:  # towards 0, as in Paddle
         totals = _sums(prims.cast(rows, dtypes.int64), groups, count)
         return prims.cast(prims.sign(totals) * (abs(totals) // sizes), rows.dtype)
@@ -56,10 +59,11 @@ def _means(rows: Tensor, groups: Tensor, count: int) -> Tensor:
     return prims.cast(totals / prims.cast(sizes, totals.dtype), rows.dtype)
 
 
-def _extremes(rows: Tensor, groups: Tensor, count: int, reduction: str) -> Tensor:
-    blank = prims.filled(Spec((count, *rows.dims[1:]), rows.dtype), 0)
-    places = prims.broadcast(_as_column(groups, rows.ndim), dims=rows.dims)
-    found = ops.put_along_axis(blank, places, prims.detach(rows), 0, f"a{reduction}", False, False)
+def _extremes(rows: Tensor, groups: Tensor, count: int, is_min: bool) -> Tensor:
+    like = Spec((count, *rows.dims[1:]), rows.dtype)
+    worst = prims.filled(like, prims.extremes(rows.dtype)[is_min])
+    found = (prims.scatter_min if is_min else prims.scatter_max)(worst, prims.detach(rows), groups)
+    found = prims.select(_sizes(groups, count, rows.ndim) == 0, 0, found)
     if rows.history is None:
         return found
     # Rows that tie each get the whole gradient, as they do from `max`.
@@ -80,7 +84,7 @@ def reduce_groups(rows: Tensor, groups: Tensor, count: int, reduction: str) -> T
         )
     groups = prims.bounded(groups, count)
     if reduction in ("max", "min"):
-        return _extremes(rows, groups, count, reduction)
+        return _extremes(rows, groups, count, reduction == "min")
     return (_sums if reduction == "sum" else _means)(rows, groups, count)
 
 

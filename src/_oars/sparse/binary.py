@@ -27,7 +27,7 @@ def require_same_shape(x: Tensor, y: Tensor) -> None:
 def _on_union(function: Function, x: SparseTensor, y: SparseTensor) -> Tensor:
     """The result has an entry wherever either has one."""
     require_same_shape(x, y)
-    if x._pattern is y._pattern and x._pattern.is_distinct:
+    if x._pattern is y._pattern and distinct(x) is x:
         return x._with_values(function(x._values, y._values))
     count = max(len(x._pattern.sizes), len(y._pattern.sizes))
     x, y = with_sparse_axes(x, count), with_sparse_axes(y, count)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from _oars import ops
+from _oars.engine.core.context import RECORDING, local
 from _oars.engine.core.dim import surely
 from _oars.engine.core.tensor import Tensor
+from _oars.engine.runtime.program import is_recording
 from _oars.sparse.pattern import (
     Pattern,
     flat_keys,
@@ -37,9 +39,19 @@ def at_keys(like: SparseTensor, keys: Tensor, sizes: Sequence[int], values: Tens
     return x
 
 
+def _are_in_order(pattern: Pattern) -> bool:
+    """Most entries are, and finding that out is much quicker than sorting them."""
+    if local.context.interpreter or RECORDING or is_recording():
+        return False
+    keys = pattern.keys()
+    return bool((keys[1:] > keys[:-1]).all())
+
+
 def coalesced(x: SparseTensor) -> SparseTensor:
     if x._pattern.is_coalesced:
         return x
+    if _are_in_order(x._pattern):
+        return SparseTensor(replace(x._pattern, is_distinct=True, is_coalesced=True), x._values)
     keys, groups = grouped(x._pattern.keys())
     merged = at_keys(x, keys, x._pattern.sizes, group_sum(x._values, groups, keys.dims[0]))
     merged._pattern.is_csr = x._pattern.is_csr
@@ -52,7 +64,8 @@ def distinct(x: SparseTensor) -> SparseTensor:
     The entries keep their order, also where their number is unknown, as in an exported model.
     """
     pattern = x._pattern
-    if pattern.is_distinct:
+    if pattern.is_distinct or _are_in_order(pattern):
+        pattern.is_distinct = True
         return x
     _, firsts, groups = ops.unique(pattern.keys(), return_index=True, return_inverse=True)
     if surely(firsts.dims[0] == x._values.dims[0]):

@@ -1,6 +1,6 @@
 """Scatters that multiply, or keep an extreme, in a vector: `updates[i]` goes to `cells[i]`.
 
-The cells are in range, and count from the front.
+The cells are in range, and count from the front. For the extremes they may be rows.
 """
 
 from collections.abc import Callable

@@ -121,6 +121,9 @@ mode_index = Primitive(  # the last place of the smallest of the most frequent v
 def _bisect_rows(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
     """All rows at once, a bit of each answer at a time."""
     size, wanted, found = ordered.shape[-1], _ordinals(values), np.zeros(values.shape, np.int64)
+    if size * values.size <= _PART:  # counting takes fewer calls
+        before = np.less_equal if right else np.less
+        return before(_ordinals(ordered)[..., None, :], wanted[..., None]).sum(-1, np.int64)
     for bit in reversed(range(size.bit_length())):
         tried = np.minimum(found + (1 << bit), size)
         last = _ordinals(np.take_along_axis(ordered, tried - 1, -1))

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from _oars import ops
+from _oars.engine.core.dim import surely
 from _oars.engine.core.errors import named
+from _oars.engine.core.shapes import replaced
 from _oars.engine.core.tensor import Tensor
 from _oars.geometric.segments import reduce_groups
 from _oars.ops import nn as F
@@ -37,8 +41,12 @@ def softmax(x: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
         return mapped(F.softmax, x, axis - x.ndim)
     lines = list(pattern.coordinates)
     lines[axis] = ops.zeros_like(lines[axis])
-    keys, groups = grouped(flat_keys(lines, pattern.sizes))
-    values, count = x._values.astype("float32") if x.dtype.is_half else x._values, keys.dims[0]
+    sizes = replaced(pattern.sizes, axis, 1)
+    groups, count = flat_keys(lines, sizes), math.prod(sizes)
+    if not surely(count <= x._values.dims[0]):  # memory must follow the entries
+        keys, groups = grouped(groups)
+        count = keys.dims[0]
+    values = x._values.astype("float32") if x.dtype.is_half else x._values
     weights = ops.exp(values - reduce_groups(values.detach(), groups, count, "max")[groups])
     shares = weights / group_sum(weights, groups, count)[groups]
     return x._with_values(shares.astype(x.dtype) if x.dtype.is_half else shares)

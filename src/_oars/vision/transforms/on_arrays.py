@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from _oars import ops as tensor_ops
 from _oars.engine.core.tensor import Tensor
 from _oars.ops.nn import adaptive_avg_pool2d
-from _oars.vision.transforms.resampling import resizing_taps, warping_taps
+from _oars.vision.transforms.resampling import nearest_pixels, resizing_taps, warping_taps
 
 ARRAY_MID_GREY = 74  # what Paddle's contrast turns about for arrays
 
@@ -63,8 +64,8 @@ def _on_planes(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(image: Any, *arguments: Any) -> Any:
         if isinstance(image, Tensor):
             return function(image, *arguments)
-        result = function(np.atleast_3d(image).transpose(2, 0, 1), *arguments).transpose(1, 2, 0)
-        return np.ascontiguousarray(result[..., 0] if image.ndim == 2 else result)
+        result = function(np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1)), *arguments)
+        return result[0].copy() if image.ndim == 2 else np.stack(result, -1)
 
     return call
 
@@ -99,6 +100,19 @@ def erase(image: Any, box: tuple[slice, slice], value: Any, inplace: bool) -> An
     return image
 
 
+def _taken(x: Any, indices: np.ndarray, axis: int) -> Any:
+    """NumPy's `take` is several times as quick as its indexing."""
+    if isinstance(x, Tensor):
+        return x[..., indices] if axis == -1 else x[..., indices, :]
+    return x.take(indices, axis)
+
+
+def _mixed(x: Any, axis: int, taps: np.ndarray, weights: np.ndarray) -> Any:
+    picked = (_floats(_taken(x, indices, axis)) for indices in taps)
+    return functools.reduce(operator.add, (y * _like(w, y) for y, w in zip(picked, weights)))
+
+
+@functools.lru_cache(maxsize=64)
 def _sources(size: int, before: int, after: int, mode: str) -> np.ndarray:
     """Along one axis: the pixel that each new one copies, or -1. A negative margin crops."""
     rule: dict[str, Any] = {"constant_values": -1} if mode == "constant" else {"mode": mode}
@@ -106,18 +120,21 @@ def _sources(size: int, before: int, after: int, mode: str) -> np.ndarray:
     return np.pad(kept, (max(before, 0), max(after, 0)), **rule)
 
 
-@_on_planes
-def pad(x: Any, margins: list[int], fill: Any, mode: str) -> Any:
+def _padded(x: Any, margins: list[int], fill: Any, mode: str) -> Any:
     left, top, right, bottom = margins
     rows, columns = (
         _sources(x.shape[-2], top, bottom, mode),
         _sources(x.shape[-1], left, right, mode),
     )
-    padded = x[..., rows, :][..., columns]
-    if mode != "constant":
-        return padded
-    is_margin = _like((rows < 0)[:, None] | (columns < 0), x).astype("bool")
-    return _library(x).where(is_margin, _colour(fill, x), padded)
+    padded = _taken(_taken(x, rows, -2), columns, -1)
+    if mode == "constant":
+        colour, (left, top, right, bottom) = _colour(fill, x), (max(n, 0) for n in margins)
+        padded[..., :top, :] = padded[..., len(rows) - bottom :, :] = colour
+        padded[..., :left] = padded[..., len(columns) - right :] = colour
+    return padded
+
+
+pad = _on_planes(_padded)
 
 
 @_on_planes
@@ -128,22 +145,26 @@ def resize(x: Any, height: int, width: int, interpolation: str) -> Any:
     rows, row_weights = resizing_taps(x.shape[-2], height, interpolation)
     columns, column_weights = resizing_taps(x.shape[-1], width, interpolation)
     if interpolation == "nearest":
-        return x[..., rows[0], :][..., columns[0]]
-    y: Any = _floats(x)
-    y = sum(y[..., n, :] * _like(weight[:, None], y) for n, weight in zip(rows, row_weights))
-    y = sum(y[..., n] * _like(weight, y) for n, weight in zip(columns, column_weights))
-    return _rounded(y, x)
+        return _taken(_taken(x, rows[0], -2), columns[0], -1)
+    y = _mixed(x, -2, rows, row_weights[..., None])
+    return _rounded(_mixed(y, -1, columns, column_weights), x)
 
 
 @_on_planes
 def warp(x: Any, matrix: np.ndarray, new: tuple[int, int], interpolation: str, fill: Any) -> Any:
     *leading, height, width = x.shape
+    if interpolation == "nearest":
+        blank = np.empty((x.shape[-3], 0, 0), _dtype(x))
+        colour = _rounded(_colour(fill, _floats(blank)), blank)
+        framed = _padded(x, [1] * 4, colour, "constant").reshape([*leading, -1])
+        pixels = nearest_pixels(matrix, (height, width), new)
+        return _taken(framed, pixels, -1).reshape([*leading, *new])
     planes = _floats(x)
     flat = planes.reshape([*leading, height * width])
     mixed: Any = 0
     covered = np.zeros(1)
     for indices, weights in warping_taps(matrix, (height, width), new, interpolation):
-        mixed, covered = mixed + flat[..., indices] * _like(weights, flat), covered + weights
+        mixed, covered = mixed + _taken(flat, indices, -1) * _like(weights, flat), covered + weights
     mixed = mixed + _colour(fill, planes)[..., 0] * _like(1 - covered, flat)
     return _rounded(mixed.reshape([*leading, *new]), x)
 
@@ -162,6 +183,8 @@ def _grey(x: Any) -> Any:
 
 
 def _blended(x: Any, base: Any, factor: float) -> Any:
+    if not isinstance(x, Tensor) and x.dtype == np.uint8 and np.isscalar(base) and x.size > 256:
+        return _blended(np.arange(256, dtype=np.uint8), base, factor).take(x)
     brightest = 1.0 if isinstance(x, Tensor) and not _is_integer(x) else 255.0
     values = _floats(x) if isinstance(x, Tensor) else x.astype(np.float64)
     return (base + (values - base) * factor).clip(0.0, brightest).astype(x.dtype)
@@ -209,5 +232,6 @@ def hue(x: Any, turn: float) -> Any:
     scaled = xp.where(peak == green, blue - red + 2 * chroma, red - green + 4 * chroma)
     scaled = xp.where(peak == red, green - blue, scaled)
     sixths = scaled / xp.where(chroma == 0, xp.ones_like(chroma), chroma) + 6 * turn
-    phase = (sixths + _like(np.reshape([5, 3, 1], (3, 1, 1)), sixths)) % 6
+    phase = sixths + _like(np.reshape([5, 3, 1], (3, 1, 1)), sixths)
+    phase = phase - 6 * xp.floor(phase / 6)  # NumPy's remainder is ten times as slow
     return _as_rgb(_rounded(peak - chroma * xp.minimum(phase, 4 - phase).clip(0.0, 1.0), x))

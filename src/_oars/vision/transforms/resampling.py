@@ -53,18 +53,41 @@ def resizing_taps(old: int, new: int, interpolation: str) -> Taps:
     return indices.clip(0, old - 1), weights
 
 
+def _warped_positions(
+    matrix: np.ndarray, old: tuple[int, int], new: tuple[int, int]
+) -> Iterator[np.ndarray]:
+    """Where each new pixel lies in the old image: all of the ys, then all of the xs."""
+    ys, xs = (np.arange(size) + 0.5 for size in new)
+
+    def along(row: np.ndarray) -> np.ndarray:
+        return np.add.outer(row[1] * ys + row[2], row[0] * xs).ravel()
+
+    for row, size in zip(matrix[1::-1], old):
+        if matrix[2, :2].any():
+            with np.errstate(all="ignore"):  # a perspective's horizon maps to infinity
+                position = np.nan_to_num(along(row) / along(matrix[2]), nan=-8)
+        else:
+            position = along(row / matrix[2, 2])
+        # Rounded, so that a point on a pixel's edge does not fall to either side by chance.
+        yield position.clip(-8, size + 8, position).round(9, position)
+
+
+def nearest_pixels(matrix: np.ndarray, old: tuple[int, int], new: tuple[int, int]) -> np.ndarray:
+    """The pixel that each new one copies, in the flattened image with a border of one pixel."""
+    rows, columns = (
+        (position.clip(-1, size, position) + 1).astype(np.int32)
+        for position, size in zip(_warped_positions(matrix, old, new), old)
+    )
+    return rows * np.int64(old[1] + 2) + columns
+
+
 def warping_taps(
     matrix: np.ndarray, old: tuple[int, int], new: tuple[int, int], interpolation: str
 ) -> Iterator[Taps]:
     """One tap at a time, over flattened images. A tap that falls outside has no weight."""
-    ys, xs = np.indices(new).reshape(2, -1) + 0.5
-    x, y, depth = matrix @ [xs, ys, np.ones_like(xs)]
     axes = []
-    for position, size in zip((y, x), old):
-        with np.errstate(all="ignore"):  # a perspective's horizon maps to infinity
-            position = np.nan_to_num(position / depth, nan=-size - 8).clip(-8, size + 8)
-        # Rounded, so that a point on a pixel's edge does not fall to either side by chance.
-        indices, weights = _taps_at(position.round(9), interpolation)
+    for position, size in zip(_warped_positions(matrix, old, new), old):
+        indices, weights = _taps_at(position, interpolation)
         axes.append(
             list(zip(indices.clip(0, size - 1), weights * (indices >= 0) * (indices < size)))
         )
