@@ -86,3 +86,20 @@ def test_dot_survives_large_products(path):
 def test_bad_shapes(op, shapes, kind):
     with pytest.raises(kind, match=f"{op.__name__}: .*shape"):
         op(*map(oars.ones, shapes))
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "dtype", "value"),
+    [
+        ("float32", "float64", "float32", 6.25),
+        ("float64", "float32", "float64", 6.25),
+        ("int64", "float64", "float64", 5.5),
+        ("int64", "bool", "int64", 3),
+        ("float64", "complex64", "complex128", 6.25),
+    ],
+)
+def test_the_operator_takes_two_dtypes(left, right, dtype, value):
+    x, y = (np.array([1.5, 2]).astype(each) for each in (left, right))
+    for other in y, oars.to_tensor(y):
+        product = oars.to_tensor(x) @ other
+        assert (product.numpy().dtype, product.item()) == (dtype, value)

@@ -96,6 +96,23 @@ def _define(
         OPS.append(Op(f"__{prefix}{name}__", method, public=False, method=True))
 
 
+def _define_matmul(name: str, reflected: bool) -> None:
+    """`@` takes two dtypes. As in Paddle, floats keep theirs; but none is truncated."""
+    product = _operator(matmul, reflected, takes_scalars=False)
+
+    def method(self: Tensor, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            other = to_tensor(other, place=self.place)
+        if isinstance(other, Tensor) and other.dtype is not self.dtype:
+            if self.dtype.category < other.dtype.category:
+                self = self if other.dtype.is_complex else self.astype(other.dtype)
+            elif not self.dtype.is_complex and local.context.autocast is None:
+                other = other.astype(self.dtype)
+        return product(self, other)
+
+    OPS.append(Op(name, method, public=False, method=True))
+
+
 @op(public=False)
 def multiply(x: Operand, y: Operand) -> Tensor:
     """`oars.multiply` without its refusal of int8.
@@ -114,7 +131,8 @@ _define("div", arithmetic.divide)
 _define("floordiv", arithmetic.floor_divide)
 _define("mod", arithmetic.remainder)
 _define("pow", arithmetic.pow)
-_define("matmul", matmul)
+_define_matmul("__matmul__", reflected=False)
+_define_matmul("__rmatmul__", reflected=True)
 _define("and", logic.bitwise_and)
 _define("or", logic.bitwise_or)
 _define("xor", logic.bitwise_xor)
