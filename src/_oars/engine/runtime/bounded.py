@@ -16,7 +16,7 @@ class BoundedCache(Generic[T]):
         self._limit, self._on_trial = limit, on_trial
         self._entries: dict[Hashable, T] = {}
         self._newcomers: deque[Hashable] = deque()
-        self._dropped: dict[int, None] = {}  # hashes, the oldest first
+        self._dropped: dict[Hashable, None] = {}  # hashes, the oldest first
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         entry = self._entries.pop(key, None)

@@ -56,9 +56,10 @@ class _LazyPath(ViewStep):
         with switched(interpreter=None):
             view = select(wrap(np.broadcast_to(False, dims), dtypes.bool), index).view
         assert view._link is not None
-        for step in unrolled(view._link.path):
+        *earlier, last = unrolled(view._link.path)
+        for step in earlier:
             path = ViewStep(path, step.primitive, step.params)
-        ViewStep.__init__(self, path.before, path.primitive, path.params)
+        ViewStep.__init__(self, path, last.primitive, last.params)
         return object.__getattribute__(self, name)
 
 
