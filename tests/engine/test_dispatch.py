@@ -178,3 +178,9 @@ def test_a_large_write_in_place_that_fails_changes_nothing():
     address = x.data_ptr()
     x.scale_(2).index_add_(oars.to_tensor([1, -1, 1]), 0, oars.ones([3])).add_(x.flip(0))
     assert (x[:3].tolist(), x.data_ptr()) == ([99999, 100000, 99998], address)
+
+
+def test_each_zero_keeps_its_sign():
+    one = oars.ones([1])
+    for zero in [0.0, -0.0, 0] * OFTEN:
+        assert np.signbit((one * zero).item()) == np.signbit(zero)

@@ -21,7 +21,7 @@ from _oars.ops.linalg.matmul import matmul
 
 _NO_KEYWORDS: dict[str, Any] = {}
 _FLOATS = (dtypes.float32, dtypes.float64)  # no number promotes them
-_SCALARS: dict[dtypes.DType, dict[float, Tensor]] = {x: {} for x in (*_FLOATS, dtypes.int64)}
+_SCALARS: dict[dtypes.DType, dict[Any, Tensor]] = {x: {} for x in (*_FLOATS, dtypes.int64)}
 _KEPT_SCALARS = 256
 
 
@@ -74,13 +74,13 @@ def _operator(
 
 def _scalar(number: float, dtype: dtypes.DType) -> Tensor:
     """As a tensor, so that one launch serves every value. Nothing writes to it."""
-    known = _SCALARS[dtype]
-    if (scalar := known.get(number)) is None:
+    known, key = _SCALARS[dtype], number or repr(number)  # 0.0 equals -0.0
+    if (scalar := known.get(key)) is None:
         if len(known) >= _KEPT_SCALARS:
             known.clear()
         scalar = prims.constant(number, dtype)
-        if 0 < abs(number) < 1 << 53:  # 0.0 equals -0.0, and a larger int may round otherwise
-            known[number] = scalar
+        if abs(number) < 1 << 53:  # a larger int may round otherwise
+            known[key] = scalar
     return scalar
 
 
