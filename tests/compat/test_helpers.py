@@ -68,3 +68,10 @@ def test_the_older_handle_on_memory_is_saved_as_a_tensor(tmp_path):
 def test_an_images_size_is_its_width_and_height():
     size = oars.vision.transforms.transforms._get_image_size
     assert size(np.zeros((2, 3, 1))) == size(oars.zeros([1, 2, 3])) == (3, 2)
+
+
+def test_set_tensor_copies_any_shape_and_dtype():
+    x, source = oars.to_tensor([1.0], stop_gradient=False), oars.zeros([2], "float64")
+    x.set_tensor(source)
+    source[0] = 5
+    assert (x.tolist(), x.dtype, x.stop_gradient) == ([0, 0], oars.float64, False)

@@ -214,6 +214,10 @@ class Replacement(Tensor):
         _take_memory(self, other, "reconstruct_from_")
         self.become(other)
 
+    def set_tensor(self, value: Tensor) -> None:
+        """Take a copy of `value`, off the tape, whatever its shape and dtype."""
+        _take_memory(self, prims.copy(_require_tensor(value, "set_tensor").detach()), "set_tensor")
+
     @spelled(other="src")
     @deferrable
     def copy_(self, src: Tensor, blocking: bool = True, *, non_blocking: bool = False) -> Tensor:

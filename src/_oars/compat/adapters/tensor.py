@@ -8,7 +8,7 @@ from _oars.compat.modules import lacking, resolve
 from _oars.engine.core.tensor import Tensor
 from _oars.engine.runtime.program import Mode, Program
 
-_ABSENT = "get_map_tensor get_selected_rows rows set_string_list set_tensor set_vocab"
+_ABSENT = "get_map_tensor get_selected_rows rows set_string_list set_vocab"
 
 
 class _AbsentMember:

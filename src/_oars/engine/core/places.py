@@ -139,14 +139,14 @@ class CustomPlace(Place):
 
 
 class XPUPlace(Place):
-    """An accelerator that oars lacks. The class serves `isinstance`; making one raises."""
+    """An accelerator that oars lacks. The class serves `isinstance`; any `dev_id` raises."""
 
-    def __init__(self, *args: object) -> None:
+    def __init__(self, dev_id: int = 0) -> None:
         raise ValueError(f"{type(self).__name__} is not available: oars has no such device")
 
 
 class IPUPlace(Place):
-    """As `XPUPlace`."""
+    """As `XPUPlace`, for any `dev_id`."""
 
     __init__ = XPUPlace.__init__
 
