@@ -231,12 +231,13 @@ class Stateful(Tree):
         floating_only: bool = False,
     ) -> Self:
         """Under Paddle's name, since libraries that replace `to` call it."""
-        for layer in self.modules() if include_sublayers else [self]:
-            if device is not None:
-                for tensor in layer.parameters(False) + layer.buffers(False):
-                    _convert(tensor, as_place(device))
-            if dtype is not None:
-                layer._cast_own(as_dtype(dtype), floating_only)
+        if device is not None:
+            place = as_place(device)
+            for tensor in self.parameters(include_sublayers) + self.buffers(include_sublayers):
+                _convert(tensor, place)
+        if dtype is not None:
+            cast = self._cast if include_sublayers else self._cast_own
+            cast(as_dtype(dtype), floating_only)
         return self
 
     def astype(self, dtype: DTypeLike | None = None) -> Self:

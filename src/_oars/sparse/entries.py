@@ -39,20 +39,19 @@ def at_keys(like: SparseTensor, keys: Tensor, sizes: Sequence[int], values: Tens
     return x
 
 
-def _are_in_order(pattern: Pattern) -> bool:
+def _are_in_order(keys: Tensor) -> bool:
     """Most entries are, and finding that out is much quicker than sorting them."""
     if local.context.interpreter or RECORDING or is_recording():
         return False
-    keys = pattern.keys()
     return bool((keys[1:] > keys[:-1]).all())
 
 
 def coalesced(x: SparseTensor) -> SparseTensor:
     if x._pattern.is_coalesced:
         return x
-    if _are_in_order(x._pattern):
+    if _are_in_order(keys := x._pattern.keys()):
         return SparseTensor(replace(x._pattern, is_distinct=True, is_coalesced=True), x._values)
-    keys, groups = grouped(x._pattern.keys())
+    keys, groups = grouped(keys)
     merged = at_keys(x, keys, x._pattern.sizes, group_sum(x._values, groups, keys.dims[0]))
     merged._pattern.is_csr = x._pattern.is_csr
     return merged
@@ -64,10 +63,10 @@ def distinct(x: SparseTensor) -> SparseTensor:
     The entries keep their order, also where their number is unknown, as in an exported model.
     """
     pattern = x._pattern
-    if pattern.is_distinct or _are_in_order(pattern):
+    if pattern.is_distinct or _are_in_order(keys := pattern.keys()):
         pattern.is_distinct = True
         return x
-    _, firsts, groups = ops.unique(pattern.keys(), return_index=True, return_inverse=True)
+    _, firsts, groups = ops.unique(keys, return_index=True, return_inverse=True)
     if surely(firsts.dims[0] == x._values.dims[0]):
         pattern.is_distinct = True
         return x

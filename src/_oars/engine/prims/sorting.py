@@ -121,9 +121,6 @@ mode_index = Primitive(  # the last place of the smallest of the most frequent v
 def _bisect_rows(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
     """All rows at once, a bit of each answer at a time."""
     size, wanted, found = ordered.shape[-1], _ordinals(values), np.zeros(values.shape, np.int64)
-    if size * values.size <= _PART:  # counting takes fewer calls
-        before = np.less_equal if right else np.less
-        return before(_ordinals(ordered)[..., None, :], wanted[..., None]).sum(-1, np.int64)
     for bit in reversed(range(size.bit_length())):
         tried = np.minimum(found + (1 << bit), size)
         last = _ordinals(np.take_along_axis(ordered, tried - 1, -1))
@@ -131,10 +128,17 @@ def _bisect_rows(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.nda
     return found
 
 
+def _count_rows(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
+    """The same by comparing all pairs, which for short rows takes fewer calls."""
+    before = np.less_equal if right else np.less
+    return before(_ordinals(ordered)[..., None, :], _ordinals(values)[..., None]).sum(-1, np.int64)
+
+
 def _search_arrays(ordered: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
     ordered, values = _comparable(ordered), _comparable(values)
     if math.prod(ordered.shape[:-1]) >= 64 and values.shape[-1] <= 16:  # a call for each is slow
-        return _bisect_rows(ordered, values, right)
+        is_small = ordered.shape[-1] * values.size <= _PART
+        return (_count_rows if is_small else _bisect_rows)(ordered, values, right)
     found = np.empty(values.shape, np.int64)
     for row in np.ndindex(ordered.shape[:-1]):
         found[row] = ordered[row].searchsorted(values[row], "right" if right else "left")
